@@ -1,0 +1,29 @@
+import { InboxError, type ErrorCode } from '../errors.js';
+import { decodeText } from '../support/text.js';
+
+export const MAX_DEPTH = 100;
+
+export function isTooDeep(value: unknown, levelsLeft = MAX_DEPTH): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  if (levelsLeft === 0) return true;
+  const children: unknown[] = Array.isArray(value) ? value : Object.values(value);
+  return children.some((child) => isTooDeep(child, levelsLeft - 1));
+}
+
+/** Reads a body as JSON, whatever its content type says: some senders name none. */
+export function readJson(bytes: Uint8Array, code: ErrorCode): unknown {
+  let text: string;
+  try {
+    text = decodeText(bytes);
+  } catch {
+    throw new InboxError(code, 'body: is not valid UTF-8');
+  }
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    if (text.trim() === '') throw new InboxError(code, 'body: is empty, expected JSON');
+    // The engine's own message quotes the body, which must stay out of logs.
+    const position = /at position \d+/.exec((error as Error).message)?.[0];
+    throw new InboxError(code, `body: is not valid JSON${position ? ` ${position}` : ''}`);
+  }
+}

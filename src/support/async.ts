@@ -1,0 +1,30 @@
+import { setTimeout as delay } from 'node:timers/promises';
+
+/** Resolves after `ms`, or as soon as `signal` aborts. */
+export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  await delay(ms, undefined, { signal }).catch(() => undefined);
+}
+
+/** Settles as `work` does, or as `onLate` does once `ms` have passed. The work itself goes on. */
+export function withDeadline<T>(work: Promise<T>, ms: number, onLate: () => T): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => {
+      try {
+        resolve(onLate());
+      } catch (error) {
+        reject(error);
+      }
+    }, ms);
+    void work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
+/** Looks again and again, soon at first, until `look` finds something. Undefined if time runs out. */
+export async function pollFor<T>(look: () => Promise<T | undefined>, ms: number): Promise<T | undefined> {
+  const deadline = Date.now() + ms;
+  for (let pause = 2; ; pause = Math.min(pause * 2, 200)) {
+    const found = await look();
+    if (found !== undefined || Date.now() >= deadline) return found;
+    await sleep(pause);
+  }
+}

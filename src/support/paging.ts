@@ -1,0 +1,54 @@
+import { z } from 'zod';
+import { InboxError } from '../errors.js';
+import type { Page, PageOptions } from '../tasks/records.js';
+
+const DEFAULT_LIMIT = 100;
+
+/** A page ends early once it holds this much content, so that no list can exhaust memory. */
+export const MAX_PAGE_BYTES = 16 << 20;
+
+export const pageFields = {
+  limit: z.int().min(1).max(1000).optional(),
+  cursor: z.string().max(16_384).optional(),
+};
+
+export const pageSchema = z.strictObject(pageFields);
+
+export function limitOf(options: PageOptions): number {
+  return options.limit ?? DEFAULT_LIMIT;
+}
+
+export function encodeCursor(position: unknown): string {
+  return Buffer.from(JSON.stringify(position)).toString('base64url');
+}
+
+export function decodeCursor<T>(
+  schema: z.ZodType<T>,
+  cursor: string | undefined,
+  field = 'cursor',
+): T | undefined {
+  if (!cursor) return undefined;
+  try {
+    return schema.parse(JSON.parse(Buffer.from(cursor, 'base64url').toString()));
+  } catch {
+    throw new InboxError('invalid_input', `${field}: is not one that this list gave out`);
+  }
+}
+
+/** Pages a short list that is held in memory, by name. */
+export function pageByName<T extends { name: string }>(all: T[], options: PageOptions): Page<T> {
+  const after = decodeCursor(z.string(), options.cursor) ?? '';
+  const rest = all.filter(({ name }) => name > after).sort((a, b) => (a.name < b.name ? -1 : 1));
+  const items = rest.slice(0, limitOf(options));
+  return { items, nextCursor: rest.length > items.length ? encodeCursor(items.at(-1)?.name) : null };
+}
+
+/** Every item of a paged list, a page at a time. */
+export async function* everyItem<T>(list: (cursor?: string) => Promise<Page<T>>): AsyncGenerator<T> {
+  let cursor: string | undefined;
+  do {
+    const page = await list(cursor);
+    yield* page.items;
+    cursor = page.nextCursor ?? undefined;
+  } while (cursor);
+}

@@ -1,0 +1,23 @@
+/** A token bucket that holds one second's worth. */
+export class RateLimit {
+  #tokens = Infinity;
+  #refilledAt = performance.now();
+
+  available(perSecond: number): number {
+    const now = performance.now();
+    const earned = ((now - this.#refilledAt) / 1000) * perSecond;
+    this.#tokens = Math.min(Math.max(perSecond, 1), this.#tokens + earned);
+    this.#refilledAt = now;
+    return Math.max(0, Math.floor(this.#tokens));
+  }
+
+  spend(count: number): void {
+    this.#tokens -= count;
+  }
+
+  take(perSecond: number): boolean {
+    if (this.available(perSecond) < 1) return false;
+    this.spend(1);
+    return true;
+  }
+}

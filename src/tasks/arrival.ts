@@ -1,0 +1,77 @@
+import type { Update } from '../protocol/model.js';
+import { escapeId, unescapeId, uniqueId } from '../support/ids.js';
+import type { Labels, PushSetup, RequestRecord, Source } from './records.js';
+
+/** What a caller attaches to a task. */
+export interface Terms {
+  data?: unknown;
+  labels?: Labels;
+  deadlineMs?: number;
+  inputDeadlineMs?: number;
+}
+
+/** The inbox's own news. It takes the same queue as an agent's, so that a task has one writer. */
+export type Notice = { taskId?: string; contextId?: string } & (
+  | { kind: 'tick' }
+  | { kind: 'missed' }
+  | { kind: 'watch'; push: PushSetup; terms: Terms }
+  | { kind: 'fetch-failed'; notFound: boolean; reason: string }
+  | { kind: 'request'; request: RequestRecord; terms: Terms }
+);
+
+/** One item of a queued job. */
+export interface Arrival {
+  /** The receipt id. A second run of the same arrival changes nothing. */
+  id: string;
+  agent: string;
+  source: Source;
+  receivedAt: number;
+  update: Update | Notice;
+  webhookId?: string;
+  /** The request that began the task, if the inbox sent it. */
+  messageId?: string;
+  /** The sender's own id for this delivery. */
+  deliveryId?: string;
+  /** Why this must not touch the task that it names. */
+  quarantine?: string;
+  /** For a poll: the task's last event when the fetch began. */
+  sinceSeq?: number;
+}
+
+export function newArrival(agent: string, source: Source, update: Update | Notice): Arrival {
+  return { id: uniqueId(), agent, source, receivedAt: Date.now(), update };
+}
+
+/**
+ * A subject is what events are ordered by: a task, or, for news without one,
+ * a context or a single message.
+ */
+export function taskSubject(agent: string, taskId: string): string {
+  return `${agent}:${escapeId(taskId)}`;
+}
+
+export function contextSubject(agent: string, contextId: string): string {
+  return `${agent}:${escapeId(contextId)}:context`;
+}
+
+export function subjectOf({ agent, update, id }: Arrival): string {
+  if (update.taskId !== undefined) return taskSubject(agent, update.taskId);
+  if (update.kind === 'request') return `${agent}:${escapeId(update.request.messageId)}:request`;
+  if (update.contextId !== undefined) return contextSubject(agent, update.contextId);
+  return `${agent}:${escapeId((update.kind === 'message' && update.message.messageId) || id)}:message`;
+}
+
+export function agentOf(subject: string): string {
+  return subject.slice(0, subject.indexOf(':'));
+}
+
+/** The task that a task's subject stands for. */
+export function taskOf(subject: string): { agent: string; taskId: string } {
+  const [agent = '', taskId = ''] = subject.split(':');
+  return { agent, taskId: unescapeId(taskId) };
+}
+
+export function taskNotice(subject: string, kind: 'tick' | 'missed'): Arrival {
+  const { agent, taskId } = taskOf(subject);
+  return newArrival(agent, 'inbox', { kind, taskId });
+}

@@ -1,0 +1,167 @@
+import { isTerminal, type Artifact, type ArtifactUpdate, type Part } from '../protocol/model.js';
+import { canonicalJson } from '../support/ids.js';
+import { chunkKey } from './dedupe-keys.js';
+import { APPLIED, duplicate, stale, type Draft, type Judgement } from './draft.js';
+import type { ArtifactHead } from './head.js';
+
+const same = (a: unknown, b: unknown): boolean => canonicalJson(a) === canonicalJson(b);
+
+/** How the parts that arrived relate to the stored ones. */
+function compare(arrived: Part[], stored: Part[]): 'equal' | 'extends' | 'prefix' | 'differs' {
+  const agree = arrived.every((part, index) => index >= stored.length || same(part, stored[index]));
+  if (!agree) return 'differs';
+  if (arrived.length === stored.length) return 'equal';
+  return arrived.length > stored.length ? 'extends' : 'prefix';
+}
+
+function infoOf({ parts: _parts, ...info }: Artifact): ArtifactHead['info'] {
+  return info;
+}
+
+function add(draft: Draft, artifact: Artifact): ArtifactHead {
+  const head: ArtifactHead = {
+    info: infoOf(artifact),
+    seq: 0,
+    basis: 'nothing',
+    startLength: 0,
+    sealed: false,
+    complete: false,
+  };
+  draft.task.artifacts.push(head);
+  return head;
+}
+
+function write(draft: Draft, head: ArtifactHead, parts: Part[], append: boolean): void {
+  draft.writes.push({ artifactId: head.info.artifactId, append, parts });
+  head.seq = draft.emit('artifact.updated', { artifact: { ...head.info, parts }, append });
+  head.complete = false;
+}
+
+/** From here on, a chunk that repeats one of those held now is a duplicate. */
+export function seal(draft: Draft, head: ArtifactHead): void {
+  const { artifactId } = head.info;
+  for (const part of draft.partsOf(artifactId).slice(head.startLength)) {
+    draft.keys.push(chunkKey(draft.arrival, artifactId, part));
+  }
+  head.sealed = true;
+}
+
+export function complete(draft: Draft, head: ArtifactHead): void {
+  if (head.complete) return;
+  head.complete = true;
+  draft.emit('artifact.completed', {
+    artifact: { ...head.info, parts: draft.partsOf(head.info.artifactId) },
+  });
+}
+
+function finish(draft: Draft, head: ArtifactHead): void {
+  seal(draft, head);
+  complete(draft, head);
+}
+
+/** An artifact that changes after the end gets no other chance to be sealed and completed. */
+function finishIfLate(draft: Draft, head: ArtifactHead): void {
+  const { state, heldEnd } = draft.task;
+  if (isTerminal(state)) seal(draft, head);
+  if (state === 'completed' && !heldEnd) complete(draft, head);
+}
+
+function applyChunk(draft: Draft, { artifact, lastChunk }: ArtifactUpdate): Judgement {
+  const known = draft.artifact(artifact.artifactId);
+  if (known?.basis === 'fetch' && draft.canFetch) {
+    draft.task.polling.urgent = true;
+    return stale('a fetch may already have brought this chunk, so the task is fetched again');
+  }
+  const repeats = draft.arrival.contentKeys.every((key) => draft.hasSeen(key));
+  // An empty chunk has no content to repeat; it can only close the artifact.
+  if (artifact.parts.length > 0 ? known?.sealed && repeats : known?.complete) {
+    return duplicate('this chunk was held when the artifact or the task ended');
+  }
+
+  const head = known ?? add(draft, artifact);
+  if (!known) draft.task.polling.urgent = true;
+  const metadata = artifact.metadata && { metadata: { ...head.info.metadata, ...artifact.metadata } };
+  head.info = { ...head.info, ...infoOf(artifact), ...metadata };
+  if (artifact.parts.length > 0) write(draft, head, artifact.parts, true);
+  if (lastChunk) finish(draft, head);
+  return APPLIED;
+}
+
+function applyWhole(draft: Draft, { artifact, lastChunk }: ArtifactUpdate): Judgement {
+  const key = draft.arrival.contentKeys[0] as string;
+  const known = draft.artifact(artifact.artifactId);
+  const stored = draft.partsOf(artifact.artifactId);
+  const relation = known && known.basis !== 'nothing' ? compare(artifact.parts, stored) : 'differs';
+  const unchanged = known && relation === 'equal' && same(known.info, infoOf(artifact));
+
+  if (unchanged && lastChunk && !known.complete) {
+    finish(draft, known);
+    return APPLIED;
+  }
+  if (unchanged || draft.hasSeen(key)) return duplicate('this artifact was applied before');
+  if (relation === 'prefix' && known?.basis !== 'update')
+    return stale('a snapshot has already brought more of it');
+
+  const head = known ?? add(draft, artifact);
+  const lateStart = known?.basis === 'nothing' && !lastChunk;
+  const wasComplete = lateStart && head.complete;
+  draft.keys.push(key);
+  head.info = lateStart ? { ...infoOf(artifact), ...head.info } : infoOf(artifact);
+  head.basis = 'update';
+  head.startLength = artifact.parts.length;
+  head.sealed &&= lateStart;
+  write(draft, head, lateStart ? artifact.parts.concat(stored) : artifact.parts, false);
+  if (lastChunk || wasComplete) finish(draft, head);
+  else finishIfLate(draft, head);
+  return APPLIED;
+}
+
+export function applyArtifactUpdate(draft: Draft, update: ArtifactUpdate): Judgement {
+  return update.append ? applyChunk(draft, update) : applyWhole(draft, update);
+}
+
+/** Makes the stored artifact equal to this one, with an event for only the new parts if it can. */
+export function adopt(draft: Draft, artifact: Artifact): ArtifactHead {
+  const known = draft.artifact(artifact.artifactId);
+  const stored = draft.partsOf(artifact.artifactId);
+  const relation = known ? compare(artifact.parts, stored) : 'differs';
+  const head = known ?? add(draft, artifact);
+  if (relation === 'equal' && same(head.info, infoOf(artifact))) return head;
+
+  head.info = infoOf(artifact);
+  head.basis = draft.arrival.source === 'push' ? 'snapshot' : 'fetch';
+  if (relation === 'extends') {
+    write(draft, head, artifact.parts.slice(stored.length), true);
+  } else {
+    head.startLength = 0;
+    head.sealed = false;
+    write(draft, head, artifact.parts, false);
+  }
+  return head;
+}
+
+/** `behind`: the snapshot's status is an old one, so it may add to the record but not overwrite it. */
+export function applySnapshotArtifact(
+  draft: Draft,
+  artifact: Artifact,
+  key: string,
+  behind: boolean,
+): Judgement {
+  const known = draft.artifact(artifact.artifactId);
+  if (known) {
+    const relation = compare(artifact.parts, draft.partsOf(artifact.artifactId));
+    if (relation === 'equal' && same(known.info, infoOf(artifact)))
+      return duplicate('this artifact is stored');
+    if (relation === 'prefix') return stale('more of this artifact is stored');
+    if (!draft.fetchedAfter(known.seq) || behind) {
+      if (draft.hasSeen(key)) return duplicate('this artifact was applied before');
+      const overtaken = behind || draft.arrival.source !== 'push';
+      if (relation !== 'extends' && overtaken && known.basis !== 'nothing') {
+        return stale('a later version of this artifact is stored');
+      }
+    }
+  }
+  draft.keys.push(key);
+  finishIfLate(draft, adopt(draft, artifact));
+  return APPLIED;
+}

@@ -1,0 +1,72 @@
+import type { Artifact, Part, SnapshotUpdate, StatusUpdate } from '../protocol/model.js';
+import { comparableTime } from '../protocol/timestamp.js';
+import { escapeId, fingerprint } from '../support/ids.js';
+import type { Arrival } from './arrival.js';
+
+/** `<agent>:<taskId>:<state>:<artifactId>:<fingerprint>`, with `-` for a part that does not apply. */
+function dedupeKey(
+  { agent, update }: Arrival,
+  state: string,
+  artifactId: string | undefined,
+  print: string,
+): string {
+  const part = (id: string | undefined): string => (id === undefined ? '-' : escapeId(id));
+  return `${agent}:${part(update.taskId)}:${state}:${part(artifactId)}:${print}`;
+}
+
+export function receiptKey(arrival: Arrival): string {
+  return `receipt:${arrival.id}`;
+}
+
+export function chunkKey(arrival: Arrival, artifactId: string, part: Part): string {
+  return dedupeKey(arrival, '-', artifactId, `chunk.${fingerprint(part)}`);
+}
+
+export function artifactKey(arrival: Arrival, artifact: Artifact): string {
+  return dedupeKey(arrival, '-', artifact.artifactId, fingerprint(artifact));
+}
+
+/** The status's own key first. Progress with metadata also has the key that a snapshot of it would have. */
+function statusKeys(arrival: Arrival, update: SnapshotUpdate | StatusUpdate): string[] {
+  const { message, timestamp } = update.status;
+  // A message's task and context ids are left out: senders fill them in on one path and not on another.
+  const content = [comparableTime(timestamp), message?.messageId, message?.parts, message?.metadata];
+  const progress = update.kind === 'status' && update.state === 'working' ? update.metadata : undefined;
+  const contents = progress ? [[...content, progress], content] : [content];
+  return contents.map((each) => dedupeKey(arrival, update.state, undefined, fingerprint(each)));
+}
+
+/** An arrival with the keys that it is judged by. They depend on nothing stored, so one read can fetch them all. */
+export interface KeyedArrival extends Arrival {
+  /** Our receipt, then the sender's delivery id if there is one. */
+  deliveryKeys: string[];
+  statusKeys: string[];
+  /** One for each whole artifact, for each part of a chunk, or for a message with an id. */
+  contentKeys: string[];
+}
+
+export function withKeys(arrival: Arrival): KeyedArrival {
+  const { update, deliveryId } = arrival;
+  const keyed: KeyedArrival = {
+    ...arrival,
+    deliveryKeys: [receiptKey(arrival)],
+    statusKeys: [],
+    contentKeys: [],
+  };
+  // With the content mixed in, a sender that reuses one id for different pushes loses none.
+  if (deliveryId !== undefined) keyed.deliveryKeys.push(`delivery:${fingerprint([deliveryId, update])}`);
+
+  if (update.kind === 'status' || update.kind === 'snapshot') keyed.statusKeys = statusKeys(arrival, update);
+  if (update.kind === 'snapshot') {
+    keyed.contentKeys = update.artifacts.map((artifact) => artifactKey(arrival, artifact));
+  } else if (update.kind === 'artifact') {
+    const { artifact } = update;
+    keyed.contentKeys = update.append
+      ? artifact.parts.map((part) => chunkKey(arrival, artifact.artifactId, part))
+      : [artifactKey(arrival, artifact)];
+  } else if (update.kind === 'message' && update.message.messageId !== undefined) {
+    const { messageId, parts } = update.message;
+    keyed.contentKeys = [dedupeKey(arrival, '-', undefined, fingerprint([messageId, parts]))];
+  }
+  return keyed;
+}

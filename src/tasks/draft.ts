@@ -1,0 +1,147 @@
+import type { Message, Part } from '../protocol/model.js';
+import { fingerprint } from '../support/ids.js';
+import type { Terms } from './arrival.js';
+import type { KeyedArrival } from './dedupe-keys.js';
+import type { EventType } from './events.js';
+import type { ArtifactHead, EventFields, Head, PartsWrite, StoredEvent, TaskHead } from './head.js';
+import type { Source, Verdict } from './records.js';
+
+/** What is stored of a subject, as far as the arrivals at hand need it. */
+export interface Held {
+  head?: Head;
+  seen: ReadonlySet<string>;
+  /** The artifacts that `partsNeeded` asked for. */
+  parts: ReadonlyMap<string, Part[]>;
+}
+
+/** The request that an arrival answers. */
+export interface Origin {
+  contextId?: string;
+  referenceTaskIds?: string[];
+  terms: Terms;
+}
+
+/** Everything else that the rules may know. */
+export interface Circumstances {
+  now: number;
+  agent: { url?: string; pollAfterMs?: number; deadlineMs?: number; inputDeadlineMs?: number };
+  /** By messageId. */
+  origins?: ReadonlyMap<string, Origin>;
+}
+
+export interface Judgement {
+  verdict: Verdict;
+  reason?: string;
+}
+
+export const APPLIED: Judgement = { verdict: 'applied' };
+export const duplicate = (reason: string): Judgement => ({ verdict: 'duplicate', reason });
+export const stale = (reason: string): Judgement => ({ verdict: 'stale', reason });
+
+function copyOf(head: Head): Head {
+  const { task } = head;
+  return {
+    ...head,
+    task: task && {
+      ...task,
+      polling: { ...task.polling },
+      artifacts: task.artifacts.map((artifact) => ({ ...artifact })),
+    },
+  };
+}
+
+function newHead({ agent, update, id }: KeyedArrival, now: number): Head {
+  const uid = Buffer.from(fingerprint([agent, update.taskId, id]), 'base64url').toString('hex', 0, 12);
+  return {
+    about: { uid: `evt_${uid}`, agent, taskId: update.taskId, labels: {} },
+    seq: 0,
+    createdAt: now,
+    updatedAt: now,
+  };
+}
+
+/** The working copy on which the rules note one arrival's effects. What was held is never touched. */
+export class Draft {
+  readonly head: Head;
+  readonly events: StoredEvent[] = [];
+  /** Dedupe keys to remember. */
+  readonly keys: string[] = [];
+  readonly writes: PartsWrite[] = [];
+  /** Requests that this arrival proves the agent received. */
+  readonly answered: string[] = [];
+  history: Message[] | undefined;
+  readonly now: number;
+  /** Whether the agent can be asked about its tasks. */
+  readonly canFetch: boolean;
+
+  constructor(
+    readonly held: Held,
+    readonly arrival: KeyedArrival,
+    readonly circumstances: Circumstances,
+  ) {
+    this.now = circumstances.now;
+    this.canFetch = circumstances.agent.url !== undefined;
+    this.head = held.head ? copyOf(held.head) : newHead(arrival, this.now);
+  }
+
+  /** The subject's task, which comes into being on first use. */
+  get task(): TaskHead {
+    return (this.head.task ??= {
+      state: 'unknown',
+      status: {},
+      statusKeys: [],
+      statusSeq: 0,
+      artifacts: [],
+      historyLength: 0,
+      confirmed: false,
+      polling: { fruitless: 0, notFound: 0 },
+      turnAt: this.now,
+    });
+  }
+
+  hasSeen(key: string): boolean {
+    return this.held.seen.has(key);
+  }
+
+  /** True for a poll that began after event `seq`: the agent's word is then newer than ours. */
+  fetchedAfter(seq: number): boolean {
+    return this.arrival.sinceSeq !== undefined && seq <= this.arrival.sinceSeq;
+  }
+
+  /** Returns the event's seq. */
+  emit(type: EventType, fields: EventFields = {}, cause?: { source: Source; at: number }): number {
+    const { source, at } = cause ?? { source: this.arrival.source, at: this.arrival.receivedAt };
+    this.head.seq += 1;
+    this.events.push({ type, seq: this.head.seq, source, at, ...fields });
+    return this.head.seq;
+  }
+
+  artifact(artifactId: string): ArtifactHead | undefined {
+    return this.task.artifacts.find(({ info }) => info.artifactId === artifactId);
+  }
+
+  partsOf(artifactId: string): Part[] {
+    let parts = this.held.parts.get(artifactId) ?? [];
+    for (const write of this.writes) {
+      if (write.artifactId === artifactId) parts = write.append ? parts.concat(write.parts) : write.parts;
+    }
+    return parts;
+  }
+
+  /** Restarts the deadline's clock. */
+  beginTurn(): void {
+    this.task.turnAt = this.now;
+    this.task.overdueAt = undefined;
+  }
+
+  accept({ data, labels, deadlineMs, inputDeadlineMs }: Terms): void {
+    const { about } = this.head;
+    this.head.about = {
+      ...about,
+      data: data === undefined ? about.data : data,
+      labels: { ...about.labels, ...labels },
+    };
+    this.task.deadlineMs = deadlineMs ?? this.task.deadlineMs;
+    this.task.inputDeadlineMs = inputDeadlineMs ?? this.task.inputDeadlineMs;
+  }
+}

@@ -1,0 +1,73 @@
+import type { Message, Part } from '../protocol/model.js';
+import { isoTime } from '../support/text.js';
+import type { Arrival } from './arrival.js';
+import { receiptKey, type KeyedArrival } from './dedupe-keys.js';
+import type { Circumstances, Held, Judgement } from './draft.js';
+import type { Head, PartsWrite, StoredEvent } from './head.js';
+import type { NotificationRecord } from './records.js';
+import { applyArrival, isUpdate } from './rules.js';
+
+/** The sum of several arrivals' effects on one subject, to be committed as one. */
+export interface Change {
+  head: Head;
+  events: StoredEvent[];
+  keys: string[];
+  writes: PartsWrite[];
+  history?: Message[];
+  notifications: NotificationRecord[];
+  answered: { messageId: string; arrival: Arrival }[];
+}
+
+export function toNotification(arrival: Arrival, { verdict, reason }: Judgement): NotificationRecord {
+  const { id, source, agent, webhookId, update } = arrival;
+  return {
+    id,
+    at: isoTime(arrival.receivedAt),
+    source,
+    verdict,
+    reason,
+    agent,
+    taskId: update.taskId,
+    webhookId,
+    kind: isUpdate(update) ? update.kind : undefined,
+    state: 'state' in update ? update.state : undefined,
+    update: verdict === 'quarantined' ? update : undefined,
+  };
+}
+
+/** News that is only about a stored task. After that task is removed, it must not bring it back. */
+function needsRecord({ update, source }: Arrival): boolean {
+  return source === 'poll' || update.kind === 'tick' || update.kind === 'missed';
+}
+
+/** Applies a subject's arrivals in order. Undefined if there is nothing to write, as on a job's second run. */
+export function fold(held: Held, arrivals: KeyedArrival[], circumstances: Circumstances): Change | undefined {
+  const seen = new Set(held.seen);
+  const parts = new Map<string, Part[]>();
+  for (const [artifactId, stored] of held.parts) parts.set(artifactId, [...stored]);
+  let change: Change | undefined;
+
+  for (const arrival of arrivals) {
+    const head = change?.head ?? held.head;
+    if (seen.has(receiptKey(arrival)) || (!head?.task && needsRecord(arrival))) continue;
+    const outcome = applyArrival({ head, seen, parts }, arrival, circumstances);
+
+    change ??= { head: outcome.head, events: [], keys: [], writes: [], notifications: [], answered: [] };
+    change.head = outcome.head;
+    change.history = outcome.history ?? change.history;
+    for (const event of outcome.events) change.events.push(event);
+    for (const messageId of outcome.answered) change.answered.push({ messageId, arrival });
+    if (arrival.source !== 'inbox') change.notifications.push(toNotification(arrival, outcome));
+    for (const key of outcome.keys) {
+      if (!seen.has(key)) change.keys.push(key);
+      seen.add(key);
+    }
+    for (const write of outcome.writes) {
+      change.writes.push(write);
+      const current = (write.append && parts.get(write.artifactId)) || [];
+      for (const part of write.parts) current.push(part);
+      parts.set(write.artifactId, current);
+    }
+  }
+  return change;
+}

@@ -1,0 +1,133 @@
+import type { Artifact, Message, Metadata, Part, TaskState, TaskStatus } from '../protocol/model.js';
+import type { EventType } from './events.js';
+import type { Labels, PushSetup, RequestRecord, Source } from './records.js';
+
+/** What all of a subject's events share. Stored once, and joined to each on reading. */
+export interface About {
+  /** The stem of the subject's event ids. */
+  uid: string;
+  agent: string;
+  taskId?: string;
+  contextId?: string;
+  data?: unknown;
+  labels: Labels;
+}
+
+export interface ArtifactHead {
+  info: Omit<Artifact, 'parts'>;
+  /** The event that last changed it. */
+  seq: number;
+  /** What last set its parts, chunks aside. `nothing`: chunks came without their start. */
+  basis: 'nothing' | 'update' | 'snapshot' | 'fetch';
+  /** How many leading parts came as a start, which no appended chunk can be a repeat of. */
+  startLength: number;
+  /** Its last chunk or the task's end has arrived, so a chunk that we already hold is a repeat. */
+  sealed: boolean;
+  /** `artifact.completed` has been emitted for the present content. */
+  complete: boolean;
+}
+
+export interface Polling {
+  /** When to ask the agent next; absent for never. */
+  at?: number;
+  /** Fetches in a row that brought nothing new. */
+  fruitless: number;
+  notFound: number;
+  /** The record is known to lack something, so pushes must not put the fetch off. */
+  urgent?: boolean;
+  /** The agent will never confirm this end. */
+  givenUp?: boolean;
+}
+
+export interface TaskHead {
+  state: TaskState;
+  status: TaskStatus;
+  /** The dedupe keys of the current status. */
+  statusKeys: string[];
+  /** The event of the current status. */
+  statusSeq: number;
+  /** The last event that asked a question. */
+  questionSeq?: number;
+  /** The last waiting or terminal event. */
+  stopSeq?: number;
+  /** The latest status timestamp applied, in comparable form. */
+  newest?: string;
+  artifacts: ArtifactHead[];
+  historyLength: number;
+  metadata?: Metadata;
+  confirmed: boolean;
+  /** The terminal event, while it waits for confirmation. */
+  heldEnd?: { until: number; source: Source; at: number; metadata?: Metadata };
+  /** The request that began the task. */
+  messageId?: string;
+  /** The request that answers the current question. */
+  replyId?: string;
+  referenceTaskIds?: string[];
+  push?: PushSetup;
+  polling: Polling;
+  /** When the task last changed hands between the agent and the caller. */
+  turnAt: number;
+  deadlineMs?: number;
+  inputDeadlineMs?: number;
+  /** When a deadline or the wait for confirmation runs out. */
+  timerAt?: number;
+  endedAt?: number;
+  overdueAt?: number;
+  lostAt?: number;
+}
+
+/** A subject's state without its bulk (parts, history, events), so that a chunk costs the same at any size. */
+export interface Head {
+  about: About;
+  /** The last event. */
+  seq: number;
+  createdAt: number;
+  updatedAt: number;
+  /** Absent until an agent has reported a status or an artifact. */
+  task?: TaskHead;
+}
+
+export interface EventFields {
+  status?: TaskStatus;
+  metadata?: Metadata;
+  artifact?: Artifact;
+  append?: boolean;
+  message?: Message;
+  request?: RequestRecord;
+  waitingOn?: 'agent' | 'input';
+  /** Only on a subject without a task, where each event may stem from another request. */
+  data?: unknown;
+  labels?: Labels;
+}
+
+export interface StoredEvent extends EventFields {
+  /** Always the first field: Lua reads it without parsing the rest. */
+  type: EventType;
+  seq: number;
+  source: Source;
+  at: number;
+}
+
+export interface PartsWrite {
+  artifactId: string;
+  /** False replaces the stored parts. */
+  append: boolean;
+  parts: Part[];
+}
+
+export function eventId(about: About, seq: number): string {
+  return `${about.uid}_${seq}`;
+}
+
+/** The question that still waits for an answer, as its event's id. */
+export function openQuestion({ about, task }: Head): string | undefined {
+  if (task?.questionSeq === undefined || task.endedAt !== undefined || task.replyId !== undefined)
+    return undefined;
+  return task.questionSeq === task.statusSeq ? eventId(about, task.questionSeq) : undefined;
+}
+
+/** When retention starts to count; undefined while the subject must stay. */
+export function retainedFrom(head: Head): number | undefined {
+  if (!head.task) return head.updatedAt;
+  return head.task.heldEnd ? undefined : head.task.endedAt;
+}

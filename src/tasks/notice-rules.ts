@@ -1,0 +1,68 @@
+import { isTerminal, isWaiting } from '../protocol/model.js';
+import type { Notice } from './arrival.js';
+import { APPLIED, type Draft, type Judgement } from './draft.js';
+import { releaseEnd } from './ending.js';
+import { eventId } from './head.js';
+import { deadlineOf, waitingOn } from './schedule.js';
+
+/** One not-found may be a replica that lags, or an agent that is starting. */
+const NOT_FOUND_LIMIT = 3;
+
+function tick(draft: Draft): void {
+  const { task, now } = draft;
+  if (task.heldEnd && (now >= task.heldEnd.until || !draft.canFetch)) releaseEnd(draft);
+  if (now >= (deadlineOf(draft) ?? Infinity)) {
+    task.overdueAt = now;
+    draft.emit('task.overdue', { waitingOn: waitingOn(task) });
+  }
+}
+
+function countNotFound(draft: Draft): void {
+  const { task, now } = draft;
+  task.polling.notFound += 1;
+  if (task.polling.notFound < NOT_FOUND_LIMIT) return;
+  if (isTerminal(task.state)) {
+    task.polling.givenUp = true;
+    if (task.heldEnd) task.heldEnd = { ...task.heldEnd, until: now };
+  } else if (task.lostAt === undefined) {
+    task.lostAt = task.endedAt = now;
+    draft.emit('task.lost', {}, { source: 'inbox', at: now });
+  }
+}
+
+function noteRequest(draft: Draft, { request, terms }: Notice & { kind: 'request' }): void {
+  const { task } = draft.head;
+  if (request.status === 'failed' || request.status === 'unknown') {
+    draft.emit(`request.${request.status}`, {
+      request,
+      ...(!task && { data: terms.data, labels: terms.labels }),
+    });
+  }
+  if (!task) return;
+  if (request.status === 'pending') {
+    draft.accept(terms);
+    if (!isWaiting(task.state) || request.inReplyTo !== eventId(draft.head.about, task.statusSeq)) return;
+    task.replyId = request.messageId;
+    draft.beginTurn();
+  } else if (request.status === 'failed' && task.replyId === request.messageId) {
+    task.replyId = undefined;
+    draft.beginTurn();
+  }
+}
+
+/** The rules for the inbox's own news. Only `watch` can bring a task into being. */
+export function applyNotice(draft: Draft, notice: Notice): Judgement {
+  if (notice.kind === 'request') {
+    noteRequest(draft, notice);
+  } else if (notice.kind === 'watch') {
+    draft.accept(notice.terms);
+    draft.task.push = notice.push;
+    // What the agent did before it had our webhook was never pushed.
+    if (notice.push.mode === 'registered') draft.task.polling.urgent = true;
+  } else if (draft.head.task) {
+    if (notice.kind === 'tick') tick(draft);
+    else if (notice.kind === 'missed') draft.task.polling.urgent = true;
+    else if (notice.notFound) countNotFound(draft);
+  }
+  return notice.kind === 'fetch-failed' ? { verdict: 'error', reason: notice.reason } : APPLIED;
+}

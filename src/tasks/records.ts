@@ -1,0 +1,121 @@
+import type { Artifact, Message, Metadata, Part, TaskState, TaskStatus } from '../protocol/model.js';
+
+/** Names a task. A task record, a task's event and an answered request all fit. */
+export interface TaskRef {
+  agent: string;
+  taskId?: string;
+}
+
+export type Labels = Record<string, string>;
+
+/** How the inbox hears of a task's progress. */
+export interface PushSetup {
+  /** `inline`: the webhook went with the message. `registered`: in a call of its own. `polling`: not at all. */
+  mode: 'inline' | 'registered' | 'polling';
+  /** Why the mode is not `inline`. */
+  reason?: string;
+}
+
+export interface TaskRecord<Data = unknown> {
+  agent: string;
+  taskId: string;
+  contextId?: string;
+  state: TaskState;
+  status: TaskStatus;
+  artifacts: Artifact[];
+  /** As the agent last reported it. */
+  history: Message[];
+  metadata: Metadata;
+  /** Your own value from `send`. It never goes to the agent. */
+  data?: Data;
+  labels: Labels;
+  /** The tasks that this one refines. */
+  referenceTaskIds?: string[];
+  /** The id of the event that asked the question that is open now. */
+  openQuestion?: string;
+  /** Present once the inbox has sent or watched the task. */
+  push?: PushSetup;
+  /** True once the record equals the agent's own `GetTask` after the end. */
+  confirmed: boolean;
+  createdAt: string;
+  updatedAt: string;
+  endedAt?: string;
+  overdueAt?: string;
+  lostAt?: string;
+}
+
+export const REQUEST_STATUSES = ['pending', 'answered', 'failed', 'unknown'] as const;
+
+/** One message that the inbox sent to an agent, and what came of it. */
+export interface RequestRecord {
+  agent: string;
+  /** The JSON-RPC id of the latest attempt. */
+  rpcId: string;
+  messageId: string;
+  /** `failed`: the agent said no, or the message never left. `unknown`: the agent may be working on it. */
+  status: (typeof REQUEST_STATUSES)[number];
+  taskId?: string;
+  contextId?: string;
+  /** The id of the question event that a reply answers. */
+  inReplyTo?: string;
+  referenceTaskIds?: string[];
+  /** The agent's direct answer, when it made no task. */
+  message?: Message;
+  /** `rpcCode` is the agent's JSON-RPC error code, if it gave one. */
+  error?: { code: string; message: string; rpcCode?: number };
+  createdAt: string;
+  updatedAt: string;
+}
+
+/** A request with the content that it carried. */
+export interface SentRequest extends RequestRecord {
+  parts: Part[];
+}
+
+export interface ContextRecord<Data = unknown> {
+  agent: string;
+  contextId: string;
+  /** Oldest first. */
+  tasks: TaskRecord<Data>[];
+  /** Messages that belong to no task, oldest first. */
+  messages: Message[];
+  /** Artifacts of one name are versions of one thing, oldest first. One with no name stands alone, under its id. */
+  artifacts: { name: string; versions: { taskId: string; artifactId: string }[] }[];
+}
+
+export const SOURCES = ['push', 'response', 'poll', 'inbox'] as const;
+export type Source = (typeof SOURCES)[number];
+
+export const VERDICTS = ['applied', 'duplicate', 'stale', 'quarantined', 'rejected', 'error'] as const;
+export type Verdict = (typeof VERDICTS)[number];
+
+/** What became of one push. In a task's own log, polls and responses have entries too. */
+export interface NotificationRecord {
+  /** The `receiptId` that the sender was given. */
+  id: string;
+  at: string;
+  source: Source;
+  verdict: Verdict;
+  reason?: string;
+  /** Absent when the webhook is unknown. */
+  agent?: string;
+  taskId?: string;
+  webhookId?: string;
+  kind?: 'snapshot' | 'status' | 'artifact' | 'message';
+  state?: TaskState;
+  /** What a quarantined push said. Only in a task's own log, so that erasing the task erases it. */
+  update?: unknown;
+}
+
+export interface PageOptions {
+  /** Up to 1,000. Default 100. */
+  limit?: number;
+  /** The `nextCursor` of the page before. */
+  cursor?: string;
+}
+
+export interface Page<Item> {
+  items: Item[];
+  /** Null on the last page. A page may be short, even empty, and still have a next one. */
+  nextCursor: string | null;
+}

@@ -1,0 +1,146 @@
+import { isTerminal, type MessageUpdate, type SnapshotUpdate, type Update } from '../protocol/model.js';
+import type { Arrival, Notice } from './arrival.js';
+import { applyArtifactUpdate, applySnapshotArtifact } from './artifact-rules.js';
+import type { KeyedArrival } from './dedupe-keys.js';
+import {
+  APPLIED,
+  Draft,
+  duplicate,
+  stale,
+  type Circumstances,
+  type Held,
+  type Judgement,
+  type Origin,
+} from './draft.js';
+import { confirm, releaseEnd } from './ending.js';
+import { applyNotice } from './notice-rules.js';
+import { reschedule } from './schedule.js';
+import { applyStatus, isCurrentStatus, judgeStatus } from './status-rules.js';
+
+export type Outcome = Judgement & Pick<Draft, 'head' | 'events' | 'keys' | 'writes' | 'history' | 'answered'>;
+
+export function isUpdate(news: Update | Notice): news is Update {
+  return (
+    news.kind === 'snapshot' || news.kind === 'status' || news.kind === 'artifact' || news.kind === 'message'
+  );
+}
+
+/** Which artifacts' parts the rules will look at. A plain chunk needs none, however many came before it. */
+export function partsNeeded({ update }: Arrival): string[] | 'all' {
+  if (update.kind === 'tick' || ('state' in update && isTerminal(update.state))) return 'all';
+  if (update.kind === 'snapshot') return update.artifacts.map(({ artifactId }) => artifactId);
+  if (update.kind === 'artifact' && (update.lastChunk || !update.append)) return [update.artifact.artifactId];
+  return [];
+}
+
+function applySnapshot(draft: Draft, snapshot: SnapshotUpdate): Judgement {
+  const { task, arrival } = draft;
+  const status = judgeStatus(draft, snapshot);
+  const isNews = status.verdict === 'applied';
+
+  if (arrival.source === 'poll' && isTerminal(snapshot.state)) {
+    if (isNews) applyStatus(draft, snapshot);
+    if (task.state === snapshot.state) {
+      confirm(draft, snapshot);
+      return APPLIED;
+    }
+    task.polling.givenUp = true;
+    releaseEnd(draft);
+    return stale(`the agent now says ${snapshot.state}, but the task had ended as ${task.state}`);
+  }
+
+  const behind = !isNews && !isCurrentStatus(draft) && snapshot.state !== 'unknown';
+  const artifacts = snapshot.artifacts.map((artifact, index) =>
+    applySnapshotArtifact(draft, artifact, arrival.contentKeys[index] as string, behind),
+  );
+  if (snapshot.history.length > task.historyLength || (isNews && snapshot.history.length > 0)) {
+    draft.history = snapshot.history;
+    task.historyLength = snapshot.history.length;
+  }
+  if (!behind) task.metadata = snapshot.metadata ?? task.metadata;
+  if (isNews) applyStatus(draft, snapshot);
+
+  const pieces = [status, ...artifacts];
+  const first = (verdict: string): Judgement | undefined => pieces.find((piece) => piece.verdict === verdict);
+  return first('applied') ?? first('stale') ?? status;
+}
+
+function applyMessage(draft: Draft, { message }: MessageUpdate, origin: Origin | undefined): Judgement {
+  const { contentKeys } = draft.arrival;
+  if (contentKeys.some((key) => draft.hasSeen(key))) return duplicate('this message was applied before');
+  draft.keys.push(...contentKeys);
+  const { task } = draft.head;
+  // An agent that answers a reply with a bare message has not moved on: its question is open again.
+  if (task && draft.arrival.source === 'response') task.replyId = undefined;
+  const terms = task ? undefined : origin?.terms;
+  draft.emit('message.received', { message, data: terms?.data, labels: terms?.labels });
+  return APPLIED;
+}
+
+/** Ties the task to the request that began it, whether the response or a push comes first. */
+function bindOrigin(draft: Draft, origin: Origin): void {
+  const { task } = draft;
+  task.messageId = draft.arrival.messageId;
+  task.referenceTaskIds = origin.referenceTaskIds ?? task.referenceTaskIds;
+  task.push ??= { mode: 'inline' };
+  draft.accept(origin.terms);
+}
+
+function applyUpdate(draft: Draft, update: Update, origin: Origin | undefined): Judgement {
+  if (origin) draft.answered.push(draft.arrival.messageId as string);
+  if (update.kind === 'message') return applyMessage(draft, update, origin);
+
+  const { task } = draft;
+  if (origin) bindOrigin(draft, origin);
+  if (task.confirmed) {
+    const keys = update.kind === 'artifact' ? draft.arrival.contentKeys : draft.arrival.statusKeys;
+    const judge = isCurrentStatus(draft) || keys.every((key) => draft.hasSeen(key)) ? duplicate : stale;
+    return judge('the record is confirmed, so nothing changes it');
+  }
+  if (update.kind === 'snapshot') task.referenceTaskIds ??= update.history[0]?.referenceTaskIds;
+
+  let judgement: Judgement;
+  if (update.kind === 'snapshot') judgement = applySnapshot(draft, update);
+  else if (update.kind === 'artifact') judgement = applyArtifactUpdate(draft, update);
+  else if ((judgement = judgeStatus(draft, update)).verdict === 'applied') applyStatus(draft, update);
+
+  if (judgement.verdict === 'applied' || draft.arrival.source === 'poll') {
+    // The agent knows the task after all.
+    task.polling.notFound = 0;
+    if (task.lostAt !== undefined && !isTerminal(task.state)) task.endedAt = undefined;
+    task.lostAt = undefined;
+  }
+  return judgement;
+}
+
+function decide(draft: Draft): Judgement {
+  const { arrival, head } = draft;
+  const { update } = arrival;
+  if (arrival.quarantine !== undefined) return { verdict: 'quarantined', reason: arrival.quarantine };
+  if (arrival.deliveryKeys.some((key) => draft.hasSeen(key)))
+    return duplicate('its delivery id was seen before');
+
+  const origin =
+    arrival.messageId === undefined ? undefined : draft.circumstances.origins?.get(arrival.messageId);
+  const contextId = head.about.contextId ?? origin?.contextId;
+  if (contextId !== undefined && update.contextId !== undefined && update.contextId !== contextId) {
+    return { verdict: 'quarantined', reason: "its contextId is not the task's" };
+  }
+  if (head.about.contextId === undefined)
+    head.about = { ...head.about, contextId: contextId ?? update.contextId };
+
+  if (!isUpdate(update)) return applyNotice(draft, update);
+  return applyUpdate(draft, update, head.task?.messageId === undefined ? origin : undefined);
+}
+
+/** The rules for a task, as one pure function: what is held and what arrived give what changes. */
+export function applyArrival(held: Held, arrival: KeyedArrival, circumstances: Circumstances): Outcome {
+  const draft = new Draft(held, arrival, circumstances);
+  const { verdict, reason } = decide(draft);
+  const { head, events, keys, writes, history, answered } = draft;
+  const changed = verdict === 'applied';
+  keys.push(...arrival.deliveryKeys);
+  if (events.length > 0) head.updatedAt = draft.now;
+  if (head.task) reschedule(draft, changed && arrival.update.kind !== 'tick');
+  return { verdict, reason, head, events, keys, writes, history, answered };
+}

@@ -1,0 +1,66 @@
+import { isTerminal, isWaiting } from '../protocol/model.js';
+import type { Draft } from './draft.js';
+import type { TaskHead } from './head.js';
+
+const POLL_AFTER_MS = 60_000;
+const POLL_WITHOUT_PUSH_MS = 2_000;
+/** The pause between polls grows to this many times the first. */
+const MAX_BACKOFF = 15;
+/** Lets the chunks that are in flight share one fetch. */
+const DEBOUNCE_MS = 500;
+const RECHECK_NOT_FOUND_MS = 5_000;
+const CONFIRM_RETRY_MS = 125;
+const MAX_CONFIRM_RETRY_MS = 3_600_000;
+
+/** Due before anything else, a sweep's 0 included: a terminal event is waiting for it. */
+export const AT_ONCE = -1;
+
+export function waitingOn(task: TaskHead): 'agent' | 'input' {
+  return isWaiting(task.state) && task.replyId === undefined ? 'input' : 'agent';
+}
+
+/** When the present turn becomes overdue, if it can. */
+export function deadlineOf({ task, circumstances }: Draft): number | undefined {
+  if (task.endedAt !== undefined || task.overdueAt !== undefined) return undefined;
+  const setting = waitingOn(task) === 'input' ? 'inputDeadlineMs' : 'deadlineMs';
+  const limit = task[setting] ?? circumstances.agent[setting];
+  return limit === undefined ? undefined : task.turnAt + limit;
+}
+
+function nextConfirmation({ task, arrival, held, now }: Draft): number | undefined {
+  const { polling } = task;
+  if (!isTerminal(held.head?.task?.state ?? 'unknown')) {
+    polling.fruitless = 0;
+    return AT_ONCE;
+  }
+  if (arrival.source !== 'poll') return polling.at ?? AT_ONCE;
+  polling.fruitless += 1;
+  return now + Math.min(CONFIRM_RETRY_MS * 2 ** polling.fruitless, MAX_CONFIRM_RETRY_MS);
+}
+
+function nextPoll({ task, arrival, circumstances, now }: Draft, changed: boolean): number {
+  const { polling } = task;
+  const polled = arrival.source === 'poll';
+  if (changed) polling.fruitless = 0;
+  else if (polled) polling.fruitless += 1;
+  // While fetches bring news, more chunks may have been passed over since this one began.
+  if (polled && !changed) polling.urgent = undefined;
+
+  const first =
+    circumstances.agent.pollAfterMs ?? (task.push?.mode === 'polling' ? POLL_WITHOUT_PUSH_MS : POLL_AFTER_MS);
+  let pause = first * Math.min(1.5 ** polling.fruitless, MAX_BACKOFF);
+  if (polling.notFound > 0) pause = Math.min(pause, RECHECK_NOT_FOUND_MS);
+  if (polling.urgent) pause = Math.min(pause, DEBOUNCE_MS);
+
+  const next = now + Math.round(pause);
+  return polled || (changed && !polling.urgent) ? next : Math.min(polling.at ?? next, next);
+}
+
+/** Sets when the task next needs attention. It commits with the change, so no crash can leave a task forgotten. */
+export function reschedule(draft: Draft, changed: boolean): void {
+  const { task } = draft;
+  const settled = task.confirmed || task.lostAt !== undefined || task.polling.givenUp;
+  if (settled || !draft.canFetch) task.polling.at = undefined;
+  else task.polling.at = isTerminal(task.state) ? nextConfirmation(draft) : nextPoll(draft, changed);
+  task.timerAt = task.heldEnd?.until ?? deadlineOf(draft);
+}

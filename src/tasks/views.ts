@@ -1,0 +1,63 @@
+import type { Message, Part } from '../protocol/model.js';
+import { compact } from '../support/objects.js';
+import { isoTime } from '../support/text.js';
+import { carriesTask, type InboxEvent } from './events.js';
+import { eventId, openQuestion, type About, type Head, type StoredEvent } from './head.js';
+import type { TaskRecord } from './records.js';
+
+export interface TaskContent {
+  parts: ReadonlyMap<string, Part[]>;
+  history: Message[];
+}
+
+/** The public record of a task. Without `content`, its history and its artifacts' parts are empty. */
+export function toTaskRecord(head: Head, content?: TaskContent): TaskRecord | undefined {
+  const { about, task } = head;
+  if (!task || about.taskId === undefined) return undefined;
+  return compact({
+    agent: about.agent,
+    taskId: about.taskId,
+    contextId: about.contextId,
+    state: task.state,
+    status: task.status,
+    artifacts: task.artifacts.map(({ info }) => ({
+      ...info,
+      parts: content?.parts.get(info.artifactId) ?? [],
+    })),
+    history: content?.history ?? [],
+    metadata: task.metadata ?? {},
+    data: about.data,
+    labels: about.labels,
+    referenceTaskIds: task.referenceTaskIds,
+    openQuestion: openQuestion(head),
+    push: task.push,
+    confirmed: task.confirmed,
+    createdAt: isoTime(head.createdAt),
+    updatedAt: isoTime(head.updatedAt),
+    endedAt: isoTime(task.endedAt),
+    overdueAt: isoTime(task.overdueAt),
+    lostAt: isoTime(task.lostAt),
+  });
+}
+
+export function toEvent(about: About, stored: StoredEvent, task?: TaskRecord): InboxEvent {
+  const { type, seq, source, at, ...fields } = stored;
+  return compact({
+    id: eventId(about, seq),
+    type,
+    seq,
+    agent: about.agent,
+    taskId: about.taskId,
+    contextId: about.contextId,
+    source,
+    at: isoTime(at),
+    data: about.data,
+    labels: about.labels,
+    ...fields,
+    task: carriesTask(type) ? task : undefined,
+  }) as InboxEvent;
+}
+
+export function withoutContent(stored: StoredEvent): StoredEvent {
+  return stored.artifact ? { ...stored, artifact: { ...stored.artifact, parts: [] } } : stored;
+}
