@@ -1,0 +1,40 @@
+import { pino } from 'pino';
+import { messageOf, printable, printableJson } from '../support/text.js';
+import type { Logger } from './options.js';
+import type { Settings } from './settings.js';
+
+function forPeople(line: string): string {
+  const { level, time, msg, ...fields } = JSON.parse(line) as Record<string, unknown>;
+  const details = Object.entries(fields).map(
+    ([name, value]) =>
+      `${name}=${typeof value === 'string' && !/\s/.test(value) ? value : JSON.stringify(value)}`,
+  );
+  const clock = new Date(String(time)).toTimeString().slice(0, 8);
+  return `${printable([clock, String(level).padEnd(5), String(msg), ...details].join('  '))}\n`;
+}
+
+/** JSON lines, or plain ones on a terminal. Either way, an agent's text cannot break out of its line. */
+export function createLogger(level: Settings['logLevel'], out: NodeJS.WriteStream = process.stdout): Logger {
+  const format = out.isTTY ? forPeople : printableJson;
+  return pino(
+    {
+      level,
+      base: undefined,
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (name) => ({ level: name }) },
+    },
+    { write: (line) => void out.write(format(line)) },
+  );
+}
+
+const QUIET_MS = 10_000;
+
+/** Reports a fault that may repeat many times a second, at most once in ten seconds. */
+export function faultReporter(log: Logger, message: string, fields: object = {}): (error: unknown) => void {
+  let reportedAt = -Infinity;
+  return (error) => {
+    if (performance.now() - reportedAt < QUIET_MS) return;
+    reportedAt = performance.now();
+    log.error({ ...fields, error: messageOf(error) }, message);
+  };
+}

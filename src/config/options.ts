@@ -1,0 +1,48 @@
+import type { IncomingHttpHeaders } from 'node:http';
+
+/** The part of a pino logger that the inbox uses. */
+export type Logger = Record<'debug' | 'info' | 'warn' | 'error', (fields: object, message: string) => void>;
+
+/** A push that has passed the built-in checks. */
+export interface PushToVerify {
+  agent: string;
+  webhookId: string;
+  headers: IncomingHttpHeaders;
+  /** The bytes as they were sent, before any decompression. */
+  body: Buffer;
+}
+
+/** Each option defaults to the setting named beside it, from the environment or from `.env`. */
+export interface InboxOptions {
+  /** `REDIS_URL`. Without one, an embedded server keeps its data in `dataDir`. */
+  redis?: string;
+  /** `REDIS_CA_FILE`: the certificate authority of a Redis with a private one. */
+  redisCaFile?: string;
+  /** `REDIS_SENTINEL_PASSWORD`, if the sentinels have one. */
+  redisSentinelPassword?: string;
+  /** `INBOX_KEY_PREFIX`. Inboxes with different prefixes can share a Redis. */
+  keyPrefix?: string;
+  /** `INBOX_PARTITIONS`. Fixed at first start. More spread over more workers, and batch less. */
+  partitions?: number;
+  /** `INBOX_DATA_DIR`. */
+  dataDir?: string;
+  /** `PUBLIC_URL`: where agents reach the webhook routes. */
+  publicUrl?: string;
+  /** `INBOX_SECRET`: encrypts stored secrets. Every process of one inbox needs the same. */
+  secret?: string;
+  /** `INBOX_PREVIOUS_SECRET`: still opens stored secrets during a rotation. */
+  previousSecret?: string;
+  /** `INBOX_MAX_BODY_BYTES`: the largest push, and the largest answer from an agent. */
+  maxBodyBytes?: number;
+  /** `INBOX_RATE_LIMIT`: pushes a second, for each webhook and process. 0 is off. */
+  rateLimit?: number;
+  /** `INBOX_RETENTION_DAYS`: how long a task is kept after its end. */
+  retentionDays?: number;
+  /** `INBOX_AGENT_TIMEOUT_MS`: how long an agent may take to answer a call. */
+  agentTimeoutMs?: number;
+  /** `LOG_LEVEL`. Has no effect on your own `logger`. */
+  logLevel?: 'debug' | 'info' | 'warn' | 'error' | 'silent';
+  logger?: Logger;
+  /** A check of your own, such as a vendor's HMAC, run after the built-in ones. False answers 401; a throw, 503. */
+  verify?: (push: PushToVerify) => boolean | Promise<boolean>;
+}

@@ -1,0 +1,43 @@
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+
+const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600];
+
+/** What this process has done. The state that all processes share is in `queries/gauges.ts`. */
+export class Metrics {
+  readonly registry = new Registry();
+
+  readonly pushes = new Counter({
+    name: 'a2a_inbox_pushes_total',
+    help: 'Pushes that this process judged.',
+    labelNames: ['agent', 'verdict'] as const,
+    registers: [this.registry],
+  });
+
+  readonly deliveries = new Counter({
+    name: 'a2a_inbox_deliveries_total',
+    help: 'Attempts to deliver an event: delivered, retried or dead.',
+    labelNames: ['subscriber', 'outcome'] as const,
+    registers: [this.registry],
+  });
+
+  readonly redisUp = new Gauge({
+    name: 'a2a_inbox_redis_up',
+    help: 'Whether this process can reach Redis.',
+    registers: [this.registry],
+  });
+
+  readonly ackSeconds = new Histogram({
+    name: 'a2a_inbox_ack_seconds',
+    help: 'From the arrival of a push to its 202.',
+    buckets: SECONDS,
+    registers: [this.registry],
+  });
+
+  readonly endToEndSeconds = new Histogram({
+    name: 'a2a_inbox_end_to_end_seconds',
+    help: 'From the arrival of news to the end of its delivery.',
+    labelNames: ['subscriber'] as const,
+    buckets: SECONDS,
+    registers: [this.registry],
+  });
+}

@@ -1,0 +1,12 @@
+-- Takes what is due in a sorted set, and puts it off until `again`, in case the taker dies.
+local set, now, again, limit = arg(), arg(), arg(), arg()
+local due = call('ZRANGEBYSCORE', set, '-inf', now, 'LIMIT', 0, limit)
+for _, member in ipairs(due) do call('ZADD', set, again, member) end
+
+-- A set of one agent's tasks is listed, with its earliest time, in a set of agents.
+local agents, agent = arg(), arg()
+if agents then
+  local earliest = call('ZRANGE', set, 0, 0, 'WITHSCORES')[2]
+  if earliest then call('ZADD', agents, earliest, agent) else call('ZREM', agents, agent) end
+end
+return due

@@ -1,0 +1,36 @@
+-- Records how deliveries went. For each: the lane's next event, 'held', 'idle', 'parked' or 'lost'.
+local function bury(lane, seq, id, letter)
+  local subject = string.match(lane, '^[^#]*')
+  local entry = string.format('%013.0f:%s', now, id)
+  call('HSET', key('dead'), id, entry .. ' ' .. letter)
+  call('ZADD', key('dead-index', ''), 0, entry)
+  call('ZADD', key('dead-index', subscriber), 0, entry)
+  call('HSET', key('dead-of', subject), subscriber .. ' ' .. seq, entry)
+end
+
+local results = each_isolated(function()
+  local lane, token, seq, kind, action = arg(), arg(), count(), arg(), arg()
+  local done, holder = read_lane(subscriber, lane)
+  -- A process that was frozen may come back after another has taken over.
+  if holder ~= token or done ~= seq - 1 then return 'lost' end
+
+  if action == 'renew' then
+    call('ZADD', key('owed', subscriber), now + lease_ms, lane)
+    return 'held'
+  elseif action == 'release' then
+    park(lane, done, now)
+    return 'parked'
+  elseif action == 'retry' then
+    park(lane, done, now + count())
+    call('HSET', key('attempts', subscriber), lane, arg())
+    return 'parked'
+  end
+
+  pass(kind)
+  call('HDEL', key('attempts', subscriber), lane)
+  local result = advance(lane, seq, active and action == 'continue' and token)
+  if action == 'bury' then bury(lane, seq, arg(), arg()) end
+  return result
+end)
+save_backlog()
+return results

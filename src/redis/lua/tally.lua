@@ -1,0 +1,35 @@
+-- Counts pushes by agent and by minute, and logs them.
+local LOG_LENGTH = 5000
+local MINUTES_KEPT = 60
+local by_agent, by_verdict = {}, {}
+
+local function tally(agent, verdict, amount)
+  by_verdict[verdict] = (by_verdict[verdict] or 0) + amount
+  if agent == '' then return end
+  by_agent[agent] = by_agent[agent] or {}
+  by_agent[agent][verdict] = (by_agent[agent][verdict] or 0) + amount
+end
+
+local function log_push(entry)
+  call('XADD', key('notifications'), 'MAXLEN', '~', LOG_LENGTH, '*', 'entry', entry)
+end
+
+local function save_tally(now)
+  if not next(by_verdict) then return end
+  for agent, verdicts in pairs(by_agent) do
+    call('HSET', key('counters'), agent .. ' last', now)
+    for verdict, amount in pairs(verdicts) do
+      call('HINCRBY', key('counters'), agent .. ' push ' .. verdict, amount)
+    end
+  end
+
+  local minute = math.floor(now / 60000)
+  local fresh = false
+  for verdict, amount in pairs(by_verdict) do
+    fresh = call('HINCRBY', key('activity'), minute .. ' ' .. verdict, amount) == amount or fresh
+  end
+  if not fresh then return end
+  for _, field in ipairs(call('HKEYS', key('activity'))) do
+    if tonumber(string.match(field, '%d+')) <= minute - MINUTES_KEPT then call('HDEL', key('activity'), field) end
+  end
+end

@@ -1,0 +1,7 @@
+-- Runs commands if each of some hash fields still holds what was read ('' for nothing).
+for _ = 1, count() do
+  local hash, field, expected = arg(), arg(), arg()
+  if (call('HGET', hash, field) or '') ~= expected then return 0 end
+end
+run_commands()
+return 1

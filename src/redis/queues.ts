@@ -1,0 +1,141 @@
+import { Queue, Worker, type Job } from 'bullmq';
+import { Batcher } from '../support/batcher.js';
+import { withDeadline } from '../support/async.js';
+import type { Running } from '../support/loop.js';
+import { subjectOf, type Arrival } from '../tasks/arrival.js';
+import type { Database } from './database.js';
+import type { PartitionKeys } from './keys.js';
+
+/** A batch of arrivals, or the order to ask agents about their open tasks (one agent's, or all). */
+export type JobData = { arrivals: Arrival[] } | { sweep: { agent?: string } };
+
+const QUEUE_NAME = 'apply';
+const CLOSE_WAIT_MS = 5000;
+
+interface Partition {
+  queue: Queue<JobData>;
+  batcher: Batcher<Arrival>;
+}
+
+export interface QueueDepth {
+  jobs: number;
+  oldestAt?: number;
+}
+
+/** One BullMQ queue for each partition, worked one job at a time so that a task's news stays in order. */
+export class Queues {
+  readonly #db: Database;
+  readonly #partitions = new Map<PartitionKeys, Partition>();
+  /** A running mean of the size of the jobs that this process adds. */
+  meanJobBytes = 0;
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  #open(keys: PartitionKeys): Partition {
+    let partition = this.#partitions.get(keys);
+    if (partition) return partition;
+    const queue = new Queue<JobData>(QUEUE_NAME, {
+      connection: this.#db.client,
+      prefix: keys.queuePrefix,
+      // Either would hang, or fail for good, if Redis were away just now.
+      skipWaitingForReady: true,
+      skipVersionCheck: true,
+      streams: { events: { maxLen: 100 } },
+      defaultJobOptions: { removeOnComplete: true },
+    });
+    queue.on('error', () => undefined);
+    const batcher = new Batcher<Arrival>(async (arrivals, bytes) => {
+      this.meanJobBytes += (bytes - this.meanJobBytes) * (this.meanJobBytes === 0 ? 1 : 0.05);
+      await this.#db.use(() => queue.add('arrivals', { arrivals }));
+    });
+    this.#partitions.set(keys, (partition = { queue, batcher }));
+    return partition;
+  }
+
+  /** Resolves once Redis has the job. Arrivals that come together share one. */
+  async add(arrival: Arrival, bytes = 0): Promise<void> {
+    return this.#open(this.#db.partitionFor(subjectOf(arrival))).batcher.add(arrival, bytes);
+  }
+
+  /** Queued, so that it takes effect after what is waiting: an old push would put the fetch off again. */
+  async addSweep(agent?: string): Promise<void> {
+    const queues = this.#db.partitions.map((keys) => this.#open(keys).queue);
+    await this.#db.use(() => Promise.all(queues.map((queue) => queue.add('sweep', { sweep: { agent } }))));
+  }
+
+  async depth(): Promise<QueueDepth> {
+    const depths = await Promise.all(
+      this.#db.partitions.map((keys) =>
+        this.#db.use(async (redis) => {
+          const { queue } = this.#open(keys);
+          const waiting = queue.toKey('wait');
+          const [jobs, oldest] = await Promise.all([redis.llen(waiting), redis.lindex(waiting, -1)]);
+          const addedAt = oldest && (await redis.hget(queue.toKey(oldest), 'timestamp'));
+          return { jobs, at: addedAt ? Number(addedAt) : Infinity };
+        }),
+      ),
+    );
+    const oldestAt = Math.min(...depths.map(({ at }) => at));
+    return {
+      jobs: depths.reduce((sum, { jobs }) => sum + jobs, 0),
+      oldestAt: oldestAt < Infinity ? oldestAt : undefined,
+    };
+  }
+
+  /** Drops the jobs that could not be applied, once they are older than `ms`. */
+  async dropFailed(ms: number): Promise<void> {
+    for (const keys of this.#db.partitions)
+      await this.#db.use(() => this.#open(keys).queue.clean(ms, 1000, 'failed'));
+  }
+
+  /** Works every partition's queue. */
+  work(
+    process: (job: Job<JobData>, keys: PartitionKeys) => Promise<void>,
+    onError: (error: unknown) => void,
+  ): Running {
+    const connection = this.#db.connect('patient');
+    const workers = this.#db.partitions.map((keys) => {
+      const worker = new Worker<JobData>(QUEUE_NAME, (job) => process(job, keys), {
+        connection,
+        prefix: keys.queuePrefix,
+        autorun: false,
+        skipVersionCheck: true,
+        // A killed worker holds its partition until both of these have run out.
+        lockDuration: 5000,
+        lockRenewTime: 1500,
+        stalledInterval: 1000,
+        // However often its worker dies, a job is never skipped.
+        maxStalledCount: 1_000_000_000,
+        runRetryDelay: 500,
+        drainDelay: 2,
+      });
+      worker.on('error', onError);
+      return { worker, queue: this.#open(keys).queue };
+    });
+
+    const start = (): void => {
+      for (const { worker, queue } of workers) {
+        const limited = queue.setGlobalConcurrency(1).catch(onError);
+        limited.then(() => (worker.isRunning() ? undefined : worker.run())).catch(onError);
+      }
+    };
+    start();
+    // Redis may come back without the limit.
+    const stopWatching = this.#db.onReconnect(start);
+
+    return {
+      stop: async () => {
+        stopWatching();
+        // A close that waits for a Redis that is away never ends.
+        const force = connection.status !== 'ready';
+        const closed = Promise.all(workers.map(({ worker }) => worker.close(force)));
+        await withDeadline<unknown>(closed, CLOSE_WAIT_MS, () => {
+          for (const { worker } of workers) worker.disconnect().catch(onError);
+        });
+        connection.disconnect();
+      },
+    };
+  }
+}

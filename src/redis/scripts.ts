@@ -1,0 +1,61 @@
+import { readFileSync } from 'node:fs';
+
+/** Each script, with the files that it builds on beside `keys.lua` and `args.lua`. */
+const SCRIPTS = {
+  read: [],
+  commit: ['tally', 'backlog'],
+  log: ['tally'],
+  remove: ['backlog'],
+  claim: ['backlog', 'lanes'],
+  settle: ['backlog', 'lanes'],
+  revive: ['backlog'],
+  write: [],
+  lease: [],
+};
+
+export type ScriptName = keyof typeof SCRIPTS;
+export type Arg = string | number;
+export type Command = Arg[];
+
+const readLua = (name: string): string => readFileSync(new URL(`lua/${name}.lua`, import.meta.url), 'utf8');
+
+export function scriptSources(): [ScriptName, string][] {
+  return Object.entries(SCRIPTS).map(([name, uses]) => [
+    name as ScriptName,
+    ['keys', 'args', ...uses, name].map(readLua).join('\n'),
+  ]);
+}
+
+/** Builds a script's arguments in the form that `lua/args.lua` reads. */
+export class Args {
+  readonly values: Arg[];
+
+  constructor(...values: Arg[]) {
+    this.values = values;
+  }
+
+  add(...values: Arg[]): this {
+    this.values.push(...values);
+    return this;
+  }
+
+  list(items: readonly Arg[]): this {
+    this.values.push(items.length);
+    for (const item of items) this.values.push(item);
+    return this;
+  }
+
+  commands(commands: Command[]): this {
+    this.values.push(commands.length);
+    for (const command of commands) this.list(command);
+    return this;
+  }
+
+  /** A list of whatever `fill` adds. */
+  group(fill: () => void): this {
+    const start = this.values.push(0);
+    fill();
+    this.values[start - 1] = this.values.length - start;
+    return this;
+  }
+}

@@ -1,0 +1,58 @@
+import type { AgentConfig } from '../agents/types.js';
+import { Counters } from './counters.js';
+import type { Database } from './database.js';
+import { DeadLetterStore } from './dead-letters.js';
+import { Deliveries } from './deliveries.js';
+import { Deployment } from './deployment.js';
+import { Documents } from './documents.js';
+import { Feed } from './feed.js';
+import { NotificationLog } from './notification-log.js';
+import { Queues } from './queues.js';
+import { RequestStore } from './requests.js';
+import { Schedule } from './schedule.js';
+import { Subjects } from './subjects.js';
+import { SubscriberStore } from './subscribers.js';
+import { TaskIndex } from './task-index.js';
+import { WebhookStore } from './webhooks.js';
+
+export interface StoredAgent extends Omit<AgentConfig, 'headers'> {
+  name: string;
+  headers?: { names: string[]; encrypted: string };
+  createdAt: number;
+  updatedAt: number;
+}
+
+/** Everything that the inbox keeps in Redis. */
+export class Store {
+  readonly agents: Documents<StoredAgent>;
+  readonly webhooks: WebhookStore;
+  readonly requests: RequestStore;
+  readonly subscribers: SubscriberStore;
+  readonly queues: Queues;
+  readonly subjects: Subjects;
+  readonly taskIndex: TaskIndex;
+  readonly schedule: Schedule;
+  readonly deliveries: Deliveries;
+  readonly deadLetters: DeadLetterStore;
+  readonly feed: Feed;
+  readonly notifications: NotificationLog;
+  readonly counters: Counters;
+  readonly deployment: Deployment;
+
+  constructor(readonly db: Database) {
+    this.agents = new Documents(db, db.registry.agents());
+    this.webhooks = new WebhookStore(db);
+    this.requests = new RequestStore(db);
+    this.subscribers = new SubscriberStore(db);
+    this.queues = new Queues(db);
+    this.subjects = new Subjects(db);
+    this.taskIndex = new TaskIndex(db);
+    this.schedule = new Schedule(db);
+    this.deliveries = new Deliveries(db);
+    this.deadLetters = new DeadLetterStore(db);
+    this.feed = new Feed(db);
+    this.notifications = new NotificationLog(db);
+    this.counters = new Counters(db);
+    this.deployment = new Deployment(db);
+  }
+}

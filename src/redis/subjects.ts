@@ -1,0 +1,118 @@
+import { InboxError } from '../errors.js';
+import { Batcher } from '../support/batcher.js';
+import { parseStored } from '../support/objects.js';
+import { MAX_PAGE_BYTES } from '../support/paging.js';
+import { subjectOf, type Arrival } from '../tasks/arrival.js';
+import { receiptKey } from '../tasks/dedupe-keys.js';
+import { carriesTask, type InboxEvent } from '../tasks/events.js';
+import type { About, Head, StoredEvent } from '../tasks/head.js';
+import type { TaskRecord } from '../tasks/records.js';
+import { toEvent, toTaskRecord, withoutContent } from '../tasks/views.js';
+import type { Database } from './database.js';
+import type { PartitionKeys } from './keys.js';
+import { Args } from './scripts.js';
+import { readSubjects, type ReadRequest, type StoredSubject } from './subject-reads.js';
+import {
+  bookkeeping,
+  commitSubjects,
+  stopsChannel,
+  type Commit,
+  type CommitResult,
+} from './subject-writes.js';
+
+const EVENTS_PER_READ = 25;
+
+/** Everything that is stored under a subject: its record, its dedupe keys and its events. */
+export class Subjects {
+  readonly #db: Database;
+  readonly #readers = new Map<PartitionKeys, Batcher<ReadRequest, StoredSubject | Error>>();
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  readMany(keys: PartitionKeys, requests: ReadRequest[]): Promise<(StoredSubject | Error)[]> {
+    return readSubjects(this.#db, keys, requests);
+  }
+
+  commit(keys: PartitionKeys, commits: Commit[]): Promise<CommitResult[]> {
+    return commitSubjects(this.#db, keys, commits);
+  }
+
+  /** Reads that are asked for together share a trip. */
+  async read(subject: string, content = false): Promise<StoredSubject> {
+    const keys = this.#db.partitionFor(subject);
+    let reader = this.#readers.get(keys);
+    if (!reader) this.#readers.set(keys, (reader = new Batcher((requests) => this.readMany(keys, requests))));
+    const stored = await reader.add(content ? { subject, parts: 'all', history: true } : { subject });
+    if (stored instanceof Error) throw new InboxError('internal', stored.message);
+    return stored;
+  }
+
+  async head(subject: string): Promise<Head | undefined> {
+    return (await this.read(subject)).head;
+  }
+
+  async task(subject: string, content = true): Promise<TaskRecord | undefined> {
+    const stored = await this.read(subject, content);
+    return stored.head && toTaskRecord(stored.head, stored);
+  }
+
+  async hasApplied(arrival: Arrival): Promise<boolean> {
+    const subject = subjectOf(arrival);
+    const seen = this.#db.partitionFor(subject).seen(subject);
+    return (await this.#db.use((redis) => redis.sismember(seen, receiptKey(arrival)))) === 1;
+  }
+
+  /** Calls `listener` when a subject may have stopped: asked a question, ended or been lost. */
+  onStop(subject: string, listener: () => void): () => void {
+    return this.#db.signals.on(stopsChannel(this.#db), (stopped) => stopped === subject && listener());
+  }
+
+  /** Up to `limit` events after `afterSeq`; fewer if they are large. */
+  async storedEvents(subject: string, afterSeq: number, limit: number): Promise<StoredEvent[]> {
+    const key = this.#db.partitionFor(subject).events(subject);
+    const events: StoredEvent[] = [];
+    for (let bytes = 0; events.length < limit && bytes < MAX_PAGE_BYTES;) {
+      const from = afterSeq + events.length;
+      const count = Math.min(EVENTS_PER_READ, limit - events.length);
+      const read = await this.#db.use((redis) => redis.lrange(key, from, from + count - 1));
+      for (const json of read) {
+        events.push(JSON.parse(json) as StoredEvent);
+        bytes += json.length;
+      }
+      if (read.length < count) break;
+    }
+    return events;
+  }
+
+  /** The event as a subscriber gets it. Undefined if its task has been removed meanwhile. */
+  async hydrate(
+    subject: string,
+    about: About,
+    stored: StoredEvent,
+    content = true,
+  ): Promise<InboxEvent | undefined> {
+    if (!carriesTask(stored.type)) return toEvent(about, content ? stored : withoutContent(stored));
+    const task = await this.task(subject, content);
+    return task && toEvent(about, stored, task);
+  }
+
+  async event(subject: string, seq: number, content = true): Promise<InboxEvent | undefined> {
+    const keys = this.#db.partitionFor(subject);
+    const [about, event] = await this.#db.use((redis) =>
+      Promise.all([redis.hget(keys.head(subject), 'about'), redis.lindex(keys.events(subject), seq - 1)]),
+    );
+    const stored = parseStored<StoredEvent>(event);
+    return about && stored ? this.hydrate(subject, JSON.parse(about) as About, stored, content) : undefined;
+  }
+
+  /** False if the subject has changed since it was read or, unless erasing, a subscriber is owed its events. */
+  async remove(stored: StoredSubject, mode: 'check' | 'expire' | 'erase', tombstoneMs = 0): Promise<boolean> {
+    const { subject, version, head } = stored;
+    const keys = this.#db.partitionFor(subject);
+    const commands = [...bookkeeping(keys, subject, head), ['ZREM', keys.retained(), subject]];
+    const args = new Args(subject, version, mode, tombstoneMs).commands(commands);
+    return (await this.#db.script('remove', keys, args)) === 'done';
+  }
+}

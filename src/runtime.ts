@@ -1,0 +1,79 @@
+import { createLogger } from './config/logger.js';
+import type { InboxOptions, Logger } from './config/options.js';
+import { Secrets } from './config/secrets.js';
+import { requireInProduction, type Settings } from './config/settings.js';
+import { Metrics } from './metrics.js';
+import { Presence } from './presence.js';
+import { parseRedisUrl, type RedisAddress } from './redis/address.js';
+import { Database } from './redis/database.js';
+import { startEmbeddedRedis } from './redis/embedded/server.js';
+import { Store } from './redis/store.js';
+import { withDeadline } from './support/async.js';
+import { stopAll, type Running } from './support/loop.js';
+
+/** What every feature works with. */
+export interface Runtime {
+  readonly settings: Settings;
+  readonly log: Logger;
+  readonly store: Store;
+  readonly secrets: Secrets;
+  readonly metrics: Metrics;
+  readonly presence: Presence;
+  readonly verify: InboxOptions['verify'];
+  /** Aborts when `close` begins. */
+  readonly closing: AbortSignal;
+  /** Background work, which `close` stops while Redis is still connected. */
+  readonly running: Set<Running>;
+  close(): Promise<void>;
+}
+
+/** Longer than the time that handlers get to finish. */
+const CLOSE_DEADLINE_MS = 12_000;
+
+/** Resolves even if Redis is away, and then goes on trying; `store.db.opened` says when it is there. */
+export async function openRuntime(
+  settings: Settings,
+  options: Pick<InboxOptions, 'logger' | 'verify'> = {},
+): Promise<Runtime> {
+  requireInProduction(settings, ['redis']);
+  const log = options.logger ?? createLogger(settings.logLevel);
+  const embedded = settings.redis === undefined ? await startEmbeddedRedis(settings.dataDir, log) : undefined;
+  let db: Database | undefined;
+  const disconnect = async (): Promise<void> => {
+    db?.close();
+    await embedded?.stop();
+  };
+  try {
+    db = new Database(
+      parseRedisUrl(settings.redis ?? `unix://${embedded?.socket}`) as RedisAddress,
+      settings,
+      log,
+    );
+    await db.tried;
+  } catch (error) {
+    await disconnect();
+    throw error;
+  }
+
+  const store = new Store(db);
+  const presence = new Presence(store.deployment);
+  const running = new Set<Running>([presence]);
+  const closing = new AbortController();
+  let closed: Promise<void> | undefined;
+  const close = async (): Promise<void> => {
+    closing.abort();
+    await withDeadline(stopAll([...running]), CLOSE_DEADLINE_MS, () => undefined).finally(disconnect);
+  };
+  return {
+    settings,
+    log,
+    store,
+    secrets: new Secrets(settings),
+    metrics: new Metrics(),
+    presence,
+    verify: options.verify,
+    closing: closing.signal,
+    running,
+    close: () => (closed ??= close()),
+  };
+}
