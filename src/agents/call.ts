@@ -1,0 +1,125 @@
+import type { AgentCard } from '@a2a-js/sdk';
+import {
+  ClientFactory,
+  JsonRpcTransportFactory,
+  RestTransportFactory,
+  type Client,
+} from '@a2a-js/sdk/client';
+import { readJson } from '../protocol/json.js';
+import { isObject } from '../support/objects.js';
+import { messageOf } from '../support/text.js';
+import { legacyCompat } from './card.js';
+import { CallError, exchange, statusError, type Destination, type Reply } from './transport.js';
+
+const TASK_NOT_FOUND = -32_001;
+export const TASK_NOT_CANCELABLE = -32_002;
+export const PUSH_NOT_SUPPORTED = -32_003;
+
+/** HTTP+JSON has no error codes; the SDK names its errors instead. */
+const CODES_BY_ERROR_NAME: Record<string, number | undefined> = {
+  TaskNotFoundError: TASK_NOT_FOUND,
+  TaskNotCancelableError: TASK_NOT_CANCELABLE,
+  PushNotificationNotSupportedError: PUSH_NOT_SUPPORTED,
+};
+
+export interface Answer<Decoded> {
+  /** The result as the agent wrote it. The SDK's own reading drops some content, such as `{"data": null}`. */
+  json?: unknown;
+  /** The SDK's reading, where only it knows the wire form: HTTP+JSON on A2A 0.3. */
+  decoded?: Decoded;
+}
+
+function refusal(rpcCode: number | undefined, said: string): CallError {
+  const code = rpcCode === TASK_NOT_FOUND ? 'agent_task_not_found' : 'agent_error';
+  return new CallError(
+    code,
+    'failed',
+    `The agent answered with error ${rpcCode ?? 'without a code'}: ${said}`,
+    rpcCode,
+  );
+}
+
+function jsonOf(reply: Reply): unknown {
+  try {
+    return readJson(reply.bytes, 'invalid_response');
+  } catch {
+    return undefined;
+  }
+}
+
+const succeeded = ({ status }: Reply): boolean => status >= 200 && status < 300;
+
+function rpcResult(reply: Reply, rpcId: string): unknown {
+  const json = jsonOf(reply);
+  const { id, error, result } = isObject(json) ? json : {};
+  if (reply.status === 401 || reply.status === 403) throw statusError(reply);
+  // An agent that could not read the request answers its error with a null id.
+  if (isObject(error) && (id === rpcId || id === null)) {
+    throw refusal(typeof error.code === 'number' ? error.code : undefined, messageOf(error));
+  }
+  if (!succeeded(reply)) throw statusError(reply);
+  if (result === undefined && !isObject(error)) {
+    throw new CallError(
+      'invalid_response',
+      'unknown',
+      `${reply.from} did not answer with a JSON-RPC response`,
+    );
+  }
+  if (id !== rpcId) {
+    const given = typeof id === 'object' && id !== null ? 'an object' : JSON.stringify(id ?? null);
+    throw new CallError(
+      'rpc_id_mismatch',
+      'unknown',
+      `The response's JSON-RPC id is ${given}, not "${rpcId}"`,
+    );
+  }
+  return result;
+}
+
+function restError(reply: Reply, thrown: unknown): CallError {
+  const rpcCode = CODES_BY_ERROR_NAME[(thrown as Error | undefined)?.name ?? ''];
+  return rpcCode === undefined ? statusError(reply, messageOf(thrown)) : refusal(rpcCode, messageOf(thrown));
+}
+
+/**
+ * Makes one call through the SDK, which picks the binding and the version and writes the request.
+ * We carry it, under our own JSON-RPC id, and judge the answer.
+ */
+export async function call<Decoded>(
+  card: AgentCard,
+  destination: Destination,
+  rpcId: string,
+  invoke: (client: Client) => Promise<Decoded>,
+): Promise<Answer<Decoded>> {
+  let sent: Promise<Reply> | undefined;
+  const carry = (rewrite: (body: string) => string): typeof fetch => {
+    return async (url, init = {}) => {
+      const body = typeof init.body === 'string' ? rewrite(init.body) : undefined;
+      sent = exchange(url as string, { ...init, body }, destination);
+      const { status, bytes } = await sent;
+      return new Response(bytes.length > 0 ? bytes : null, { status });
+    };
+  };
+  const transports = [
+    new JsonRpcTransportFactory({
+      legacyCompat,
+      fetchImpl: carry((body) => JSON.stringify({ ...JSON.parse(body), id: rpcId })),
+    }),
+    new RestTransportFactory({ legacyCompat, fetchImpl: carry((body) => body) }),
+  ];
+  const client = await new ClientFactory({ transports }).createFromAgentCard(card);
+  const [outcome] = await Promise.allSettled([(async () => invoke(client))()]);
+  const thrown: unknown = outcome.status === 'rejected' ? outcome.reason : undefined;
+  if (!sent) throw new CallError('invalid_input', 'failed', `The call cannot be made: ${messageOf(thrown)}`);
+
+  const reply = await sent;
+  if (client.transport.protocolName === 'JSONRPC') return { json: rpcResult(reply, rpcId) };
+  if (!succeeded(reply)) throw restError(reply, thrown);
+  if (!client.protocolVersion.startsWith('0.')) return { json: jsonOf(reply) };
+  if (outcome.status === 'fulfilled') return { decoded: outcome.value };
+  throw new CallError(
+    'invalid_response',
+    'unknown',
+    `The agent's answer cannot be read: ${messageOf(thrown)}`,
+  );
+}

@@ -1,0 +1,224 @@
+import { randomUUID } from 'node:crypto';
+import { InboxError } from '../errors.js';
+import { isTerminal, isWaiting, type Message, type Part } from '../protocol/model.js';
+import { requestKey, type StoredRequest } from '../redis/requests.js';
+import type { StoredAgent } from '../redis/store.js';
+import type { Runtime } from '../runtime.js';
+import { fingerprint } from '../support/ids.js';
+import { compact } from '../support/objects.js';
+import { isoTime } from '../support/text.js';
+import { validate } from '../support/validate.js';
+import { taskSubject, type Terms } from '../tasks/arrival.js';
+import { eventId, type Head, type TaskHead } from '../tasks/head.js';
+import type { RequestRecord, TaskRef } from '../tasks/records.js';
+import { Attempt } from './attempt.js';
+import { requireUrl } from './client.js';
+import { requireAgent } from './registry.js';
+import { canResend, firstOutcome } from './requests.js';
+import { partsSchema, readTaskRef, replyOptionsSchema, sendOptionsSchema, textSchema } from './schemas.js';
+import type { Content, ReplyOptions, SendOptions } from './types.js';
+import { newWebhookId } from './webhooks.js';
+
+/** A sender that has not reported this long after its time limit is taken for dead. */
+const GRACE_MS = 2000;
+
+interface Outgoing {
+  agent: StoredAgent;
+  message: Omit<Message, 'role'> & { messageId: string };
+  terms: Terms;
+  /** The fingerprint of what the agent would get, ids aside. */
+  content: string;
+}
+
+async function prepare(
+  runtime: Runtime,
+  name: string,
+  content: Content,
+  options: SendOptions,
+  taskId?: string,
+): Promise<Outgoing> {
+  const parts: Part[] =
+    typeof content === 'string'
+      ? [{ text: validate(textSchema, content, 'text') }]
+      : validate(partsSchema, content, 'parts');
+  const agent = await requireAgent(runtime.store, name);
+  requireUrl(agent);
+  const {
+    messageId = randomUUID(),
+    contextId,
+    referenceTaskIds,
+    metadata,
+    data,
+    labels,
+    deadlineMs,
+    inputDeadlineMs,
+  } = options;
+  const said = JSON.parse(JSON.stringify({ parts, taskId, contextId, referenceTaskIds, metadata })) as Omit<
+    Message,
+    'role'
+  >;
+  return {
+    agent,
+    message: { ...said, messageId },
+    terms: { data, labels, deadlineMs, inputDeadlineMs },
+    content: fingerprint(said),
+  };
+}
+
+/** What was stored under this messageId before, if anything. */
+async function earlierAttempt(
+  { store }: Runtime,
+  { agent, message, content }: Outgoing,
+): Promise<StoredRequest | undefined> {
+  const earlier = await store.requests.get(requestKey(agent.name, message.messageId));
+  if (earlier && earlier.content !== content) {
+    throw new InboxError(
+      'message_conflict',
+      'This messageId was already used for a message with other content',
+    );
+  }
+  return earlier;
+}
+
+function newAttempt(
+  { settings }: Runtime,
+  { agent, message, terms, content }: Outgoing,
+  earlier: StoredRequest | undefined,
+  question?: { id: string; seq: number },
+): StoredRequest {
+  const now = Date.now();
+  const rpcId = randomUUID();
+  const { messageId, taskId, contextId, referenceTaskIds } = message;
+  const ids = {
+    agent: agent.name,
+    rpcId,
+    messageId,
+    taskId,
+    contextId,
+    inReplyTo: question?.id,
+    referenceTaskIds,
+  };
+  return {
+    record: compact({ ...ids, status: 'pending', createdAt: isoTime(now), updatedAt: isoTime(now) }),
+    terms,
+    content,
+    rpcIds: [...(earlier?.rpcIds.slice(-20) ?? []), rpcId],
+    webhookId: question ? undefined : (earlier?.webhookId ?? newWebhookId()),
+    afterSeq: question?.seq ?? 0,
+    dueAt: now + settings.agentTimeoutMs + GRACE_MS,
+  };
+}
+
+async function start(runtime: Runtime, outgoing: Outgoing): Promise<RequestRecord> {
+  for (let raced = false; ; raced = true) {
+    const earlier = await earlierAttempt(runtime, outgoing);
+    // Callers that came together share one outcome, even a failure.
+    if (earlier && (raced || !canResend(earlier.record))) return firstOutcome(runtime.store, earlier);
+    const attempt = newAttempt(runtime, outgoing, earlier);
+    if (await runtime.store.requests.begin(attempt, outgoing.message.parts, earlier)) {
+      return new Attempt(runtime, outgoing.agent, attempt, outgoing.message).run();
+    }
+  }
+}
+
+export async function requireTask(
+  { store }: Runtime,
+  ref: TaskRef,
+): Promise<Head & { task: TaskHead; subject: string }> {
+  const { agent, taskId } = readTaskRef(ref);
+  const subject = taskSubject(agent, taskId);
+  const head = await store.subjects.head(subject);
+  if (!head?.task) throw new InboxError('not_found', `The inbox has no such task of the agent "${agent}"`);
+  return { ...head, task: head.task, subject };
+}
+
+function sameContext(head: Head, given: string | undefined): string | undefined {
+  const { contextId = given } = head.about;
+  if (given !== undefined && given !== contextId)
+    throw new InboxError('invalid_input', "contextId: is not the task's");
+  return contextId;
+}
+
+export async function send(
+  runtime: Runtime,
+  agent: string,
+  content: Content,
+  options: SendOptions = {},
+): Promise<RequestRecord> {
+  return start(runtime, await prepare(runtime, agent, content, validate(sendOptionsSchema, options)));
+}
+
+export async function refine(
+  runtime: Runtime,
+  task: TaskRef,
+  content: Content,
+  given: SendOptions = {},
+): Promise<RequestRecord> {
+  const options = validate(sendOptionsSchema, given);
+  const head = await requireTask(runtime, task);
+  const { agent, taskId, data, labels } = head.about;
+  const refinement = {
+    ...options,
+    contextId: sameContext(head, options.contextId),
+    referenceTaskIds: [...new Set([taskId as string, ...(options.referenceTaskIds ?? [])])],
+    data: options.data === undefined ? data : options.data,
+    labels: { ...labels, ...options.labels },
+  };
+  return start(runtime, await prepare(runtime, agent, content, refinement));
+}
+
+/** Throws unless the question is open, and free of an answer that stands. */
+function requireOpen(
+  { task, about }: Head & { task: TaskHead },
+  questionId: string | undefined,
+  answered: boolean,
+): string {
+  if (isTerminal(task.state)) {
+    throw new InboxError(
+      'task_ended',
+      `The task has ended as ${task.state} and takes no reply. To go on from it, use refine.`,
+    );
+  }
+  if (answered) throw new InboxError('question_answered', 'This question already has another answer');
+  if (!isWaiting(task.state) || task.lostAt !== undefined || questionId !== eventId(about, task.statusSeq)) {
+    throw new InboxError('question_closed', 'The task is not waiting for an answer to this question');
+  }
+  return questionId;
+}
+
+export async function reply(
+  runtime: Runtime,
+  question: TaskRef & { id?: unknown; type?: unknown },
+  content: Content,
+  given: ReplyOptions = {},
+): Promise<RequestRecord> {
+  const { requests } = runtime.store;
+  const {
+    force,
+    inReplyTo = typeof question?.type === 'string' ? String(question.id) : undefined,
+    ...options
+  } = validate(replyOptionsSchema, given);
+
+  for (let raced = false; ; raced = true) {
+    const head = await requireTask(runtime, question);
+    const { about, task, subject } = head;
+    const contextId = sameContext(head, options.contextId);
+    const outgoing = await prepare(runtime, about.agent, content, { ...options, contextId }, about.taskId);
+    const questionId =
+      inReplyTo ?? (task.questionSeq === undefined ? undefined : eventId(about, task.questionSeq));
+
+    const earlier = await earlierAttempt(runtime, outgoing);
+    if (earlier && !canResend(earlier.record)) return firstOutcome(runtime.store, earlier);
+    const answer = questionId === undefined ? undefined : await requests.answerTo(subject, questionId);
+    const stands =
+      answer !== undefined && !canResend(answer.record) && !(force && answer.record.status === 'unknown');
+    if (answer?.content === outgoing.content && (stands || raced)) return firstOutcome(runtime.store, answer);
+
+    // An agent that answered a reply with a bare message has left its question open.
+    const id = requireOpen(head, questionId, stands && answer.record.message === undefined);
+    const attempt = newAttempt(runtime, outgoing, earlier, { id, seq: task.statusSeq });
+    if (await requests.begin(attempt, outgoing.message.parts, earlier, answer)) {
+      return new Attempt(runtime, outgoing.agent, attempt, outgoing.message).run();
+    }
+  }
+}

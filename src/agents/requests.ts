@@ -1,0 +1,142 @@
+import { RequestError, type ErrorCode } from '../errors.js';
+import { requestKey, type StoredRequest } from '../redis/requests.js';
+import type { Store } from '../redis/store.js';
+import type { Runtime } from '../runtime.js';
+import { pollFor } from '../support/async.js';
+import { compact } from '../support/objects.js';
+import { isoTime } from '../support/text.js';
+import { idSchema, nameSchema, validate } from '../support/validate.js';
+import { newArrival } from '../tasks/arrival.js';
+import type { Page, RequestRecord } from '../tasks/records.js';
+import { requireAgent } from './registry.js';
+import { requestFilterSchema } from './schemas.js';
+
+/** How long the sender has to announce a failure, before reconcile does. */
+const ANNOUNCE_MS = 5000;
+
+const keyOf = ({ agent, messageId }: Pick<RequestRecord, 'agent' | 'messageId'>): string =>
+  requestKey(agent, messageId);
+
+function changed(
+  stored: StoredRequest,
+  fields: Partial<RequestRecord>,
+  dueAt?: number,
+): { next: StoredRequest } {
+  return {
+    next: {
+      ...stored,
+      dueAt,
+      record: compact({ ...stored.record, ...fields, updatedAt: isoTime(Date.now()) }),
+    },
+  };
+}
+
+/** An agent that swapped the context has made a task all the same, so sending again would make a second. */
+export function canResend({ status, error }: RequestRecord): boolean {
+  return status === 'failed' && error?.code !== 'context_mismatch';
+}
+
+/** Binds a request to its answer. The response or the first push may do it; whichever is second changes nothing. */
+export function markAnswered(
+  store: Store,
+  request: Pick<RequestRecord, 'agent' | 'messageId'>,
+  answer: Pick<RequestRecord, 'taskId' | 'contextId' | 'message'>,
+  onlyIf?: RequestRecord['status'],
+): Promise<StoredRequest | undefined> {
+  return store.requests.update(keyOf(request), (stored) => {
+    if (!stored) return undefined;
+    const {
+      status,
+      error,
+      taskId = answer.taskId,
+      contextId = answer.contextId,
+      message = answer.message,
+    } = stored.record;
+    const fields = { status: 'answered', taskId, contextId, message, error: undefined } as const;
+    const known = Object.entries(fields).every(
+      ([name, value]) => stored.record[name as keyof RequestRecord] === value,
+    );
+    if (known || status !== (onlyIf ?? status) || error?.code === 'context_mismatch') return undefined;
+    return changed(stored, fields);
+  });
+}
+
+/** Lets the request's task, or its subscribers, know how it stands. Saying the same twice gives one event. */
+export function announce(store: Store, { record, terms }: StoredRequest): Promise<void> {
+  const { agent, taskId, contextId, rpcId, status } = record;
+  const arrival = newArrival(agent, 'inbox', { kind: 'request', taskId, contextId, request: record, terms });
+  return store.queues.add({ ...arrival, id: `${rpcId}.${status}` });
+}
+
+/** Ends an attempt that is still pending, and emits its event. A push that answered it first wins. */
+export async function markUnanswered(
+  store: Store,
+  attempt: RequestRecord,
+  status: 'failed' | 'unknown',
+  error: RequestRecord['error'],
+): Promise<StoredRequest | undefined> {
+  const isAttempt = (stored: StoredRequest | undefined): stored is StoredRequest =>
+    stored?.record.rpcId === attempt.rpcId;
+  const settled = await store.requests.update(keyOf(attempt), (stored) =>
+    isAttempt(stored) && stored.record.status === 'pending'
+      ? changed(stored, { status, error }, Date.now() + ANNOUNCE_MS)
+      : undefined,
+  );
+  if (!isAttempt(settled) || settled.dueAt === undefined) return settled;
+  await announce(store, settled);
+  return store.requests.update(keyOf(attempt), (stored) =>
+    isAttempt(stored) ? { next: { ...stored, dueAt: undefined } } : undefined,
+  );
+}
+
+/** For a request whose sender died, or is long past its time limit. */
+export function markAbandoned(store: Store, request: RequestRecord): Promise<StoredRequest | undefined> {
+  const message = 'The process that was sending this stopped before the agent answered';
+  return markUnanswered(store, request, 'unknown', { code: 'outcome_unknown', message });
+}
+
+export function requestError(record: RequestRecord): RequestError {
+  const { code = 'outcome_unknown', message = 'The agent has not answered' } = record.error ?? {};
+  return new RequestError(code as ErrorCode, message, record);
+}
+
+export function answeredOrThrow(record: RequestRecord): RequestRecord {
+  if (record.status !== 'answered') throw requestError(record);
+  return record;
+}
+
+/** The outcome of an attempt that another caller made, and may still be making. */
+export async function firstOutcome(store: Store, stored: StoredRequest): Promise<RequestRecord> {
+  const look = async (): Promise<StoredRequest | undefined> => {
+    const current = await store.requests.get(keyOf(stored.record));
+    return current?.record.status === 'pending' ? undefined : current;
+  };
+  const settled =
+    (await pollFor(look, (stored.dueAt ?? 0) - Date.now())) ?? (await markAbandoned(store, stored.record));
+  return answeredOrThrow((settled ?? stored).record);
+}
+
+export async function removeRequest(store: Store, { record, webhookId }: StoredRequest): Promise<void> {
+  if (webhookId !== undefined) await store.webhooks.delete(webhookId);
+  await store.requests.delete(keyOf(record));
+}
+
+export async function getRequest(
+  { store }: Runtime,
+  agent: string,
+  id: string,
+): Promise<RequestRecord | undefined> {
+  return (await store.requests.find(validate(nameSchema, agent, 'agent'), validate(idSchema, id, 'id')))
+    ?.record;
+}
+
+export async function listRequests(
+  { store }: Runtime,
+  agent: string,
+  filter: object = {},
+): Promise<Page<RequestRecord>> {
+  const { status, ...options } = validate(requestFilterSchema, filter);
+  await requireAgent(store, agent);
+  const page = await store.requests.newest(agent, status, options);
+  return { ...page, items: page.items.map(({ record }) => record) };
+}

@@ -1,0 +1,118 @@
+import { randomBytes } from 'node:crypto';
+import { hashToken } from '../config/secrets.js';
+import { localUrl, requireInProduction } from '../config/settings.js';
+import { InboxError } from '../errors.js';
+import type { StoredAgent } from '../redis/store.js';
+import type { StoredWebhook } from '../redis/webhooks.js';
+import type { Runtime } from '../runtime.js';
+import { randomId } from '../support/ids.js';
+import { compact } from '../support/objects.js';
+import { pageSchema } from '../support/paging.js';
+import { isoTime } from '../support/text.js';
+import { idSchema, validate } from '../support/validate.js';
+import type { Page, PageOptions } from '../tasks/records.js';
+import { requireAgent } from './registry.js';
+import { rotateOptionsSchema, webhookOptionsSchema } from './schemas.js';
+import type { WebhookCredentials, WebhookRecord } from './types.js';
+
+const DEFAULT_OVERLAP_MS = 86_400_000;
+const MAX_TOKENS = 10;
+
+export const newWebhookId = (): string => randomId('wh');
+const newToken = (): string => randomBytes(32).toString('hex');
+const noSuchWebhook = (): InboxError => new InboxError('not_found', 'There is no such webhook');
+
+/** This process's own setting, else the address that the running service announced. */
+export async function publicUrlOf({ settings, store }: Runtime): Promise<string> {
+  const url = settings.publicUrl ?? (await store.deployment.publicUrl());
+  if (url !== undefined) return url;
+  requireInProduction(settings, ['publicUrl']);
+  return localUrl(settings.host, settings.port);
+}
+
+function toRecord({ id, agent, scope, taskId, createdAt }: StoredWebhook, publicUrl: string): WebhookRecord {
+  return compact({
+    id,
+    agent,
+    scope,
+    url: `${publicUrl}/webhooks/${id}`,
+    taskId,
+    createdAt: isoTime(createdAt),
+  });
+}
+
+/** The token goes in two places, since each sender passes on only one. An agent with `jwt` fills in its own bearer. */
+function toCredentials(record: WebhookRecord, token: string, agent: StoredAgent): WebhookCredentials {
+  const config = { id: record.id, url: record.url, token };
+  const bearer = agent.jwt ? {} : { credentials: token };
+  return {
+    ...record,
+    token,
+    pushNotificationConfig: { ...config, authentication: { scheme: 'Bearer', ...bearer } },
+    legacyPushNotificationConfig: { ...config, authentication: { schemes: ['Bearer'], ...bearer } },
+  };
+}
+
+export async function issueWebhook(
+  runtime: Runtime,
+  agent: StoredAgent,
+  fields: Partial<Pick<StoredWebhook, 'id' | 'scope' | 'messageId'>> = {},
+): Promise<WebhookCredentials> {
+  const publicUrl = await publicUrlOf(runtime);
+  const token = newToken();
+  const { id = newWebhookId(), scope = 'task', messageId } = fields;
+  const webhook = {
+    id,
+    agent: agent.name,
+    scope,
+    messageId,
+    tokens: [{ hash: hashToken(token) }],
+    createdAt: Date.now(),
+  };
+  await runtime.store.webhooks.update(id, () => ({ next: webhook }));
+  return toCredentials(toRecord(webhook, publicUrl), token, agent);
+}
+
+export async function createWebhook(
+  runtime: Runtime,
+  agent: string,
+  options: object = {},
+): Promise<WebhookCredentials> {
+  const fields = validate(webhookOptionsSchema, options);
+  return issueWebhook(runtime, await requireAgent(runtime.store, agent), fields);
+}
+
+export async function listWebhooks(
+  runtime: Runtime,
+  agent: string,
+  options: PageOptions = {},
+): Promise<Page<WebhookRecord>> {
+  await requireAgent(runtime.store, agent);
+  const page = await runtime.store.webhooks.newest(agent, validate(pageSchema, options));
+  const publicUrl = await publicUrlOf(runtime);
+  return { ...page, items: page.items.map((webhook) => toRecord(webhook, publicUrl)) };
+}
+
+export async function rotateWebhook(
+  runtime: Runtime,
+  id: string,
+  options: object = {},
+): Promise<WebhookCredentials> {
+  const { overlapMs = DEFAULT_OVERLAP_MS } = validate(rotateOptionsSchema, options);
+  const publicUrl = await publicUrlOf(runtime);
+  const token = newToken();
+  const now = Date.now();
+  const webhook = await runtime.store.webhooks.update(validate(idSchema, id, 'id'), (current) => {
+    if (!current) return undefined;
+    const older = current.tokens
+      .map(({ hash, expiresAt = Infinity }) => ({ hash, expiresAt: Math.min(expiresAt, now + overlapMs) }))
+      .filter(({ expiresAt }) => expiresAt > now);
+    return { next: { ...current, tokens: [{ hash: hashToken(token) }, ...older].slice(0, MAX_TOKENS) } };
+  });
+  if (!webhook) throw noSuchWebhook();
+  return toCredentials(toRecord(webhook, publicUrl), token, await requireAgent(runtime.store, webhook.agent));
+}
+
+export async function deleteWebhook({ store }: Runtime, id: string): Promise<void> {
+  if (!(await store.webhooks.delete(validate(idSchema, id, 'id')))) throw noSuchWebhook();
+}

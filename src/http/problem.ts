@@ -1,0 +1,82 @@
+import { STATUS_CODES, type ServerResponse } from 'node:http';
+import { InboxError, RequestError, type ErrorCode } from '../errors.js';
+
+const STATUS_OF: Record<ErrorCode, number> = {
+  invalid_input: 400,
+  invalid_notification: 400,
+  unauthorized: 401,
+  not_found: 404,
+  subscriber_conflict: 409,
+  message_conflict: 409,
+  question_answered: 409,
+  question_closed: 409,
+  task_ended: 409,
+  direct_message: 409,
+  agent_without_url: 409,
+  task_lost: 410,
+  too_large: 413,
+  rate_limited: 429,
+  invalid_setting: 500,
+  unsupported_format: 500,
+  wrong_secret: 500,
+  non_retryable: 500,
+  internal: 500,
+  agent_unreachable: 502,
+  agent_unauthorized: 502,
+  agent_error: 502,
+  agent_task_not_found: 502,
+  invalid_card: 502,
+  invalid_response: 502,
+  response_too_large: 502,
+  rpc_id_mismatch: 502,
+  context_mismatch: 502,
+  overloaded: 503,
+  redis_unavailable: 503,
+  keys_unavailable: 503,
+  workers_unavailable: 503,
+  closed: 503,
+  agent_timeout: 504,
+  outcome_unknown: 504,
+  wait_timeout: 504,
+};
+
+export function statusOf(error: InboxError): number {
+  // A caller must be able to tell "safe to send again" from "the agent may have it" by the status alone.
+  if (error instanceof RequestError) return error.request.status === 'failed' ? 502 : 504;
+  return STATUS_OF[error.code];
+}
+
+export function sendJson(
+  response: ServerResponse,
+  status: number,
+  body: unknown,
+  type = 'application/json',
+): void {
+  const json = JSON.stringify(body);
+  response.writeHead(status, { 'content-type': type, 'content-length': Buffer.byteLength(json) });
+  response.end(json);
+}
+
+/** Answers with an RFC 9457 problem. */
+export function sendProblem(response: ServerResponse, error: InboxError): void {
+  const status = statusOf(error);
+  if (status === 401) response.setHeader('www-authenticate', 'Bearer');
+  if (status === 429 || status === 503) response.setHeader('retry-after', '1');
+  const request = error instanceof RequestError ? error.request : undefined;
+  const problem = {
+    type: 'about:blank',
+    title: STATUS_CODES[status],
+    status,
+    code: error.code,
+    detail: error.message,
+    request,
+  };
+  sendJson(response, status, problem, 'application/problem+json');
+}
+
+/** The error to show a caller. An unexpected one is reported, and its message kept from the caller. */
+export function asInboxError(error: unknown, report: (error: unknown) => void): InboxError {
+  if (error instanceof InboxError) return error;
+  report(error);
+  return new InboxError('internal', 'An unexpected error occurred; the log has the cause');
+}

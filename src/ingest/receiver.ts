@@ -1,0 +1,160 @@
+import type { IncomingMessage } from 'node:http';
+import type { JWTPayload } from 'jose';
+import { faultReporter } from '../config/logger.js';
+import { InboxError } from '../errors.js';
+import { BodyReader, type Body } from '../http/body.js';
+import { asInboxError } from '../http/problem.js';
+import { readJson } from '../protocol/json.js';
+import type { Update } from '../protocol/model.js';
+import { parseUpdate } from '../protocol/parse.js';
+import { unavailable } from '../redis/database.js';
+import type { StoredAgent } from '../redis/store.js';
+import type { StoredWebhook } from '../redis/webhooks.js';
+import type { Runtime } from '../runtime.js';
+import { withDeadline } from '../support/async.js';
+import { RateLimit } from '../support/rate-limit.js';
+import { newArrival, type Arrival } from '../tasks/arrival.js';
+import { Headroom } from './headroom.js';
+import { JwtVerifier, unauthorized } from './jwt.js';
+import { Rejections } from './rejections.js';
+import {
+  deliveryIdOf,
+  verifyBodyHash,
+  verifyCredentials,
+  verifyTaskClaim,
+  WRONG_CREDENTIALS,
+} from './verify.js';
+
+/** Senders wait for our answer inside their task, some for only five seconds. */
+const REDIS_DEADLINE_MS = 1800;
+/** What a push costs in Redis beside its own bytes. */
+const OVERHEAD_BYTES = 500;
+const MAX_RATE_LIMITS = 50_000;
+
+function inTime<T>(work: Promise<T>): Promise<T> {
+  return withDeadline(work, REDIS_DEADLINE_MS, () => {
+    throw unavailable('it did not answer in time');
+  });
+}
+
+/** Takes a push from its socket to the queue: verify, read, parse, bind, enqueue. */
+export class Receiver {
+  readonly #runtime: Runtime;
+  readonly #bodies: BodyReader;
+  readonly #jwts = new JwtVerifier();
+  readonly #rateLimits = new Map<string, RateLimit>();
+  readonly #headroom: Headroom;
+  readonly #rejections: Rejections;
+  readonly #report: (error: unknown) => void;
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+    this.#bodies = new BodyReader(runtime.settings.maxBodyBytes, 'invalid_notification');
+    this.#headroom = new Headroom(runtime.store);
+    this.#rejections = new Rejections(runtime);
+    this.#report = faultReporter(runtime.log, 'Could not take a push');
+    runtime.running.add(this.#headroom).add(this.#rejections);
+  }
+
+  /** Resolves to the receipt id, once Redis has the push. */
+  async receive(webhookId: string, request: IncomingMessage): Promise<string> {
+    let known: StoredWebhook | undefined;
+    let verified = false;
+    try {
+      const { webhook, agent } = await this.lookUp(webhookId);
+      known = webhook;
+      const claims = await verifyCredentials(request.headers, webhook, agent.jwt, this.#jwts);
+      verified = true;
+      this.#spendRateLimit(webhook.id);
+      return await this.#bodies.read(request, (body) => this.#accept(request, body, webhook, claims));
+    } catch (thrown) {
+      const error = asInboxError(thrown, this.#report);
+      this.#rejections.add(error, known, verified && error.code !== 'unauthorized');
+      throw error;
+    }
+  }
+
+  lookUp(webhookId: string): Promise<{ webhook: StoredWebhook; agent: StoredAgent }> {
+    const { webhooks, agents } = this.#runtime.store;
+    const find = async (): Promise<{ webhook: StoredWebhook; agent: StoredAgent }> => {
+      const webhook = /^wh_[\da-f]{24}$/.test(webhookId) ? await webhooks.cached(webhookId) : undefined;
+      const agent = webhook && (await agents.cached(webhook.agent));
+      if (!webhook || !agent) throw unauthorized(WRONG_CREDENTIALS);
+      return { webhook, agent };
+    };
+    return inTime(find());
+  }
+
+  #spendRateLimit(webhookId: string): void {
+    const { rateLimit } = this.#runtime.settings;
+    if (rateLimit === 0) return;
+    if (this.#rateLimits.size >= MAX_RATE_LIMITS) this.#rateLimits.clear();
+    let limit = this.#rateLimits.get(webhookId);
+    if (!limit) this.#rateLimits.set(webhookId, (limit = new RateLimit()));
+    if (limit.take(rateLimit)) return;
+    throw new InboxError(
+      'rate_limited',
+      `This webhook is over its limit of ${rateLimit} pushes a second (INBOX_RATE_LIMIT)`,
+    );
+  }
+
+  async #accept(
+    request: IncomingMessage,
+    body: Body,
+    webhook: StoredWebhook,
+    claims?: JWTPayload,
+  ): Promise<string> {
+    if (claims) verifyBodyHash(claims, body);
+    if (this.#runtime.verify) await this.#verifyCustom(request, body, webhook);
+    const update = parseUpdate(readJson(body.bytes, 'invalid_notification'));
+    if (claims) verifyTaskClaim(claims, update);
+
+    const weight = body.bytes.length + OVERHEAD_BYTES;
+    this.#headroom.admit(weight);
+    const arrival = newArrival(webhook.agent, 'push', update);
+    arrival.webhookId = webhook.id;
+    arrival.messageId = webhook.messageId;
+    arrival.deliveryId = deliveryIdOf(request.headers, claims);
+    await inTime(this.#enqueue(arrival, update, webhook, weight));
+    return arrival.id;
+  }
+
+  async #verifyCustom({ headers }: IncomingMessage, body: Body, webhook: StoredWebhook): Promise<void> {
+    let passed: boolean | undefined;
+    try {
+      passed = await this.#runtime.verify?.({
+        agent: webhook.agent,
+        webhookId: webhook.id,
+        headers,
+        body: body.sent,
+      });
+    } catch (error) {
+      this.#report(error);
+      throw new InboxError('keys_unavailable', "The application's verify function failed");
+    }
+    if (!passed) throw unauthorized("The application's verify function refused the push");
+  }
+
+  async #enqueue(arrival: Arrival, update: Update, webhook: StoredWebhook, weight: number): Promise<void> {
+    if (webhook.scope === 'task') arrival.quarantine = await this.#claimTask(webhook, update);
+    await this.#runtime.store.queues.add(arrival, weight);
+  }
+
+  /** Binds a task-scoped webhook on its first push. Resolves to the reason, if this push is not the webhook's to make. */
+  async #claimTask(webhook: StoredWebhook, { taskId, contextId }: Update): Promise<string | undefined> {
+    if (taskId === undefined) {
+      const foreign =
+        webhook.contextId !== undefined && contextId !== undefined && contextId !== webhook.contextId;
+      return foreign ? "its contextId is not that of the webhook's task" : undefined;
+    }
+    const bound =
+      webhook.taskId === undefined
+        ? await this.#runtime.store.webhooks.bind(webhook.id, taskId, contextId)
+        : webhook;
+    if (!bound) throw unauthorized(WRONG_CREDENTIALS);
+    if (bound.taskId === taskId) return undefined;
+    return bound.taskId === undefined
+      ? 'another webhook holds this task'
+      : 'its webhook is bound to another task';
+  }
+}

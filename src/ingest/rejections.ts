@@ -1,0 +1,118 @@
+import type { InboxError } from '../errors.js';
+import type { Tally } from '../redis/notification-log.js';
+import type { StoredWebhook } from '../redis/webhooks.js';
+import type { Runtime } from '../runtime.js';
+import { uniqueId } from '../support/ids.js';
+import { Loop, type Running } from '../support/loop.js';
+import { RateLimit } from '../support/rate-limit.js';
+import { isoTime, truncate } from '../support/text.js';
+import { newArrival } from '../tasks/arrival.js';
+import type { NotificationRecord } from '../tasks/records.js';
+
+const FLUSH_MS = 100;
+const ENTRIES_PER_SECOND = 50;
+const LOG_LINES_PER_SECOND = 5;
+/** While Redis is away, no more than this many entries wait. */
+const MAX_WAITING = 200;
+const SWEEP_PAUSE_MS = 5000;
+
+/** One kind of rejection, all counted and some logged, so that a flood costs little. */
+class Ledger {
+  readonly #entries = new RateLimit();
+  readonly #lines = new RateLimit();
+  #logged: Tally[] = [];
+  #counted = new Map<string | undefined, number>();
+
+  /** Returns whether it deserves a line in the process's log too. */
+  add(entry: NotificationRecord): boolean {
+    const { agent } = entry;
+    if (this.#logged.length < MAX_WAITING && this.#entries.take(ENTRIES_PER_SECOND)) {
+      this.#logged.push({ agent, verdict: 'rejected', count: 1, entry });
+    } else {
+      this.#counted.set(agent, (this.#counted.get(agent) ?? 0) + 1);
+    }
+    return this.#lines.take(LOG_LINES_PER_SECOND);
+  }
+
+  take(): Tally[] {
+    const counts = [...this.#counted].map(([agent, count]): Tally => ({ agent, verdict: 'rejected', count }));
+    const tallies = [...this.#logged, ...counts];
+    this.#logged = [];
+    this.#counted = new Map();
+    return tallies;
+  }
+}
+
+/** Records refused pushes. Agents do not retry, so a verified one also has its tasks fetched. */
+export class Rejections implements Running {
+  readonly #runtime: Runtime;
+  readonly #verified = new Ledger();
+  readonly #unverified = new Ledger();
+  /** Webhooks whose verified push was refused, by id. */
+  readonly #missed = new Map<string, StoredWebhook>();
+  readonly #loop: Loop;
+  #sweptAt = -Infinity;
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+    this.#loop = new Loop(
+      FLUSH_MS,
+      () => this.#flush(),
+      () => undefined,
+    );
+  }
+
+  add(error: InboxError, webhook: StoredWebhook | undefined, verified: boolean): void {
+    const { agent, taskId, contextId, id: webhookId } = webhook ?? {};
+    const reason = truncate(error.message, 300);
+    const entry = {
+      id: uniqueId(),
+      at: isoTime(Date.now()),
+      source: 'push',
+      verdict: 'rejected',
+      reason,
+    } as const;
+    this.#runtime.metrics.pushes.inc({ agent: agent ?? '', verdict: 'rejected' });
+    if ((verified ? this.#verified : this.#unverified).add({ ...entry, agent, taskId, webhookId })) {
+      this.#runtime.log.warn(
+        { agent, taskId, contextId, webhookId, code: error.code, reason },
+        'Rejected a push',
+      );
+    }
+    if (webhook && (verified || error.code === 'keys_unavailable')) this.#missed.set(webhook.id, webhook);
+  }
+
+  async #flush(): Promise<void> {
+    const { db, notifications } = this.#runtime.store;
+    if (!db.isConnected) return;
+    const [verified, unverified] = [this.#verified.take(), this.#unverified.take()];
+    if (verified.length > 0) await notifications.record(verified, db.partitions[0]);
+    if (unverified.length > 0) await notifications.record(unverified);
+    if (this.#missed.size > 0 && performance.now() - this.#sweptAt > SWEEP_PAUSE_MS)
+      await this.#fetchMissed();
+  }
+
+  async #fetchMissed(): Promise<void> {
+    const { queues } = this.#runtime.store;
+    this.#sweptAt = performance.now();
+    const webhooks = [...this.#missed.values()];
+    const agents = new Set(webhooks.filter(({ taskId }) => taskId === undefined).map(({ agent }) => agent));
+    const tasks = webhooks.filter(({ agent }) => !agents.has(agent));
+    this.#missed.clear();
+    try {
+      await Promise.all([
+        ...[...agents].map((agent) => queues.addSweep(agent)),
+        ...tasks.map(({ agent, taskId }) =>
+          queues.add(newArrival(agent, 'inbox', { kind: 'missed', taskId })),
+        ),
+      ]);
+    } catch {
+      for (const webhook of webhooks) this.#missed.set(webhook.id, webhook);
+    }
+  }
+
+  async stop(): Promise<void> {
+    await this.#loop.stop();
+    await this.#flush().catch(() => undefined);
+  }
+}

@@ -1,0 +1,78 @@
+import { hash } from 'node:crypto';
+import type { IncomingHttpHeaders } from 'node:http';
+import type { JWTPayload } from 'jose';
+import type { JwtConfig } from '../agents/types.js';
+import { bearerToken, tokenMatches } from '../config/secrets.js';
+import type { Body } from '../http/body.js';
+import type { Update } from '../protocol/model.js';
+import type { StoredWebhook } from '../redis/webhooks.js';
+import { unauthorized, type JwtVerifier } from './jwt.js';
+
+const TOKEN_HEADERS = ['x-a2a-notification-token', 'a2a-notification-token'];
+
+/** Reads the same for a wrong token and an unknown webhook, so that ids cannot be probed. */
+export const WRONG_CREDENTIALS = 'The webhook is unknown or revoked, or the token is wrong';
+
+function requireToken(webhook: StoredWebhook, token: string): void {
+  const now = Date.now();
+  const valid = webhook.tokens.some(
+    ({ hash: hashed, expiresAt = Infinity }) => tokenMatches(token, hashed) && expiresAt > now,
+  );
+  if (!valid) throw unauthorized(WRONG_CREDENTIALS);
+}
+
+/** Checks all that can be checked before the body is read. Resolves to the JWT's claims, if the agent sends one. */
+export async function verifyCredentials(
+  headers: IncomingHttpHeaders,
+  webhook: StoredWebhook,
+  jwt: JwtConfig | undefined,
+  jwts: JwtVerifier,
+): Promise<JWTPayload | undefined> {
+  const tokens = TOKEN_HEADERS.map((name) => headers[name]).filter(Boolean);
+  for (const token of tokens) requireToken(webhook, String(token));
+  const bearer = bearerToken(headers.authorization);
+
+  if (!jwt) {
+    if (tokens.length > 0) return undefined;
+    if (bearer === undefined) {
+      throw unauthorized(
+        'No token was sent in X-A2A-Notification-Token, A2A-Notification-Token or Authorization: Bearer',
+      );
+    }
+    requireToken(webhook, bearer);
+    return undefined;
+  }
+  if (bearer === undefined) throw unauthorized('No JWT was sent in Authorization: Bearer');
+  if (tokens.length === 0 && jwt.audience === undefined && !jwt.withoutToken) {
+    throw unauthorized(
+      "No token was sent beside the JWT, and the agent's jwt has neither audience nor withoutToken",
+    );
+  }
+  return jwts.verify(bearer, jwt);
+}
+
+export function verifyBodyHash({ request_body_sha256: claimed }: JWTPayload, { sent, bytes }: Body): void {
+  if (claimed === undefined) return;
+  // A sender may hash before or after it compresses.
+  const matches = (body: Buffer): boolean =>
+    typeof claimed === 'string' && hash('sha256', body) === claimed.toLowerCase();
+  if (!matches(sent) && !matches(bytes))
+    throw unauthorized("The JWT's request_body_sha256 is not the body's");
+}
+
+export function verifyTaskClaim({ taskId }: JWTPayload, update: Update): void {
+  if (taskId !== undefined && taskId !== update.taskId)
+    throw unauthorized("The JWT's taskId is not the body's");
+}
+
+/** The sender's own id for a delivery. A `jti` counts only if its JWT is tied to this body. */
+export function deliveryIdOf(
+  headers: IncomingHttpHeaders,
+  claims: JWTPayload | undefined,
+): string | undefined {
+  const id =
+    headers['idempotency-key'] ||
+    headers['webhook-id'] ||
+    (claims?.request_body_sha256 !== undefined && claims.jti);
+  return id ? String(id) : undefined;
+}

@@ -1,0 +1,89 @@
+import { refine, reply, send } from '../agents/conversation.js';
+import { deleteAgent, getAgent, listAgents, setAgent } from '../agents/registry.js';
+import { cancelTask, syncTask, watchTask } from '../agents/remote-tasks.js';
+import { eraseTask } from '../agents/removal.js';
+import { getRequest, listRequests } from '../agents/requests.js';
+import { waitFor } from '../agents/wait.js';
+import { createWebhook, deleteWebhook, listWebhooks, rotateWebhook } from '../agents/webhooks.js';
+import { getContext } from '../queries/contexts.js';
+import { renderMetrics } from '../queries/gauges.js';
+import { listNotifications } from '../queries/notifications.js';
+import { getOverview } from '../queries/overview.js';
+import { streamEvents } from '../queries/stream.js';
+import { getTask, listDeliveries, listEvents, listTaskRequests, listTasks } from '../queries/tasks.js';
+import type { Runtime } from '../runtime.js';
+import { listDeadLetters, resolveDeadLetters } from '../subscribers/dead-letters.js';
+import {
+  deleteSubscriber,
+  getSubscriber,
+  listSubscribers,
+  setPaused,
+  setSubscriber,
+} from '../subscribers/registry.js';
+import type { Inbox } from './inbox.js';
+import { Roles } from './roles.js';
+import { subscribe } from './subscribe.js';
+
+/** Gives each feature its public name. */
+export function assembleInbox(runtime: Runtime): Inbox {
+  const roles = new Roles(runtime);
+  const bound =
+    <Args extends unknown[], Result>(feature: (runtime: Runtime, ...args: Args) => Result) =>
+    (...args: Args): Result =>
+      feature(runtime, ...args);
+
+  const inbox: Inbox = {
+    subscribe: (name, handlers, options) => subscribe(runtime, inbox, name, handlers, options),
+    send: bound(send),
+    reply: bound(reply),
+    refine: bound(refine),
+    waitFor: bound(waitFor),
+    watch: bound(watchTask),
+    sync: bound(syncTask),
+    cancel: bound(cancelTask),
+    agents: {
+      set: bound(setAgent),
+      get: bound(getAgent),
+      list: bound(listAgents),
+      delete: bound(deleteAgent),
+    },
+    webhooks: {
+      create: bound(createWebhook),
+      list: bound(listWebhooks),
+      rotate: bound(rotateWebhook),
+      delete: bound(deleteWebhook),
+    },
+    tasks: {
+      get: bound(getTask),
+      list: bound(listTasks),
+      events: bound(listEvents),
+      requests: bound(listTaskRequests),
+      deliveries: bound(listDeliveries),
+      delete: bound(eraseTask),
+    },
+    contexts: { get: bound(getContext) },
+    requests: { get: bound(getRequest), list: bound(listRequests) },
+    subscribers: {
+      set: bound(setSubscriber),
+      get: bound(getSubscriber),
+      list: bound(listSubscribers),
+      pause: (name) => setPaused(runtime, name, true),
+      resume: (name) => setPaused(runtime, name, false),
+      delete: bound(deleteSubscriber),
+    },
+    deadLetters: {
+      list: bound(listDeadLetters),
+      replay: async (selection) => ({ replayed: await resolveDeadLetters(runtime, 'replay', selection) }),
+      discard: async (selection) => ({ discarded: await resolveDeadLetters(runtime, 'discard', selection) }),
+    },
+    notifications: { list: bound(listNotifications) },
+    events: { stream: bound(streamEvents) },
+    overview: bound(getOverview),
+    metrics: bound(renderMetrics),
+    router: () => roles.ingest() as unknown as ReturnType<Inbox['router']>,
+    startWorkers: () => roles.work(),
+    close: () => runtime.close(),
+    [Symbol.asyncDispose]: () => runtime.close(),
+  };
+  return inbox;
+}

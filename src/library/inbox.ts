@@ -1,0 +1,190 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type {
+  AgentConfig,
+  AgentRecord,
+  Content,
+  ReplyOptions,
+  SendOptions,
+  TaskOptions,
+  WaitOptions,
+  WebhookCredentials,
+  WebhookRecord,
+} from '../agents/types.js';
+import type {
+  ContentOption,
+  NotificationFilter,
+  Overview,
+  StreamItem,
+  StreamOptions,
+  TaskFilter,
+} from '../queries/types.js';
+import type {
+  CallbackConfig,
+  DeadLetter,
+  DeadLetterSelection,
+  DeliveryProgress,
+  SubscribeOptions,
+  SubscriberRecord,
+  Subscription,
+} from '../subscribers/types.js';
+import type { EventPattern, InboxEvent } from '../tasks/events.js';
+import type {
+  ContextRecord,
+  NotificationRecord,
+  Page,
+  PageOptions,
+  RequestRecord,
+  SentRequest,
+  TaskRecord,
+  TaskRef,
+} from '../tasks/records.js';
+
+export interface HandlerContext<Data = unknown> {
+  /** Aborts when the handler times out, or when this process must give the event up. */
+  signal: AbortSignal;
+  /** Counts from 1. */
+  attempt: number;
+  inbox: Inbox<Data>;
+}
+
+/** Handlers by event type or pattern. If several match an event, they run in turn, the most specific first. */
+export type Handlers<Data = unknown> = {
+  [Pattern in EventPattern]?: (event: InboxEvent<Pattern, Data>, context: HandlerContext<Data>) => unknown;
+};
+
+/** The library. Its namespaces mirror the HTTP API; each `get` resolves to undefined where that answers 404. */
+export interface Inbox<Data = unknown> extends AsyncDisposable {
+  /**
+   * Runs handlers under a durable name, from the name's first registration on. Processes that use the same
+   * name share the work. Each event arrives at least once, in order for each task.
+   *
+   * @example
+   * await inbox.subscribe('billing', { 'task.completed': ({ task }) => save(task.artifacts) });
+   */
+  subscribe(name: string, handlers: Handlers<Data>, options?: SubscribeOptions): Promise<Subscription>;
+
+  /**
+   * Starts a task, with a webhook registered for it. Resolves once the agent has accepted the message.
+   * Throws a `RequestError` if it failed or its outcome is unknown.
+   *
+   * @example
+   * const sent = await inbox.send('research', 'Write the Q1 report', { data: { orderId: 7 } });
+   */
+  send(agent: string, content: Content, options?: SendOptions<Data>): Promise<RequestRecord>;
+
+  /** Answers a question, given as its event or its task. The same answer again sends nothing. */
+  reply(question: TaskRef, content: Content, options?: ReplyOptions<Data>): Promise<RequestRecord>;
+
+  /** Starts a task that builds on another, in its context and with its `data` and `labels`. */
+  refine(task: TaskRef, content: Content, options?: SendOptions<Data>): Promise<RequestRecord>;
+
+  /**
+   * Resolves once the task has ended or asked a question since this request, even if that is already past.
+   * Given a task instead, once it has ended or has an open question.
+   */
+  waitFor(requestOrTask: TaskRef & { messageId?: string }, options?: WaitOptions): Promise<TaskRecord<Data>>;
+
+  /** Registers a webhook for a task that was begun elsewhere, and fetches it. */
+  watch(task: TaskRef, options?: TaskOptions<Data>): Promise<TaskRecord<Data>>;
+
+  /** Fetches a task from its agent now. */
+  sync(task: TaskRef): Promise<TaskRecord<Data>>;
+
+  /** Asks the agent to cancel a task. */
+  cancel(task: TaskRef): Promise<TaskRecord<Data>>;
+
+  readonly agents: {
+    /** Creates an agent, or replaces its whole configuration. */
+    set(name: string, config?: AgentConfig): Promise<AgentRecord>;
+    get(name: string): Promise<AgentRecord | undefined>;
+    list(options?: PageOptions): Promise<Page<AgentRecord>>;
+    /** Revokes its webhooks too. Its tasks stay. */
+    delete(name: string): Promise<void>;
+  };
+
+  readonly webhooks: {
+    create(agent: string, options?: { scope?: 'task' | 'agent' }): Promise<WebhookCredentials>;
+    list(agent: string, options?: PageOptions): Promise<Page<WebhookRecord>>;
+    /** Makes a new token. The old one stays valid for `overlapMs`, by default a day. */
+    rotate(id: string, options?: { overlapMs?: number }): Promise<WebhookCredentials>;
+    /** Revokes it, everywhere within five seconds. */
+    delete(id: string): Promise<void>;
+  };
+
+  readonly tasks: {
+    get(task: TaskRef, options?: ContentOption): Promise<TaskRecord<Data> | undefined>;
+    /** Newest first. */
+    list(filter?: TaskFilter): Promise<Page<TaskRecord<Data>>>;
+    /** Oldest first. */
+    events(task: TaskRef, options?: PageOptions & ContentOption): Promise<Page<InboxEvent<'*', Data>>>;
+    /** What the inbox sent for this task, oldest first. */
+    requests(task: TaskRef): Promise<Page<SentRequest>>;
+    /** How far each subscriber has come. */
+    deliveries(task: TaskRef): Promise<Page<DeliveryProgress>>;
+    /** Erases the task and all that is held of it, events that subscribers are owed included. */
+    delete(task: TaskRef): Promise<void>;
+  };
+
+  readonly contexts: {
+    get(
+      context: { agent: string; contextId: string },
+      options?: ContentOption,
+    ): Promise<ContextRecord<Data> | undefined>;
+  };
+
+  readonly requests: {
+    /** By messageId or by RPC id. */
+    get(agent: string, id: string): Promise<RequestRecord | undefined>;
+    /** Newest first. */
+    list(
+      agent: string,
+      filter?: PageOptions & { status?: RequestRecord['status'] },
+    ): Promise<Page<RequestRecord>>;
+  };
+
+  readonly subscribers: {
+    /** Creates or changes an HTTP subscriber. A change keeps its secret and its position. */
+    set(name: string, config: CallbackConfig): Promise<SubscriberRecord & { secret: string }>;
+    get(name: string): Promise<SubscriberRecord | undefined>;
+    list(options?: PageOptions): Promise<Page<SubscriberRecord>>;
+    /** Its events wait until it is resumed. */
+    pause(name: string): Promise<SubscriberRecord>;
+    resume(name: string): Promise<SubscriberRecord>;
+    /** Drops its backlog and its dead letters too. */
+    delete(name: string): Promise<void>;
+  };
+
+  readonly deadLetters: {
+    /** Newest first. */
+    list(filter?: DeadLetterSelection & PageOptions & ContentOption): Promise<Page<DeadLetter<Data>>>;
+    /** Delivers them again, with their event ids unchanged. */
+    replay(selection?: DeadLetterSelection): Promise<{ replayed: number }>;
+    /** Gives them up, which lets retention remove their tasks. */
+    discard(selection?: DeadLetterSelection): Promise<{ discarded: number }>;
+  };
+
+  readonly notifications: {
+    /** Newest first. */
+    list(filter?: NotificationFilter): Promise<Page<NotificationRecord>>;
+  };
+
+  readonly events: {
+    /** Follows events as they happen, for display. For work that must not be missed, subscribe. */
+    stream(options?: StreamOptions): AsyncIterable<StreamItem<Data>>;
+  };
+
+  /** Counts and health, as the console's first page shows them. */
+  overview(): Promise<Overview>;
+
+  /** Metrics in Prometheus's text format. */
+  metrics(): Promise<string>;
+
+  /** The webhook routes, for your own Express app. Mount them before any body parser. */
+  router(): (request: IncomingMessage, response: ServerResponse, next: (error?: unknown) => void) => void;
+
+  /** Applies pushes, reconciles with agents, calls HTTP subscribers and enforces retention, in this process. */
+  startWorkers(): Promise<void>;
+
+  /** Lets running work finish, for up to ten seconds, and disconnects. */
+  close(): Promise<void>;
+}

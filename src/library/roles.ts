@@ -1,0 +1,75 @@
+import type { Router } from 'express';
+import { startWorkers } from '../../workers/index.js';
+import { InboxError } from '../errors.js';
+import { createWebhookRouter } from '../ingest/router.js';
+import type { Runtime } from '../runtime.js';
+import { sleep } from '../support/async.js';
+import { messageOf } from '../support/text.js';
+
+/** Runs `work` as soon as Redis is there, and again for as long as it fails for want of Redis. */
+export async function onceRedisAnswers<T>({ store, closing }: Runtime, work: () => Promise<T>): Promise<T> {
+  await store.db.opened;
+  for (;;) {
+    try {
+      return await work();
+    } catch (error) {
+      if (closing.aborted || !(error instanceof InboxError) || error.code !== 'redis_unavailable')
+        throw error;
+      await sleep(250, closing);
+    }
+  }
+}
+
+/** Agents do not retry, so after any spell without ingest, workers or Redis, every open task is fetched. */
+function sweepAfterOutages(runtime: Runtime): void {
+  const sweep = (): void =>
+    void onceRedisAnswers(runtime, () => runtime.store.queues.addSweep()).catch(() => undefined);
+  sweep();
+  runtime.store.db.onReconnect(sweep);
+}
+
+async function warnOfRisks({ store, log }: Runtime): Promise<void> {
+  await store.db.opened;
+  for (const risk of await store.deployment.risks()) log.warn({}, risk);
+}
+
+/** The background roles of one process. Each starts at most once. */
+export class Roles {
+  readonly #runtime: Runtime;
+  #router: Router | undefined;
+  #workers: Promise<void> | undefined;
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+  }
+
+  #take(role: string): void {
+    if (!this.#router && !this.#workers) {
+      sweepAfterOutages(this.#runtime);
+      warnOfRisks(this.#runtime).catch(() => undefined);
+    }
+    this.#runtime.presence.play(role);
+  }
+
+  ingest(): Router {
+    if (!this.#router) this.#take('ingest');
+    return (this.#router ??= createWebhookRouter(this.#runtime));
+  }
+
+  /** If Redis is away, resolves at once and starts when it is back. */
+  async work(): Promise<void> {
+    if (!this.#workers) this.#take('worker');
+    this.#workers ??= this.#startWorkers();
+    if (this.#runtime.store.db.isOpen) await this.#workers;
+  }
+
+  async #startWorkers(): Promise<void> {
+    const { store, running, closing, log } = this.#runtime;
+    try {
+      await store.db.opened;
+      if (!closing.aborted) running.add(startWorkers(this.#runtime));
+    } catch (error) {
+      if (!closing.aborted) log.error({ error: messageOf(error) }, 'The workers cannot start');
+    }
+  }
+}

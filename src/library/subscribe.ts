@@ -1,0 +1,53 @@
+import { Deliverer } from '../../workers/deliver.js';
+import { InboxError } from '../errors.js';
+import type { Runtime } from '../runtime.js';
+import { patternsOf, runHandlers } from '../subscribers/handlers.js';
+import { registerSubscriber } from '../subscribers/registry.js';
+import { withRetryDefaults } from '../subscribers/retry.js';
+import { subscribeOptionsSchema } from '../subscribers/schemas.js';
+import type { SubscribeOptions, Subscription } from '../subscribers/types.js';
+import { nameSchema, validate } from '../support/validate.js';
+import type { Handlers, Inbox } from './inbox.js';
+import { onceRedisAnswers } from './roles.js';
+
+/** Waits for Redis if it is away: the name must be registered before this can promise any event. */
+export async function subscribe(
+  runtime: Runtime,
+  inbox: Inbox,
+  name: string,
+  handlers: Handlers,
+  options: SubscribeOptions = {},
+): Promise<Subscription> {
+  const { store, presence, running } = runtime;
+  validate(nameSchema, name, 'subscriber');
+  const { concurrency = 100, timeoutMs = 60_000, ...given } = validate(subscribeOptionsSchema, options);
+  const definition = { events: patternsOf(handlers), retry: withRetryDefaults(given.retry) };
+  const register = (): Promise<unknown> =>
+    onceRedisAnswers(runtime, () =>
+      registerSubscriber(store, name, () => ({ ...definition, callback: undefined })),
+    );
+  await register();
+  if (runtime.closing.aborted) throw new InboxError('closed', 'The inbox is closed');
+
+  // Redis may come back empty.
+  const stopWatching = store.db.onReconnect(() => void register().catch(() => undefined));
+  const giveUpRole = presence.play(`subscriber:${name}`);
+  const deliverer = new Deliverer(runtime, {
+    name,
+    ...definition,
+    concurrency,
+    timeoutMs,
+    receive: (event, context) => runHandlers(handlers, event, Object.assign(context, { inbox })),
+  });
+
+  let stopped: Promise<void> | undefined;
+  const stop = (): Promise<void> =>
+    (stopped ??= deliverer.stop().finally(() => {
+      stopWatching();
+      giveUpRole();
+      running.delete(subscription);
+    }));
+  const subscription = { name, stop, [Symbol.asyncDispose]: stop };
+  running.add(subscription);
+  return subscription;
+}

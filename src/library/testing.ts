@@ -1,0 +1,112 @@
+import { randomUUID } from 'node:crypto';
+import type { TaskState, TaskStatus } from '../protocol/model.js';
+import { patternsOf, runHandlers } from '../subscribers/handlers.js';
+import { randomId } from '../support/ids.js';
+import { compact } from '../support/objects.js';
+import { carriesTask, type EventType, type InboxEvent } from '../tasks/events.js';
+import type { TaskRecord } from '../tasks/records.js';
+import type { HandlerContext, Handlers, Inbox } from './inbox.js';
+
+/** Any of an event's fields. `text` becomes its message, or its artifact if it has one or is `task.completed`. */
+export type EventOverrides<Type extends EventType, Data> = Partial<
+  Omit<InboxEvent<Type, Data>, 'type' | 'task'>
+> & {
+  text?: string;
+  task?: Partial<TaskRecord<Data>>;
+};
+
+const STATE_BEHIND: Partial<Record<EventType, TaskState>> = {
+  'task.confirmed': 'completed',
+  'task.overdue': 'working',
+  'task.lost': 'working',
+};
+
+/**
+ * Makes up an event, with plausible values for all that you leave out.
+ *
+ * @example
+ * const event = fakeEvent('task.completed', { text: 'The report', data: { orderId: 7 } });
+ */
+export function fakeEvent<Type extends EventType, Data = unknown>(
+  type: Type,
+  overrides: EventOverrides<Type, Data> = {},
+): InboxEvent<Type, Data> {
+  const { text, task: taskFields, ...given } = overrides as EventOverrides<'task.completed', Data>;
+  const {
+    agent = 'test-agent',
+    taskId = 'task-1',
+    contextId = 'context-1',
+    data,
+    labels = {},
+  } = { ...taskFields, ...given };
+  const at = new Date().toISOString();
+  const ids = { agent, taskId, contextId };
+  const parts = text === undefined ? [] : [{ text }];
+  const artifact = { artifactId: 'result', parts };
+  const message = { messageId: randomUUID(), role: 'agent' as const, parts };
+  const isResult = type === 'task.completed' || type === 'task.confirmed';
+  const status: TaskStatus =
+    given.status ?? compact({ message: text === undefined || isResult ? undefined : message, timestamp: at });
+  const [group, name] = type.split('.') as [string, string];
+
+  const fields: Record<string, unknown> = {};
+  if (group === 'artifact') Object.assign(fields, { artifact }, name === 'updated' && { append: false });
+  if (group === 'message') fields.message = message;
+  if (group === 'request')
+    fields.request = {
+      ...ids,
+      rpcId: randomUUID(),
+      messageId: randomUUID(),
+      status: name,
+      createdAt: at,
+      updatedAt: at,
+    };
+  if (group === 'task' && !STATE_BEHIND[type]) fields.status = status;
+  if (type === 'task.overdue') fields.waitingOn = 'agent';
+  if (carriesTask(type)) {
+    const state = STATE_BEHIND[type] ?? name;
+    const artifacts = isResult && text !== undefined ? [artifact] : [];
+    const rest = {
+      history: [],
+      metadata: {},
+      data,
+      labels,
+      confirmed: isResult,
+      createdAt: at,
+      updatedAt: at,
+    };
+    fields.task = compact({ ...ids, state, status, artifacts, ...rest, ...taskFields });
+  }
+  const base = {
+    id: `${randomId('evt')}_${given.seq ?? 1}`,
+    type,
+    seq: 1,
+    ...ids,
+    source: 'push',
+    at,
+    data,
+    labels,
+  };
+  return compact({ ...base, ...fields, ...given }) as unknown as InboxEvent<Type, Data>;
+}
+
+/**
+ * Runs the handlers that match an event, as a subscriber would, but once and without Redis.
+ * What a handler throws is thrown. Give `inbox` the methods that your handlers call.
+ *
+ * @example
+ * await deliver(handlers, fakeEvent('task.input-required', { text: 'Which city?' }), { inbox: { reply } });
+ */
+export async function deliver<Data>(
+  handlers: Handlers<Data>,
+  event: InboxEvent<'*', NoInfer<Data>>,
+  context: Partial<Omit<HandlerContext<Data>, 'inbox'>> & { inbox?: Partial<Inbox<Data>> } = {},
+): Promise<void> {
+  patternsOf(handlers);
+  await runHandlers(handlers, event, {
+    signal: new AbortController().signal,
+    attempt: 1,
+    inbox: {},
+    ...context,
+  });
+}

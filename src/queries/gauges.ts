@@ -1,0 +1,54 @@
+import { Gauge, Registry } from 'prom-client';
+import type { Store } from '../redis/store.js';
+import type { Runtime } from '../runtime.js';
+import { withDeadline } from '../support/async.js';
+import { allSubscribers, queueState } from './overview.js';
+
+const READ_DEADLINE_MS = 2000;
+
+/** The state in Redis. Every process reports the same values. */
+async function readGauges(store: Store): Promise<string> {
+  const registry = new Registry();
+  const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
+    new Gauge({ name: `a2a_inbox_${name}`, help, labelNames, registers: [registry] });
+  const [queue, subscribers, agents, statsOf, open] = await Promise.all([
+    queueState(store),
+    allSubscribers(store),
+    store.agents.all(),
+    store.counters.byAgent(),
+    store.taskIndex.count({ open: true }),
+  ]);
+
+  gauge('open_tasks', 'Tasks that have not ended.').set(open);
+  gauge('waiting_jobs', 'Jobs that wait to be applied.').set(queue.jobs);
+  gauge('oldest_waiting_job_age_seconds', 'How long the oldest of them has waited.').set(
+    queue.oldestAgeMs / 1000,
+  );
+
+  const backlog = gauge('backlog', 'Events that a subscriber has yet to get.', 'subscriber');
+  const deadLetters = gauge('dead_letters', 'Events that a subscriber gave up on.', 'subscriber');
+  for (const { name: subscriber, ...counts } of subscribers) {
+    backlog.set({ subscriber }, counts.backlog);
+    deadLetters.set({ subscriber }, counts.deadLetters);
+  }
+
+  const endings = gauge('endings', 'Ends of tasks so far, by how they were learnt.', 'agent', 'source');
+  const polled = gauge(
+    'endings_found_by_polling_ratio',
+    'The share of ends that only polling found.',
+    'agent',
+  );
+  for (const { name: agent } of agents) {
+    const counts = statsOf(agent).endings;
+    for (const [source, count] of Object.entries(counts)) endings.set({ agent, source }, count);
+    polled.set({ agent }, counts.poll / Math.max(1, counts.push + counts.response + counts.poll));
+  }
+  return registry.metrics();
+}
+
+/** Still answers while Redis is away, which is when metrics matter most. */
+export async function renderMetrics({ store, metrics }: Runtime): Promise<string> {
+  const shared = await withDeadline(readGauges(store), READ_DEADLINE_MS, () => '').catch(() => '');
+  metrics.redisUp.set(shared === '' ? 0 : 1);
+  return `${await metrics.registry.metrics()}\n${shared}`;
+}

@@ -1,0 +1,62 @@
+import type { Store } from '../redis/store.js';
+import type { Runtime } from '../runtime.js';
+import { describeSubscriber } from '../subscribers/registry.js';
+import type { SubscriberRecord } from '../subscribers/types.js';
+import { compact } from '../support/objects.js';
+import type { Overview } from './types.js';
+
+const sum = (numbers: number[]): number => numbers.reduce((total, each) => total + each, 0);
+
+export async function allSubscribers(store: Store): Promise<SubscriberRecord[]> {
+  return Promise.all(
+    (await store.subscribers.all()).map((subscriber) => describeSubscriber(store, subscriber)),
+  );
+}
+
+export async function queueState(store: Store): Promise<Overview['queue']> {
+  const { jobs, oldestAt = Infinity } = await store.queues.depth();
+  return { jobs, oldestAgeMs: Math.max(0, Date.now() - oldestAt) };
+}
+
+async function taskCounts({ taskIndex }: Store): Promise<Overview['tasks']> {
+  const waiting = (['input-required', 'auth-required'] as const).map((state) => taskIndex.count({ state }));
+  const [open, ...counts] = await Promise.all([taskIndex.count({ open: true }), ...waiting]);
+  return { open, waiting: sum(counts) };
+}
+
+async function redisState({ deployment, db }: Store): Promise<Overview['redis']> {
+  // Some hosted services turn INFO off.
+  const [nodes, risks] = await Promise.all([deployment.memory(), deployment.risks()]).catch(
+    () => [[], []] as [never[], never[]],
+  );
+  return compact({
+    usedBytes: sum(nodes.map(({ usedBytes }) => usedBytes)),
+    maxBytes: sum(nodes.map(({ maxBytes = 0 }) => maxBytes)) || undefined,
+    partitions: db.partitions.length,
+    risks,
+  });
+}
+
+export async function getOverview({ store, settings }: Runtime): Promise<Overview> {
+  const [tasks, queue, subscribers, activity, processes, redis, announced] = await Promise.all([
+    taskCounts(store),
+    queueState(store),
+    allSubscribers(store),
+    store.counters.byMinute(),
+    store.deployment.processes(),
+    redisState(store),
+    store.deployment.publicUrl(),
+  ]);
+  const backlog = sum(subscribers.map((subscriber) => subscriber.backlog));
+  const deadLetters = sum(subscribers.map((subscriber) => subscriber.deadLetters));
+  return compact({
+    tasks,
+    queue,
+    backlog,
+    deadLetters,
+    activity,
+    processes,
+    redis,
+    publicUrl: settings.publicUrl ?? announced,
+  });
+}

@@ -1,0 +1,35 @@
+import { z } from 'zod';
+import { TASK_STATES } from '../protocol/model.js';
+import { pageFields } from '../support/paging.js';
+import { idSchema, nameSchema } from '../support/validate.js';
+import { SOURCES, VERDICTS } from '../tasks/records.js';
+
+export const contentSchema = z.strictObject({ content: z.boolean().optional() });
+
+export const taskFilterSchema = contentSchema.extend({
+  agent: nameSchema.optional(),
+  state: z.enum(TASK_STATES).optional(),
+  contextId: idSchema.optional(),
+  open: z.boolean().optional(),
+  label: z
+    .preprocess((label) => [label].flat(), z.array(z.string().regex(/^[^:]+:/, 'must be key:value')).max(20))
+    .optional(),
+  search: idSchema.optional(),
+  ...pageFields,
+});
+
+export const eventOptionsSchema = contentSchema.extend(pageFields);
+
+export const notificationFilterSchema = z.strictObject({
+  agent: nameSchema.optional(),
+  taskId: idSchema.optional(),
+  verdict: z.enum(VERDICTS).optional(),
+  source: z.enum([...SOURCES, 'all']).optional(),
+  ...pageFields,
+});
+
+export const streamFilterSchema = contentSchema.extend({
+  agent: nameSchema.optional(),
+  taskId: idSchema.optional(),
+  cursor: pageFields.cursor,
+});

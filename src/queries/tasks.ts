@@ -1,0 +1,142 @@
+import { z } from 'zod';
+import { requireTask } from '../agents/conversation.js';
+import { readTaskRef } from '../agents/schemas.js';
+import { entrySchema, idInEntry, indexEntry } from '../redis/indexes.js';
+import type { Store } from '../redis/store.js';
+import { indexesFor, indexesOf, type IndexFilter, type IndexPage } from '../redis/task-index.js';
+import type { Runtime } from '../runtime.js';
+import type { DeliveryProgress } from '../subscribers/types.js';
+import { decodeCursor, encodeCursor, limitOf, MAX_PAGE_BYTES } from '../support/paging.js';
+import { validate } from '../support/validate.js';
+import { taskSubject } from '../tasks/arrival.js';
+import { carriesTask, type InboxEvent } from '../tasks/events.js';
+import type { Page, SentRequest, TaskRecord, TaskRef } from '../tasks/records.js';
+import { toEvent, toTaskRecord, withoutContent } from '../tasks/views.js';
+import { contentSchema, eventOptionsSchema, taskFilterSchema } from './schemas.js';
+import type { ContentOption, TaskFilter } from './types.js';
+
+const TASKS_PER_READ = 20;
+
+export async function getTask(
+  { store }: Runtime,
+  ref: TaskRef,
+  options: ContentOption = {},
+): Promise<TaskRecord | undefined> {
+  const { agent, taskId } = readTaskRef(ref);
+  return store.subjects.task(taskSubject(agent, taskId), validate(contentSchema, options).content);
+}
+
+/** The tasks that an id may stand for: as their own, their context's, or that of a request for them. */
+async function search(
+  store: Store,
+  id: string,
+  filter: IndexFilter,
+  limit: number,
+  before?: string,
+): Promise<IndexPage> {
+  const agents =
+    filter.agent === undefined ? (await store.agents.all()).map(({ name }) => name) : [filter.agent];
+  const named = await Promise.all(
+    agents.map(async (agent) => {
+      const viaRequest = (await store.requests.find(agent, id))?.record.taskId;
+      return (viaRequest === undefined ? [id] : [id, viaRequest]).map((taskId) => taskSubject(agent, taskId));
+    }),
+  );
+  const stored = await Promise.all(named.flat().map((subject) => store.subjects.read(subject)));
+  const direct = stored
+    .filter(({ head }) => indexesFor(filter).every((name) => indexesOf(head).includes(name)))
+    .map(({ head, subject }) => indexEntry(head?.createdAt ?? 0, subject))
+    .filter((entry) => before === undefined || entry < before);
+
+  const inContext =
+    id === (filter.contextId ?? id)
+      ? await store.taskIndex.find({ ...filter, contextId: id }, limit, before)
+      : { entries: [] };
+  const entries = [...new Set([...direct, ...inContext.entries])].sort().reverse();
+  return {
+    entries: entries.slice(0, limit),
+    next: entries.length > limit ? entries[limit - 1] : inContext.next,
+  };
+}
+
+export async function listTasks({ store }: Runtime, given: TaskFilter = {}): Promise<Page<TaskRecord>> {
+  const {
+    label = [],
+    search: id,
+    content = true,
+    limit,
+    cursor,
+    ...fields
+  } = validate(taskFilterSchema, given);
+  const labels = label.map(
+    (pair) => [pair.slice(0, pair.indexOf(':')), pair.slice(pair.indexOf(':') + 1)] as const,
+  );
+  const filter = { ...fields, labels };
+  const [count, before] = [limitOf({ limit }), decodeCursor(entrySchema, cursor)];
+  const { entries, next } = await (id === undefined
+    ? store.taskIndex.find(filter, count, before)
+    : search(store, id, filter, count, before));
+
+  const items: TaskRecord[] = [];
+  let bytes = 0;
+  for (let from = 0; from < entries.length; from += TASKS_PER_READ) {
+    if (bytes > MAX_PAGE_BYTES) return { items, nextCursor: encodeCursor(entries[from - 1]) };
+    const subjects = entries.slice(from, from + TASKS_PER_READ).map(idInEntry);
+    for (const stored of await Promise.all(
+      subjects.map((subject) => store.subjects.read(subject, content)),
+    )) {
+      const task = stored.head && toTaskRecord(stored.head, stored);
+      if (task) items.push(task);
+      bytes += stored.bytes;
+    }
+  }
+  return { items, nextCursor: next === undefined ? null : encodeCursor(next) };
+}
+
+export async function listEvents(
+  runtime: Runtime,
+  ref: TaskRef,
+  given: object = {},
+): Promise<Page<InboxEvent>> {
+  const { subjects } = runtime.store;
+  const { content = true, ...options } = validate(eventOptionsSchema, given);
+  const afterSeq = decodeCursor(z.int().min(0), options.cursor) ?? 0;
+  const { about, seq, subject } = await requireTask(runtime, ref);
+
+  const stored = await subjects.storedEvents(subject, afterSeq, limitOf(options));
+  const whole = stored.some(({ type }) => carriesTask(type))
+    ? await subjects.read(subject, content)
+    : undefined;
+  const task = whole?.head && toTaskRecord(whole.head, whole);
+  const items: InboxEvent[] = [];
+  let bytes = 0;
+  for (const event of stored) {
+    if (bytes > MAX_PAGE_BYTES) break;
+    items.push(toEvent(about, content ? event : withoutContent(event), task));
+    if (carriesTask(event.type)) bytes += whole?.bytes ?? 0;
+  }
+  const lastSeq = afterSeq + items.length;
+  return { items, nextCursor: lastSeq < seq ? encodeCursor(lastSeq) : null };
+}
+
+export async function listTaskRequests(runtime: Runtime, ref: TaskRef): Promise<Page<SentRequest>> {
+  const { requests } = runtime.store;
+  const stored = await requests.ofTask((await requireTask(runtime, ref)).subject);
+  return { items: await Promise.all(stored.map((request) => requests.withParts(request))), nextCursor: null };
+}
+
+export async function listDeliveries(runtime: Runtime, ref: TaskRef): Promise<Page<DeliveryProgress>> {
+  const { subscribers, deliveries } = runtime.store;
+  const { subject, seq: lastSeq, updatedAt } = await requireTask(runtime, ref);
+  // One that registered after the task's last event was never owed any.
+  const names = (await subscribers.all())
+    .filter(({ createdAt }) => createdAt <= updatedAt)
+    .map(({ name }) => name);
+  const items = await Promise.all(
+    names.sort().map(async (subscriber) => {
+      const { doneSeq = lastSeq, ...failures } = await deliveries.position(subscriber, subject);
+      return { subscriber, doneSeq, lastSeq, ...failures };
+    }),
+  );
+  return { items, nextCursor: null };
+}

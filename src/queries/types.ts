@@ -1,0 +1,60 @@
+import type { TaskState } from '../protocol/model.js';
+import type { InboxEvent } from '../tasks/events.js';
+import type { PageOptions, Source, Verdict } from '../tasks/records.js';
+
+export interface ContentOption {
+  /** False leaves out tasks' history and artifacts' parts, which can be large. Default true. */
+  content?: boolean;
+}
+
+export interface TaskFilter extends PageOptions, ContentOption {
+  agent?: string;
+  state?: TaskState;
+  contextId?: string;
+  /** Whether the task has yet to end or be lost. */
+  open?: boolean;
+  /** `key:value`. With several, a task must have them all. */
+  label?: string | string[];
+  /** A whole task id, context id, messageId or RPC id. */
+  search?: string;
+}
+
+export interface NotificationFilter extends PageOptions {
+  agent?: string;
+  /** With `agent`, reads the task's own log, which lasts as long as the task. */
+  taskId?: string;
+  verdict?: Verdict;
+  /** Default `push`. Only a task's own log has the others. */
+  source?: Source | 'all';
+}
+
+export interface StreamOptions extends ContentOption {
+  agent?: string;
+  taskId?: string;
+  /** Resumes after the item that had this cursor. By default, the stream starts now. */
+  cursor?: string;
+  signal?: AbortSignal;
+}
+
+export interface StreamItem<Data = unknown> {
+  cursor: string;
+  /** Absent on the first item, which only gives the starting cursor, and on one that reports a gap. */
+  event?: InboxEvent<'*', Data>;
+  /** The cursor was so old that some events have left the stream. They are still in their tasks' own lists. */
+  gap?: true;
+}
+
+export interface Overview {
+  tasks: { open: number; waiting: number };
+  queue: { jobs: number; oldestAgeMs: number };
+  /** Summed over all subscribers. */
+  backlog: number;
+  deadLetters: number;
+  /** Pushes by verdict in each minute of the last hour, oldest first. */
+  activity: { at: string; pushes: Record<Verdict, number> }[];
+  /** The live processes. Roles are `ingest`, `api`, `worker` and `subscriber:<name>`. */
+  processes: { id: string; roles: string[]; startedAt: string; seenAt: string }[];
+  /** `risks` names the settings under which this Redis could lose data. */
+  redis: { usedBytes: number; maxBytes?: number; partitions: number; risks: string[] };
+  publicUrl?: string;
+}

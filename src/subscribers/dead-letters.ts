@@ -1,0 +1,57 @@
+import type { ListedDeadLetter } from '../redis/dead-letters.js';
+import { entrySchema } from '../redis/indexes.js';
+import type { Store } from '../redis/store.js';
+import type { Runtime } from '../runtime.js';
+import { decodeCursor, encodeCursor, limitOf, MAX_PAGE_BYTES } from '../support/paging.js';
+import { isoTime } from '../support/text.js';
+import { validate } from '../support/validate.js';
+import type { Page } from '../tasks/records.js';
+import { deadLetterFilterSchema, selectionSchema } from './schemas.js';
+import type { DeadLetter, DeadLetterSelection } from './types.js';
+
+async function byIds(
+  store: Store,
+  ids: string[],
+  subscriber: string | undefined,
+): Promise<ListedDeadLetter[]> {
+  return (await store.deadLetters.byIds(ids)).filter(
+    (letter) => letter.subscriber === (subscriber ?? letter.subscriber),
+  );
+}
+
+export async function listDeadLetters({ store }: Runtime, filter: object = {}): Promise<Page<DeadLetter>> {
+  const { subscriber, ids, content, ...options } = validate(deadLetterFilterSchema, filter);
+  const before = decodeCursor(entrySchema, options.cursor);
+  const limit = limitOf(options);
+  const letters = ids
+    ? (await byIds(store, ids, subscriber)).filter(({ entry }) => before === undefined || entry < before)
+    : await store.deadLetters.newest(subscriber, before, limit + 1);
+
+  const items: DeadLetter[] = [];
+  let bytes = 0;
+  for (const [index, letter] of letters.entries()) {
+    if (index === limit || bytes > MAX_PAGE_BYTES)
+      return { items, nextCursor: encodeCursor(letters[index - 1]?.entry) };
+    const event = await store.subjects.event(letter.subject, letter.seq, content);
+    if (!event) continue;
+    items.push({
+      id: letter.id,
+      subscriber: letter.subscriber,
+      event,
+      attempts: letter.attempts,
+      at: isoTime(letter.at),
+    });
+    bytes += JSON.stringify(event).length;
+  }
+  return { items, nextCursor: null };
+}
+
+export async function resolveDeadLetters(
+  { store }: Runtime,
+  action: 'replay' | 'discard',
+  selection: DeadLetterSelection = {},
+): Promise<number> {
+  const { subscriber, ids } = validate(selectionSchema, selection);
+  if (!ids) return store.deadLetters.resolveAll(action, subscriber);
+  return store.deadLetters.resolve(action, await byIds(store, ids, subscriber));
+}

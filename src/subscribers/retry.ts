@@ -1,0 +1,36 @@
+import type { RetryOptions } from './types.js';
+
+const MAX_DELAY_MS = 900_000;
+const MAX_RETRY_AFTER_MS = 86_400_000;
+const JITTER = 0.2;
+
+/** A reply that meets one of these will meet it again. */
+const FINAL_CODES = new Set([
+  'non_retryable',
+  'message_conflict',
+  'question_answered',
+  'question_closed',
+  'task_ended',
+]);
+
+export function withRetryDefaults({
+  attempts = 100,
+  delayMs = 1000,
+}: RetryOptions = {}): Required<RetryOptions> {
+  return { attempts, delayMs };
+}
+
+/** How long to wait after the `failures`-th failed attempt. Undefined: give up, and make a dead letter. */
+export function retryDelay(
+  retry: Required<RetryOptions>,
+  failures: number,
+  error: unknown,
+): number | undefined {
+  // By code, not by class: a handlers file may have loaded its own copy of this package.
+  const { code, retryAfterMs } = (error ?? {}) as { code?: string; retryAfterMs?: unknown };
+  if (failures >= retry.attempts || FINAL_CODES.has(code ?? '')) return undefined;
+  const backoff = Math.min(retry.delayMs * 2 ** (failures - 1), Math.max(MAX_DELAY_MS, retry.delayMs));
+  const asked =
+    typeof retryAfterMs === 'number' && retryAfterMs > 0 ? Math.min(retryAfterMs, MAX_RETRY_AFTER_MS) : 0;
+  return Math.ceil(Math.max(backoff * (1 + Math.random() * JITTER), asked));
+}

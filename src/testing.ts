@@ -1,0 +1,1 @@
+export { deliver, fakeEvent } from './library/testing.js';

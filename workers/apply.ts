@@ -1,0 +1,179 @@
+import { WaitingError, type Job } from 'bullmq';
+import { markAnswered } from '../src/agents/requests.js';
+import { faultReporter } from '../src/config/logger.js';
+import { InboxError } from '../src/errors.js';
+import type { PartitionKeys } from '../src/redis/keys.js';
+import type { JobData } from '../src/redis/queues.js';
+import { requestKey } from '../src/redis/requests.js';
+import type { Store } from '../src/redis/store.js';
+import type { ReadRequest, StoredSubject } from '../src/redis/subject-reads.js';
+import type { Commit } from '../src/redis/subject-writes.js';
+import type { Runtime } from '../src/runtime.js';
+import { sleep } from '../src/support/async.js';
+import type { Running } from '../src/support/loop.js';
+import { groupBy } from '../src/support/objects.js';
+import { messageOf } from '../src/support/text.js';
+import { agentOf, subjectOf, type Arrival } from '../src/tasks/arrival.js';
+import { withKeys, type KeyedArrival } from '../src/tasks/dedupe-keys.js';
+import type { Judgement, Origin } from '../src/tasks/draft.js';
+import { fold, toNotification, type Change } from '../src/tasks/fold.js';
+import { partsNeeded } from '../src/tasks/rules.js';
+
+const RETRY_MS = 200;
+
+/** A fault of the moment, which says nothing about the arrival. */
+const isPassing = (error: unknown): boolean =>
+  error instanceof InboxError && (error.code === 'redis_unavailable' || error.code === 'closed');
+
+function readRequest(subject: string, arrivals: KeyedArrival[]): ReadRequest {
+  const needs = arrivals.map(partsNeeded);
+  return {
+    subject,
+    keys: arrivals.flatMap((each) => each.deliveryKeys.concat(each.statusKeys, each.contentKeys)),
+    parts: needs.includes('all') ? 'all' : [...new Set(needs.flat())],
+  };
+}
+
+/** The requests that began these arrivals' task, unless the task already knows its own. */
+async function originsOf(
+  store: Store,
+  { head }: StoredSubject,
+  arrivals: Arrival[],
+): Promise<Map<string, Origin> | undefined> {
+  const keys = arrivals.flatMap(({ agent, messageId }) =>
+    messageId === undefined ? [] : [requestKey(agent, messageId)],
+  );
+  if (keys.length === 0 || head?.task?.messageId !== undefined) return undefined;
+  const requests = await store.requests.getMany([...new Set(keys)]);
+  return new Map(requests.map(({ record, terms }) => [record.messageId, { ...record, terms }]));
+}
+
+/** Comes before the commit: afterwards, a crash would leave no trace that this was still to do. */
+async function settleRequests(store: Store, { answered, head }: Change): Promise<void> {
+  const { agent, taskId, contextId } = head.about;
+  for (const { messageId, arrival } of answered) {
+    const message = arrival.update.kind === 'message' ? arrival.update.message : undefined;
+    // A pushed message may be followed by a task, so it settles only a request whose response never came.
+    const onlyIf = message && arrival.source === 'push' ? 'unknown' : undefined;
+    await markAnswered(store, { agent, messageId }, { taskId, contextId, message }, onlyIf);
+  }
+}
+
+function report({ log, metrics }: Runtime, { head, events, notifications }: Change): void {
+  const { agent, taskId, contextId } = head.about;
+  for (const { source, verdict, reason } of notifications) {
+    if (source === 'push') metrics.pushes.inc({ agent, verdict });
+    if (verdict === 'quarantined') log.warn({ agent, taskId, contextId, reason }, 'Quarantined a push');
+    else if (verdict !== 'applied')
+      log.debug({ agent, taskId, contextId, source, verdict, reason }, 'No change');
+  }
+  for (const { type, seq, source } of events) {
+    const isProgress = type === 'task.working' || type === 'artifact.updated';
+    log[isProgress ? 'debug' : 'info']({ agent, taskId, contextId, seq, source }, type);
+  }
+}
+
+async function logUnapplied(
+  runtime: Runtime,
+  keys: PartitionKeys,
+  arrivals: Arrival[],
+  judgement: Judgement,
+): Promise<void> {
+  const { verdict } = judgement;
+  const pushes = arrivals.filter((arrival) => arrival?.source === 'push' && arrival.update);
+  const tallies = pushes.map((push) => ({
+    agent: push.agent,
+    verdict,
+    count: 1,
+    entry: toNotification(push, judgement),
+  }));
+  await runtime.store.notifications.record(tallies, keys);
+  for (const { agent } of pushes) runtime.metrics.pushes.inc({ agent, verdict });
+}
+
+/** Read, decide, commit. A subject that another writer changed meanwhile goes round again. */
+async function applyBatch(runtime: Runtime, keys: PartitionKeys, arrivals: Arrival[]): Promise<void> {
+  const { store } = runtime;
+  const pending = groupBy(arrivals.map(withKeys), subjectOf);
+  while (pending.size > 0) {
+    const read = await store.subjects.readMany(
+      keys,
+      Array.from(pending, ([subject, own]) => readRequest(subject, own)),
+    );
+    const decide = async (stored: StoredSubject | Error): Promise<Commit[]> => {
+      if (stored instanceof Error) throw stored;
+      const own = pending.get(stored.subject) ?? [];
+      if (stored.erased)
+        await logUnapplied(runtime, keys, own, { verdict: 'stale', reason: 'the task was erased' });
+      const agent = (await store.agents.cached(agentOf(stored.subject))) ?? {};
+      const origins = await originsOf(store, stored, own);
+      const change = stored.erased ? undefined : fold(stored, own, { now: Date.now(), agent, origins });
+      if (!change) pending.delete(stored.subject);
+      else if (change.answered.length > 0) await settleRequests(store, change);
+      return change ? [{ stored, change }] : [];
+    };
+    const commits = (await Promise.all(read.map(decide))).flat();
+    const results = commits.length > 0 ? await store.subjects.commit(keys, commits) : [];
+    for (const [index, { stored, change }] of commits.entries()) {
+      if (results[index] !== 'committed') continue;
+      pending.delete(stored.subject);
+      report(runtime, change);
+    }
+    if (results.includes('damaged')) throw new Error('what Redis holds of the task is damaged');
+  }
+}
+
+/** If the batch fails, each arrival is tried alone. Resolves to those that cannot be applied. */
+async function applyOrIsolate(
+  runtime: Runtime,
+  keys: PartitionKeys,
+  arrivals: Arrival[],
+): Promise<Arrival[]> {
+  try {
+    await applyBatch(runtime, keys, arrivals);
+    return [];
+  } catch (error) {
+    if (isPassing(error)) throw error;
+    if (arrivals.length === 1) {
+      const { agent, update } = arrivals[0] ?? {};
+      const reason = messageOf(error);
+      runtime.log.error(
+        { agent, taskId: update?.taskId, contextId: update?.contextId, error: reason },
+        'Could not apply a push',
+      );
+      await logUnapplied(runtime, keys, arrivals, { verdict: 'error', reason });
+      return arrivals;
+    }
+    const bad: Arrival[] = [];
+    for (const arrival of arrivals) bad.push(...(await applyOrIsolate(runtime, keys, [arrival])));
+    return bad;
+  }
+}
+
+async function runJob(runtime: Runtime, job: Job<JobData>, keys: PartitionKeys): Promise<void> {
+  if ('sweep' in job.data) return runtime.store.schedule.sweep(keys, job.data.sweep.agent);
+  const bad = await applyOrIsolate(runtime, keys, job.data.arrivals);
+  if (bad.length === 0) return;
+  // They stay in BullMQ's failed set, from where they can be retried.
+  await job.updateData({ arrivals: bad });
+  throw new Error(`${bad.length} arrivals could not be applied`);
+}
+
+/** The only writer of task records. */
+export function startApplying(runtime: Runtime): Running {
+  const onError = faultReporter(runtime.log, 'Cannot apply pushes; trying again');
+  return runtime.store.queues.work(async (job, keys) => {
+    // Retried in place: BullMQ's own retries go to the back of the queue, which would reorder pushes.
+    for (;;) {
+      try {
+        return await runJob(runtime, job, keys);
+      } catch (error) {
+        if (!isPassing(error)) throw error;
+        // Leaves the job active, so that it stalls and goes to the next worker first.
+        if (runtime.closing.aborted) throw new WaitingError();
+        onError(error);
+        await sleep(RETRY_MS, runtime.closing);
+      }
+    }
+  }, onError);
+}

@@ -1,0 +1,14 @@
+import type { Runtime } from '../src/runtime.js';
+import { stopAll, type Running } from '../src/support/loop.js';
+import { startApplying } from './apply.js';
+import { startCallbacks } from './callbacks.js';
+import { startReconciling } from './reconcile.js';
+import { startRetention } from './retention.js';
+
+/** Everything that the `worker` role does. Redis must have been opened. */
+export function startWorkers(runtime: Runtime): Running {
+  const running = [startApplying, startReconciling, startCallbacks, startRetention].map((start) =>
+    start(runtime),
+  );
+  return { stop: () => stopAll(running) };
+}
