@@ -1,0 +1,39 @@
+import type { z } from 'zod';
+import type { Inbox } from '../library/inbox.js';
+
+type ParamsOf<Path> = Path extends `${string}:${infer Name}/${infer Rest}`
+  ? Name | ParamsOf<Rest>
+  : Path extends `${string}:${infer Name}`
+    ? Name
+    : never;
+
+interface Call<Path, Query, Body> {
+  params: Record<ParamsOf<Path>, string>;
+  query: Query;
+  body: Body;
+  /** Aborts when the caller leaves or the service stops. */
+  signal: AbortSignal;
+}
+
+/** One operation of the API. The router and the OpenAPI document are both made from these. */
+export interface Route<Path extends string = string, Query = unknown, Body = unknown, Result = unknown> {
+  method: 'get' | 'put' | 'post' | 'delete';
+  path: Path;
+  /** The library's name for the same thing. */
+  operationId: string;
+  summary: string;
+  query?: z.ZodType<Query>;
+  body?: z.ZodType<Body>;
+  /** Without one, the answer is 204. */
+  response?: z.ZodType<Result>;
+  status?: 201;
+  /** With a `response`, undefined means 404. */
+  handle(inbox: Inbox, call: Call<Path, Query, Body>): Promise<NoInfer<Result> | undefined>;
+}
+
+/** Infers the types of a route's call from its path and schemas. */
+export function route<Path extends string, Query, Body, Result = void>(
+  definition: Route<Path, Query, Body, Result>,
+): Route {
+  return definition as Route;
+}

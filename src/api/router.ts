@@ -1,0 +1,73 @@
+import { Router, type Request, type RequestHandler, type Response } from 'express';
+import { z } from 'zod';
+import { InboxError } from '../errors.js';
+import { BodyReader } from '../http/body.js';
+import type { Inbox } from '../library/inbox.js';
+import { readJson } from '../protocol/json.js';
+import { validate } from '../support/validate.js';
+import { requireToken } from './auth.js';
+import { serveEventStream } from './event-stream.js';
+import { openApiDocument } from './openapi.js';
+import { queryReader } from './query.js';
+import type { Route } from './route.js';
+import { ROUTES } from './routes/index.js';
+
+interface ApiOptions {
+  token: string;
+  maxBodyBytes: number;
+  /** Ends the calls that would otherwise go on: streams and waits. */
+  stopping: AbortSignal;
+}
+
+const NOTHING = z.strictObject({});
+
+function callSignal(response: Response, stopping: AbortSignal): AbortSignal {
+  const controller = new AbortController();
+  const abort = (): void => controller.abort();
+  stopping.addEventListener('abort', abort);
+  response.on('close', () => {
+    stopping.removeEventListener('abort', abort);
+    abort();
+  });
+  return controller.signal;
+}
+
+export function createApiRouter(inbox: Inbox, { token, maxBodyBytes, stopping }: ApiOptions): Router {
+  const bodies = new BodyReader(maxBodyBytes, 'invalid_input');
+  const readBody = (request: Request): Promise<unknown> =>
+    bodies.read(request, ({ bytes }) => (bytes.length === 0 ? {} : readJson(bytes, 'invalid_input')));
+
+  const handlerFor = (route: Route): RequestHandler => {
+    const readQuery = queryReader(route.query ?? NOTHING);
+    return async (request, response) => {
+      const query = readQuery(request.url);
+      const body = validate(route.body ?? NOTHING, await readBody(request));
+      const result = await route.handle(inbox, {
+        params: request.params,
+        query,
+        body,
+        signal: callSignal(response, stopping),
+      });
+      if (!route.response) response.status(204).end();
+      else if (result !== undefined) response.status(route.status ?? 200).json(result);
+      else
+        throw new InboxError(
+          'not_found',
+          `There is no such ${route.operationId.split('.')[0]?.slice(0, -1)}`,
+        );
+    };
+  };
+
+  const router = Router();
+  let document: object | undefined;
+  router.get('/openapi.json', (_request, response) => void response.json((document ??= openApiDocument())));
+  router.use('/v1', requireToken([token], 'INBOX_API_TOKEN'), (_request, response, next) => {
+    response.set({ 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' });
+    next();
+  });
+  for (const route of ROUTES) router[route.method](route.path, handlerFor(route));
+  router.get('/v1/events', (request, response) =>
+    serveEventStream(inbox, request, response, callSignal(response, stopping)),
+  );
+  return router;
+}

@@ -1,0 +1,75 @@
+import { agentConfigSchema, rotateOptionsSchema, webhookOptionsSchema } from '../../agents/schemas.js';
+import { pageSchema } from '../../support/paging.js';
+import { agent, pageOf, webhook, webhookCredentials } from '../responses.js';
+import { route, type Route } from '../route.js';
+
+export const agentRoutes: Route[] = [
+  route({
+    method: 'get',
+    path: '/v1/agents',
+    operationId: 'agents.list',
+    summary: 'List agents, by name',
+    query: pageSchema,
+    response: pageOf(agent),
+    handle: (inbox, { query }) => inbox.agents.list(query),
+  }),
+  route({
+    method: 'put',
+    path: '/v1/agents/:agent',
+    operationId: 'agents.set',
+    summary: 'Create an agent, or replace its whole configuration',
+    body: agentConfigSchema,
+    response: agent,
+    handle: (inbox, { params, body }) => inbox.agents.set(params.agent, body),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/agents/:agent',
+    operationId: 'agents.get',
+    summary: 'Get an agent',
+    response: agent,
+    handle: (inbox, { params }) => inbox.agents.get(params.agent),
+  }),
+  route({
+    method: 'delete',
+    path: '/v1/agents/:agent',
+    operationId: 'agents.delete',
+    summary: 'Delete an agent and revoke its webhooks; its tasks stay',
+    handle: (inbox, { params }) => inbox.agents.delete(params.agent),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/agents/:agent/webhooks',
+    operationId: 'webhooks.create',
+    summary: 'Make a webhook; its token is shown this once',
+    body: webhookOptionsSchema,
+    response: webhookCredentials,
+    status: 201,
+    handle: (inbox, { params, body }) => inbox.webhooks.create(params.agent, body),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/agents/:agent/webhooks',
+    operationId: 'webhooks.list',
+    summary: "List an agent's webhooks, newest first",
+    query: pageSchema,
+    response: pageOf(webhook),
+    handle: (inbox, { params, query }) => inbox.webhooks.list(params.agent, query),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/webhooks/:id/rotate',
+    operationId: 'webhooks.rotate',
+    summary: 'Make a new token; the old one stays valid for an overlap',
+    body: rotateOptionsSchema,
+    response: webhookCredentials,
+    handle: (inbox, { params, body }) => inbox.webhooks.rotate(params.id, body),
+  }),
+  route({
+    method: 'delete',
+    path: '/v1/webhooks/:id',
+    operationId: 'webhooks.delete',
+    summary: 'Revoke a webhook',
+    handle: (inbox, { params }) => inbox.webhooks.delete(params.id),
+  }),
+];

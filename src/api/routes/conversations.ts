@@ -1,0 +1,136 @@
+import { z } from 'zod';
+import {
+  partsSchema,
+  replyOptionsSchema,
+  requestFilterSchema,
+  sendOptionsSchema,
+  taskOptionsSchema,
+  textSchema,
+} from '../../agents/schemas.js';
+import type { Content } from '../../agents/types.js';
+import { InboxError, RequestError } from '../../errors.js';
+import type { Inbox } from '../../library/inbox.js';
+import type { Part } from '../../protocol/model.js';
+import type { RequestRecord, TaskRecord } from '../../tasks/records.js';
+import { pageOf, request, task } from '../responses.js';
+import { route, type Route } from '../route.js';
+import { TASK } from './tasks.js';
+
+const MAX_WAIT_MS = 300_000;
+
+const contentFields = { text: textSchema.optional(), parts: partsSchema.optional() };
+const sendBody = sendOptionsSchema.extend(contentFields);
+const replyBody = replyOptionsSchema.extend(contentFields);
+
+/** A body as the library's two last arguments. */
+function split<Options>({
+  text,
+  parts,
+  ...options
+}: { text?: string; parts?: Part[] } & Options): [Content, Options] {
+  const content = text ?? parts;
+  if (content === undefined || (text !== undefined && parts !== undefined)) {
+    throw new InboxError('invalid_input', 'text, parts: exactly one of the two must be given');
+  }
+  return [content, options as Options];
+}
+
+/** Undefined if time runs out, or if the request itself says why there will be no task. */
+async function stoppedTask(
+  inbox: Inbox,
+  sent: RequestRecord,
+  timeoutMs: number,
+  signal: AbortSignal,
+): Promise<TaskRecord | undefined> {
+  try {
+    return await inbox.waitFor(sent, { timeoutMs, signal });
+  } catch (error) {
+    if (signal.aborted || error instanceof RequestError || (error as InboxError).code === 'wait_timeout')
+      return undefined;
+    throw error;
+  }
+}
+
+export const conversationRoutes: Route[] = [
+  route({
+    method: 'post',
+    path: '/v1/agents/:agent/messages',
+    operationId: 'send',
+    summary: 'Start a task; answers once the agent has accepted the message',
+    body: sendBody,
+    response: request,
+    handle: (inbox, { params, body }) => inbox.send(params.agent, ...split(body)),
+  }),
+  route({
+    method: 'post',
+    path: `${TASK}/reply`,
+    operationId: 'reply',
+    summary: "Answer a task's question",
+    body: replyBody,
+    response: request,
+    handle: (inbox, { params, body }) => inbox.reply(params, ...split(body)),
+  }),
+  route({
+    method: 'post',
+    path: `${TASK}/refine`,
+    operationId: 'refine',
+    summary: 'Start a task that builds on this one, in its context',
+    body: sendBody,
+    response: request,
+    handle: (inbox, { params, body }) => inbox.refine(params, ...split(body)),
+  }),
+  route({
+    method: 'post',
+    path: `${TASK}/watch`,
+    operationId: 'watch',
+    summary: 'Register a webhook for a task that was begun elsewhere, and fetch it',
+    body: taskOptionsSchema,
+    response: task,
+    handle: (inbox, { params, body }) => inbox.watch(params, body),
+  }),
+  route({
+    method: 'post',
+    path: `${TASK}/sync`,
+    operationId: 'sync',
+    summary: 'Fetch a task from its agent now',
+    response: task,
+    handle: (inbox, { params }) => inbox.sync(params),
+  }),
+  route({
+    method: 'post',
+    path: `${TASK}/cancel`,
+    operationId: 'cancel',
+    summary: 'Ask the agent to cancel a task',
+    response: task,
+    handle: (inbox, { params }) => inbox.cancel(params),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/agents/:agent/requests',
+    operationId: 'requests.list',
+    summary: 'List the requests to an agent, newest first',
+    query: requestFilterSchema,
+    response: pageOf(request),
+    handle: (inbox, { params, query }) => inbox.requests.list(params.agent, query),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/agents/:agent/requests/:id',
+    operationId: 'requests.get',
+    summary:
+      'Get a request by messageId or RPC id; with waitMs, also its task, once that has ended or asks a question',
+    query: z.strictObject({ waitMs: z.int().min(0).max(MAX_WAIT_MS).optional() }),
+    response: request.extend({ task: task.optional() }),
+    handle: async (inbox, { params, query, signal }) => {
+      const sent = await inbox.requests.get(params.agent, params.id);
+      if (!sent || query.waitMs === undefined) return sent;
+      const stopped = await stoppedTask(inbox, sent, query.waitMs, signal);
+      return {
+        ...sent,
+        error: undefined,
+        ...(await inbox.requests.get(params.agent, params.id)),
+        task: stopped,
+      };
+    },
+  }),
+];

@@ -1,0 +1,7 @@
+import type { Route } from '../route.js';
+import { agentRoutes } from './agents.js';
+import { conversationRoutes } from './conversations.js';
+import { subscriberRoutes } from './subscribers.js';
+import { taskRoutes } from './tasks.js';
+
+export const ROUTES: Route[] = [...agentRoutes, ...taskRoutes, ...conversationRoutes, ...subscriberRoutes];

@@ -1,0 +1,41 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import type { Command } from 'commander';
+import { newSecret } from '../../config/data-folder.js';
+import { readEnvFile } from '../../config/env-file.js';
+import { readSettings } from '../../config/settings.js';
+import { decodeText } from '../../support/text.js';
+import { print } from '../output.js';
+
+const FILE = '.env';
+
+function init(publicUrl: string | undefined): void {
+  const fresh = {
+    PUBLIC_URL: readSettings({}, { PUBLIC_URL: publicUrl ?? 'http://127.0.0.1:8080' }).publicUrl,
+    INBOX_API_TOKEN: newSecret(),
+    INBOX_METRICS_TOKEN: newSecret(),
+    INBOX_SECRET: newSecret(),
+  };
+  const present = readEnvFile(FILE);
+  const missing = Object.entries(fresh).filter(([name]) => !present[name]);
+  if (publicUrl !== undefined && present.PUBLIC_URL)
+    print(`PUBLIC_URL is already set in ${FILE}; change it there.`);
+  if (missing.length === 0) return print(`${FILE} already has its secrets. Nothing was changed.`);
+
+  const lines = existsSync(FILE) ? decodeText(readFileSync(FILE)).trimEnd().split(/\r?\n/) : [];
+  for (const [name, value] of missing) {
+    const blank = lines.findLastIndex((line) => line.trimStart().startsWith(`${name}=`));
+    lines[blank < 0 ? lines.length : blank] = `${name}=${value}`;
+  }
+  writeFileSync(FILE, `${lines.join('\n')}\n`, { mode: 0o600 });
+  print(
+    `Wrote ${missing.map(([name]) => name).join(', ')} to ${FILE}. Keep it out of version control, and back it up.`,
+  );
+}
+
+export function addInit(program: Command): void {
+  program
+    .command('init')
+    .description('write .env with fresh secrets; values that it already has are kept')
+    .argument('[public-url]', 'where agents will reach the inbox')
+    .action(init);
+}

@@ -1,0 +1,57 @@
+import { once } from 'node:events';
+import { InvalidArgumentError, type Command } from 'commander';
+import { readEnvFile } from '../../config/env-file.js';
+import { readSettings } from '../../config/settings.js';
+import { ROLES, type Role } from '../../service/app.js';
+import { loadHandlersFile } from '../../service/handlers-file.js';
+import { startService } from '../../service/service.js';
+import { welcome } from '../../service/welcome.js';
+import { stopSignal } from '../session.js';
+
+function readRoles(text: string, earlier: Role[] = []): Role[] {
+  const roles = text.split(',').map((role) => role.trim()) as Role[];
+  if (roles.every((role) => ROLES.includes(role))) return [...earlier, ...roles];
+  throw new InvalidArgumentError(`It must be one or more of ${ROLES.join(', ')}.`);
+}
+
+async function serve({
+  role: roles = [...ROLES],
+  handlers,
+}: {
+  role?: Role[];
+  handlers?: string;
+}): Promise<void> {
+  // Handlers may have settings of their own in the file.
+  for (const [name, value] of Object.entries(readEnvFile())) process.env[name] ??= value;
+  const settings = readSettings();
+  const subscribers = handlers === undefined ? [] : await loadHandlersFile(handlers);
+  const stopped = once(stopSignal(), 'abort');
+  const service = await startService(settings, { roles, subscribers });
+  const { log } = service.runtime;
+  log.info({ url: service.url, roles }, 'Listening');
+
+  const greet = async (): Promise<void> => {
+    await service.started;
+    log.info({ subscribers: subscribers.map(({ name }) => name) }, 'Ready');
+    if (settings.redis === undefined && ROLES.every((role) => roles.includes(role)))
+      process.stdout.write(await welcome(service));
+  };
+  try {
+    await Promise.race([stopped, greet().then(() => stopped)]);
+    log.info({}, 'Stopping');
+  } finally {
+    await service.stop();
+  }
+}
+
+export function addServe(program: Command): void {
+  program
+    .command('serve')
+    .description('run the inbox')
+    .option('--role <roles>', `some of ${ROLES.join(',')} (default: all)`, readRoles)
+    .option(
+      '--handlers <file>',
+      'a JavaScript or TypeScript file that default-exports { [subscriber]: handlers }',
+    )
+    .action(serve);
+}

@@ -1,0 +1,86 @@
+import type { Command } from 'commander';
+import { InboxError } from '../../errors.js';
+import { truncate } from '../../support/text.js';
+import { print, printJson, printPage } from '../output.js';
+import { EXIT, withInbox, withJsonFlag, withListFlags, type ListFlags } from '../session.js';
+
+export function addSubscribers(program: Command): void {
+  const subscribers = program
+    .command('subscribers')
+    .description('list, pause, resume and delete subscribers');
+
+  withListFlags(subscribers.command('list', { isDefault: true }).description('list subscribers')).action(
+    ({ json, ...page }: ListFlags) =>
+      withInbox(async (inbox) =>
+        printPage(await inbox.subscribers.list(page), json, 'No subscribers yet.', {
+          NAME: ({ name }) => name,
+          KIND: ({ kind }) => kind,
+          STATE: ({ paused }) => (paused ? 'paused' : 'active'),
+          BACKLOG: ({ backlog }) => backlog,
+          'DEAD LETTERS': ({ deadLetters }) => deadLetters,
+        }),
+      ),
+  );
+
+  const actions = { pause: 'Paused', resume: 'Resumed', delete: 'Deleted' };
+  for (const [verb, done] of Object.entries(actions) as [keyof typeof actions, string][]) {
+    subscribers
+      .command(`${verb} <name>`)
+      .description(`${verb} a subscriber`)
+      .action((name: string) =>
+        withInbox(async (inbox) => {
+          await inbox.subscribers[verb](name);
+          print(`${done} "${name}".`);
+        }),
+      );
+  }
+}
+
+export function addDeadLetters(program: Command): void {
+  const deadLetters = program.command('dead-letters').description('list, replay and discard dead letters');
+  const subcommand = (usage: string, description: string): Command =>
+    deadLetters
+      .command(usage, { isDefault: usage === 'list' })
+      .description(description)
+      .option('--subscriber <name>', "only this subscriber's");
+
+  withListFlags(subcommand('list', 'list dead letters, newest first')).action(
+    ({ json, ...filter }: ListFlags) =>
+      withInbox(async (inbox) =>
+        printPage(
+          await inbox.deadLetters.list({ ...filter, content: json === true }),
+          json,
+          'No dead letters.',
+          {
+            ID: ({ id }) => id,
+            EVENT: ({ event }) => event.type,
+            TASK: ({ event }) => `${event.agent}/${event.taskId ?? '-'}`,
+            ATTEMPTS: ({ attempts }) => attempts.length,
+            'LAST ERROR': ({ attempts }) => truncate(attempts.at(-1)?.error ?? '', 80),
+          },
+        ),
+      ),
+  );
+
+  const actions = { replay: 'deliver dead letters again', discard: 'give dead letters up' };
+  for (const [verb, description] of Object.entries(actions) as [keyof typeof actions, string][]) {
+    withJsonFlag(subcommand(`${verb} [ids...]`, description))
+      .option('--all', 'every one')
+      .action(
+        (ids: string[], { json, all, subscriber }: { json?: boolean; all?: boolean; subscriber?: string }) =>
+          withInbox(async (inbox) => {
+            if (ids.length === 0 && !all && subscriber === undefined) {
+              throw new InboxError('invalid_input', `Say which to ${verb}: their ids, --subscriber or --all`);
+            }
+            const result = await inbox.deadLetters[verb]({
+              subscriber,
+              ids: ids.length > 0 ? ids : undefined,
+            });
+            const [count = 0] = Object.values(result);
+            if (json) printJson(result);
+            else print(`${count}${ids.length > 0 ? ` of ${ids.length}` : ''} ${verb}ed.`);
+            if (count < new Set(ids).size) process.exitCode = EXIT.failed;
+          }),
+      );
+  }
+}

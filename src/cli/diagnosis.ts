@@ -1,0 +1,109 @@
+import { isTerminal } from '../protocol/model.js';
+import { isLoopback } from '../support/validate.js';
+import type { NotificationRecord, TaskRecord } from '../tasks/records.js';
+
+export interface Finding {
+  ok: boolean;
+  text: string;
+  /** What to change. */
+  advice?: string;
+}
+
+export interface Evidence {
+  task: TaskRecord;
+  /** The pushes that reached the task. */
+  pushes: NotificationRecord[];
+  /** The agent's pushes that were refused meanwhile. */
+  rejections: NotificationRecord[];
+  publicUrl: string;
+  agentUrl: string;
+}
+
+const POLLING_COVERS = 'Tasks still reach their end by polling, only later.';
+
+export const ADVICE_BY_CODE: Record<string, string | undefined> = {
+  agent_unreachable: "Check the agent's URL, and that this machine can reach it.",
+  agent_unauthorized:
+    'The agent wants credentials. Give them with --header "Authorization: Bearer …", here or in "agents set".',
+  invalid_card: "Use the agent's base URL, or the full URL of its card.",
+  agent_timeout:
+    'The agent should answer at once and work in the background. If it cannot, raise INBOX_AGENT_TIMEOUT_MS.',
+};
+
+export const endWasPushed = (pushes: NotificationRecord[]): boolean =>
+  pushes.some(({ state, verdict }) => isTerminal(state ?? 'unknown') && verdict !== 'quarantined');
+
+function whyNoPush({ task, rejections, publicUrl, agentUrl }: Evidence): Finding {
+  const reason = task.push?.reason ?? '';
+  if (reason.includes('pushNotifications capability')) {
+    const advice = `Ask its owner to set capabilities.pushNotifications. ${POLLING_COVERS}`;
+    return { ok: false, text: 'The agent has no push capability: its card does not declare one.', advice };
+  }
+  if (task.push?.mode === 'polling') {
+    const advice = `Many agents take only public https URLs. Set PUBLIC_URL to one, through a tunnel if need be. ${POLLING_COVERS}`;
+    return { ok: false, text: `The agent refused the webhook URL under ${publicUrl}. ${reason}`, advice };
+  }
+  const [rejection] = rejections;
+  if (rejection) {
+    const advice = /token|JWT|jwks/i.test(rejection.reason ?? '')
+      ? 'Its credentials are missing or wrong. The agent must send the token of its push config, and no proxy may strip it. For a JWT, set --jwks-url.'
+      : 'The reason names what to change.';
+    return { ok: false, text: `Pushes arrived, but were rejected: ${rejection.reason}`, advice };
+  }
+  const advice =
+    isLoopback(publicUrl) && !isLoopback(agentUrl)
+      ? 'That address exists only on this machine. Set PUBLIC_URL to one that the agent can reach, such as a tunnel.'
+      : 'Check that PUBLIC_URL is right, and that no firewall or proxy is in the way.';
+  return { ok: false, text: `No push arrived: ${publicUrl} seems unreachable from the agent.`, advice };
+}
+
+/** Says in plain words how a conversation's pushes went. */
+export function diagnose(evidence: Evidence): Finding[] {
+  const { task, pushes } = evidence;
+  const findings: Finding[] = [];
+  const quarantined = pushes.find(({ verdict }) => verdict === 'quarantined');
+  if (pushes.length === 0) findings.push(whyNoPush(evidence));
+  else
+    findings.push({
+      ok: true,
+      text: `${pushes.length} ${pushes.length === 1 ? 'push' : 'pushes'} arrived with the right credentials.`,
+    });
+  if (quarantined)
+    findings.push({
+      ok: false,
+      text: `A push was quarantined: ${quarantined.reason}.`,
+      advice: 'The agent mixes up its ids; tell its owner.',
+    });
+
+  if (!isTerminal(task.state)) {
+    const advice = 'Give it longer with --timeout-ms, a simpler message, or a better --reply.';
+    return [...findings, { ok: false, text: `The task did not end; it is still ${task.state}.`, advice }];
+  }
+  if (endWasPushed(pushes)) {
+    findings.push({ ok: true, text: `The end was pushed: ${task.state}.` });
+  } else if (pushes.length > 0) {
+    const advice = `${POLLING_COVERS} Lower the agent's pollAfterMs to learn of them sooner.`;
+    findings.push({
+      ok: false,
+      text: `The end (${task.state}) was never pushed; only asking the agent found it.`,
+      advice,
+    });
+  }
+  findings.push(
+    task.confirmed
+      ? { ok: true, text: "The agent's own GetTask confirmed the result." }
+      : {
+          ok: false,
+          text: 'GetTask did not confirm the result.',
+          advice: 'Without it, a lost push goes unnoticed. The agent must keep ended tasks.',
+        },
+  );
+  if (task.state !== 'completed') {
+    findings.push({
+      ok: false,
+      text: `The task ended as ${task.state}.`,
+      advice: 'Try a message that this agent understands.',
+    });
+  }
+  return findings;
+}

@@ -1,0 +1,42 @@
+import type { Inbox } from '../library/inbox.js';
+import { everyItem } from '../support/paging.js';
+import type { InboxEvent } from '../tasks/events.js';
+import type { RequestRecord, TaskRecord } from '../tasks/records.js';
+
+/** Waits for a request's task to stop, and shows each of the task's events since the request as it happens. */
+export async function follow(
+  inbox: Inbox,
+  request: RequestRecord,
+  show: (event: InboxEvent) => void,
+  timeoutMs?: number,
+): Promise<TaskRecord> {
+  const { agent, taskId, inReplyTo } = request;
+  let answered = inReplyTo === undefined;
+  let lastSeq = 0;
+  const take = (event: InboxEvent): void => {
+    if (event.seq <= lastSeq) return;
+    lastSeq = event.seq;
+    if (answered) show(event);
+    answered ||= event.id === inReplyTo;
+  };
+  const catchUp = async (): Promise<void> => {
+    if (taskId === undefined || !(await inbox.tasks.get(request, { content: false }))) return;
+    for await (const event of everyItem((cursor) => inbox.tasks.events(request, { cursor }))) take(event);
+  };
+
+  const done = new AbortController();
+  const live = (async () => {
+    for await (const { event } of inbox.events.stream({ agent, taskId, signal: done.signal })) {
+      if (event) take(event);
+      else await catchUp();
+    }
+    // Progress is for show; the wait does not depend on it.
+  })().catch(() => undefined);
+  try {
+    return await inbox.waitFor(request, { timeoutMs });
+  } finally {
+    done.abort();
+    await live;
+    await catchUp();
+  }
+}

@@ -1,0 +1,66 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { InboxError, RequestError } from '../errors.js';
+import { messageOf, printable } from '../support/text.js';
+import { VERSION } from '../version.js';
+import { addAgents, addWebhooks } from './commands/agents.js';
+import { addCheck } from './commands/check.js';
+import { addDemo } from './commands/demo.js';
+import { addInit } from './commands/init.js';
+import { addSend } from './commands/send.js';
+import { addServe } from './commands/serve.js';
+import { addDeadLetters, addSubscribers } from './commands/subscribers.js';
+import { addTail, addTasks } from './commands/tasks.js';
+import { note, printJson } from './output.js';
+import { EXIT } from './session.js';
+
+function exitCodeOf(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT.usage;
+  if (!(error instanceof InboxError)) return EXIT.failed;
+  if (error.code === 'invalid_input') return EXIT.usage;
+  return error.code === 'wait_timeout' ? EXIT.timeout : EXIT.failed;
+}
+
+function explain(error: unknown): void {
+  // Commander has said its piece.
+  if (error instanceof CommanderError) return;
+  if (!(error instanceof InboxError)) return note((error as Error | undefined)?.stack ?? messageOf(error));
+  const request = error instanceof RequestError ? error.request : undefined;
+  if (process.argv.includes('--json')) printJson({ code: error.code, detail: error.message, request });
+  // Only our own messages about settings have several lines.
+  note(error.code === 'invalid_setting' ? error.message : `${printable(error.message)} (${error.code})`);
+  if (request?.status === 'unknown')
+    note(`The agent may have the message. It is not sent again under --message-id ${request.messageId}`);
+}
+
+const program = new Command('a2a-inbox')
+  .description('Receives push notifications from A2A agents.')
+  .version(VERSION)
+  .showHelpAfterError('(add --help for usage)')
+  .exitOverride();
+const commands = [
+  addServe,
+  addDemo,
+  addCheck,
+  addInit,
+  addAgents,
+  addWebhooks,
+  addSend,
+  addTasks,
+  addTail,
+  addSubscribers,
+  addDeadLetters,
+];
+for (const add of commands) add(program);
+
+// A reader such as `head` may leave early. The service, though, must outlive its log.
+process.stdout.on('error', () => program.args[0] === 'serve' || process.exit(0));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  explain(error);
+  process.exitCode = exitCodeOf(error);
+}
+// A handlers file may have left timers or sockets of its own. Output is flushed first.
+process.stdout.write('', () => process.stderr.write('', () => process.exit()));

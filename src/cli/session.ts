@@ -1,0 +1,80 @@
+import { existsSync } from 'node:fs';
+import { InvalidArgumentError, type Command } from 'commander';
+import { createLogger } from '../config/logger.js';
+import { readSettings } from '../config/settings.js';
+import { InboxError } from '../errors.js';
+import { assembleInbox } from '../library/assemble.js';
+import type { Inbox } from '../library/inbox.js';
+import { openRuntime, type Runtime } from '../runtime.js';
+
+export const EXIT = { failed: 1, usage: 2, question: 3, timeout: 4 } as const;
+
+export interface ListFlags {
+  json?: boolean;
+  limit?: number;
+  cursor?: string;
+}
+
+/** Runs a command against the inbox that the settings, or this folder, lead to. */
+export async function withInbox(
+  work: (inbox: Inbox, runtime: Runtime) => Promise<void>,
+  logger = createLogger('silent'),
+): Promise<void> {
+  const settings = readSettings();
+  if (settings.redis === undefined && !settings.production && !existsSync(settings.dataDir)) {
+    throw new InboxError(
+      'invalid_setting',
+      'No inbox has run in this folder. Start one with "a2a-inbox serve", or set REDIS_URL.',
+    );
+  }
+  const runtime = await openRuntime(settings, { logger });
+  try {
+    await runtime.store.deployment.ping();
+    await work(assembleInbox(runtime), runtime);
+  } finally {
+    await runtime.close();
+  }
+}
+
+export async function isPlayed({ store }: Runtime, role: string): Promise<boolean> {
+  return (await store.deployment.processes()).some(({ roles }) => roles.includes(role));
+}
+
+export async function requireWorker(runtime: Runtime): Promise<void> {
+  if (await isPlayed(runtime, 'worker')) return;
+  throw new InboxError(
+    'workers_unavailable',
+    'No worker is running, so nothing would arrive. Start one with "a2a-inbox serve".',
+  );
+}
+
+/** Aborts on SIGINT or SIGTERM. */
+export function stopSignal(): AbortSignal {
+  const controller = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM']) process.on(name, () => controller.abort());
+  return controller.signal;
+}
+
+export function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
+/** Collects a repeated `name:value` flag. */
+export function pair(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, name, value] = /^([^:]+):(.*)$/s.exec(text) ?? [];
+  // Not commander's own error, which would echo what may be a secret.
+  if (name === undefined || value === undefined)
+    throw new InboxError('invalid_input', 'A header or a label must be given as name:value');
+  return { ...earlier, [name.trim()]: value.trim() };
+}
+
+export function withJsonFlag(command: Command): Command {
+  return command.option('--json', 'print JSON, for scripts');
+}
+
+export function withListFlags(command: Command): Command {
+  return withJsonFlag(command)
+    .option('--limit <count>', 'at most this many', wholeNumber)
+    .option('--cursor <cursor>', 'the next page');
+}

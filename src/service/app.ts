@@ -1,0 +1,74 @@
+import express, { type ErrorRequestHandler, type Express } from 'express';
+import { requireToken } from '../api/auth.js';
+import { createApiRouter } from '../api/router.js';
+import { faultReporter } from '../config/logger.js';
+import { InboxError } from '../errors.js';
+import { asInboxError, sendProblem } from '../http/problem.js';
+import type { Inbox } from '../library/inbox.js';
+import { unavailable } from '../redis/database.js';
+import type { Runtime } from '../runtime.js';
+import { withDeadline } from '../support/async.js';
+import { truncate } from '../support/text.js';
+
+export const ROLES = ['ingest', 'api', 'worker'] as const;
+export type Role = (typeof ROLES)[number];
+
+interface AppOptions {
+  roles: readonly Role[];
+  /** Needed by the `api` role. */
+  apiToken?: string;
+  isStarted: () => boolean;
+  stopping: AbortSignal;
+}
+
+const READY_DEADLINE_MS = 1000;
+
+/** The routes of one process, by its roles. */
+export function createApp(
+  runtime: Runtime,
+  inbox: Inbox,
+  { roles, apiToken, isStarted, stopping }: AppOptions,
+): Express {
+  const { settings, store, log } = runtime;
+  const app = express().disable('x-powered-by').disable('etag');
+  if (roles.includes('ingest')) app.use(inbox.router());
+
+  app.get('/healthz', (_request, response) => void response.json({ status: 'alive' }));
+  app.get('/readyz', async (_request, response) => {
+    await withDeadline(store.deployment.ping(), READY_DEADLINE_MS, () => {
+      throw unavailable('it did not answer in time');
+    });
+    if (stopping.aborted) throw new InboxError('closed', 'The process is stopping');
+    if (!isStarted()) throw new InboxError('workers_unavailable', 'The process is still starting');
+    response.json({ status: 'ready' });
+  });
+  app.get(
+    '/metrics',
+    requireToken([apiToken, settings.metricsToken], 'INBOX_API_TOKEN or INBOX_METRICS_TOKEN'),
+    async (_request, response) => {
+      response.type(runtime.metrics.registry.contentType).send(await inbox.metrics());
+    },
+  );
+
+  if (roles.includes('api')) {
+    app.use(
+      createApiRouter(inbox, { token: apiToken as string, maxBodyBytes: settings.maxBodyBytes, stopping }),
+    );
+  }
+
+  app.use(({ method, path }) => {
+    throw new InboxError(
+      'not_found',
+      `There is no route ${method} ${truncate(path, 200)} (this process's roles: ${roles.join(', ')})`,
+    );
+  });
+  const report = faultReporter(log, 'A request failed');
+  const answerError: ErrorRequestHandler = (error, _request, response, _next) => {
+    const badPath =
+      error instanceof URIError && new InboxError('invalid_input', 'path: has a malformed percent-escape');
+    const problem = badPath || asInboxError(error, report);
+    if (response.headersSent) response.destroy();
+    else sendProblem(response, problem);
+  };
+  return app.use(answerError);
+}

@@ -1,0 +1,62 @@
+import { once } from 'node:events';
+import { createServer, IncomingMessage, ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { Express } from 'express';
+import { InboxError } from '../errors.js';
+import { withDeadline } from '../support/async.js';
+import type { Running } from '../support/loop.js';
+
+const DRAIN_MS = 5000;
+
+/**
+ * Express swaps the prototype of each request and response, which costs more than all else that it does.
+ * With classes whose prototypes already are the app's own, the swap changes nothing.
+ */
+function classesOf(app: Express): {
+  IncomingMessage: typeof IncomingMessage;
+  ServerResponse: typeof ServerResponse;
+} {
+  class Request extends IncomingMessage {}
+  class Response<Incoming extends IncomingMessage> extends ServerResponse<Incoming> {}
+  app.request = Object.setPrototypeOf(Request.prototype, app.request) as Express['request'];
+  app.response = Object.setPrototypeOf(Response.prototype, app.response) as Express['response'];
+  return { IncomingMessage: Request, ServerResponse: Response as typeof ServerResponse };
+}
+
+function listenError({ code }: NodeJS.ErrnoException, host: string, port: number): InboxError {
+  const problem =
+    code === 'EADDRINUSE' || code === 'EACCES'
+      ? `PORT must be a free port that this user may open; ${port} gave ${code}`
+      : `HOST must be an address of this machine; ${host} gave ${code}`;
+  return new InboxError('invalid_setting', problem);
+}
+
+export async function listen(app: Express, host: string, port: number): Promise<Running & { port: number }> {
+  const server = createServer(
+    {
+      ...classesOf(app),
+      // Longer than a load balancer's 60 s, or it would send a push into a connection that we are closing.
+      keepAliveTimeout: 65_000,
+      headersTimeout: 10_000,
+      requestTimeout: 30_000,
+      connectionsCheckingInterval: 2000,
+    },
+    app,
+  );
+  await once(server.listen({ host, port, backlog: 4096 }), 'listening').catch(
+    (error: NodeJS.ErrnoException) => {
+      throw listenError(error, host, port);
+    },
+  );
+
+  return {
+    port: (server.address() as AddressInfo).port,
+    stop: async () => {
+      server.prependListener('request', (_request, response) => response.setHeader('connection', 'close'));
+      const closed = once(server.close(), 'close');
+      const sweeping = setInterval(() => server.closeIdleConnections(), 50);
+      await withDeadline<unknown>(closed, DRAIN_MS, () => server.closeAllConnections());
+      clearInterval(sweeping);
+    },
+  };
+}

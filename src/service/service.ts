@@ -1,0 +1,102 @@
+import { setMaxListeners } from 'node:events';
+import { collectDefaultMetrics } from 'prom-client';
+import { reencryptAgents } from '../agents/registry.js';
+import { givenOrGenerated } from '../config/data-folder.js';
+import type { InboxOptions } from '../config/options.js';
+import { localUrl, requireInProduction, type SettingKey, type Settings } from '../config/settings.js';
+import { assembleInbox } from '../library/assemble.js';
+import type { Inbox } from '../library/inbox.js';
+import { onceRedisAnswers } from '../library/roles.js';
+import { openRuntime, type Runtime } from '../runtime.js';
+import { reencryptSubscribers } from '../subscribers/registry.js';
+import type { Running } from '../support/loop.js';
+import { createApp, ROLES, type Role } from './app.js';
+import type { FileSubscriber } from './handlers-file.js';
+import { listen } from './http-server.js';
+
+export interface ServiceOptions extends Pick<InboxOptions, 'logger' | 'verify'> {
+  roles?: readonly Role[];
+  subscribers?: FileSubscriber[];
+}
+
+export interface Service extends Running {
+  runtime: Runtime;
+  inbox: Inbox;
+  /** Where it listens, as seen from this machine. */
+  url: string;
+  /** Resolves once Redis is there and the handlers are subscribed. Rejects if that can never be. */
+  started: Promise<void>;
+}
+
+async function join(
+  runtime: Runtime,
+  inbox: Inbox,
+  { roles = ROLES, subscribers = [] }: ServiceOptions,
+): Promise<void> {
+  const { settings, store, presence, log } = runtime;
+  // Subscribers come first, so that they are owed the events of what was queued before their first start.
+  for (const { name, handlers, options } of subscribers) await inbox.subscribe(name, handlers, options);
+  await store.db.opened;
+  if (roles.includes('worker')) await inbox.startWorkers();
+  if (roles.includes('api')) presence.play('api');
+
+  const announce = async (): Promise<void> => {
+    if (roles.includes('ingest')) await store.deployment.announce(settings.publicUrl as string);
+    await presence.beat();
+  };
+  // Neither is worth failing for, as on a Redis that is full.
+  await announce().catch(() => undefined);
+  store.db.onReconnect(() => void announce().catch(() => undefined));
+
+  if (roles.includes('api') && settings.previousSecret !== undefined) {
+    await onceRedisAnswers(runtime, () =>
+      Promise.all([reencryptAgents(runtime), reencryptSubscribers(runtime)]),
+    );
+    log.info({}, 'Every stored secret is under INBOX_SECRET; INBOX_PREVIOUS_SECRET can go');
+  }
+}
+
+/** Resolves once it listens, which it does even while Redis is away. */
+export async function startService(given: Settings, options: ServiceOptions = {}): Promise<Service> {
+  const { roles = ROLES } = options;
+  const needed: SettingKey[] = ['redis', 'publicUrl', 'secret'];
+  requireInProduction(given, roles.includes('api') ? [...needed, 'apiToken'] : needed);
+  const settings = { ...given };
+  const apiToken = settings.production ? settings.apiToken : givenOrGenerated(settings, 'apiToken');
+
+  const runtime = await openRuntime(settings, options);
+  const inbox = assembleInbox(runtime);
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  collectDefaultMetrics({ register: runtime.metrics.registry });
+
+  let isStarted = false;
+  const app = createApp(runtime, inbox, {
+    roles,
+    apiToken,
+    isStarted: () => isStarted,
+    stopping: stopping.signal,
+  });
+  const server = await listen(app, settings.host, settings.port).catch(async (error: unknown) => {
+    await runtime.close();
+    throw error;
+  });
+  const url = localUrl(settings.host, server.port);
+  if (roles.includes('ingest')) settings.publicUrl ??= url;
+
+  const started = join(runtime, inbox, options).then(
+    () => void (isStarted = true),
+    (error: unknown) => (stopping.signal.aborted ? undefined : Promise.reject(error)),
+  );
+  return {
+    runtime,
+    inbox,
+    url,
+    started,
+    stop: async () => {
+      stopping.abort();
+      await server.stop();
+      await runtime.close();
+    },
+  };
+}
