@@ -1,0 +1,94 @@
+import { randomUUID } from 'node:crypto';
+import request from 'supertest';
+import { readSettings } from '../../src/config/settings.js';
+import { createInbox } from '../../src/index.js';
+import { startService } from '../../src/service/service.js';
+import { everyItem } from '../../src/support/paging.js';
+import { defer } from './cleanup.js';
+import { sharedRedisUrl } from './redis.js';
+import { until } from './until.js';
+
+export const API_TOKEN = 'test-api-token';
+export const SECRET = 'a-test-secret-of-more-than-32-characters';
+
+/** Options for an inbox that no other test sees. */
+export async function freshOptions(options = {}) {
+  return {
+    redis: options.redis ?? (await sharedRedisUrl()),
+    keyPrefix: `t-${randomUUID().slice(0, 8)}`,
+    secret: SECRET,
+    ...options,
+  };
+}
+
+/** The same inbox, for a child process. */
+export function envFor({ redis, keyPrefix, secret }) {
+  return { REDIS_URL: redis, INBOX_KEY_PREFIX: keyPrefix, INBOX_SECRET: secret, INBOX_API_TOKEN: API_TOKEN };
+}
+
+/** The library alone, as an application has it. */
+export async function connect(options) {
+  const inbox = await createInbox({ logLevel: 'silent', ...options });
+  defer(() => inbox.close());
+  return inbox;
+}
+
+export const apiAt = (url) => (method, path, body?) =>
+  request(url)[method](path).auth(API_TOKEN, { type: 'bearer' }).send(body);
+
+/** Posts a push, as JSON unless it is text or bytes. */
+export function post(webhook, body, headers = { 'x-a2a-notification-token': webhook.token }) {
+  const payload = typeof body === 'string' || Buffer.isBuffer(body) ? body : JSON.stringify(body);
+  return fetch(webhook.url, { method: 'POST', headers, body: payload }).then(async (response) => ({
+    status: response.status,
+    headers: response.headers,
+    body: await response.json(),
+  }));
+}
+
+export async function all(list) {
+  const items = [];
+  for await (const item of everyItem(list)) items.push(item);
+  return items;
+}
+
+/** The whole service in this process, with an agent `a` that has no URL and a webhook for any of its tasks. */
+export async function startInbox({ roles, verify, env, ...given } = {}) {
+  const options = await freshOptions(given);
+  const logs = [];
+  const logger = Object.fromEntries(
+    ['debug', 'info', 'warn', 'error'].map((level) => [
+      level,
+      (fields, msg) => logs.push({ level, msg, ...fields }),
+    ]),
+  );
+  const settings = readSettings(options, { PORT: '0', INBOX_API_TOKEN: API_TOKEN, ...env });
+  const service = await startService(settings, { roles, logger, verify });
+  defer(() => service.stop());
+  await service.started;
+  const { inbox, url } = service;
+  await inbox.agents.set('a');
+  const webhook = await inbox.webhooks.create('a', { scope: 'agent' });
+
+  const judged = async (receiptId) =>
+    until(async () =>
+      (await inbox.notifications.list({ limit: 1000 })).items.find(({ id }) => id === receiptId),
+    );
+
+  return {
+    ...service,
+    options,
+    logs,
+    webhook,
+    api: apiAt(url),
+    /** Posts a push, and resolves to its entry in the notification log. */
+    async push(body, to = webhook, headers?) {
+      const response = await post(to, body, headers);
+      if (response.status !== 202)
+        throw new Error(`The push got ${response.status}: ${response.body.detail}`);
+      return judged(response.body.receiptId);
+    },
+    task: (taskId, agent = 'a') => inbox.tasks.get({ agent, taskId }),
+    events: (taskId, agent = 'a') => all((cursor) => inbox.tasks.events({ agent, taskId }, { cursor })),
+  };
+}

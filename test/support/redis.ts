@@ -1,0 +1,75 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Redis } from 'ioredis';
+import { findRedisBinary } from '../../src/redis/embedded/binary.js';
+import { defer } from './cleanup.js';
+import { freePort } from './http.js';
+import { until } from './until.js';
+
+async function launchRedis(args) {
+  const binary = await findRedisBinary({ warn: (_fields, message) => console.log(message) });
+  const dir = mkdtempSync(join(tmpdir(), 'inbox-redis-'));
+  const port = await freePort();
+  const config = [
+    '--bind',
+    '127.0.0.1',
+    '--port',
+    port,
+    '--dir',
+    dir,
+    '--save',
+    '',
+    '--appendonly',
+    'yes',
+    ...args,
+  ].map(String);
+  const client = new Redis({ port, host: '127.0.0.1', retryStrategy: () => 20, maxRetriesPerRequest: null });
+  client.on('error', () => {});
+  let child;
+
+  const redis = {
+    url: `redis://127.0.0.1:${port}`,
+    port,
+    /** For looking at what is stored. */
+    client,
+    async start() {
+      child = spawn(binary.path, config, { stdio: 'ignore', env: { ...process.env, ...binary.env } });
+      await until(() => client.status === 'ready' && client.ping());
+    },
+    signal: (name) => child.kill(name),
+    async kill() {
+      if (child.exitCode !== null || child.signalCode !== null) return;
+      child.kill('SIGKILL');
+      await once(child, 'exit');
+    },
+    async remove() {
+      client.disconnect();
+      await redis.kill();
+      rmSync(dir, { recursive: true, force: true, maxRetries: 5 });
+    },
+  };
+  await redis.start();
+  return redis;
+}
+
+/** A Redis of the test's own, which it may kill, freeze and start again. */
+export async function startRedis(...args) {
+  const redis = await launchRedis(args);
+  defer(redis.remove);
+  return redis;
+}
+
+let shared;
+
+/** The Redis that a file's tests share, each under its own key prefix. TEST_REDIS_URL names another. */
+export async function sharedRedisUrl() {
+  return process.env.TEST_REDIS_URL ?? (await (shared ??= launchRedis([]))).url;
+}
+
+export async function stopSharedRedis() {
+  await (await shared)?.remove();
+  shared = undefined;
+}

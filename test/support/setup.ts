@@ -1,0 +1,13 @@
+import { afterAll, afterEach } from '@jest/globals';
+import { cleanUp } from './cleanup.js';
+import { stopSharedRedis } from './redis.js';
+
+// The agent SDKs announce each push that they send, or fail to.
+for (const level of ['info', 'error']) {
+  const original = console[level];
+  console[level] = (...args) =>
+    /push notification|Agent execution failed/i.test(String(args[0])) || original(...args);
+}
+
+afterEach(cleanUp);
+afterAll(stopSharedRedis);

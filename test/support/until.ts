@@ -1,0 +1,22 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Resolves to the first result of `look` that is neither falsy nor a throw. The limit only turns a hang into an error. */
+export async function until(look, limitMs = 60_000) {
+  const deadline = performance.now() + limitMs;
+  const failure = new Error(`Never came true: ${look}`);
+  for (let pause = 5; ; pause = Math.min(pause * 1.5, 100)) {
+    try {
+      const result = await look();
+      if (result) return result;
+    } catch (error) {
+      failure.cause = error;
+    }
+    if (performance.now() > deadline) throw failure.cause ?? failure;
+    await sleep(pause);
+  }
+}
+
+/** Waits until the expectations in `check` hold. */
+export function eventually(check, limitMs?) {
+  return until(async () => (await check(), true), limitMs);
+}
