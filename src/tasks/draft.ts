@@ -120,8 +120,9 @@ export class Draft {
     return this.task.artifacts.find(({ info }) => info.artifactId === artifactId);
   }
 
+  /** A copy, which an event may keep: later chunks of the same batch grow the held array. */
   partsOf(artifactId: string): Part[] {
-    let parts = this.held.parts.get(artifactId) ?? [];
+    let parts = [...(this.held.parts.get(artifactId) ?? [])];
     for (const write of this.writes) {
       if (write.artifactId === artifactId) parts = write.append ? parts.concat(write.parts) : write.parts;
     }

@@ -92,3 +92,10 @@ export async function startInbox({ roles, verify, env, ...given } = {}) {
     events: (taskId, agent = 'a') => all((cursor) => inbox.tasks.events({ agent, taskId }, { cursor })),
   };
 }
+
+/** An inbox that knows a running agent as `live`. */
+export async function withAgent(agent, config = {}, options = {}) {
+  const service = await startInbox(options);
+  await service.inbox.agents.set('live', { url: agent.url, ...config });
+  return { ...service, agent, eventsOf: ({ taskId }) => service.events(taskId, 'live') };
+}

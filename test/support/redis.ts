@@ -73,3 +73,21 @@ export async function stopSharedRedis() {
   await (await shared)?.remove();
   shared = undefined;
 }
+
+const READ_COMMANDS = {
+  string: ['get'],
+  hash: ['hgetall'],
+  list: ['lrange', 0, -1],
+  set: ['smembers'],
+  zset: ['zrange', 0, -1],
+  stream: ['xrange', '-', '+'],
+};
+
+/** Every key with its content, as text. */
+export async function dump(client) {
+  const read = async (key) => {
+    const [command, ...args] = READ_COMMANDS[await client.type(key)] ?? ['get'];
+    return [key, await client.call(command, key, ...args)];
+  };
+  return JSON.stringify(await Promise.all((await client.keys('*')).map(read)));
+}

@@ -6,7 +6,7 @@ import { stopSharedRedis } from './redis.js';
 for (const level of ['info', 'error']) {
   const original = console[level];
   console[level] = (...args) =>
-    /push notification|Agent execution failed/i.test(String(args[0])) || original(...args);
+    /push notification|Task ID not found for event message/i.test(String(args[0])) || original(...args);
 }
 
 afterEach(cleanUp);
