@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { InboxError } from '../errors.js';
-import { isTerminal, isWaiting, type Message, type Part } from '../protocol/model.js';
+import { isTerminal, type Message, type Part } from '../protocol/model.js';
 import { requestKey, type StoredRequest } from '../redis/requests.js';
 import type { StoredAgent } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
@@ -9,7 +9,7 @@ import { compact } from '../support/objects.js';
 import { isoTime } from '../support/text.js';
 import { validate } from '../support/validate.js';
 import { taskSubject, type Terms } from '../tasks/arrival.js';
-import { eventId, type Head, type TaskHead } from '../tasks/head.js';
+import { currentQuestion, type Head, type TaskHead } from '../tasks/head.js';
 import type { RequestRecord, TaskRef } from '../tasks/records.js';
 import { Attempt } from './attempt.js';
 import { requireUrl } from './client.js';
@@ -168,11 +168,7 @@ export async function refine(
 }
 
 /** Throws unless the question is open, and free of an answer that stands. */
-function requireOpen(
-  { task, about }: Head & { task: TaskHead },
-  questionId: string | undefined,
-  answered: boolean,
-): string {
+function requireOpen(task: TaskHead, questionId: string | undefined, answered: boolean): string {
   if (isTerminal(task.state)) {
     throw new InboxError(
       'task_ended',
@@ -180,7 +176,7 @@ function requireOpen(
     );
   }
   if (answered) throw new InboxError('question_answered', 'This question already has another answer');
-  if (!isWaiting(task.state) || task.lostAt !== undefined || questionId !== eventId(about, task.statusSeq)) {
+  if (questionId === undefined || questionId !== currentQuestion(task)) {
     throw new InboxError('question_closed', 'The task is not waiting for an answer to this question');
   }
   return questionId;
@@ -204,8 +200,7 @@ export async function reply(
     const { about, task, subject } = head;
     const contextId = sameContext(head, options.contextId);
     const outgoing = await prepare(runtime, about.agent, content, { ...options, contextId }, about.taskId);
-    const questionId =
-      inReplyTo ?? (task.questionSeq === undefined ? undefined : eventId(about, task.questionSeq));
+    const questionId = inReplyTo ?? task.questionId;
 
     const earlier = await earlierAttempt(runtime, outgoing);
     if (earlier && !canResend(earlier.record)) return firstOutcome(runtime.store, earlier);
@@ -215,7 +210,7 @@ export async function reply(
     if (answer?.content === outgoing.content && (stands || raced)) return firstOutcome(runtime.store, answer);
 
     // An agent that answered a reply with a bare message has left its question open.
-    const id = requireOpen(head, questionId, stands && answer.record.message === undefined);
+    const id = requireOpen(task, questionId, stands && answer.record.message === undefined);
     const attempt = newAttempt(runtime, outgoing, earlier, { id, seq: task.statusSeq });
     if (await requests.begin(attempt, outgoing.message.parts, earlier, answer)) {
       return new Attempt(runtime, outgoing.agent, attempt, outgoing.message).run();

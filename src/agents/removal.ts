@@ -23,9 +23,14 @@ export async function unlinkTask(store: Store, subject: string): Promise<void> {
 export async function eraseTask({ store, settings, log }: Runtime, ref: TaskRef): Promise<void> {
   const { agent, taskId } = readTaskRef(ref);
   const subject = taskSubject(agent, taskId);
-  let stored = await store.subjects.read(subject);
-  if (!stored.head) throw new InboxError('not_found', `The inbox has no such task of the agent "${agent}"`);
-  const { contextId } = stored.head.about;
+  let stored = await store.subjects.read(subject).catch(async (error: InboxError) => {
+    if (error.code !== 'internal') throw error;
+    await store.subjects.dropDamagedHead(subject);
+    return store.subjects.read(subject);
+  });
+  if (stored.version === '' || stored.erased)
+    throw new InboxError('not_found', `The inbox has no such task of the agent "${agent}"`);
+  const contextId = stored.head?.about.contextId;
 
   await unlinkTask(store, subject);
   while (!(await store.subjects.remove(stored, 'erase', Math.max(settings.retentionMs, MIN_TOMBSTONE_MS)))) {

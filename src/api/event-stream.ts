@@ -19,13 +19,13 @@ function frame({ cursor, event, gap }: StreamItem): string {
   return event ? `id: ${cursor}\ndata: ${JSON.stringify(event)}\n\n` : `id: ${cursor}\nretry: 1000\n\n`;
 }
 
-/** Serves events as server-sent events. */
+/** Serves events as server-sent events. Resolves to false if it dropped the reader for being slow. */
 export async function serveEventStream(
   inbox: Inbox,
   request: Request,
   response: Response,
   signal: AbortSignal,
-): Promise<void> {
+): Promise<boolean> {
   const query = readQuery(request.url);
   const lastEventId = request.get('last-event-id');
   const heartbeat = setInterval(() => response.headersSent && response.write(':\n\n'), HEARTBEAT_MS);
@@ -36,7 +36,7 @@ export async function serveEventStream(
       if (response.write(frame(item))) continue;
       if (!(await withDeadline<unknown>(once(response, 'drain', { signal }), SLOW_READER_MS, () => false))) {
         response.destroy();
-        return;
+        return false;
       }
     }
     response.end();
@@ -49,4 +49,5 @@ export async function serveEventStream(
   } finally {
     clearInterval(heartbeat);
   }
+  return true;
 }

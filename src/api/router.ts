@@ -1,5 +1,6 @@
 import { Router, type Request, type RequestHandler, type Response } from 'express';
 import { z } from 'zod';
+import type { Logger } from '../config/options.js';
 import { InboxError } from '../errors.js';
 import { BodyReader } from '../http/body.js';
 import type { Inbox } from '../library/inbox.js';
@@ -15,6 +16,7 @@ import { ROUTES } from './routes/index.js';
 interface ApiOptions {
   token: string;
   maxBodyBytes: number;
+  log: Logger;
   /** Ends the calls that would otherwise go on: streams and waits. */
   stopping: AbortSignal;
 }
@@ -32,7 +34,7 @@ function callSignal(response: Response, stopping: AbortSignal): AbortSignal {
   return controller.signal;
 }
 
-export function createApiRouter(inbox: Inbox, { token, maxBodyBytes, stopping }: ApiOptions): Router {
+export function createApiRouter(inbox: Inbox, { token, maxBodyBytes, log, stopping }: ApiOptions): Router {
   const bodies = new BodyReader(maxBodyBytes, 'invalid_input');
   const readBody = (request: Request): Promise<unknown> =>
     bodies.read(request, ({ bytes }) => (bytes.length === 0 ? {} : readJson(bytes, 'invalid_input')));
@@ -66,8 +68,9 @@ export function createApiRouter(inbox: Inbox, { token, maxBodyBytes, stopping }:
     next();
   });
   for (const route of ROUTES) router[route.method](route.path, handlerFor(route));
-  router.get('/v1/events', (request, response) =>
-    serveEventStream(inbox, request, response, callSignal(response, stopping)),
-  );
+  router.get('/v1/events', async (request, response) => {
+    const keptUp = await serveEventStream(inbox, request, response, callSignal(response, stopping));
+    if (!keptUp) log.warn({}, 'Dropped a slow reader of the event stream');
+  });
   return router;
 }

@@ -1,17 +1,9 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from 'commander';
+import { CommanderError } from 'commander';
 import { InboxError, RequestError } from '../errors.js';
 import { messageOf, printable } from '../support/text.js';
-import { VERSION } from '../version.js';
-import { addAgents, addWebhooks } from './commands/agents.js';
-import { addCheck } from './commands/check.js';
-import { addDemo } from './commands/demo.js';
-import { addInit } from './commands/init.js';
-import { addSend } from './commands/send.js';
-import { addServe } from './commands/serve.js';
-import { addDeadLetters, addSubscribers } from './commands/subscribers.js';
-import { addTail, addTasks } from './commands/tasks.js';
 import { note, printJson } from './output.js';
+import { createProgram } from './program.js';
 import { EXIT } from './session.js';
 
 function exitCodeOf(error: unknown): number {
@@ -33,25 +25,7 @@ function explain(error: unknown): void {
     note(`The agent may have the message. It is not sent again under --message-id ${request.messageId}`);
 }
 
-const program = new Command('a2a-inbox')
-  .description('Receives push notifications from A2A agents.')
-  .version(VERSION)
-  .showHelpAfterError('(add --help for usage)')
-  .exitOverride();
-const commands = [
-  addServe,
-  addDemo,
-  addCheck,
-  addInit,
-  addAgents,
-  addWebhooks,
-  addSend,
-  addTasks,
-  addTail,
-  addSubscribers,
-  addDeadLetters,
-];
-for (const add of commands) add(program);
+const program = createProgram();
 
 // A reader such as `head` may leave early. The service, though, must outlive its log.
 process.stdout.on('error', () => program.args[0] === 'serve' || process.exit(0));

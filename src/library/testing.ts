@@ -4,6 +4,7 @@ import { patternsOf, runHandlers } from '../subscribers/handlers.js';
 import { randomId } from '../support/ids.js';
 import { compact } from '../support/objects.js';
 import { carriesTask, type EventType, type InboxEvent } from '../tasks/events.js';
+import { eventId } from '../tasks/head.js';
 import type { TaskRecord } from '../tasks/records.js';
 import type { HandlerContext, Handlers, Inbox } from './inbox.js';
 
@@ -78,7 +79,7 @@ export function fakeEvent<Type extends EventType, Data = unknown>(
     fields.task = compact({ ...ids, state, status, artifacts, ...rest, ...taskFields });
   }
   const base = {
-    id: `${randomId('evt')}_${given.seq ?? 1}`,
+    id: eventId({ uid: randomId('evt') }, { seq: given.seq ?? 1, type }),
     type,
     seq: 1,
     ...ids,

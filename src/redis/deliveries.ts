@@ -66,7 +66,7 @@ function settlementArgs(subscriber: string, settlement: Settlement): (string | n
     type: event.type,
     attempts: settlement.attempts,
   };
-  return [...common, deadLetterId(eventId(about, event.seq), subscriber), JSON.stringify(letter)];
+  return [...common, deadLetterId(eventId(about, event), subscriber), JSON.stringify(letter)];
 }
 
 /** What each subscriber is owed, and where it stands in each subject's events. */

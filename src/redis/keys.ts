@@ -6,7 +6,9 @@ export function partitionOf(subject: string, partitions: number): number {
   for (let index = 0; index < subject.length; index += 1) {
     hash = Math.imul(hash ^ subject.charCodeAt(index), 0x01000193);
   }
-  return (hash >>> 16) % partitions;
+  // Without a last mix, ids that differ only at their end would share a partition.
+  hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
+  return ((hash ^ (hash >>> 13)) >>> 0) % partitions;
 }
 
 /** The keys of one partition. They share a hash tag, and `lua/keys.lua` has the same names. */

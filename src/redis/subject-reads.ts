@@ -54,7 +54,10 @@ function decode({ subject, keys = [] }: ReadRequest, reply: Reply): StoredSubjec
   };
 }
 
-/** Reads subjects of one partition in one trip. One whose data is damaged gives an error in its place. */
+/**
+ * Reads subjects of one partition in one trip: all of them or, if they are large, the first few.
+ * One whose data is damaged gives an error in its place.
+ */
 export async function readSubjects(
   db: Database,
   partition: PartitionKeys,
@@ -65,14 +68,16 @@ export async function readSubjects(
     const artifacts = parts === 'all' ? '*' : parts.map(escapeId).join(' ');
     args.group(() => args.add(subject, history ? 'history' : '', artifacts).list(keys));
   }
-  const replies = await db.script<(Reply | 'damaged')[]>('read', partition, args);
-  return requests.map((request, index) => {
-    const reply = replies[index] as Reply | 'damaged';
-    try {
-      if (reply !== 'damaged') return decode(request, reply);
-    } catch {
-      // The parser's own message would quote the content.
-    }
-    return new Error(`what Redis holds of ${request.subject} is damaged`);
-  });
+  const replies = await db.script<(Reply | 'damaged' | 'later')[]>('read', partition, args);
+  return replies
+    .filter((reply) => reply !== 'later')
+    .map((reply, index) => {
+      const request = requests[index] as ReadRequest;
+      try {
+        if (reply !== 'damaged') return decode(request, reply);
+      } catch {
+        // The parser's own message would quote the content.
+      }
+      return new Error(`what Redis holds of ${request.subject} is damaged`);
+    });
 }

@@ -44,7 +44,10 @@ export class Subjects {
     const keys = this.#db.partitionFor(subject);
     let reader = this.#readers.get(keys);
     if (!reader) this.#readers.set(keys, (reader = new Batcher((requests) => this.readMany(keys, requests))));
-    const stored = await reader.add(content ? { subject, parts: 'all', history: true } : { subject });
+    let stored: StoredSubject | Error | undefined;
+    // A trip may leave this read for the next.
+    while (!stored)
+      stored = await reader.add(content ? { subject, parts: 'all', history: true } : { subject });
     if (stored instanceof Error) throw new InboxError('internal', stored.message);
     return stored;
   }
@@ -107,11 +110,19 @@ export class Subjects {
     return about && stored ? this.hydrate(subject, JSON.parse(about) as About, stored, content) : undefined;
   }
 
+  /** Drops a record that cannot be read, so that the rest of its subject can be removed. */
+  async dropDamagedHead(subject: string): Promise<void> {
+    const head = this.#db.partitionFor(subject).head(subject);
+    await this.#db.use((redis) => redis.hdel(head, 'head', 'about'));
+  }
+
   /** False if the subject has changed since it was read or, unless erasing, a subscriber is owed its events. */
   async remove(stored: StoredSubject, mode: 'check' | 'expire' | 'erase', tombstoneMs = 0): Promise<boolean> {
     const { subject, version, head } = stored;
     const keys = this.#db.partitionFor(subject);
-    const commands = [...bookkeeping(keys, subject, head), ['ZREM', keys.retained(), subject]];
+    // Named outright too, for a subject whose head is gone.
+    const unschedule = [keys.retained(), keys.timers()].map((set) => ['ZREM', set, subject]);
+    const commands = [...bookkeeping(keys, subject, head), ...unschedule];
     const args = new Args(subject, version, mode, tombstoneMs).commands(commands);
     return (await this.#db.script('remove', keys, args)) === 'done';
   }

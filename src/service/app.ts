@@ -52,7 +52,12 @@ export function createApp(
 
   if (roles.includes('api')) {
     app.use(
-      createApiRouter(inbox, { token: apiToken as string, maxBodyBytes: settings.maxBodyBytes, stopping }),
+      createApiRouter(inbox, {
+        token: apiToken as string,
+        maxBodyBytes: settings.maxBodyBytes,
+        log,
+        stopping,
+      }),
     );
   }
 

@@ -1,4 +1,12 @@
-import type { Artifact, Message, Metadata, Part, TaskState, TaskStatus } from '../protocol/model.js';
+import {
+  isWaiting,
+  type Artifact,
+  type Message,
+  type Metadata,
+  type Part,
+  type TaskState,
+  type TaskStatus,
+} from '../protocol/model.js';
 import type { EventType } from './events.js';
 import type { Labels, PushSetup, RequestRecord, Source } from './records.js';
 
@@ -46,8 +54,8 @@ export interface TaskHead {
   statusKeys: string[];
   /** The event of the current status. */
   statusSeq: number;
-  /** The last event that asked a question. */
-  questionSeq?: number;
+  /** The id of the last event that asked a question. */
+  questionId?: string;
   /** The last waiting or terminal event. */
   stopSeq?: number;
   /** The latest status timestamp applied, in comparable form. */
@@ -115,15 +123,22 @@ export interface PartsWrite {
   parts: Part[];
 }
 
-export function eventId(about: About, seq: number): string {
-  return `${about.uid}_${seq}`;
+/** With the type in it, a seq that a failover lost and gave out again cannot hide a task's end behind an old id. */
+export function eventId(
+  { uid }: Pick<About, 'uid'>,
+  { seq, type }: Pick<StoredEvent, 'seq' | 'type'>,
+): string {
+  return `${uid}_${seq}_${type.replace('.', '-')}`;
 }
 
-/** The question that still waits for an answer, as its event's id. */
-export function openQuestion({ about, task }: Head): string | undefined {
-  if (task?.questionSeq === undefined || task.endedAt !== undefined || task.replyId !== undefined)
-    return undefined;
-  return task.questionSeq === task.statusSeq ? eventId(about, task.questionSeq) : undefined;
+/** The question that the task stands at, answered or not, as its event's id. */
+export function currentQuestion(task: TaskHead): string | undefined {
+  return isWaiting(task.state) && task.endedAt === undefined ? task.questionId : undefined;
+}
+
+/** The current question, while no reply to it is under way. */
+export function openQuestion({ task }: Head): string | undefined {
+  return task && task.replyId === undefined ? currentQuestion(task) : undefined;
 }
 
 /** When retention starts to count; undefined while the subject must stay. */

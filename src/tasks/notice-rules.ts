@@ -1,8 +1,8 @@
-import { isTerminal, isWaiting } from '../protocol/model.js';
+import { isTerminal } from '../protocol/model.js';
 import type { Notice } from './arrival.js';
 import { APPLIED, type Draft, type Judgement } from './draft.js';
 import { releaseEnd } from './ending.js';
-import { eventId } from './head.js';
+import { currentQuestion } from './head.js';
 import { deadlineOf, waitingOn } from './schedule.js';
 
 /** One not-found may be a replica that lags, or an agent that is starting. */
@@ -41,7 +41,7 @@ function noteRequest(draft: Draft, { request, terms }: Notice & { kind: 'request
   if (!task) return;
   if (request.status === 'pending') {
     draft.accept(terms);
-    if (!isWaiting(task.state) || request.inReplyTo !== eventId(draft.head.about, task.statusSeq)) return;
+    if (request.inReplyTo !== currentQuestion(task)) return;
     task.replyId = request.messageId;
     draft.beginTurn();
   } else if (request.status === 'failed' && task.replyId === request.messageId) {

@@ -2,6 +2,7 @@ import { isTerminal, isWaiting, type SnapshotUpdate, type StatusUpdate } from '.
 import { comparableTime } from '../protocol/timestamp.js';
 import { APPLIED, duplicate, stale, type Draft, type Judgement } from './draft.js';
 import { endTask } from './ending.js';
+import { eventId } from './head.js';
 
 type Reported = SnapshotUpdate | StatusUpdate;
 
@@ -58,7 +59,11 @@ export function applyStatus(draft: Draft, update: Reported): void {
     endTask(draft, metadata);
     return;
   }
-  task.statusSeq = draft.emit(`task.${state}`, { status, metadata });
-  if (isWaiting(state)) task.questionSeq = task.stopSeq = task.statusSeq;
+  const type = `task.${state}` as const;
+  task.statusSeq = draft.emit(type, { status, metadata });
+  if (isWaiting(state)) {
+    task.stopSeq = task.statusSeq;
+    task.questionId = eventId(draft.head.about, { seq: task.statusSeq, type });
+  }
   if (isWaiting(state) || resumes) draft.beginTurn();
 }

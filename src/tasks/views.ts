@@ -43,7 +43,7 @@ export function toTaskRecord(head: Head, content?: TaskContent): TaskRecord | un
 export function toEvent(about: About, stored: StoredEvent, task?: TaskRecord): InboxEvent {
   const { type, seq, source, at, ...fields } = stored;
   return compact({
-    id: eventId(about, seq),
+    id: eventId(about, stored),
     type,
     seq,
     agent: about.agent,

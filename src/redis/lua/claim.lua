@@ -1,16 +1,12 @@
 -- Leases due lanes. Returns their next events, and the milliseconds until another is due (-1: none).
-local MAX_BYTES = 4194304
 local token, limit = arg(), count()
 if not active then return { {}, -1 } end
 
-local claimed, bytes = {}, 0
+local claimed = {}
 for _, lane in ipairs(call('ZRANGEBYSCORE', key('owed', subscriber), '-inf', now, 'LIMIT', 0, limit)) do
   local result = advance(lane, read_lane(subscriber, lane) or 0, token)
-  if type(result) == 'table' then
-    claimed[#claimed + 1] = result
-    bytes = bytes + #result[2]
-    if bytes > MAX_BYTES then break end
-  end
+  if type(result) == 'table' then claimed[#claimed + 1] = result end
+  if bytes > MAX_BYTES then break end
 end
 save_backlog()
 

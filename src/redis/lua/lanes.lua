@@ -1,5 +1,7 @@
 -- What claiming and settling share.
 local MAX_SKIPPED = 500
+local MAX_BYTES = 4194304
+local bytes = 0
 local subscriber, lease_ms, now = arg(), count(), clock()
 local wanted, passed = {}, {}
 for pattern in words(arg()) do wanted[pattern] = true end
@@ -22,7 +24,8 @@ local function park(lane, state, due)
   call('ZADD', key('owed', subscriber), due, lane)
 end
 
--- Leases the lane to `token` and returns its next wanted event. With no token, only parks it.
+-- Leases the lane to `token` and returns its next wanted event. With no token, or once
+-- this answer is large, only parks it.
 -- Returns 'idle' if nothing is owed any more, and 'parked' if the lane waits for another claim.
 local function advance(lane, done, token)
   local subject, replayed = string.match(lane, '^(.*)#(%d+)$')
@@ -35,7 +38,8 @@ local function advance(lane, done, token)
       return 'idle'
     end
     if replayed or wants(type_of(event)) then
-      if not token then break end
+      if not token or bytes > MAX_BYTES then break end
+      bytes = bytes + #event
       park(lane, done .. ' ' .. token, now + lease_ms)
       return { lane, event, call('HGET', key('head', subject), 'about'), call('HGET', key('attempts', subscriber), lane) }
     end

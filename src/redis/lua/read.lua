@@ -1,5 +1,10 @@
 -- Reads each subject at one instant: its head, which of some keys it has seen, and some or all of its content.
+-- Once the answer is large, the remaining subjects are left for another trip.
+local MAX_BYTES = 8388608
+local bytes = 0
+
 return each_isolated(function()
+  if bytes > MAX_BYTES then return 'later' end
   local subject, with_history, artifacts = arg(), arg() == 'history', arg()
   local stored = call('HMGET', key('head', subject), 'version', 'about', 'head', 'artifacts')
 
@@ -14,8 +19,10 @@ return each_isolated(function()
   local parts = {}
   for artifact in words(artifacts == '*' and stored[4] or artifacts ~= '*' and artifacts) do
     parts[#parts + 1] = { artifact, table.concat(call('LRANGE', parts_key(subject, artifact), 0, -1), ',') }
+    bytes = bytes + #parts[#parts][2]
   end
 
   local history = with_history and call('HGET', key('head', subject), 'history')
+  bytes = bytes + #(stored[3] or '') + #(history or '')
   return { stored[1], stored[2], stored[3], table.concat(seen), parts, history }
 end)

@@ -1,0 +1,34 @@
+import { Command } from 'commander';
+import { VERSION } from '../version.js';
+import { addAgents, addWebhooks } from './commands/agents.js';
+import { addCheck } from './commands/check.js';
+import { addDemo } from './commands/demo.js';
+import { addInit } from './commands/init.js';
+import { addSend } from './commands/send.js';
+import { addServe } from './commands/serve.js';
+import { addDeadLetters, addSubscribers } from './commands/subscribers.js';
+import { addTail, addTasks } from './commands/tasks.js';
+
+const COMMANDS = [
+  addServe,
+  addDemo,
+  addCheck,
+  addInit,
+  addAgents,
+  addWebhooks,
+  addSend,
+  addTasks,
+  addTail,
+  addSubscribers,
+  addDeadLetters,
+];
+
+export function createProgram(): Command {
+  const program = new Command('a2a-inbox')
+    .description('Receives push notifications from A2A agents.')
+    .version(VERSION)
+    .showHelpAfterError('(add --help for usage)')
+    .exitOverride();
+  for (const add of COMMANDS) add(program);
+  return program;
+}
