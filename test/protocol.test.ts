@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { InboxError } from '../src/errors.js';
 import { parseUpdate } from '../src/protocol/parse.js';
 import { comparableTime, readTimestamp } from '../src/protocol/timestamp.js';
+import { partitionOf } from '../src/redis/keys.js';
 import { escapeId, unescapeId } from '../src/support/ids.js';
 
 const WORKING = { kind: 'status', taskId: 't', contextId: 'c', state: 'working', status: {} };
@@ -202,4 +203,9 @@ test("a sender's id is safe in a key, and comes back whole", () => {
     }),
     { seed: 1 },
   );
+});
+
+test('sequential task ids spread over the partitions', () => {
+  const partitions = Array.from({ length: 24 }, (_, index) => partitionOf(`a:task-${index}`, 4));
+  expect(new Set(partitions).size).toBe(4);
 });

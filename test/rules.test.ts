@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
+import { eventId } from '../src/tasks/head.js';
 import { Model, pushed } from './support/model.js';
 import { artifact, chunk, said, snapshot, status, terminalOf, textsOf, typesOf } from './support/pushes.js';
 
@@ -97,6 +98,16 @@ describe('statuses', () => {
     );
     expect(model.verdicts).toEqual(['applied', 'applied', 'quarantined']);
     expect(model.task).toMatchObject({ state: 'working', contextId: 'ctx' });
+  });
+
+  test("an end that takes the place of an event which Redis lost does not get that event's id", () => {
+    const first = pushed(status('t', 'submitted'));
+    const ids = ['working', 'completed'].map((state) => {
+      const model = new Model();
+      model.apply(first, pushed(status('t', state)));
+      return model.events.map((event) => eventId(model.head.about, event));
+    });
+    expect(new Set(ids.flat()).size).toBe(3);
   });
 
   test('a message is an event once, and by itself makes no task', () => {

@@ -44,7 +44,7 @@ test('events have the documented shape, and every matching handler runs', async 
     '* task.completed',
   ]);
   expect(calls.at(-1)[1]).toEqual({
-    id: expect.stringMatching(/^evt_\w+_3$/),
+    id: expect.stringMatching(/^evt_[\w-]+$/),
     type: 'task.completed',
     seq: 3,
     agent: 'a',
@@ -278,4 +278,19 @@ test('by default, retries go on for about a day', () => {
   expect(hours).toBeGreaterThan(22);
   expect(hours).toBeLessThan(28);
   expect(new Set(delays.slice(20)).size).toBeGreaterThan(1);
+});
+
+test('results that are too large for one trip to Redis all arrive whole', async () => {
+  const { inbox, webhook } = await startInbox({ partitions: 1 });
+  const sizes = [];
+  await inbox.subscribe('app', {
+    'task.completed': ({ task }) => sizes.push(task.artifacts[0].parts[0].text.length),
+  });
+  await inbox.subscribers.pause('app');
+  const ids = ['a', 'b', 'c', 'd', 'e'];
+  for (const id of ids) await post(webhook, artifact(id, 'x'.repeat(5_000_000)));
+  await Promise.all(ids.map((id) => post(webhook, status(id, 'completed'))));
+  await until(async () => (await inbox.subscribers.get('app')).backlog === 5);
+  await inbox.subscribers.resume('app');
+  await eventually(() => expect(sizes).toEqual(ids.map(() => 5_000_000)));
 });

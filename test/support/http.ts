@@ -16,13 +16,13 @@ export async function serve(handler, port = 0) {
 }
 
 /** Like `serve`, but reads each request whole, keeps it in `requests`, and ends the response after `answer`. */
-export async function record(answer = () => {}, port = 0) {
+export async function record(answer?, port = 0) {
   const requests = [];
   const server = await serve(async (incoming, response) => {
     const body = String(await buffer(incoming).catch(() => ''));
     const request = { method: incoming.method, url: incoming.url, headers: incoming.headers, body };
     requests.push(request);
-    await answer(request, response);
+    await answer?.(request, response);
     response.end();
   }, port);
   return { ...server, requests };
