@@ -1,0 +1,31 @@
+import { cpus } from 'node:os';
+import { parseArgs } from 'node:util';
+import { cleanUp } from '../test/support/cleanup.js';
+import { latency, throughput } from './scenarios/compare.js';
+import { chunks, lists } from './scenarios/growth.js';
+import { soak } from './scenarios/soak.js';
+
+const SCENARIOS = { throughput, latency, chunks, lists, soak };
+const USAGE = `Usage: npm run bench -- [${Object.keys(SCENARIOS).join('|')}]... [--rounds 3] [--minutes 10] [--only <receiver>]`;
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    rounds: { type: 'string', default: '3' },
+    minutes: { type: 'string', default: '10' },
+    only: { type: 'string' },
+  },
+});
+const names = positionals.length > 0 ? positionals : ['throughput', 'latency', 'chunks', 'lists'];
+const options = { rounds: Number(values.rounds), minutes: Number(values.minutes), only: values.only };
+if (names.some((name) => !(name in SCENARIOS)) || !(options.rounds >= 1 && options.minutes >= 1)) {
+  console.error(USAGE);
+  process.exit(2);
+}
+
+console.log(`${cpus().length} cores (${cpus()[0].model}), Node.js ${process.version}`);
+try {
+  for (const name of names) await SCENARIOS[name](options);
+} finally {
+  await cleanUp();
+}

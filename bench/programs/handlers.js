@@ -1,0 +1,3 @@
+export default {
+  bench: { '*': (event) => globalThis.onHandled(event.status?.message?.parts[0].text) },
+};
