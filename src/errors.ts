@@ -34,6 +34,7 @@ export type ErrorCode =
   | 'response_too_large'
   | 'rpc_id_mismatch'
   | 'context_mismatch'
+  | 'task_id_reused'
   | 'outcome_unknown'
   | 'non_retryable'
   | 'closed'

@@ -88,7 +88,8 @@ test('a whole conversation over HTTP uses every route, and each answer fits its 
   ]) {
     await call(operation, { id, name: 'hook' });
   }
-  for (const operation of ['deadLetters.replay', 'deadLetters.discard', 'tasks.delete', 'agents.delete'])
+  await call('deadLetters.discard', {}, { subscriber: 'broken' });
+  for (const operation of ['deadLetters.replay', 'tasks.delete', 'agents.delete'])
     await call(operation, sent);
   expect(ROUTES.filter((route) => !used.has(route))).toEqual([]);
 });
@@ -161,6 +162,7 @@ describe('every route', () => {
       'parts[0]: must have exactly one',
     ],
     ['post', '/v1/agents/a/messages', { text: 'a', labels: { 'a:b': 'c' } }, 400, 'label key'],
+    ['post', '/v1/dead-letters/discard', {}, 400, 'subscriber, ids'],
     ['get', '/v1/tasks?state=done', undefined, 400, 'state: '],
     ['get', '/v1/tasks?label=q1', undefined, 400, 'must be key:value'],
     ['get', '/v1/agents/a/tasks/%E0%A4', undefined, 400, 'path: '],

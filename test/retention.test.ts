@@ -79,7 +79,7 @@ test('retention spares a task that is open, owed to a subscriber or a dead lette
 
   await until(async () => !(await task('plain')));
   expect(await remaining()).toEqual(['dead', 'open', 'owed']);
-  await inbox.deadLetters.discard();
+  await inbox.deadLetters.discard({ subscriber: 'app' });
   await eventually(async () => expect(await remaining()).toEqual(['open', 'owed']));
   await inbox.subscribers.delete('app');
   await eventually(async () => expect(await remaining()).toEqual(['open']));

@@ -197,6 +197,14 @@ describe('artifacts', () => {
     ]);
   });
 
+  test('parts that come after the end are completed once, when no more follow', () => {
+    const model = after(done, artifact('t', 'a'), chunk('t', 'b'));
+    model.tickAfter(model.head.task.timerAt - model.now);
+    const completed = model.events.filter(({ type }) => type === 'artifact.completed');
+    expect(completed).toMatchObject([{ artifact: { parts: [{ text: 'a' }, { text: 'b' }] } }]);
+    expect(model.head.task.timerAt).toBeUndefined();
+  });
+
   test('an unseen artifact after the end is kept, and the state stays', () => {
     const { task } = after(done, artifact('t', 'late'));
     expect([task.state, textsOf(task)]).toEqual(['completed', { out: 'late' }]);

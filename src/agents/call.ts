@@ -9,8 +9,9 @@ import { readJson } from '../protocol/json.js';
 import { isObject } from '../support/objects.js';
 import { messageOf } from '../support/text.js';
 import { legacyCompat } from './card.js';
-import { CallError, exchange, statusError, type Destination, type Reply } from './transport.js';
+import { CallError, exchange, statusError, type Destination, type HttpAnswer } from './transport.js';
 
+export const INVALID_PARAMS = -32_602;
 const TASK_NOT_FOUND = -32_001;
 export const TASK_NOT_CANCELABLE = -32_002;
 export const PUSH_NOT_SUPPORTED = -32_003;
@@ -20,6 +21,7 @@ const CODES_BY_ERROR_NAME: Record<string, number | undefined> = {
   TaskNotFoundError: TASK_NOT_FOUND,
   TaskNotCancelableError: TASK_NOT_CANCELABLE,
   PushNotificationNotSupportedError: PUSH_NOT_SUPPORTED,
+  RequestMalformedError: INVALID_PARAMS,
 };
 
 export interface Answer<Decoded> {
@@ -39,30 +41,30 @@ function refusal(rpcCode: number | undefined, said: string): CallError {
   );
 }
 
-function jsonOf(reply: Reply): unknown {
+function jsonOf(answer: HttpAnswer): unknown {
   try {
-    return readJson(reply.bytes, 'invalid_response');
+    return readJson(answer.bytes, 'invalid_response');
   } catch {
     return undefined;
   }
 }
 
-const succeeded = ({ status }: Reply): boolean => status >= 200 && status < 300;
+const succeeded = ({ status }: HttpAnswer): boolean => status >= 200 && status < 300;
 
-function rpcResult(reply: Reply, rpcId: string): unknown {
-  const json = jsonOf(reply);
+function rpcResult(answer: HttpAnswer, rpcId: string): unknown {
+  const json = jsonOf(answer);
   const { id, error, result } = isObject(json) ? json : {};
-  if (reply.status === 401 || reply.status === 403) throw statusError(reply);
+  if (answer.status === 401 || answer.status === 403) throw statusError(answer);
   // An agent that could not read the request answers its error with a null id.
   if (isObject(error) && (id === rpcId || id === null)) {
     throw refusal(typeof error.code === 'number' ? error.code : undefined, messageOf(error));
   }
-  if (!succeeded(reply)) throw statusError(reply);
+  if (!succeeded(answer)) throw statusError(answer);
   if (result === undefined && !isObject(error)) {
     throw new CallError(
       'invalid_response',
       'unknown',
-      `${reply.from} did not answer with a JSON-RPC response`,
+      `${answer.from} did not answer with a JSON-RPC response`,
     );
   }
   if (id !== rpcId) {
@@ -76,9 +78,9 @@ function rpcResult(reply: Reply, rpcId: string): unknown {
   return result;
 }
 
-function restError(reply: Reply, thrown: unknown): CallError {
+function restError(answer: HttpAnswer, thrown: unknown): CallError {
   const rpcCode = CODES_BY_ERROR_NAME[(thrown as Error | undefined)?.name ?? ''];
-  return rpcCode === undefined ? statusError(reply, messageOf(thrown)) : refusal(rpcCode, messageOf(thrown));
+  return rpcCode === undefined ? statusError(answer, messageOf(thrown)) : refusal(rpcCode, messageOf(thrown));
 }
 
 /**
@@ -91,7 +93,7 @@ export async function call<Decoded>(
   rpcId: string,
   invoke: (client: Client) => Promise<Decoded>,
 ): Promise<Answer<Decoded>> {
-  let sent: Promise<Reply> | undefined;
+  let sent: Promise<HttpAnswer> | undefined;
   const carry = (rewrite: (body: string) => string): typeof fetch => {
     return async (url, init = {}) => {
       const body = typeof init.body === 'string' ? rewrite(init.body) : undefined;
@@ -112,10 +114,10 @@ export async function call<Decoded>(
   const thrown: unknown = outcome.status === 'rejected' ? outcome.reason : undefined;
   if (!sent) throw new CallError('invalid_input', 'failed', `The call cannot be made: ${messageOf(thrown)}`);
 
-  const reply = await sent;
-  if (client.transport.protocolName === 'JSONRPC') return { json: rpcResult(reply, rpcId) };
-  if (!succeeded(reply)) throw restError(reply, thrown);
-  if (!client.protocolVersion.startsWith('0.')) return { json: jsonOf(reply) };
+  const answer = await sent;
+  if (client.transport.protocolName === 'JSONRPC') return { json: rpcResult(answer, rpcId) };
+  if (!succeeded(answer)) throw restError(answer, thrown);
+  if (!client.protocolVersion.startsWith('0.')) return { json: jsonOf(answer) };
   if (outcome.status === 'fulfilled') return { decoded: outcome.value };
   throw new CallError(
     'invalid_response',

@@ -4,7 +4,7 @@ import { readJson } from '../protocol/json.js';
 import { isObject } from '../support/objects.js';
 import { messageOf } from '../support/text.js';
 import { httpUrlSchema } from '../support/validate.js';
-import { CallError, exchange, statusError, type Destination, type Reply } from './transport.js';
+import { CallError, exchange, statusError, type Destination, type HttpAnswer } from './transport.js';
 
 export const legacyCompat = { enabled: true };
 const resolver = new DefaultAgentCardResolver({ legacyCompat });
@@ -19,7 +19,7 @@ function candidates(agentUrl: string): string[] {
   );
 }
 
-function toCard({ bytes, from }: Reply): AgentCard {
+function toCard({ bytes, from }: HttpAnswer): AgentCard {
   try {
     const json = readJson(bytes, 'invalid_card');
     if (!isObject(json)) throw new Error('it is not a JSON object');
@@ -45,18 +45,20 @@ export async function discoverCard(agentUrl: string, destination: Destination): 
   const tried: string[] = [];
   try {
     for (const url of candidates(agentUrl)) {
-      const reply = await exchange(
+      const answer = await exchange(
         url,
         { headers: { 'A2A-Version': '1.0', accept: 'application/json' } },
         destination,
       );
-      if (reply.status === 200) return toCard(reply);
-      if (reply.status !== 404 && reply.status !== 405) throw statusError(reply);
-      tried.push(reply.from);
+      if (answer.status === 200) return toCard(answer);
+      if (answer.status !== 404 && answer.status !== 405) throw statusError(answer);
+      tried.push(answer.from);
     }
   } catch (error) {
     const { code, message } = error as CallError;
-    throw new CallError(code === 'outcome_unknown' ? 'agent_unreachable' : code, 'failed', message);
+    throw new CallError(code === 'outcome_unknown' ? 'agent_unreachable' : code, 'failed', message).without(
+      [],
+    );
   }
   throw new CallError('invalid_card', 'failed', `There is no agent card at ${tried.join(' or ')}`);
 }

@@ -101,14 +101,15 @@ export class AgentClient {
 
   async #call<Decoded>(
     invoke: (client: Client) => Promise<Decoded>,
-    rpcId: string = randomUUID(),
+    { rpcId = randomUUID(), token = '' }: { rpcId?: string; token?: string } = {},
   ): Promise<Answer<Decoded>> {
     try {
       return await call(this.card, this.#destination, rpcId, invoke);
     } catch (error) {
+      if (!(error instanceof CallError)) throw error;
       // The agent may have moved.
-      if ((error as CallError).rpcCode === undefined) this.#forgetCard();
-      throw error;
+      if (error.rpcCode === undefined) this.#forgetCard();
+      throw error.without([token, ...Object.values(this.#destination.headers)]);
     }
   }
 
@@ -121,7 +122,9 @@ export class AgentClient {
       // The SDK takes a null for "not set".
       if (message.parts[index]?.data === null) part.content = { $case: 'data', value: null };
     }
-    return toUpdate(await this.#call((client) => client.sendMessage(request), rpcId));
+    return toUpdate(
+      await this.#call((client) => client.sendMessage(request), { rpcId, token: pushConfig?.token }),
+    );
   }
 
   async getTask(id: string): Promise<SnapshotUpdate> {
@@ -149,6 +152,6 @@ export class AgentClient {
 
   async setPushConfig(taskId: string, config: PushConfig): Promise<void> {
     const request = TaskPushNotificationConfig.fromJSON({ ...config, taskId });
-    await this.#call((client) => client.createTaskPushNotificationConfig(request));
+    await this.#call((client) => client.createTaskPushNotificationConfig(request), { token: config.token });
   }
 }

@@ -1,21 +1,23 @@
 import { randomUUID } from 'node:crypto';
 import { InboxError } from '../errors.js';
 import { isTerminal, type Message, type Part } from '../protocol/model.js';
+import { requireTask } from '../queries/lookup.js';
 import { requestKey, type StoredRequest } from '../redis/requests.js';
 import type { StoredAgent } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
 import { fingerprint } from '../support/ids.js';
-import { compact } from '../support/objects.js';
+import { compact, isObject } from '../support/objects.js';
 import { isoTime } from '../support/text.js';
 import { validate } from '../support/validate.js';
-import { taskSubject, type Terms } from '../tasks/arrival.js';
+import type { Terms } from '../tasks/arrival.js';
+import type { InboxEvent } from '../tasks/events.js';
 import { currentQuestion, type Head, type TaskHead } from '../tasks/head.js';
-import type { RequestRecord, TaskRef } from '../tasks/records.js';
-import { Attempt } from './attempt.js';
+import type { RequestRecord, TaskRecord, TaskRef } from '../tasks/records.js';
 import { requireUrl } from './client.js';
+import { Dispatch } from './dispatch.js';
 import { requireAgent } from './registry.js';
 import { canResend, firstOutcome } from './requests.js';
-import { partsSchema, readTaskRef, replyOptionsSchema, sendOptionsSchema, textSchema } from './schemas.js';
+import { partsSchema, replyOptionsSchema, sendOptionsSchema, textSchema } from './schemas.js';
 import type { Content, ReplyOptions, SendOptions } from './types.js';
 import { newWebhookId } from './webhooks.js';
 
@@ -116,20 +118,9 @@ async function start(runtime: Runtime, outgoing: Outgoing): Promise<RequestRecor
     if (earlier && (raced || !canResend(earlier.record))) return firstOutcome(runtime.store, earlier);
     const attempt = newAttempt(runtime, outgoing, earlier);
     if (await runtime.store.requests.begin(attempt, outgoing.message.parts, earlier)) {
-      return new Attempt(runtime, outgoing.agent, attempt, outgoing.message).run();
+      return new Dispatch(runtime, outgoing.agent, attempt, outgoing.message).run();
     }
   }
-}
-
-export async function requireTask(
-  { store }: Runtime,
-  ref: TaskRef,
-): Promise<Head & { task: TaskHead; subject: string }> {
-  const { agent, taskId } = readTaskRef(ref);
-  const subject = taskSubject(agent, taskId);
-  const head = await store.subjects.head(subject);
-  if (!head?.task) throw new InboxError('not_found', `The inbox has no such task of the agent "${agent}"`);
-  return { ...head, task: head.task, subject };
 }
 
 function sameContext(head: Head, given: string | undefined): string | undefined {
@@ -182,18 +173,23 @@ function requireOpen(task: TaskHead, questionId: string | undefined, answered: b
   return questionId;
 }
 
+/** The question that an event asked, or that was open when it was delivered. */
+function questionIn(ref: TaskRef | InboxEvent | undefined): string | undefined {
+  if (!isObject(ref) || !('task' in ref)) return undefined;
+  const event = ref as InboxEvent<'task.*'> & { task: TaskRecord };
+  return event.type === 'task.input-required' || event.type === 'task.auth-required'
+    ? event.id
+    : event.task.openQuestion;
+}
+
 export async function reply(
   runtime: Runtime,
-  question: TaskRef & { id?: unknown; type?: unknown },
+  question: TaskRef,
   content: Content,
   given: ReplyOptions = {},
 ): Promise<RequestRecord> {
   const { requests } = runtime.store;
-  const {
-    force,
-    inReplyTo = typeof question?.type === 'string' ? String(question.id) : undefined,
-    ...options
-  } = validate(replyOptionsSchema, given);
+  const { force, inReplyTo = questionIn(question), ...options } = validate(replyOptionsSchema, given);
 
   for (let raced = false; ; raced = true) {
     const head = await requireTask(runtime, question);
@@ -213,7 +209,7 @@ export async function reply(
     const id = requireOpen(task, questionId, stands && answer.record.message === undefined);
     const attempt = newAttempt(runtime, outgoing, earlier, { id, seq: task.statusSeq });
     if (await requests.begin(attempt, outgoing.message.parts, earlier, answer)) {
-      return new Attempt(runtime, outgoing.agent, attempt, outgoing.message).run();
+      return new Dispatch(runtime, outgoing.agent, attempt, outgoing.message).run();
     }
   }
 }

@@ -1,11 +1,9 @@
 import { messageOf } from '../support/text.js';
 import type { PushSetup } from '../tasks/records.js';
-import { PUSH_NOT_SUPPORTED } from './call.js';
+import { INVALID_PARAMS, PUSH_NOT_SUPPORTED } from './call.js';
 import type { AgentClient } from './client.js';
 import { CallError } from './transport.js';
 import type { WebhookCredentials } from './types.js';
-
-const INTERNAL_ERROR = -32_603;
 
 export const NO_PUSH_CAPABILITY: PushSetup = {
   mode: 'polling',
@@ -17,7 +15,7 @@ export function refusesPushConfig(error: unknown): error is CallError {
   if (!(error instanceof CallError) || error.code !== 'agent_error' || error.outcome !== 'failed')
     return false;
   if (error.rpcCode === PUSH_NOT_SUPPORTED) return true;
-  return error.rpcCode !== INTERNAL_ERROR && /push|webhook|callback/i.test(error.message);
+  return error.rpcCode === INVALID_PARAMS && /push.?(notification|config|url)|webhook/i.test(error.message);
 }
 
 /** Registers a webhook in a call of its own. If the agent will not have it, the task is polled. */

@@ -3,7 +3,7 @@ import { idInEntry } from '../redis/indexes.js';
 import type { Store, StoredAgent } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
 import { compact } from '../support/objects.js';
-import { pageByName, pageSchema } from '../support/paging.js';
+import { pageInMemory } from '../support/paging.js';
 import { isoTime } from '../support/text.js';
 import { nameSchema, validate } from '../support/validate.js';
 import { taskNotice } from '../tasks/arrival.js';
@@ -90,7 +90,7 @@ export async function getAgent({ store }: Runtime, name: string): Promise<AgentR
 }
 
 export async function listAgents({ store }: Runtime, options: PageOptions = {}): Promise<Page<AgentRecord>> {
-  const page = pageByName(await store.agents.all(), validate(pageSchema, options));
+  const page = pageInMemory(await store.agents.all(), ({ name }) => name, options);
   const statsOf = await store.counters.byAgent();
   return { ...page, items: page.items.map((agent) => toRecord(agent, statsOf(agent.name))) };
 }

@@ -1,17 +1,18 @@
 import { InboxError } from '../errors.js';
 import { isTerminal } from '../protocol/model.js';
+import { readTaskRef } from '../queries/lookup.js';
 import type { StoredAgent } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
 import { pollFor } from '../support/async.js';
 import { validate } from '../support/validate.js';
-import { newArrival, taskSubject, type Arrival } from '../tasks/arrival.js';
+import { newArrival, taskNotice, type Arrival } from '../tasks/arrival.js';
 import type { Head } from '../tasks/head.js';
 import type { PushSetup, TaskRecord, TaskRef } from '../tasks/records.js';
 import { TASK_NOT_CANCELABLE } from './call.js';
 import { AgentClient } from './client.js';
 import { NO_PUSH_CAPABILITY, registerWebhook } from './push-setup.js';
 import { requireAgent } from './registry.js';
-import { readTaskRef, taskOptionsSchema } from './schemas.js';
+import { taskOptionsSchema } from './schemas.js';
 import type { CallError } from './transport.js';
 import type { TaskOptions, WebhookCredentials } from './types.js';
 import { issueWebhook, rotateWebhook } from './webhooks.js';
@@ -37,9 +38,8 @@ export async function fetchTask(
 }
 
 async function open(runtime: Runtime, ref: TaskRef): Promise<RemoteTask> {
-  const { agent: name, taskId } = readTaskRef(ref);
+  const { agent: name, taskId, subject } = readTaskRef(ref);
   const agent = await requireAgent(runtime.store, name);
-  const subject = taskSubject(name, taskId);
   const { head, erased } = await runtime.store.subjects.read(subject);
   if (erased) throw new InboxError('not_found', 'This task has been erased');
   return { agent, taskId, subject, head, client: await AgentClient.open(runtime, agent) };
@@ -121,13 +121,11 @@ export async function cancelTask(runtime: Runtime, ref: TaskRef): Promise<TaskRe
   const answer = await client.cancelTask(taskId).catch(async (error: CallError) => {
     if (error.rpcCode !== TASK_NOT_CANCELABLE) throw error;
     // It has probably ended, and we have not heard.
-    await runtime.store.queues.add(newArrival(agent.name, 'inbox', { kind: 'missed', taskId }));
+    await runtime.store.queues.add(taskNotice(subject, 'missed'));
     throw error;
   });
   const answered = newArrival(agent.name, 'response', answer);
   // An agent that is still winding down may never push the end.
-  const recheck = isTerminal(answer.state)
-    ? []
-    : [newArrival(agent.name, 'inbox', { kind: 'missed', taskId })];
+  const recheck = isTerminal(answer.state) ? [] : [taskNotice(subject, 'missed')];
   return apply(runtime, subject, [answered, ...recheck]);
 }

@@ -1,10 +1,10 @@
-import { InboxError } from '../errors.js';
+import type { InboxError } from '../errors.js';
+import { noSuchTask, readTaskRef } from '../queries/lookup.js';
 import type { Store } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
-import { taskSubject } from '../tasks/arrival.js';
+import { requestSubject } from '../tasks/arrival.js';
 import type { TaskRef } from '../tasks/records.js';
 import { removeRequest } from './requests.js';
-import { readTaskRef } from './schemas.js';
 
 const MIN_TOMBSTONE_MS = 86_400_000;
 
@@ -20,21 +20,28 @@ export async function unlinkTask(store: Store, subject: string): Promise<void> {
   await store.requests.unlink(subject);
 }
 
-export async function eraseTask({ store, settings, log }: Runtime, ref: TaskRef): Promise<void> {
-  const { agent, taskId } = readTaskRef(ref);
-  const subject = taskSubject(agent, taskId);
-  let stored = await store.subjects.read(subject).catch(async (error: InboxError) => {
+async function eraseSubject({ store, settings }: Runtime, subject: string): Promise<void> {
+  const tombstoneMs = Math.max(settings.retentionMs, MIN_TOMBSTONE_MS);
+  for (;;) {
+    const stored = await store.subjects.read(subject);
+    if (stored.version === '' || (await store.subjects.remove(stored, 'erase', tombstoneMs))) return;
+  }
+}
+
+export async function eraseTask(runtime: Runtime, ref: TaskRef): Promise<void> {
+  const { store, log } = runtime;
+  const { agent, taskId, subject } = readTaskRef(ref);
+  const stored = await store.subjects.read(subject).catch(async (error: InboxError) => {
     if (error.code !== 'internal') throw error;
     await store.subjects.dropDamagedHead(subject);
     return store.subjects.read(subject);
   });
-  if (stored.version === '' || stored.erased)
-    throw new InboxError('not_found', `The inbox has no such task of the agent "${agent}"`);
-  const contextId = stored.head?.about.contextId;
+  if (stored.version === '' || stored.erased) throw noSuchTask(agent);
 
+  // A request that failed before it had this task has events of its own.
+  for (const { record } of await store.requests.ofTask(subject))
+    await eraseSubject(runtime, requestSubject(agent, record.messageId));
   await unlinkTask(store, subject);
-  while (!(await store.subjects.remove(stored, 'erase', Math.max(settings.retentionMs, MIN_TOMBSTONE_MS)))) {
-    stored = await store.subjects.read(subject);
-  }
-  log.info({ agent, taskId, contextId }, 'Erased a task');
+  await eraseSubject(runtime, subject);
+  log.info({ agent, taskId, contextId: stored.head?.about.contextId }, 'Erased a task');
 }

@@ -1,4 +1,4 @@
-import { RequestError, type ErrorCode } from '../errors.js';
+import { RequestError } from '../errors.js';
 import { requestKey, type StoredRequest } from '../redis/requests.js';
 import type { Store } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
@@ -31,9 +31,13 @@ function changed(
   };
 }
 
-/** An agent that swapped the context has made a task all the same, so sending again would make a second. */
-export function canResend({ status, error }: RequestRecord): boolean {
-  return status === 'failed' && error?.code !== 'context_mismatch';
+/** The agent made a task, but under ids that we cannot accept. Sending again would make a second. */
+export function hasUnusableAnswer({ error }: Pick<RequestRecord, 'error'>): boolean {
+  return error?.code === 'context_mismatch' || error?.code === 'task_id_reused';
+}
+
+export function canResend(record: RequestRecord): boolean {
+  return record.status === 'failed' && !hasUnusableAnswer(record);
 }
 
 /** Binds a request to its answer. The response or the first push may do it; whichever is second changes nothing. */
@@ -45,18 +49,14 @@ export function markAnswered(
 ): Promise<StoredRequest | undefined> {
   return store.requests.update(keyOf(request), (stored) => {
     if (!stored) return undefined;
-    const {
-      status,
-      error,
-      taskId = answer.taskId,
-      contextId = answer.contextId,
-      message = answer.message,
-    } = stored.record;
+    const { status, taskId = answer.taskId, contextId = answer.contextId } = stored.record;
+    // News of a task shows that a message before it was not the whole answer.
+    const message = answer.message && (stored.record.message ?? answer.message);
     const fields = { status: 'answered', taskId, contextId, message, error: undefined } as const;
     const known = Object.entries(fields).every(
       ([name, value]) => stored.record[name as keyof RequestRecord] === value,
     );
-    if (known || status !== (onlyIf ?? status) || error?.code === 'context_mismatch') return undefined;
+    if (known || status !== (onlyIf ?? status) || hasUnusableAnswer(stored.record)) return undefined;
     return changed(stored, fields);
   });
 }
@@ -97,7 +97,7 @@ export function markAbandoned(store: Store, request: RequestRecord): Promise<Sto
 
 export function requestError(record: RequestRecord): RequestError {
   const { code = 'outcome_unknown', message = 'The agent has not answered' } = record.error ?? {};
-  return new RequestError(code as ErrorCode, message, record);
+  return new RequestError(code, message, record);
 }
 
 export function answeredOrThrow(record: RequestRecord): RequestRecord {

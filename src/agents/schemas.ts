@@ -2,15 +2,8 @@ import { z } from 'zod';
 import { base64Schema } from '../protocol/content.js';
 import { isTooDeep, MAX_DEPTH } from '../protocol/json.js';
 import { pageFields } from '../support/paging.js';
-import {
-  httpUrlSchema,
-  idSchema,
-  isLoopback,
-  nameSchema,
-  periodSchema,
-  validate,
-} from '../support/validate.js';
-import { REQUEST_STATUSES, type TaskRef } from '../tasks/records.js';
+import { httpUrlSchema, idSchema, isLoopback, periodSchema } from '../support/validate.js';
+import { REQUEST_STATUSES } from '../tasks/records.js';
 import type { AgentConfig } from './types.js';
 
 const MAX_DATA_BYTES = 65_536;
@@ -118,9 +111,3 @@ export const replyOptionsSchema = sendOptionsSchema.extend({
   inReplyTo: idSchema.optional(),
   force: z.boolean().optional(),
 });
-
-const taskRefSchema = z.object({ agent: nameSchema, taskId: idSchema });
-
-export function readTaskRef(task: TaskRef): Required<TaskRef> {
-  return validate(taskRefSchema, task);
-}

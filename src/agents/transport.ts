@@ -1,6 +1,9 @@
 import { InboxError, type ErrorCode } from '../errors.js';
 import { messageOf, truncate } from '../support/text.js';
 
+/** Leaves a scheme such as "Bearer" readable. */
+const MIN_SECRET_LENGTH = 7;
+
 /** A call to an agent went wrong. */
 export class CallError extends InboxError {
   /** `failed`: the agent said no, or the call provably never left. */
@@ -8,9 +11,18 @@ export class CallError extends InboxError {
   readonly rpcCode: number | undefined;
 
   constructor(code: ErrorCode, outcome: 'failed' | 'unknown', message: string, rpcCode?: number) {
-    super(code, truncate(message, 500));
+    super(code, message);
     this.outcome = outcome;
     this.rpcCode = rpcCode;
+  }
+
+  /** Fit to be stored and logged: an agent's error may be long, and may quote the credentials that it was sent. */
+  without(secrets: string[]): CallError {
+    const words = secrets
+      .flatMap((secret) => secret.split(' '))
+      .filter((word) => word.length >= MIN_SECRET_LENGTH);
+    const message = words.reduce((text, word) => text.replaceAll(word, '[hidden]'), this.message);
+    return new CallError(this.code, this.outcome, truncate(message, 500), this.rpcCode);
   }
 }
 
@@ -22,7 +34,7 @@ export interface Destination {
   signal: AbortSignal;
 }
 
-export interface Reply {
+export interface HttpAnswer {
   status: number;
   bytes: Buffer;
   /** Where it came from, without a query, which may hold a key. */
@@ -73,7 +85,7 @@ export async function exchange(
   target: string | URL,
   init: RequestInit,
   destination: Destination,
-): Promise<Reply> {
+): Promise<HttpAnswer> {
   const { origin, signal } = destination;
   let url = new URL(target);
   for (let redirects = 0; ; redirects += 1) {
@@ -101,7 +113,7 @@ export async function exchange(
 }
 
 /** The error for an HTTP status that is not a success. */
-export function statusError({ status, from, withheld }: Reply, detail = ''): CallError {
+export function statusError({ status, from, withheld }: HttpAnswer, detail = ''): CallError {
   if (status === 401 || status === 403) {
     const advice = withheld
       ? 'its headers go only to the origin of its url, and this is another'

@@ -1,12 +1,13 @@
 import { z } from 'zod';
 import { InboxError, RequestError } from '../errors.js';
+import { requireTask } from '../queries/lookup.js';
+import { isOutage } from '../redis/outage.js';
 import type { Runtime } from '../runtime.js';
 import { Bell } from '../support/loop.js';
 import { idSchema, nameSchema, validate } from '../support/validate.js';
 import { taskSubject } from '../tasks/arrival.js';
 import { openQuestion, type Head } from '../tasks/head.js';
 import type { TaskRecord, TaskRef } from '../tasks/records.js';
-import { requireTask } from './conversation.js';
 import { requestError } from './requests.js';
 import type { WaitOptions } from './types.js';
 
@@ -18,7 +19,6 @@ const optionsSchema = z.strictObject({
 
 /** Signals only make the wait shorter; these looks are what it rests on. */
 const LOOK_MS = 1000;
-const LOOK_UNBOUND_MS = 100;
 
 /** What to wait for: a stop in `subject` after `afterSeq` or, without one, for the task to be at a stop. */
 interface Watched {
@@ -78,11 +78,11 @@ export async function waitFor(
 
   signal?.addEventListener('abort', bell.ring);
   try {
-    for (;;) {
+    for (let looks = 1; ; looks += 1) {
       signal?.throwIfAborted();
       const task = await look().catch((error: unknown) => {
         // A wait of hours must outlast a restart of Redis.
-        if (!(error instanceof InboxError && error.code === 'redis_unavailable')) throw error;
+        if (!isOutage(error)) throw error;
       });
       if (task) return task;
       const left = deadline - performance.now();
@@ -91,7 +91,7 @@ export async function waitFor(
           'wait_timeout',
           `The task has neither ended nor asked anything within ${timeoutMs} ms`,
         );
-      await bell.wait(Math.min(left, stopListening ? LOOK_MS : LOOK_UNBOUND_MS));
+      await bell.wait(Math.min(left, stopListening ? LOOK_MS : Math.min(LOOK_MS, 20 * looks)));
     }
   } finally {
     signal?.removeEventListener('abort', bell.ring);

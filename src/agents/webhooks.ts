@@ -69,7 +69,8 @@ export async function issueWebhook(
     tokens: [{ hash: hashToken(token) }],
     createdAt: Date.now(),
   };
-  await runtime.store.webhooks.update(id, () => ({ next: webhook }));
+  // A request that is sent again reuses its webhook, which a late push may have bound.
+  await runtime.store.webhooks.update(id, (earlier) => ({ next: { ...earlier, ...webhook } }));
   return toCredentials(toRecord(webhook, publicUrl), token, agent);
 }
 

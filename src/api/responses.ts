@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { agentConfigSchema, partSchema } from '../agents/schemas.js';
 import type { AgentRecord, WebhookCredentials, WebhookRecord } from '../agents/types.js';
+import type { ErrorCode } from '../errors.js';
 import { TASK_STATES, type Artifact, type Message } from '../protocol/model.js';
 import type { Overview } from '../queries/types.js';
 import type { DeliveryProgress, SubscriberRecord } from '../subscribers/types.js';
@@ -101,7 +102,9 @@ export const request = named(
     inReplyTo: text.optional(),
     referenceTaskIds: z.array(text).optional(),
     message: message.optional(),
-    error: z.object({ code: text, message: text, rpcCode: count.optional() }).optional(),
+    error: z
+      .object({ code: text as z.ZodType<ErrorCode>, message: text, rpcCode: count.optional() })
+      .optional(),
     createdAt: time,
     updatedAt: time,
   }),

@@ -30,6 +30,7 @@ const STATUS_OF: Record<ErrorCode, number> = {
   response_too_large: 502,
   rpc_id_mismatch: 502,
   context_mismatch: 502,
+  task_id_reused: 502,
   overloaded: 503,
   redis_unavailable: 503,
   keys_unavailable: 503,
@@ -40,8 +41,8 @@ const STATUS_OF: Record<ErrorCode, number> = {
   wait_timeout: 504,
 };
 
-export function statusOf(error: InboxError): number {
-  // A caller must be able to tell "safe to send again" from "the agent may have it" by the status alone.
+function statusOf(error: InboxError): number {
+  // The request's status decides: it tells a caller more than the cause does.
   if (error instanceof RequestError) return error.request.status === 'failed' ? 502 : 504;
   return STATUS_OF[error.code];
 }

@@ -19,7 +19,7 @@ import type {
   TaskFilter,
 } from '../queries/types.js';
 import type {
-  CallbackConfig,
+  SubscriberConfig,
   DeadLetter,
   DeadLetterSelection,
   DeliveryProgress,
@@ -118,9 +118,9 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
     /** Oldest first. */
     events(task: TaskRef, options?: PageOptions & ContentOption): Promise<Page<InboxEvent<'*', Data>>>;
     /** What the inbox sent for this task, oldest first. */
-    requests(task: TaskRef): Promise<Page<SentRequest>>;
+    requests(task: TaskRef, options?: PageOptions): Promise<Page<SentRequest>>;
     /** How far each subscriber has come. */
-    deliveries(task: TaskRef): Promise<Page<DeliveryProgress>>;
+    deliveries(task: TaskRef, options?: PageOptions): Promise<Page<DeliveryProgress>>;
     /** Erases the task and all that is held of it, events that subscribers are owed included. */
     delete(task: TaskRef): Promise<void>;
   };
@@ -144,7 +144,7 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
 
   readonly subscribers: {
     /** Creates or changes an HTTP subscriber. A change keeps its secret and its position. */
-    set(name: string, config: CallbackConfig): Promise<SubscriberRecord & { secret: string }>;
+    set(name: string, config: SubscriberConfig): Promise<SubscriberRecord & { secret: string }>;
     get(name: string): Promise<SubscriberRecord | undefined>;
     list(options?: PageOptions): Promise<Page<SubscriberRecord>>;
     /** Its events wait until it is resumed. */
@@ -159,8 +159,8 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
     list(filter?: DeadLetterSelection & PageOptions & ContentOption): Promise<Page<DeadLetter<Data>>>;
     /** Delivers them again, with their event ids unchanged. */
     replay(selection?: DeadLetterSelection): Promise<{ replayed: number }>;
-    /** Gives them up, which lets retention remove their tasks. */
-    discard(selection?: DeadLetterSelection): Promise<{ discarded: number }>;
+    /** Gives them up, which lets retention remove their tasks. It needs a `subscriber` or `ids`. */
+    discard(selection: DeadLetterSelection): Promise<{ discarded: number }>;
   };
 
   readonly notifications: {

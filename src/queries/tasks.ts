@@ -1,17 +1,16 @@
 import { z } from 'zod';
-import { requireTask } from '../agents/conversation.js';
-import { readTaskRef } from '../agents/schemas.js';
 import { entrySchema, idInEntry, indexEntry } from '../redis/indexes.js';
 import type { Store } from '../redis/store.js';
 import { indexesFor, indexesOf, type IndexFilter, type IndexPage } from '../redis/task-index.js';
 import type { Runtime } from '../runtime.js';
 import type { DeliveryProgress } from '../subscribers/types.js';
-import { decodeCursor, encodeCursor, limitOf, MAX_PAGE_BYTES } from '../support/paging.js';
+import { decodeCursor, encodeCursor, limitOf, MAX_PAGE_BYTES, pageInMemory } from '../support/paging.js';
 import { validate } from '../support/validate.js';
 import { taskSubject } from '../tasks/arrival.js';
 import { carriesTask, type InboxEvent } from '../tasks/events.js';
-import type { Page, SentRequest, TaskRecord, TaskRef } from '../tasks/records.js';
+import type { Page, PageOptions, SentRequest, TaskRecord, TaskRef } from '../tasks/records.js';
 import { toEvent, toTaskRecord, withoutContent } from '../tasks/views.js';
+import { readTaskRef, requireTask } from './lookup.js';
 import { contentSchema, eventOptionsSchema, taskFilterSchema } from './schemas.js';
 import type { ContentOption, TaskFilter } from './types.js';
 
@@ -22,8 +21,7 @@ export async function getTask(
   ref: TaskRef,
   options: ContentOption = {},
 ): Promise<TaskRecord | undefined> {
-  const { agent, taskId } = readTaskRef(ref);
-  return store.subjects.task(taskSubject(agent, taskId), validate(contentSchema, options).content);
+  return store.subjects.task(readTaskRef(ref).subject, validate(contentSchema, options).content);
 }
 
 /** The tasks that an id may stand for: as their own, their context's, or that of a request for them. */
@@ -119,24 +117,32 @@ export async function listEvents(
   return { items, nextCursor: lastSeq < seq ? encodeCursor(lastSeq) : null };
 }
 
-export async function listTaskRequests(runtime: Runtime, ref: TaskRef): Promise<Page<SentRequest>> {
+export async function listTaskRequests(
+  runtime: Runtime,
+  ref: TaskRef,
+  options: PageOptions = {},
+): Promise<Page<SentRequest>> {
   const { requests } = runtime.store;
   const stored = await requests.ofTask((await requireTask(runtime, ref)).subject);
-  return { items: await Promise.all(stored.map((request) => requests.withParts(request))), nextCursor: null };
+  const page = pageInMemory(stored, ({ record }) => record.createdAt + record.messageId, options);
+  return { ...page, items: await Promise.all(page.items.map((request) => requests.withParts(request))) };
 }
 
-export async function listDeliveries(runtime: Runtime, ref: TaskRef): Promise<Page<DeliveryProgress>> {
+export async function listDeliveries(
+  runtime: Runtime,
+  ref: TaskRef,
+  options: PageOptions = {},
+): Promise<Page<DeliveryProgress>> {
   const { subscribers, deliveries } = runtime.store;
   const { subject, seq: lastSeq, updatedAt } = await requireTask(runtime, ref);
   // One that registered after the task's last event was never owed any.
-  const names = (await subscribers.all())
-    .filter(({ createdAt }) => createdAt <= updatedAt)
-    .map(({ name }) => name);
+  const owed = (await subscribers.all()).filter(({ createdAt }) => createdAt <= updatedAt);
+  const page = pageInMemory(owed, ({ name }) => name, options);
   const items = await Promise.all(
-    names.sort().map(async (subscriber) => {
+    page.items.map(async ({ name: subscriber }) => {
       const { doneSeq = lastSeq, ...failures } = await deliveries.position(subscriber, subject);
       return { subscriber, doneSeq, lastSeq, ...failures };
     }),
   );
-  return { items, nextCursor: null };
+  return { ...page, items };
 }

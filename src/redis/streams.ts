@@ -9,7 +9,7 @@ export interface StreamEntry {
   value: string;
 }
 
-export function compareStreamIds(a: string, b: string): number {
+function compareStreamIds(a: string, b: string): number {
   const sequence = (id: string): number => Number(id.slice(id.indexOf('-') + 1));
   return parseInt(a) - parseInt(b) || sequence(a) - sequence(b);
 }

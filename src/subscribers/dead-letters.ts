@@ -1,3 +1,4 @@
+import { InboxError } from '../errors.js';
 import type { ListedDeadLetter } from '../redis/dead-letters.js';
 import { entrySchema } from '../redis/indexes.js';
 import type { Store } from '../redis/store.js';
@@ -52,6 +53,8 @@ export async function resolveDeadLetters(
   selection: DeadLetterSelection = {},
 ): Promise<number> {
   const { subscriber, ids } = validate(selectionSchema, selection);
+  if (action === 'discard' && !ids && !subscriber)
+    throw new InboxError('invalid_input', 'subscriber, ids: one of the two must be given');
   if (!ids) return store.deadLetters.resolveAll(action, subscriber);
   return store.deadLetters.resolve(action, await byIds(store, ids, subscriber));
 }

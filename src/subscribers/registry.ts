@@ -4,14 +4,14 @@ import type { Store } from '../redis/store.js';
 import type { StoredSubscriber } from '../redis/subscribers.js';
 import type { Runtime } from '../runtime.js';
 import { compact } from '../support/objects.js';
-import { pageByName, pageSchema } from '../support/paging.js';
+import { pageInMemory } from '../support/paging.js';
 import { isoTime } from '../support/text.js';
 import { nameSchema, validate } from '../support/validate.js';
 import { patternsFor } from '../tasks/events.js';
 import type { Page, PageOptions } from '../tasks/records.js';
 import { withRetryDefaults } from './retry.js';
-import { callbackConfigSchema } from './schemas.js';
-import type { CallbackConfig, SubscriberRecord } from './types.js';
+import { subscriberConfigSchema } from './schemas.js';
+import type { SubscriberConfig, SubscriberRecord } from './types.js';
 
 type Definition = Pick<StoredSubscriber, 'events' | 'retry' | 'callback'>;
 
@@ -71,9 +71,9 @@ export function secretOf({ secrets }: Runtime, name: string, callback: { encrypt
 export async function setSubscriber(
   runtime: Runtime,
   name: string,
-  config: CallbackConfig,
+  config: SubscriberConfig,
 ): Promise<SubscriberRecord & { secret: string }> {
-  const { url, events = ['*'], retry } = validate(callbackConfigSchema, config);
+  const { url, events = ['*'], retry } = validate(subscriberConfigSchema, config);
   let secret = '';
   const subscriber = await registerSubscriber(runtime.store, name, (current) => {
     secret = current?.callback
@@ -94,7 +94,7 @@ export async function listSubscribers(
   { store }: Runtime,
   options: PageOptions = {},
 ): Promise<Page<SubscriberRecord>> {
-  const page = pageByName(await store.subscribers.all(), validate(pageSchema, options));
+  const page = pageInMemory(await store.subscribers.all(), ({ name }) => name, options);
   return { ...page, items: await Promise.all(page.items.map((each) => describeSubscriber(store, each))) };
 }
 

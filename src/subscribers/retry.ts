@@ -4,13 +4,15 @@ const MAX_DELAY_MS = 900_000;
 const MAX_RETRY_AFTER_MS = 86_400_000;
 const JITTER = 0.2;
 
-/** A reply that meets one of these will meet it again. */
+/** A message that meets one of these will meet it again. */
 const FINAL_CODES = new Set([
   'non_retryable',
   'message_conflict',
   'question_answered',
   'question_closed',
   'task_ended',
+  'context_mismatch',
+  'task_id_reused',
 ]);
 
 export function withRetryDefaults({
@@ -27,7 +29,13 @@ export function retryDelay(
   error: unknown,
 ): number | undefined {
   // By code, not by class: a handlers file may have loaded its own copy of this package.
-  const { code, retryAfterMs } = (error ?? {}) as { code?: string; retryAfterMs?: unknown };
+  const { code, request, retryAfterMs } = (error ?? {}) as {
+    code?: string;
+    request?: { rpcId?: string; status?: string };
+    retryAfterMs?: unknown;
+  };
+  // Never sent again, so retries would only hold back the events that say what became of it.
+  if (request?.rpcId !== undefined && request.status === 'unknown') return undefined;
   if (failures >= retry.attempts || FINAL_CODES.has(code ?? '')) return undefined;
   const backoff = Math.min(retry.delayMs * 2 ** (failures - 1), Math.max(MAX_DELAY_MS, retry.delayMs));
   const asked =

@@ -19,7 +19,7 @@ export const subscribeOptionsSchema = z.strictObject({
   timeoutMs: timeoutSchema.optional(),
 });
 
-export const callbackConfigSchema = z.strictObject({
+export const subscriberConfigSchema = z.strictObject({
   url: httpUrlSchema,
   events: z.array(patternSchema).min(1).optional(),
   retry: retrySchema.optional(),

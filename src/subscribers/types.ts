@@ -21,7 +21,7 @@ export interface Subscription extends AsyncDisposable {
   stop(): Promise<void>;
 }
 
-export interface CallbackConfig {
+export interface SubscriberConfig {
   url: string;
   /** Default: all. */
   events?: EventPattern[];
@@ -55,7 +55,6 @@ export interface DeadLetter<Data = unknown> {
   at: string;
 }
 
-/** With neither field, every dead letter. */
 export interface DeadLetterSelection {
   subscriber?: string;
   ids?: string[];

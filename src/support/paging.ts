@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { InboxError } from '../errors.js';
 import type { Page, PageOptions } from '../tasks/records.js';
+import { validate } from './validate.js';
 
 const DEFAULT_LIMIT = 100;
 
@@ -35,12 +36,13 @@ export function decodeCursor<T>(
   }
 }
 
-/** Pages a short list that is held in memory, by name. */
-export function pageByName<T extends { name: string }>(all: T[], options: PageOptions): Page<T> {
+/** Pages a short list that is held in memory, in the order of `keyOf`. */
+export function pageInMemory<T>(all: T[], keyOf: (item: T) => string, given: PageOptions): Page<T> {
+  const options = validate(pageSchema, given);
   const after = decodeCursor(z.string(), options.cursor) ?? '';
-  const rest = all.filter(({ name }) => name > after).sort((a, b) => (a.name < b.name ? -1 : 1));
+  const rest = all.filter((item) => keyOf(item) > after).sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
   const items = rest.slice(0, limitOf(options));
-  return { items, nextCursor: rest.length > items.length ? encodeCursor(items.at(-1)?.name) : null };
+  return { items, nextCursor: rest.length > items.length ? encodeCursor(keyOf(items.at(-1) as T)) : null };
 }
 
 /** Every item of a paged list, a page at a time. */

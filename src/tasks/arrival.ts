@@ -54,9 +54,13 @@ export function contextSubject(agent: string, contextId: string): string {
   return `${agent}:${escapeId(contextId)}:context`;
 }
 
+export function requestSubject(agent: string, messageId: string): string {
+  return `${agent}:${escapeId(messageId)}:request`;
+}
+
 export function subjectOf({ agent, update, id }: Arrival): string {
   if (update.taskId !== undefined) return taskSubject(agent, update.taskId);
-  if (update.kind === 'request') return `${agent}:${escapeId(update.request.messageId)}:request`;
+  if (update.kind === 'request') return requestSubject(agent, update.request.messageId);
   if (update.contextId !== undefined) return contextSubject(agent, update.contextId);
   return `${agent}:${escapeId((update.kind === 'message' && update.message.messageId) || id)}:message`;
 }

@@ -59,11 +59,8 @@ function finish(draft: Draft, head: ArtifactHead): void {
   complete(draft, head);
 }
 
-/** An artifact that changes after the end gets no other chance to be sealed and completed. */
-function finishIfLate(draft: Draft, head: ArtifactHead): void {
-  const { state, heldEnd } = draft.task;
-  if (isTerminal(state)) seal(draft, head);
-  if (state === 'completed' && !heldEnd) complete(draft, head);
+function sealIfLate(draft: Draft, head: ArtifactHead): void {
+  if (isTerminal(draft.task.state)) seal(draft, head);
 }
 
 function applyChunk(draft: Draft, { artifact, lastChunk }: ArtifactUpdate): Judgement {
@@ -112,7 +109,7 @@ function applyWhole(draft: Draft, { artifact, lastChunk }: ArtifactUpdate): Judg
   head.sealed &&= lateStart;
   write(draft, head, lateStart ? artifact.parts.concat(stored) : artifact.parts, false);
   if (lastChunk || wasComplete) finish(draft, head);
-  else finishIfLate(draft, head);
+  else sealIfLate(draft, head);
   return APPLIED;
 }
 
@@ -162,6 +159,6 @@ export function applySnapshotArtifact(
     }
   }
   draft.keys.push(key);
-  finishIfLate(draft, adopt(draft, artifact));
+  sealIfLate(draft, adopt(draft, artifact));
   return APPLIED;
 }

@@ -22,7 +22,7 @@ export function chunkKey(arrival: Arrival, artifactId: string, part: Part): stri
   return dedupeKey(arrival, '-', artifactId, `chunk.${fingerprint(part)}`);
 }
 
-export function artifactKey(arrival: Arrival, artifact: Artifact): string {
+function artifactKey(arrival: Arrival, artifact: Artifact): string {
   return dedupeKey(arrival, '-', artifact.artifactId, fingerprint(artifact));
 }
 

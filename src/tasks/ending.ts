@@ -14,7 +14,7 @@ export function endTask(draft: Draft, metadata: Metadata | undefined): void {
   if (!draft.canFetch) releaseEnd(draft);
 }
 
-function completeArtifacts(draft: Draft): void {
+export function completeArtifacts(draft: Draft): void {
   // What a failed or canceled task leaves behind may be half an artifact.
   if (draft.task.state !== 'completed') return;
   for (const artifact of draft.task.artifacts) complete(draft, artifact);

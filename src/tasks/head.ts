@@ -77,7 +77,7 @@ export interface TaskHead {
   turnAt: number;
   deadlineMs?: number;
   inputDeadlineMs?: number;
-  /** When a deadline or the wait for confirmation runs out. */
+  /** When a deadline, or a wait for confirmation or for late parts, runs out. */
   timerAt?: number;
   endedAt?: number;
   overdueAt?: number;

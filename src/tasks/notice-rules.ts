@@ -1,7 +1,7 @@
 import { isTerminal } from '../protocol/model.js';
 import type { Notice } from './arrival.js';
 import { APPLIED, type Draft, type Judgement } from './draft.js';
-import { releaseEnd } from './ending.js';
+import { completeArtifacts, releaseEnd } from './ending.js';
 import { currentQuestion } from './head.js';
 import { deadlineOf, waitingOn } from './schedule.js';
 
@@ -11,6 +11,7 @@ const NOT_FOUND_LIMIT = 3;
 function tick(draft: Draft): void {
   const { task, now } = draft;
   if (task.heldEnd && (now >= task.heldEnd.until || !draft.canFetch)) releaseEnd(draft);
+  if (!task.heldEnd) completeArtifacts(draft);
   if (now >= (deadlineOf(draft) ?? Infinity)) {
     task.overdueAt = now;
     draft.emit('task.overdue', { waitingOn: waitingOn(task) });

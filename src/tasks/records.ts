@@ -1,3 +1,4 @@
+import type { ErrorCode } from '../errors.js';
 import type { Artifact, Message, Metadata, Part, TaskState, TaskStatus } from '../protocol/model.js';
 
 /** Names a task. A task record, a task's event and an answered request all fit. */
@@ -52,7 +53,7 @@ export interface RequestRecord {
   /** The JSON-RPC id of the latest attempt. */
   rpcId: string;
   messageId: string;
-  /** `failed`: the agent said no, or the message never left. `unknown`: the agent may be working on it. */
+  /** `failed`: the message never left, or the agent said no or gave unusable ids. `unknown`: the agent may be working on it. */
   status: (typeof REQUEST_STATUSES)[number];
   taskId?: string;
   contextId?: string;
@@ -62,7 +63,7 @@ export interface RequestRecord {
   /** The agent's direct answer, when it made no task. */
   message?: Message;
   /** `rpcCode` is the agent's JSON-RPC error code, if it gave one. */
-  error?: { code: string; message: string; rpcCode?: number };
+  error?: { code: ErrorCode; message: string; rpcCode?: number };
   createdAt: string;
   updatedAt: string;
 }

@@ -66,12 +66,12 @@ function applySnapshot(draft: Draft, snapshot: SnapshotUpdate): Judgement {
 }
 
 function applyMessage(draft: Draft, { message }: MessageUpdate, origin: Origin | undefined): Judgement {
-  const { contentKeys } = draft.arrival;
-  if (contentKeys.some((key) => draft.hasSeen(key))) return duplicate('this message was applied before');
-  draft.keys.push(...contentKeys);
+  const { contentKeys, source } = draft.arrival;
   const { task } = draft.head;
   // An agent that answers a reply with a bare message has not moved on: its question is open again.
-  if (task && draft.arrival.source === 'response') task.replyId = undefined;
+  if (task && source === 'response') task.replyId = undefined;
+  if (contentKeys.some((key) => draft.hasSeen(key))) return duplicate('this message was applied before');
+  draft.keys.push(...contentKeys);
   const terms = task ? undefined : origin?.terms;
   draft.emit('message.received', { message, data: terms?.data, labels: terms?.labels });
   return APPLIED;
@@ -87,7 +87,9 @@ function bindOrigin(draft: Draft, origin: Origin): void {
 }
 
 function applyUpdate(draft: Draft, update: Update, origin: Origin | undefined): Judgement {
-  if (origin) draft.answered.push(draft.arrival.messageId as string);
+  // A pushed message that names a task is not the answer; that task is.
+  const isAside = update.kind === 'message' && update.taskId !== undefined && draft.arrival.source === 'push';
+  if (origin && !isAside) draft.answered.push(draft.arrival.messageId as string);
   if (update.kind === 'message') return applyMessage(draft, update, origin);
 
   const { task } = draft;

@@ -6,7 +6,7 @@ const POLL_AFTER_MS = 60_000;
 const POLL_WITHOUT_PUSH_MS = 2_000;
 /** The pause between polls grows to this many times the first. */
 const MAX_BACKOFF = 15;
-/** Lets the chunks that are in flight share one fetch. */
+/** How long to wait for chunks that may be in flight. */
 const DEBOUNCE_MS = 500;
 const RECHECK_NOT_FOUND_MS = 5_000;
 const CONFIRM_RETRY_MS = 125;
@@ -62,5 +62,7 @@ export function reschedule(draft: Draft, changed: boolean): void {
   const settled = task.confirmed || task.lostAt !== undefined || task.polling.givenUp;
   if (settled || !draft.canFetch) task.polling.at = undefined;
   else task.polling.at = isTerminal(task.state) ? nextConfirmation(draft) : nextPoll(draft, changed);
-  task.timerAt = task.heldEnd?.until ?? deadlineOf(draft);
+  // Parts that came after the end are called complete once no more follow.
+  const hasLateParts = task.state === 'completed' && task.artifacts.some(({ complete }) => !complete);
+  task.timerAt = task.heldEnd?.until ?? (hasLateParts ? draft.now + DEBOUNCE_MS : deadlineOf(draft));
 }

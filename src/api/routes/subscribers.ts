@@ -1,5 +1,9 @@
 import { z } from 'zod';
-import { callbackConfigSchema, deadLetterFilterSchema, selectionSchema } from '../../subscribers/schemas.js';
+import {
+  subscriberConfigSchema,
+  deadLetterFilterSchema,
+  selectionSchema,
+} from '../../subscribers/schemas.js';
 import { pageSchema } from '../../support/paging.js';
 import { deadLetter, pageOf, subscriber } from '../responses.js';
 import { route, type Route } from '../route.js';
@@ -19,7 +23,7 @@ export const subscriberRoutes: Route[] = [
     path: '/v1/subscribers/:name',
     operationId: 'subscribers.set',
     summary: 'Create or change an HTTP subscriber; a change keeps its secret and its position',
-    body: callbackConfigSchema,
+    body: subscriberConfigSchema,
     response: subscriber.extend({ secret: z.string() }),
     handle: (inbox, { params, body }) => inbox.subscribers.set(params.name, body),
   }),
@@ -76,7 +80,7 @@ export const subscriberRoutes: Route[] = [
     method: 'post',
     path: '/v1/dead-letters/discard',
     operationId: 'deadLetters.discard',
-    summary: 'Give dead letters up; an empty body means all',
+    summary: 'Give dead letters up, by subscriber or by id',
     body: selectionSchema,
     response: z.object({ discarded: z.int() }),
     handle: (inbox, { body }) => inbox.deadLetters.discard(body),

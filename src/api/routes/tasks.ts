@@ -4,6 +4,7 @@ import {
   notificationFilterSchema,
   taskFilterSchema,
 } from '../../queries/schemas.js';
+import { pageSchema } from '../../support/paging.js';
 import {
   context,
   deliveryProgress,
@@ -58,16 +59,18 @@ export const taskRoutes: Route[] = [
     path: `${TASK}/requests`,
     operationId: 'tasks.requests',
     summary: 'List what was sent for a task, oldest first',
+    query: pageSchema,
     response: pageOf(sentRequest),
-    handle: (inbox, { params }) => inbox.tasks.requests(params),
+    handle: (inbox, { params, query }) => inbox.tasks.requests(params, query),
   }),
   route({
     method: 'get',
     path: `${TASK}/deliveries`,
     operationId: 'tasks.deliveries',
     summary: "Say how far each subscriber has come in a task's events",
+    query: pageSchema,
     response: pageOf(deliveryProgress),
-    handle: (inbox, { params }) => inbox.tasks.deliveries(params),
+    handle: (inbox, { params, query }) => inbox.tasks.deliveries(params, query),
   }),
   route({
     method: 'get',

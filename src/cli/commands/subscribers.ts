@@ -64,23 +64,23 @@ export function addDeadLetters(program: Command): void {
 
   const actions = { replay: 'deliver dead letters again', discard: 'give dead letters up' };
   for (const [verb, description] of Object.entries(actions) as [keyof typeof actions, string][]) {
-    withJsonFlag(subcommand(`${verb} [ids...]`, description))
-      .option('--all', 'every one')
-      .action(
-        (ids: string[], { json, all, subscriber }: { json?: boolean; all?: boolean; subscriber?: string }) =>
-          withInbox(async (inbox) => {
-            if (ids.length === 0 && !all && subscriber === undefined) {
-              throw new InboxError('invalid_input', `Say which to ${verb}: their ids, --subscriber or --all`);
-            }
-            const result = await inbox.deadLetters[verb]({
-              subscriber,
-              ids: ids.length > 0 ? ids : undefined,
-            });
-            const [count = 0] = Object.values(result);
-            if (json) printJson(result);
-            else print(`${count}${ids.length > 0 ? ` of ${ids.length}` : ''} ${verb}ed.`);
-            if (count < new Set(ids).size) process.exitCode = EXIT.failed;
-          }),
-      );
+    const command = withJsonFlag(subcommand(`${verb} [ids...]`, description));
+    if (verb === 'replay') command.option('--all', 'every one');
+    command.action(
+      (ids: string[], { json, all, subscriber }: { json?: boolean; all?: boolean; subscriber?: string }) =>
+        withInbox(async (inbox) => {
+          if (ids.length === 0 && !all && subscriber === undefined) {
+            throw new InboxError('invalid_input', `Say which to ${verb}: give their ids, or see --help`);
+          }
+          const result = await inbox.deadLetters[verb]({
+            subscriber,
+            ids: ids.length > 0 ? ids : undefined,
+          });
+          const [count = 0] = Object.values(result);
+          if (json) printJson(result);
+          else print(`${count}${ids.length > 0 ? ` of ${ids.length}` : ''} ${verb}ed.`);
+          if (count < new Set(ids).size) process.exitCode = EXIT.failed;
+        }),
+    );
   }
 }

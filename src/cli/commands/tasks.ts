@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { InboxError } from '../../errors.js';
+import { noSuchTask } from '../../queries/lookup.js';
 import type { TaskFilter } from '../../queries/types.js';
 import { truncate } from '../../support/text.js';
 import type { TaskRecord } from '../../tasks/records.js';
@@ -59,7 +59,7 @@ export function addTasks(program: Command): void {
     (agent: string, taskId: string, { json }: ListFlags) =>
       withInbox(async (inbox) => {
         const task = await inbox.tasks.get({ agent, taskId });
-        if (!task) throw new InboxError('not_found', `The inbox has no such task of the agent "${agent}"`);
+        if (!task) throw noSuchTask(agent);
         printTask(task, json);
       }),
   );
