@@ -41,7 +41,7 @@ export class DeadLetterStore {
     return this.#db.partitions.map((keys) => keys.deadIndex(subscriber));
   }
 
-  count(subscriber?: string): Promise<number> {
+  async count(subscriber?: string): Promise<number> {
     return total(this.#db, this.#indexes(subscriber));
   }
 

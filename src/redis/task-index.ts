@@ -51,7 +51,7 @@ export class TaskIndex {
     return this.#db.partitions.map((keys) => keys.index(name));
   }
 
-  count(filter: Pick<IndexFilter, 'state'> | Pick<IndexFilter, 'open'>): Promise<number> {
+  async count(filter: Pick<IndexFilter, 'state'> | Pick<IndexFilter, 'open'>): Promise<number> {
     return total(this.#db, this.#sets(indexesFor(filter).at(-1) as string));
   }
 

@@ -68,7 +68,8 @@ async function launch(binary: RedisBinary, dataDir: string, socket: string): Pro
     logfile,
     save: '',
     appendonly: 'yes',
-    appendfsync: 'everysec',
+    // With everysec, even a kill of Redis alone can lose acknowledged writes.
+    appendfsync: 'always',
     'maxmemory-policy': 'noeviction',
   };
   const args = Object.entries(config).flatMap(([name, value]) => [`--${name}`, value]);
