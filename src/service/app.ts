@@ -9,6 +9,7 @@ import { unavailable } from '../redis/database.js';
 import type { Runtime } from '../runtime.js';
 import { withDeadline } from '../support/async.js';
 import { truncate } from '../support/text.js';
+import { createConsoleRouter } from './console.js';
 
 export const ROLES = ['ingest', 'api', 'worker'] as const;
 export type Role = (typeof ROLES)[number];
@@ -51,6 +52,7 @@ export function createApp(
   );
 
   if (roles.includes('api')) {
+    app.use('/console', createConsoleRouter());
     app.use(
       createApiRouter(inbox, {
         token: apiToken as string,

@@ -1,0 +1,82 @@
+import type { AgentRecord } from '../../agents/types.js';
+import type { DeliveryProgress } from '../../subscribers/types.js';
+import type { InboxEvent } from '../../tasks/events.js';
+import type { NotificationRecord, Page, SentRequest, TaskRecord } from '../../tasks/records.js';
+import { get, getAll, hasCode, path } from './api.js';
+import { refresh } from './live.js';
+
+const PAGES_PER_LOAD = 20;
+
+interface EventLog {
+  items: InboxEvent[];
+  /** The last page that was read, where the next read starts, and how many events come before it. */
+  cursor?: string;
+  offset: number;
+  hasMore: boolean;
+}
+
+/** All that the inbox knows of one task. */
+export interface TaskStory {
+  task: TaskRecord;
+  events: EventLog;
+  requests: SentRequest[];
+  /** Oldest first. */
+  notifications: NotificationRecord[];
+  deliveries: DeliveryProgress[];
+  /** Whether its agent has a URL. */
+  canCall: boolean;
+  version: string;
+}
+
+export const taskPath = ({ agent, taskId }: { agent: string; taskId: string }): string =>
+  path`/agents/${agent}/tasks/${taskId}`;
+
+/** Changes whenever the task's content may have. */
+export const versionOf = (task: TaskRecord): string => `${task.updatedAt} ${task.state} ${task.confirmed}`;
+
+async function readOn(url: string, known?: EventLog): Promise<EventLog> {
+  let { items = [], cursor, offset = 0 } = known ?? {};
+  for (let pages = 0; pages < PAGES_PER_LOAD; pages += 1) {
+    const page = await get<Page<InboxEvent>>(`${url}/events`, { content: false, limit: 1000, cursor });
+    items = items.slice(0, offset).concat(page.items);
+    if (!page.nextCursor) return { items, cursor, offset, hasMore: false };
+    [cursor, offset] = [page.nextCursor, items.length];
+  }
+  // Shows what there is, and comes back for the rest.
+  refresh();
+  return { items, cursor, offset, hasMore: true };
+}
+
+async function canCall(agent: string): Promise<boolean> {
+  try {
+    return (await get<AgentRecord>(path`/agents/${agent}`)).url !== undefined;
+  } catch (error) {
+    // Tasks outlive their agent.
+    if (hasCode(error, 'not_found')) return false;
+    throw error;
+  }
+}
+
+/** Content and events, which can be large, are read again only when the task has changed. */
+export async function loadStory(agent: string, taskId: string, last?: TaskStory): Promise<TaskStory> {
+  const url = taskPath({ agent, taskId });
+  const version = versionOf(await get<TaskRecord>(url, { content: false }));
+  const same = last?.version === version ? last : undefined;
+  const [task, events, requests, notifications, deliveries, callable] = await Promise.all([
+    same?.task ?? get<TaskRecord>(url),
+    same && !same.events.hasMore ? same.events : readOn(url, last?.events),
+    get<Page<SentRequest>>(`${url}/requests`),
+    getAll<NotificationRecord>('/notifications', { agent, taskId, source: 'all' }),
+    get<Page<DeliveryProgress>>(`${url}/deliveries`),
+    canCall(agent),
+  ]);
+  return {
+    task,
+    events,
+    requests: requests.items,
+    notifications: notifications.reverse(),
+    deliveries: deliveries.items,
+    canCall: callable,
+    version,
+  };
+}

@@ -1,0 +1,62 @@
+import type { VNode } from 'preact';
+import type { AgentRecord, AgentStats } from '../../agents/types.js';
+import { getAll } from '../data/api.js';
+import { useResource } from '../data/hooks.js';
+import { count, sum } from '../format.js';
+import { pageUrl } from '../router.js';
+import { Page } from '../ui/layout.js';
+import { Ago } from '../ui/marks.js';
+import { Empty, Loaded } from '../ui/states.js';
+import { Table, type Column } from '../ui/table.js';
+import { AddAgentButton } from './agent-form.js';
+
+/** The share of an agent's endings that only polling found. */
+export function polledShare({ endings }: AgentStats): string {
+  const total = sum(Object.values(endings));
+  if (total === 0) return '–';
+  const percent = Math.round((100 * endings.poll) / total);
+  return percent === 0 && endings.poll > 0 ? '<1%' : `${percent}%`;
+}
+
+const COLUMNS: Column<AgentRecord>[] = [
+  {
+    name: 'Agent',
+    kind: 'main',
+    cell: ({ name, url }) => (
+      <>
+        <a class="title" href={pageUrl.agent(name)}>
+          {name}
+        </a>
+        <small class="ellipsis">{url ?? 'No URL: the inbox only listens'}</small>
+      </>
+    ),
+  },
+  { name: 'Pushes', kind: 'number', cell: ({ stats }) => count(sum(Object.values(stats.pushes))) },
+  {
+    name: 'Rejected',
+    kind: 'number',
+    cell: ({ stats: { pushes } }) => (
+      <span class={pushes.rejected ? 'tinted bad' : ''}>{count(pushes.rejected)}</span>
+    ),
+  },
+  { name: 'Endings found by polling', kind: 'number', cell: ({ stats }) => polledShare(stats) },
+  {
+    name: 'Last push',
+    kind: 'number',
+    cell: ({ stats: { lastPushAt } }) => (lastPushAt ? <Ago at={lastPushAt} /> : 'never'),
+  },
+];
+
+export function AgentsPage(): VNode {
+  const resource = useResource('agents', () => getAll<AgentRecord>('/agents'));
+  const empty = <Empty title="No agents yet">Add one to send it tasks, or to take its pushes.</Empty>;
+  return (
+    <Page title="Agents" actions={<AddAgentButton />}>
+      <div class="card">
+        <Loaded from={resource}>
+          {(agents) => <Table rows={agents} keyOf={({ name }) => name} columns={COLUMNS} empty={empty} />}
+        </Loaded>
+      </div>
+    </Page>
+  );
+}

@@ -1,0 +1,209 @@
+import { Fragment, type ComponentChildren, type VNode } from 'preact';
+import { useMemo, useState } from 'preact/hooks';
+import type { Part, TaskState } from '../../protocol/model.js';
+import type { DeliveryProgress } from '../../subscribers/types.js';
+import type { InboxEvent } from '../../tasks/events.js';
+import type { NotificationRecord, SentRequest, Source } from '../../tasks/records.js';
+import type { TaskStory } from '../data/task-story.js';
+import { buildTimeline, type Entry } from '../data/timeline.js';
+import { clip, count, dayOf, plural, secondOf } from '../format.js';
+import { pageUrl } from '../router.js';
+import { Card } from '../ui/layout.js';
+import { Badge, STATE_TONES, VerdictMark, type Tone } from '../ui/marks.js';
+import { Json, Parts } from '../ui/parts.js';
+
+const FIRST_ENTRIES = 20;
+const LAST_ENTRIES = 60;
+const STEP = 100;
+/** How many arrivals a task's log keeps. */
+const LOG_LENGTH = 1000;
+
+const SOURCE_NAMES: Record<Source, string> = {
+  push: 'Push',
+  response: 'Response',
+  poll: 'Poll',
+  inbox: 'Inbox',
+};
+const OTHER_TONES: Record<string, Tone> = {
+  'task.confirmed': 'good',
+  'task.overdue': 'warn',
+  'task.lost': 'bad',
+  'request.failed': 'bad',
+  'request.unknown': 'warn',
+};
+
+interface RowProps {
+  at: string;
+  look: string;
+  title: ComponentChildren;
+  origin: ComponentChildren;
+  children: ComponentChildren;
+}
+
+function Row({ at, look, title, origin, children }: RowProps): VNode {
+  return (
+    <li class={`entry ${look}`}>
+      <time dateTime={at} title={at}>
+        {secondOf(at)}
+      </time>
+      <div class="entry-body">
+        <div class="entry-head">
+          <span>{title}</span>
+          <span class="origin">{origin}</span>
+        </div>
+        {children}
+      </div>
+    </li>
+  );
+}
+
+function Said({ content }: { content?: { parts: Part[] } }): VNode | null {
+  return content ? <Parts parts={content.parts} name="message" step={3} maxCharacters={1000} /> : null;
+}
+
+function RequestRow({ request }: { request: SentRequest }): VNode {
+  const { status, inReplyTo, referenceTaskIds, messageId, rpcId, error } = request;
+  const what = inReplyTo ? 'an answer' : referenceTaskIds?.length ? 'a refinement' : 'a message';
+  const tone = ({ pending: 'busy', answered: 'plain', failed: 'bad', unknown: 'warn' } as const)[status];
+  return (
+    <Row
+      at={request.createdAt}
+      look="sent"
+      title={<strong>Sent {what}</strong>}
+      origin={<>Request {status === 'answered' ? status : <Badge tone={tone}>{status}</Badge>}</>}
+    >
+      <div class="bubble">
+        <Said content={request} />
+      </div>
+      {error && <p class="remark bad">{error.message}</p>}
+      <Said content={request.message} />
+      <details>
+        <summary>Ids</summary>
+        <pre>{`messageId  ${messageId}\nRPC id     ${rpcId}`}</pre>
+      </details>
+    </Row>
+  );
+}
+
+function NotificationRow({ notification }: { notification: NotificationRecord }): VNode {
+  const { at, source, verdict, reason, kind, state, update } = notification;
+  const what = kind ? `${kind.charAt(0).toUpperCase()}${kind.slice(1)}` : SOURCE_NAMES[source];
+  return (
+    <Row
+      at={at}
+      look="minor"
+      title={[what, state && ` (${state})`, reason && `: ${clip(reason, 500)}`]}
+      origin={
+        <>
+          {SOURCE_NAMES[source]} <VerdictMark verdict={verdict} />
+        </>
+      }
+    >
+      {update !== undefined && (
+        <details>
+          <summary>What it said</summary>
+          <Json value={update} name="update" maxCharacters={2000} />
+        </details>
+      )}
+    </Row>
+  );
+}
+
+/** Where a subscriber stands at this event, if that is worth saying. */
+function Progress({ seq, delivery }: { seq: number; delivery: DeliveryProgress }): VNode | null {
+  const { subscriber, doneSeq, lastSeq, attempts, deadSeqs } = delivery;
+  const say = (tone: Tone, text: string): VNode => (
+    <p class={`remark ${tone}`}>
+      <a href={pageUrl.subscribers({ subscriber })}>{subscriber}</a> {text}
+    </p>
+  );
+  const failure = attempts.at(-1);
+  if (deadSeqs.includes(seq)) return say('bad', 'gave up on this event: it is a dead letter');
+  if (seq === doneSeq + 1 && failure) return say('warn', `will try again: ${clip(failure.error, 300)}`);
+  if (seq === doneSeq + 1) return say('plain', 'has yet to get this event');
+  return seq === lastSeq && doneSeq >= seq ? say('good', 'has caught up') : null;
+}
+
+function subjectOf(event: InboxEvent): string | undefined {
+  if (event.type === 'task.overdue')
+    return `waiting on ${event.waitingOn === 'input' ? 'input' : 'the agent'}`;
+  if (!('artifact' in event)) return undefined;
+  const name = clip(event.artifact.name ?? event.artifact.artifactId, 80);
+  return 'append' in event && event.append ? `${name}, appended` : name;
+}
+
+interface EventRowProps {
+  event: InboxEvent;
+  cause?: NotificationRecord;
+  deliveries: DeliveryProgress[];
+}
+
+function EventRow({ event, cause, deliveries }: EventRowProps): VNode {
+  const { type, at, seq, source } = event;
+  return (
+    <Row
+      at={at}
+      look={OTHER_TONES[type] ?? STATE_TONES[type.replace('task.', '') as TaskState] ?? 'plain'}
+      title={
+        <>
+          <strong title={`Event ${seq}`}>{type}</strong> <bdi class="muted">{subjectOf(event)}</bdi>
+        </>
+      }
+      origin={
+        <>
+          {SOURCE_NAMES[source]} {cause && <VerdictMark verdict={cause.verdict} />}
+        </>
+      }
+    >
+      {'status' in event && <Said content={event.status.message} />}
+      {'message' in event && <Said content={event.message} />}
+      {'request' in event && <p class="remark bad">{event.request.error?.message}</p>}
+      {cause?.reason && <p class="remark plain">{cause.reason}</p>}
+      {deliveries.map((delivery) => (
+        <Progress key={delivery.subscriber} seq={seq} delivery={delivery} />
+      ))}
+    </Row>
+  );
+}
+
+export function TaskTimeline({ story }: { story: TaskStory }): VNode {
+  const { requests, notifications, events, deliveries } = story;
+  const entries = useMemo(() => buildTimeline(requests, notifications, events.items), [story]);
+  const [[first, last], setShown] = useState<[number, number]>([FIRST_ENTRIES, LAST_ENTRIES]);
+  const hidden = Math.max(0, entries.length - first - last);
+
+  const rows = (from: number, to?: number): VNode[] =>
+    entries.slice(from, to).map((entry, index) => (
+      <Fragment key={entry.id}>
+        {dayOf(entry.at) !== dayOf((entries[Math.max(0, from + index - 1)] as Entry).at) && (
+          <li class="day">{dayOf(entry.at)}</li>
+        )}
+        {entry.kind === 'request' && <RequestRow request={entry.request} />}
+        {entry.kind === 'notification' && <NotificationRow notification={entry.notification} />}
+        {entry.kind === 'event' && (
+          <EventRow event={entry.event} cause={entry.cause} deliveries={deliveries} />
+        )}
+      </Fragment>
+    ));
+  const notes = [
+    entries[0] && dayOf(entries[0].at),
+    `${plural(events.items.length, 'event')}${events.hasMore ? ' so far' : ''}`,
+    notifications.length >= LOG_LENGTH && `verdicts are kept for the last ${count(LOG_LENGTH)} arrivals`,
+  ];
+
+  return (
+    <Card title="Timeline" note={notes.filter(Boolean).join(' · ')}>
+      <ol class="timeline">
+        {rows(0, first)}
+        {hidden > 0 && (
+          <li class="gap">
+            <button onClick={() => setShown([first + STEP, last])}>Show next</button>
+            {plural(hidden, 'more entry', 'more entries')}
+            <button onClick={() => setShown([first, last + STEP])}>Show previous</button>
+          </li>
+        )}
+        {rows(first + hidden)}
+      </ol>
+    </Card>
+  );
+}

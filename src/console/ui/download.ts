@@ -1,0 +1,18 @@
+const KEEP_MS = 60_000;
+
+/** Saves content as a file. Its type is never the agent's, so that no browser would render it in our origin. */
+export function download(content: BlobPart, filename: string): void {
+  const href = URL.createObjectURL(new Blob([content], { type: 'application/octet-stream' }));
+  Object.assign(document.createElement('a'), { href, download: filename }).click();
+  setTimeout(() => URL.revokeObjectURL(href), KEEP_MS);
+}
+
+export function decodeBase64(base64: string): Uint8Array<ArrayBuffer> {
+  const binary = atob(base64.replaceAll('-', '+').replaceAll('_', '/'));
+  const bytes = new Uint8Array(binary.length);
+  for (let index = 0; index < binary.length; index += 1) bytes[index] = binary.charCodeAt(index);
+  return bytes;
+}
+
+export const decodedSize = (base64: string): number =>
+  Math.floor((base64.length * 3) / 4) - (base64.slice(-2).split('=').length - 1);

@@ -1,0 +1,75 @@
+// A real Chromium, driven by playwright-core, which downloads no browser of its own.
+import { accessSync, constants } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { afterAll, describe, expect, test } from '@jest/globals';
+import { defer } from './cleanup.js';
+
+const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
+const ADVICE =
+  'Install Chromium (`apt-get install chromium`, or https://www.chromium.org/getting-involved/download-chromium), ' +
+  'and put it on PATH or name it in CHROMIUM_PATH.';
+
+function isExecutable(path) {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function findChromium({ CHROMIUM_PATH, PATH = '' }) {
+  if (!CHROMIUM_PATH)
+    return NAMES.flatMap((name) => PATH.split(delimiter).map((folder) => join(folder, name))).find(
+      isExecutable,
+    );
+  if (!isExecutable(CHROMIUM_PATH)) throw new Error(`CHROMIUM_PATH: ${CHROMIUM_PATH} is not an executable`);
+  return CHROMIUM_PATH;
+}
+
+const executablePath = findChromium(process.env);
+let launched;
+
+async function launch() {
+  const { chromium } = await import('playwright-core');
+  return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+}
+
+/** Like `describe`. With no browser it skips its tests and says so, except in CI, where that is a failure. */
+export function describeInBrowser(name, define) {
+  if (executablePath) {
+    afterAll(async () => (await launched)?.close());
+    describe(name, define);
+  } else if (process.env.CI && process.env.CI !== 'false') {
+    test(name, () => expect(`No browser was found. ${ADVICE}`).toBeUndefined());
+  } else {
+    process.stderr.write(`\nSkipped "${name}": no browser was found. ${ADVICE}\n\n`);
+    describe.skip(name, define);
+  }
+}
+
+/**
+ * A page with storage of its own, for the server at `baseURL`. `urls` holds every URL that it asked for. The test
+ * fails if the page throws, opens an alert, breaks its Content-Security-Policy or asks another server for anything.
+ */
+export async function openPage(baseURL, options = {}) {
+  const context = await (await (launched ??= launch())).newContext({ baseURL, ...options });
+  // A limit for hangs only.
+  context.setDefaultTimeout(45_000);
+  const page = await context.newPage();
+  const urls = [];
+  const faults = [];
+  page.on('request', (request) => urls.push(request.url()));
+  page.on('pageerror', (error) => faults.push(error.message));
+  page.on('dialog', (dialog) => (faults.push(`alert: ${dialog.message()}`), dialog.dismiss()));
+  page.on(
+    'console',
+    (line) => /Content.Security.Policy|Trusted/i.test(line.text()) && faults.push(line.text()),
+  );
+  defer(async () => {
+    await context.close();
+    expect(faults).toEqual([]);
+    expect(urls.filter((url) => new URL(url).origin !== baseURL)).toEqual([]);
+  });
+  return { page, urls };
+}
