@@ -1,8 +1,11 @@
 // A real Chromium, driven by playwright-core, which downloads no browser of its own.
+/* oxlint-disable jest/valid-title, jest/valid-describe-callback, jest/no-disabled-tests -- it wraps describe */
 import { accessSync, constants } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { afterAll, describe, expect, test } from '@jest/globals';
+import { afterAll, describe, expect } from '@jest/globals';
 import { defer } from './cleanup.js';
+import { API_TOKEN } from './inbox.js';
+import { eventually } from './until.js';
 
 const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
 const ADVICE =
@@ -41,7 +44,7 @@ export function describeInBrowser(name, define) {
     afterAll(async () => (await launched)?.close());
     describe(name, define);
   } else if (process.env.CI && process.env.CI !== 'false') {
-    test(name, () => expect(`No browser was found. ${ADVICE}`).toBeUndefined());
+    throw new Error(`No browser was found, and CI needs one. ${ADVICE}`);
   } else {
     process.stderr.write(`\nSkipped "${name}": no browser was found. ${ADVICE}\n\n`);
     describe.skip(name, define);
@@ -73,3 +76,24 @@ export async function openPage(baseURL, options = {}) {
   });
   return { page, urls };
 }
+
+/** Opens a page of the console and signs in, by keyboard. */
+export async function openConsole({ url }, path = '', options = {}) {
+  const opened = await openPage(url, options);
+  await opened.page.goto(`/console${path}`);
+  await opened.page.getByLabel('API token').fill(API_TOKEN);
+  await opened.page.keyboard.press('Enter');
+  await opened.page.getByRole('navigation', { name: 'Sections' }).waitFor();
+  return opened;
+}
+
+/** Waits until what `locator` finds shows each of the texts. */
+export function expectText(locator, ...texts) {
+  return eventually(async () => {
+    const shown = (await locator.innerText()).replace(/\s+/g, ' ');
+    for (const text of texts) expect(shown).toMatch(text);
+  });
+}
+
+export const button = (within, name) => within.getByRole('button', { name, exact: true });
+export const card = (page, name) => page.getByRole('region', { name, exact: true });

@@ -31,8 +31,8 @@ export interface TaskStory {
 export const taskPath = ({ agent, taskId }: { agent: string; taskId: string }): string =>
   path`/agents/${agent}/tasks/${taskId}`;
 
-/** Changes whenever the task's content may have. */
-export const versionOf = (task: TaskRecord): string => `${task.updatedAt} ${task.state} ${task.confirmed}`;
+/** Given a record without content, changes whenever the content may have. */
+export const versionOf = (task: TaskRecord): string => JSON.stringify(task);
 
 async function readOn(url: string, known?: EventLog): Promise<EventLog> {
   let { items = [], cursor, offset = 0 } = known ?? {};

@@ -3,11 +3,34 @@ import type { NotificationRecord, SentRequest } from '../../tasks/records.js';
 
 export type Entry = { id: string; at: string } & (
   | { kind: 'request'; request: SentRequest }
-  | { kind: 'notification'; notification: NotificationRecord }
-  | { kind: 'event'; event: InboxEvent; cause?: NotificationRecord }
+  | { kind: 'notification'; notification: NotificationRecord; repeats?: number }
+  | { kind: 'event'; event: InboxEvent; cause?: NotificationRecord; sharesCause: boolean }
 );
 
 const arrivalOf = ({ at, source }: InboxEvent | NotificationRecord): string => `${at} ${source}`;
+
+function precedes(entry: Entry, event: InboxEvent): boolean {
+  if (entry.kind !== 'notification') return entry.at <= event.at;
+  // A first push races the response. If it lost, it belongs after what it repeats, though it was received before.
+  return entry.at < event.at && !(event.seq === 1 && entry.notification.verdict === 'duplicate');
+}
+
+const isIdlePoll = (entry: Entry | undefined): entry is Extract<Entry, { kind: 'notification' }> =>
+  entry?.kind === 'notification' &&
+  entry.notification.source === 'poll' &&
+  entry.notification.verdict === 'duplicate';
+
+/** A quiet task is polled again and again. The last of such a run stands for all of it. */
+function foldIdlePolls(entries: Entry[]): Entry[] {
+  const folded: Entry[] = [];
+  for (const entry of entries) {
+    const last = folded.at(-1);
+    if (isIdlePoll(entry) && isIdlePoll(last))
+      folded[folded.length - 1] = { ...entry, repeats: (last.repeats ?? 1) + 1 };
+    else folded.push(entry);
+  }
+  return folded;
+}
 
 /**
  * Merges what we sent, what arrived and the events, oldest first. An arrival that made events shares the entry of
@@ -36,11 +59,11 @@ export function buildTimeline(
   ].sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
 
   const entries: Entry[] = [];
-  const precedes = (other: Entry | undefined, at: string): boolean =>
-    other !== undefined && (other.kind === 'request' ? other.at <= at : other.at < at);
-  for (const { event, cause } of caused) {
-    while (precedes(others[0], event.at)) entries.push(others.shift() as Entry);
-    entries.push({ kind: 'event', id: event.id, at: event.at, event, cause });
+  for (const [index, { event, cause }] of caused.entries()) {
+    while (others[0] && precedes(others[0], event)) entries.push(others.shift() as Entry);
+    const previous = events[index - 1];
+    const sharesCause = !cause && previous !== undefined && arrivalOf(previous) === arrivalOf(event);
+    entries.push({ kind: 'event', id: event.id, at: event.at, event, cause, sharesCause });
   }
-  return entries.concat(others);
+  return foldIdlePolls(entries.concat(others));
 }

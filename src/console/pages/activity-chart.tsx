@@ -53,7 +53,9 @@ export function ActivityChart({ activity }: Pick<Overview, 'activity'>): VNode {
                   style={{ height: `${(100 * pushes[verdict]) / ceiling}%` }}
                 />
               ))}
-              {index % MINUTES_PER_TICK === 7 && <time dateTime={at}>{minuteOf(at)}</time>}
+              {new Date(at).getMinutes() % MINUTES_PER_TICK === 0 && (
+                <time dateTime={at}>{minuteOf(at)}</time>
+              )}
             </div>
           ))}
         </div>

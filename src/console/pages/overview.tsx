@@ -48,7 +48,7 @@ function Counts({ overview: { tasks, backlog, deadLetters } }: { overview: Overv
         name="Waiting for input"
         value={count(tasks.waiting)}
         hint="An answer, or authorization"
-        href={pageUrl.tasks({ state: 'input-required' })}
+        href={pageUrl.tasks({ state: 'waiting' })}
         tone={tasks.waiting > 0 && 'warn'}
       />
       <Stat name="Backlog" value={count(backlog)} hint="Events yet to deliver" href={pageUrl.subscribers()} />
@@ -72,7 +72,8 @@ export function OverviewPage(): VNode {
       <Loaded from={resource}>
         {([overview, { items: tasks }]) => (
           <>
-            {tasks.length === 0 ? <FirstSteps /> : <Counts overview={overview} />}
+            {tasks.length === 0 && <FirstSteps />}
+            <Counts overview={overview} />
             <div class="columns even">
               <ActivityChart activity={overview.activity} />
               <Health overview={overview} error={resource.error} />

@@ -3,13 +3,13 @@ import { useMemo, useState } from 'preact/hooks';
 import type { Part, TaskState } from '../../protocol/model.js';
 import type { DeliveryProgress } from '../../subscribers/types.js';
 import type { InboxEvent } from '../../tasks/events.js';
-import type { NotificationRecord, SentRequest, Source } from '../../tasks/records.js';
+import type { SentRequest, Source } from '../../tasks/records.js';
 import type { TaskStory } from '../data/task-story.js';
 import { buildTimeline, type Entry } from '../data/timeline.js';
-import { clip, count, dayOf, plural, secondOf } from '../format.js';
+import { clip, count, dayOf, plural, secondOf, sentence } from '../format.js';
 import { pageUrl } from '../router.js';
 import { Card } from '../ui/layout.js';
-import { Badge, STATE_TONES, VerdictMark, type Tone } from '../ui/marks.js';
+import { STATE_TONES, VerdictMark, type Tone } from '../ui/marks.js';
 import { Json, Parts } from '../ui/parts.js';
 
 const FIRST_ENTRIES = 20;
@@ -36,11 +36,12 @@ interface RowProps {
   at: string;
   look: string;
   title: ComponentChildren;
-  origin: ComponentChildren;
+  origin: string;
+  outcome?: VNode;
   children: ComponentChildren;
 }
 
-function Row({ at, look, title, origin, children }: RowProps): VNode {
+function Row({ at, look, title, origin, outcome, children }: RowProps): VNode {
   return (
     <li class={`entry ${look}`}>
       <time dateTime={at} title={at}>
@@ -49,7 +50,9 @@ function Row({ at, look, title, origin, children }: RowProps): VNode {
       <div class="entry-body">
         <div class="entry-head">
           <span>{title}</span>
-          <span class="origin">{origin}</span>
+          <span class="origin">
+            {origin} <span class="outcome">{outcome}</span>
+          </span>
         </div>
         {children}
       </div>
@@ -64,13 +67,14 @@ function Said({ content }: { content?: { parts: Part[] } }): VNode | null {
 function RequestRow({ request }: { request: SentRequest }): VNode {
   const { status, inReplyTo, referenceTaskIds, messageId, rpcId, error } = request;
   const what = inReplyTo ? 'an answer' : referenceTaskIds?.length ? 'a refinement' : 'a message';
-  const tone = ({ pending: 'busy', answered: 'plain', failed: 'bad', unknown: 'warn' } as const)[status];
+  const tone = ({ pending: 'busy', answered: 'good', failed: 'bad', unknown: 'warn' } as const)[status];
   return (
     <Row
       at={request.createdAt}
       look="sent"
       title={<strong>Sent {what}</strong>}
-      origin={<>Request {status === 'answered' ? status : <Badge tone={tone}>{status}</Badge>}</>}
+      origin="Request"
+      outcome={<span class={`dotted ${tone}`}>{status}</span>}
     >
       <div class="bubble">
         <Said content={request} />
@@ -78,26 +82,28 @@ function RequestRow({ request }: { request: SentRequest }): VNode {
       {error && <p class="remark bad">{error.message}</p>}
       <Said content={request.message} />
       <details>
-        <summary>Ids</summary>
+        <summary>Message and RPC ids</summary>
         <pre>{`messageId  ${messageId}\nRPC id     ${rpcId}`}</pre>
       </details>
     </Row>
   );
 }
 
-function NotificationRow({ notification }: { notification: NotificationRecord }): VNode {
+function NotificationRow({ notification, repeats }: Extract<Entry, { kind: 'notification' }>): VNode {
   const { at, source, verdict, reason, kind, state, update } = notification;
-  const what = kind ? `${kind.charAt(0).toUpperCase()}${kind.slice(1)}` : SOURCE_NAMES[source];
+  const what = source === 'poll' ? 'Fetched from the agent' : sentence(kind ?? source);
   return (
     <Row
       at={at}
       look="minor"
-      title={[what, state && ` (${state})`, reason && `: ${clip(reason, 500)}`]}
-      origin={
-        <>
-          {SOURCE_NAMES[source]} <VerdictMark verdict={verdict} />
-        </>
-      }
+      title={[
+        what,
+        repeats && ` ${count(repeats)} times`,
+        state && ` (${state})`,
+        reason && `: ${clip(reason, 500)}`,
+      ]}
+      origin={SOURCE_NAMES[source]}
+      outcome={<VerdictMark verdict={verdict} />}
     >
       {update !== undefined && (
         <details>
@@ -121,7 +127,7 @@ function Progress({ seq, delivery }: { seq: number; delivery: DeliveryProgress }
   if (deadSeqs.includes(seq)) return say('bad', 'gave up on this event: it is a dead letter');
   if (seq === doneSeq + 1 && failure) return say('warn', `will try again: ${clip(failure.error, 300)}`);
   if (seq === doneSeq + 1) return say('plain', 'has yet to get this event');
-  return seq === lastSeq && doneSeq >= seq ? say('good', 'has caught up') : null;
+  return seq === lastSeq && doneSeq >= seq && deadSeqs.length === 0 ? say('good', 'has caught up') : null;
 }
 
 function subjectOf(event: InboxEvent): string | undefined {
@@ -133,12 +139,11 @@ function subjectOf(event: InboxEvent): string | undefined {
 }
 
 interface EventRowProps {
-  event: InboxEvent;
-  cause?: NotificationRecord;
+  entry: Extract<Entry, { kind: 'event' }>;
   deliveries: DeliveryProgress[];
 }
 
-function EventRow({ event, cause, deliveries }: EventRowProps): VNode {
+function EventRow({ entry: { event, cause, sharesCause }, deliveries }: EventRowProps): VNode {
   const { type, at, seq, source } = event;
   return (
     <Row
@@ -149,11 +154,8 @@ function EventRow({ event, cause, deliveries }: EventRowProps): VNode {
           <strong title={`Event ${seq}`}>{type}</strong> <bdi class="muted">{subjectOf(event)}</bdi>
         </>
       }
-      origin={
-        <>
-          {SOURCE_NAMES[source]} {cause && <VerdictMark verdict={cause.verdict} />}
-        </>
-      }
+      origin={sharesCause && source !== 'inbox' ? `Same ${source}` : SOURCE_NAMES[source]}
+      outcome={cause && <VerdictMark verdict={cause.verdict} />}
     >
       {'status' in event && <Said content={event.status.message} />}
       {'message' in event && <Said content={event.message} />}
@@ -179,10 +181,8 @@ export function TaskTimeline({ story }: { story: TaskStory }): VNode {
           <li class="day">{dayOf(entry.at)}</li>
         )}
         {entry.kind === 'request' && <RequestRow request={entry.request} />}
-        {entry.kind === 'notification' && <NotificationRow notification={entry.notification} />}
-        {entry.kind === 'event' && (
-          <EventRow event={entry.event} cause={entry.cause} deliveries={deliveries} />
-        )}
+        {entry.kind === 'notification' && <NotificationRow {...entry} />}
+        {entry.kind === 'event' && <EventRow entry={entry} deliveries={deliveries} />}
       </Fragment>
     ));
   const notes = [

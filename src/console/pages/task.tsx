@@ -85,14 +85,14 @@ function Standing({ delivery }: { delivery: DeliveryProgress }): VNode {
 function Deliveries({ deliveries }: { deliveries: DeliveryProgress[] }): VNode {
   return (
     <Card title="Subscribers">
-      {deliveries.length === 0 && <Empty title="None was owed these events" />}
+      {deliveries.length === 0 && <Empty title="None was registered at the time" />}
       <ul class="rows">
         {deliveries.map((delivery) => (
           <li key={delivery.subscriber}>
             <div>
               <a href={pageUrl.subscribers({ subscriber: delivery.subscriber })}>{delivery.subscriber}</a>
               <small>
-                Past {count(delivery.doneSeq)} of {plural(delivery.lastSeq, 'event')}
+                Done with {count(delivery.doneSeq)} of {plural(delivery.lastSeq, 'event')}
               </small>
             </div>
             <Standing delivery={delivery} />

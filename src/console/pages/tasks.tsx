@@ -2,8 +2,9 @@ import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import type { AgentRecord } from '../../agents/types.js';
 import { TASK_STATES } from '../../protocol/model.js';
-import type { Page as List, TaskRecord } from '../../tasks/records.js';
-import { get, getAll } from '../data/api.js';
+import type { TaskRecord } from '../../tasks/records.js';
+import { getAll } from '../data/api.js';
+import { findTasks, type Filter } from '../data/find-tasks.js';
 import { useResource } from '../data/hooks.js';
 import { clip, excerpt, sentence, shortId } from '../format.js';
 import { navigate, pageUrl } from '../router.js';
@@ -13,18 +14,7 @@ import { Empty, Loaded } from '../ui/states.js';
 import { Pager, Table } from '../ui/table.js';
 
 const TYPING_PAUSE_MS = 250;
-const STATES = ['open', 'ended', ...TASK_STATES.slice(1), 'unknown'];
-
-type Filter = Record<'search' | 'agent' | 'state', string>;
-
-async function findTasks({ search, agent, state }: Filter, cursor: string | null): Promise<List<TaskRecord>> {
-  const byState = state === 'open' || state === 'ended' ? { open: state === 'open' } : { state };
-  const query = { agent, ...byState, cursor, content: false, limit: 50 };
-  const byId = await get<List<TaskRecord>>('/tasks', { ...query, search });
-  // An id may hold a colon too, so it is tried first.
-  const mayBeLabel = byId.items.length === 0 && /^[^:]+:/.test(search);
-  return mayBeLabel ? get('/tasks', { ...query, label: search }) : byId;
-}
+const STATES = ['open', 'waiting', 'ended', ...TASK_STATES.slice(1), 'unknown'];
 
 function TaskCell({ task }: { task: TaskRecord }): VNode {
   const names = task.artifacts.slice(0, 5).map(({ name }) => clip(name ?? '', 60));

@@ -77,7 +77,7 @@ export function CopyButton({ source }: { source: () => HTMLElement | null }): VN
     }
   };
   return (
-    <button type="button" aria-live="polite" onClick={() => void copy(source() as HTMLElement)}>
+    <button class="primary" aria-live="polite" onClick={() => void copy(source() as HTMLElement)}>
       {outcome ?? 'Copy'}
     </button>
   );
