@@ -43,7 +43,7 @@ export function parseRedisUrl(url: string): RedisAddress | undefined {
   for (const node of hosts.split(',')) {
     const [, ipv6, name = ipv6, port = topology === 'sentinel' ? '26379' : '6379'] =
       NODE.exec(node.trim()) ?? [];
-    if (name === undefined || Number(port) > 65_535) return undefined;
+    if (name === undefined || Number(port) < 1 || Number(port) > 65_535) return undefined;
     nodes.push({ host: name, port: Number(port) });
   }
 

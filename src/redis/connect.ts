@@ -1,49 +1,50 @@
-import { readFileSync } from 'node:fs';
-import { isIP } from 'node:net';
-import type { ConnectionOptions } from 'node:tls';
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import type { Settings } from '../config/settings.js';
-import { InboxError } from '../errors.js';
 import type { RedisAddress } from './address.js';
+import { tlsOptions } from './tls.js';
 
 export type Client = Redis | Cluster;
 
 /** `prompt` fails a command while Redis is away. `patient` holds it until Redis is back, as BullMQ's workers need. */
 export type Manner = 'prompt' | 'patient';
 
+const CONNECT_TIMEOUT_MS = 3000;
 const COMMAND_TIMEOUT_MS = 8000;
+
+const BASICS = { protocol: 2, connectTimeout: CONNECT_TIMEOUT_MS, disconnectTimeout: 100 } as const;
 
 const retryDelay = (attempt: number): number => Math.min(attempt * 50, 500);
 
-function tlsOptions(address: RedisAddress, caFile: string | undefined): ConnectionOptions | undefined {
-  if (!address.tls) return undefined;
-  const host = address.topology === 'single' ? address.nodes[0]?.host : undefined;
-  try {
-    return { ca: caFile && readFileSync(caFile), servername: host && !isIP(host) ? host : undefined };
-  } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    throw new InboxError(
-      'invalid_setting',
-      `REDIS_CA_FILE must be a readable PEM file; ${caFile} gave ${code}`,
-    );
-  }
+/** A connection to the address's first node alone, be it a sentinel, that is not made again once it fails. */
+export function connectOnce(address: RedisAddress, settings: Settings): Redis {
+  const { username, password } = address;
+  return new Redis({
+    ...BASICS,
+    ...address.nodes[0],
+    ...(address.topology === 'sentinel'
+      ? { password: settings.redisSentinelPassword }
+      : { username, password }),
+    path: address.socket,
+    tls: tlsOptions(address, settings.redisCaFile),
+    commandTimeout: COMMAND_TIMEOUT_MS,
+    enableReadyCheck: false,
+    retryStrategy: null,
+  });
 }
 
 export function connect(address: RedisAddress, settings: Settings, manner: Manner): Client {
   const prompt = manner === 'prompt';
   const tls = tlsOptions(address, settings.redisCaFile);
   const options = {
+    ...BASICS,
     username: address.username,
     password: address.password,
     tls,
-    protocol: 2,
-    connectTimeout: 3000,
-    disconnectTimeout: 100,
     maxRetriesPerRequest: prompt ? 0 : null,
     autoResendUnfulfilledCommands: !prompt,
     commandTimeout: prompt ? COMMAND_TIMEOUT_MS : undefined,
     // A host that vanished closes no socket; without this, the connection would stay dead for minutes.
-    socketTimeout: prompt ? COMMAND_TIMEOUT_MS : undefined,
+    socketTimeout: COMMAND_TIMEOUT_MS,
     // After a failover, the old primary still answers but takes no writes.
     reconnectOnError: (error) => error.message.includes('READONLY'),
   } satisfies RedisOptions;
@@ -53,6 +54,8 @@ export function connect(address: RedisAddress, settings: Settings, manner: Manne
       redisOptions: options,
       enableOfflineQueue: !prompt,
       clusterRetryStrategy: retryDelay,
+      // The default of one second is too little for a TLS handshake on a busy machine.
+      slotsRefreshTimeout: CONNECT_TIMEOUT_MS,
       // Keeps host names as they are, so that TLS can check them.
       dnsLookup: (host, callback) => callback(null, host),
     });
@@ -66,6 +69,8 @@ export function connect(address: RedisAddress, settings: Settings, manner: Manne
     name: address.masterName,
     sentinelPassword: settings.redisSentinelPassword,
     sentinelRetryStrategy: retryDelay,
+    // Or a sentinel that hangs would keep us from asking the next.
+    sentinelCommandTimeout: CONNECT_TIMEOUT_MS,
     sentinelTLS: tls,
     enableTLSForSentinelMode: address.tls,
     failoverDetector: true,

@@ -3,9 +3,10 @@ import { faultReporter } from '../config/logger.js';
 import type { Logger } from '../config/options.js';
 import type { Settings } from '../config/settings.js';
 import { InboxError } from '../errors.js';
-import { sleep } from '../support/async.js';
+import { pollFor, sleep } from '../support/async.js';
 import { messageOf } from '../support/text.js';
 import type { RedisAddress } from './address.js';
+import { checkServer } from './check-server.js';
 import { connect, type Client, type Manner } from './connect.js';
 import { agreeOnFormat } from './format.js';
 import { PartitionKeys, partitionOf, RegistryKeys } from './keys.js';
@@ -15,7 +16,8 @@ import { Signals } from './signals.js';
 /** A hash field, and what it must still hold for a write to go through. */
 export type Guard = [hash: string, field: string, expected: string | null];
 
-const WRONG_CREDENTIALS = /WRONGPASS|NOAUTH|invalid password|without any password configured/;
+const RETRY_MS = 250;
+const FIRST_TRY_MS = 5000;
 
 export function unavailable(cause: string): InboxError {
   // Redis may quote a command's arguments, which can be an agent's content.
@@ -37,67 +39,94 @@ export class Database {
   readonly #settings: Settings;
   readonly #clients: Client[] = [];
   readonly #closing = new AbortController();
+  readonly #reconnectListeners = new Set<() => void>();
+  readonly #report: (fault: unknown) => void;
   #partitions: PartitionKeys[] | undefined;
   #fault = 'not connected yet';
+  #serverChecked = false;
+  #awaitingSlots = false;
 
   constructor(address: RedisAddress, settings: Settings, log: Logger) {
     this.#address = address;
     this.#settings = settings;
+    this.#report = faultReporter(log, 'Cannot reach Redis; trying again');
     this.registry = new RegistryKeys(settings.keyPrefix);
     this.signals = new Signals(() => this.connect('patient'));
     this.client = this.connect('prompt');
     for (const [name, lua] of scriptSources())
-      this.client.defineCommand(`inbox_${name}`, { lua, numberOfKeys: 1 });
+      this.client.defineCommand(`inbox_${name}`, { lua, numberOfKeys: 2 });
 
-    const report = faultReporter(log, 'Cannot reach Redis; trying again');
     this.client.on('error', (error: Error & { lastNodeError?: Error }) => {
-      this.#fault = messageOf(error.lastNodeError ?? error);
-      report(this.#fault);
+      // Until then, the check knows the cause better.
+      if (this.#serverChecked) this.#noteFault(error.lastNodeError ?? error);
     });
-    this.opened = this.#open();
-    const failedOnce = new Promise((resolve) => this.client.once('error', resolve));
-    const gaveUp = Promise.race([failedOnce, sleep(5000, this.#closing.signal)]);
-    this.tried = Promise.race([this.opened, gaveUp.then(() => this.#checkCredentials())]);
-    this.client.on('ready', () => {
-      if (!this.#partitions) return;
+    this.client.on('ready', () => this.#announceReconnect());
+    this.client.on('-node', () => void this.#awaitSlots());
+    this.onReconnect(() => {
       log.info({}, 'Redis is back');
+      this.signals.renew();
       // It may have come back empty.
-      agreeOnFormat(this, this.#partitions.length).catch(report);
+      agreeOnFormat(this, this.partitions.length).catch(this.#report);
     });
-  }
 
-  #checkCredentials(): void {
-    if (!WRONG_CREDENTIALS.test(this.#fault)) return;
-    throw new InboxError(
-      'invalid_setting',
-      `REDIS_URL must hold the credentials that Redis expects: ${this.#fault}`,
+    const failedOnce = new AbortController();
+    this.opened = this.#open(() => failedOnce.abort());
+    this.tried = Promise.race([this.opened, sleep(FIRST_TRY_MS, failedOnce.signal)]).finally(() =>
+      failedOnce.abort(),
     );
   }
 
-  async #open(): Promise<void> {
+  #noteFault(error: unknown): void {
+    this.#fault = messageOf(error);
+    this.#report(this.#fault);
+  }
+
+  async #open(onFailure: () => void): Promise<void> {
+    const { keyPrefix, partitions } = this.#settings;
     while (!this.closed) {
       try {
-        const count = await agreeOnFormat(this, this.#settings.partitions);
-        this.#partitions = Array.from(
-          { length: count },
-          (_, index) => new PartitionKeys(this.#settings.keyPrefix, index),
-        );
+        if (!this.#serverChecked) await checkServer(this.#address, this.#settings, this.#closing.signal);
+        this.#serverChecked = true;
+        await pollFor(async () => this.closed || this.client.status === 'ready' || undefined, FIRST_TRY_MS);
+        const count = await agreeOnFormat(this, partitions);
+        this.#partitions = Array.from({ length: count }, (_, index) => new PartitionKeys(keyPrefix, index));
         return;
       } catch (error) {
-        if (!(error instanceof InboxError) || error.code !== 'redis_unavailable') throw error;
-        this.#checkCredentials();
-        await sleep(this.client.status === 'ready' ? 250 : 10, this.#closing.signal);
+        if (this.closed) break;
+        if (!(error instanceof InboxError)) this.#noteFault(error);
+        else if (error.code === 'redis_unavailable') this.#report(error);
+        else throw error;
+        onFailure();
+        await sleep(RETRY_MS, this.#closing.signal);
       }
     }
     throw new InboxError('closed', 'The inbox was closed before Redis could be reached');
   }
 
-  get closed(): boolean {
-    return this.#closing.signal.aborted;
+  #announceReconnect(): void {
+    if (this.isOpen) for (const listener of this.#reconnectListeners) listener();
   }
 
-  get isCluster(): boolean {
-    return this.client instanceof Cluster;
+  /** A cluster's client stays ready when it loses a node. That outage ends when each of our slots answers. */
+  async #awaitSlots(): Promise<void> {
+    if (this.#awaitingSlots) return;
+    this.#awaitingSlots = true;
+    // If the whole connection goes, its own `ready` tells of the end.
+    while (this.isConnected && !this.closed) {
+      try {
+        await this.ping();
+        this.#announceReconnect();
+        break;
+      } catch (error) {
+        if (!this.closed) this.#report(error);
+        await sleep(RETRY_MS, this.#closing.signal);
+      }
+    }
+    this.#awaitingSlots = false;
+  }
+
+  get closed(): boolean {
+    return this.#closing.signal.aborted;
   }
 
   get isOpen(): boolean {
@@ -131,14 +160,14 @@ export class Database {
 
   /** Calls `listener` each time that the connection comes back. Returns the function that stops this. */
   onReconnect(listener: () => void): () => void {
-    this.client.on('ready', listener);
-    return () => void this.client.off('ready', listener);
+    this.#reconnectListeners.add(listener);
+    return () => void this.#reconnectListeners.delete(listener);
   }
 
   /** Runs commands, and turns any failure into `redis_unavailable`. */
   async use<T>(work: (redis: Client) => Promise<T>): Promise<T> {
     if (this.closed) throw new InboxError('closed', 'The inbox is closed');
-    if (this.client.status !== 'ready') throw unavailable(this.#fault);
+    if (!this.#serverChecked || this.client.status !== 'ready') throw unavailable(this.#fault);
     try {
       return await work(this.client);
     } catch (error) {
@@ -146,11 +175,20 @@ export class Database {
     }
   }
 
-  /** Runs a script on the slot of `keys`. */
+  /** Resolves if every node that holds some of our keys answers. */
+  async ping(): Promise<void> {
+    const slots = [this.registry, ...this.partitions];
+    await this.use((redis) => Promise.all(slots.map((keys) => redis.exists(keys.counters()))));
+  }
+
+  /**
+   * Runs a script on the slot of `keys`. It declares two keys that never exist, which makes a cluster refuse it
+   * while that slot is being moved. With one, it would run on the new node and see only what had got there.
+   */
   script<T>(name: ScriptName, keys: { base: string }, args: Args): Promise<T> {
     return this.use((redis) => {
       const commands = redis as unknown as Record<string, (args: Arg[]) => Promise<T>>;
-      return commands[`inbox_${name}`]!([keys.base, ...args.values]);
+      return commands[`inbox_${name}`]!([keys.base, `${keys.base}-`, ...args.values]);
     });
   }
 

@@ -80,8 +80,7 @@ export class Deployment {
     return [...risks];
   }
 
-  async ping(): Promise<void> {
-    const slots = [this.#db.registry, ...this.#db.partitions];
-    await this.#db.use((redis) => Promise.all(slots.map((keys) => redis.exists(keys.counters()))));
+  ping(): Promise<void> {
+    return this.#db.ping();
   }
 }

@@ -9,31 +9,11 @@ const DEFAULT_PARTITIONS = 4;
 
 interface Connection {
   registry: RegistryKeys;
-  isCluster: boolean;
   use<T>(work: (redis: Client) => Promise<T>): Promise<T>;
-}
-
-async function checkServer(db: Connection): Promise<void> {
-  // Some hosted services turn INFO off.
-  const info = await db.use((redis) => redis.info().catch(() => ''));
-  const [, major, minor] = /redis_version:(\d+)\.(\d+)/.exec(info) ?? [];
-  if (Number(major) * 100 + Number(minor) < 602) {
-    throw new InboxError(
-      'invalid_setting',
-      `REDIS_URL must lead to Redis 6.2 or later; this is ${major}.${minor}`,
-    );
-  }
-  if (info.includes('cluster_enabled:1') && !db.isCluster) {
-    throw new InboxError(
-      'invalid_setting',
-      'REDIS_URL leads to a node of a cluster, so it must start with redis+cluster://',
-    );
-  }
 }
 
 /** Marks an empty Redis as ours, refuses data that this version cannot read, and returns the partition count. */
 export async function agreeOnFormat(db: Connection, wanted: number | undefined): Promise<number> {
-  await checkServer(db);
   const key = db.registry.meta();
   const [format, partitions] = await db.use(async (redis) => {
     // Reads first, so that a Redis that is full can still be opened and drained.

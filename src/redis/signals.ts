@@ -24,6 +24,11 @@ export class Signals {
     return () => void listeners.delete(listener);
   }
 
+  /** Subscribes again. A cluster's client does not retry a subscription that failed while a node was away. */
+  renew(): void {
+    this.#client?.subscribe(...this.#listeners.keys()).catch(() => undefined);
+  }
+
   /** Tells this process's own listeners, without the trip through Redis. */
   emit(channel: string, message: string): void {
     for (const listener of this.#listeners.get(channel) ?? []) listener(message);

@@ -1,0 +1,42 @@
+import { readFileSync } from 'node:fs';
+import { isIP, type Socket } from 'node:net';
+import type { ConnectionOptions } from 'node:tls';
+import { AbstractConnector } from 'ioredis';
+import { InboxError } from '../errors.js';
+import type { RedisAddress } from './address.js';
+
+/**
+ * ioredis listens for a socket's first error only. A TLS socket can have a second, which would end the process.
+ * Cluster and Sentinel open sockets that we never see, so the one place to catch them all is the connector.
+ */
+function hearEverySocketError(): void {
+  if (Object.hasOwn(AbstractConnector.prototype, 'stream')) return;
+  const sockets = new WeakMap<object, Socket | undefined>();
+  Object.defineProperty(AbstractConnector.prototype, 'stream', {
+    get(this: object) {
+      return sockets.get(this);
+    },
+    set(this: object, socket: Socket | undefined) {
+      socket?.on('error', () => undefined);
+      sockets.set(this, socket);
+    },
+  });
+}
+
+function readAuthority(file: string): string {
+  let problem = 'holds no certificate';
+  try {
+    const pem = readFileSync(file, 'utf8');
+    if (pem.includes('CERTIFICATE-----')) return pem;
+  } catch (error) {
+    problem = `gave ${(error as NodeJS.ErrnoException).code}`;
+  }
+  throw new InboxError('invalid_setting', `REDIS_CA_FILE must be a readable PEM file; ${file} ${problem}`);
+}
+
+export function tlsOptions(address: RedisAddress, caFile: string | undefined): ConnectionOptions | undefined {
+  if (!address.tls) return undefined;
+  hearEverySocketError();
+  const host = address.topology === 'single' ? address.nodes[0]?.host : undefined;
+  return { ca: caFile && readAuthority(caFile), servername: host && !isIP(host) ? host : undefined };
+}
