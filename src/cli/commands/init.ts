@@ -1,12 +1,37 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import { newSecret } from '../../config/data-folder.js';
 import { readEnvFile } from '../../config/env-file.js';
 import { readSettings } from '../../config/settings.js';
+import { InboxError } from '../../errors.js';
 import { decodeText } from '../../support/text.js';
 import { print } from '../output.js';
 
 const FILE = '.env';
+
+function readLines(): string[] {
+  const bytes = existsSync(FILE) ? readFileSync(FILE) : Buffer.alloc(0);
+  let text: string;
+  try {
+    text = decodeText(bytes).trimEnd();
+  } catch {
+    // A legacy code page, as `readEnvFile` allows.
+    text = bytes.toString('latin1').trimEnd();
+  }
+  return text === '' ? [] : text.split(/\r?\n/);
+}
+
+/** Fills in each name's blank line, or adds one. */
+function fillIn(values: [name: string, value: string | undefined][]): void {
+  const lines = readLines();
+  for (const [name, value] of values) {
+    const blank = lines.findLastIndex((line) => line.trimStart().startsWith(`${name}=`));
+    lines[blank < 0 ? lines.length : blank] = `${name}=${value}`;
+  }
+  // A copy of .env.example is readable by all.
+  if (existsSync(FILE)) chmodSync(FILE, 0o600);
+  writeFileSync(FILE, `${lines.join('\n')}\n`, { mode: 0o600 });
+}
 
 function init(publicUrl: string | undefined): void {
   const fresh = {
@@ -21,12 +46,12 @@ function init(publicUrl: string | undefined): void {
     print(`PUBLIC_URL is already set in ${FILE}; change it there.`);
   if (missing.length === 0) return print(`${FILE} already has its secrets. Nothing was changed.`);
 
-  const lines = existsSync(FILE) ? decodeText(readFileSync(FILE)).trimEnd().split(/\r?\n/) : [];
-  for (const [name, value] of missing) {
-    const blank = lines.findLastIndex((line) => line.trimStart().startsWith(`${name}=`));
-    lines[blank < 0 ? lines.length : blank] = `${name}=${value}`;
+  try {
+    fillIn(missing);
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    throw new InboxError('invalid_setting', `${FILE}: cannot be written (${code})`);
   }
-  writeFileSync(FILE, `${lines.join('\n')}\n`, { mode: 0o600 });
   print(
     `Wrote ${missing.map(([name]) => name).join(', ')} to ${FILE}. Keep it out of version control, and back it up.`,
   );
