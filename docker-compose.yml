@@ -69,6 +69,8 @@ services:
       - /data
       - --appendonly
       - 'yes'
+      - --appendfsync
+      - ${REDIS_APPENDFSYNC:-always}
       - --maxmemory
       - ${REDIS_MAXMEMORY:-1gb}
       - --maxmemory-policy
