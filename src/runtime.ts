@@ -4,7 +4,7 @@ import { Secrets } from './config/secrets.js';
 import { requireInProduction, type Settings } from './config/settings.js';
 import { Metrics } from './metrics.js';
 import { Presence } from './presence.js';
-import { parseRedisUrl, type RedisAddress } from './redis/address.js';
+import { parseRedisUrl, type RedisAddress } from './config/redis-url.js';
 import { Database } from './redis/database.js';
 import { startEmbeddedRedis } from './redis/embedded/server.js';
 import { Store } from './redis/store.js';

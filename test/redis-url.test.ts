@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { readSettings } from '../src/config/settings.js';
-import { parseRedisUrl } from '../src/redis/address.js';
+import { parseRedisUrl } from '../src/config/redis-url.js';
 
 const node = (host, port) => ({ host, port });
 const single = { topology: 'single', nodes: [node('h', 6379)], tls: false, db: 0 };

@@ -3,7 +3,7 @@ import type { Redis } from 'ioredis';
 import type { Settings } from '../config/settings.js';
 import { InboxError } from '../errors.js';
 import { messageOf } from '../support/text.js';
-import type { RedisAddress } from './address.js';
+import type { RedisAddress } from '../config/redis-url.js';
 import { connectOnce } from './connect.js';
 
 const WRONG_CREDENTIALS = /WRONGPASS|NOAUTH|invalid password/;

@@ -1,6 +1,6 @@
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import type { Settings } from '../config/settings.js';
-import type { RedisAddress } from './address.js';
+import type { RedisAddress } from '../config/redis-url.js';
 import { tlsOptions } from './tls.js';
 
 export type Client = Redis | Cluster;

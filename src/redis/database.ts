@@ -5,7 +5,7 @@ import type { Settings } from '../config/settings.js';
 import { InboxError } from '../errors.js';
 import { pollFor, sleep } from '../support/async.js';
 import { messageOf } from '../support/text.js';
-import type { RedisAddress } from './address.js';
+import type { RedisAddress } from '../config/redis-url.js';
 import { checkServer } from './check-server.js';
 import { connect, type Client, type Manner } from './connect.js';
 import { agreeOnFormat } from './format.js';
@@ -18,6 +18,8 @@ export type Guard = [hash: string, field: string, expected: string | null];
 
 const RETRY_MS = 250;
 const FIRST_TRY_MS = 5000;
+/** Lua's own errors, as on damaged data. Trying again for ever would block a partition. */
+const RECURRING = /user_script:\d+: (attempt to|bad argument|too many)/;
 
 export function unavailable(cause: string): InboxError {
   // Redis may quote a command's arguments, which can be an agent's content.
@@ -164,14 +166,17 @@ export class Database {
     return () => void this.#reconnectListeners.delete(listener);
   }
 
-  /** Runs commands, and turns any failure into `redis_unavailable`. */
+  /** Runs commands. A failure is `redis_unavailable`, which is worth trying again, unless it would recur. */
   async use<T>(work: (redis: Client) => Promise<T>): Promise<T> {
     if (this.closed) throw new InboxError('closed', 'The inbox is closed');
     if (!this.#serverChecked || this.client.status !== 'ready') throw unavailable(this.#fault);
     try {
       return await work(this.client);
     } catch (error) {
-      throw unavailable(messageOf(error));
+      const cause = messageOf(error);
+      throw RECURRING.test(cause)
+        ? new InboxError('internal', `A script failed in Redis: ${cause}`)
+        : unavailable(cause);
     }
   }
 

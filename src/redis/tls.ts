@@ -3,7 +3,7 @@ import { isIP, type Socket } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import { AbstractConnector } from 'ioredis';
 import { InboxError } from '../errors.js';
-import type { RedisAddress } from './address.js';
+import type { RedisAddress } from '../config/redis-url.js';
 
 /**
  * ioredis listens for a socket's first error only. A TLS socket can have a second, which would end the process.
