@@ -1,0 +1,78 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { tempFolder } from '../../test/support/cleanup.js';
+import { connect, envFor, freshOptions } from '../../test/support/inbox.js';
+import { ROOT, spawnService } from '../../test/support/processes.js';
+import { startRedis } from '../../test/support/redis.js';
+
+const ARGS = {
+  ingest: ['--role', 'ingest'],
+  worker: ['--role', 'worker'],
+  subscriber: ['--role', 'api', '--handlers', `${ROOT}bench/chaos/handlers.js`],
+};
+
+export const KINDS = Object.keys(ARGS);
+
+/** One place in the fleet, and the processes that fill it in turn. */
+async function startMember(kind, env, crashes) {
+  let expectingExit = false;
+  const member = {
+    kind,
+    process: undefined,
+    /** Absent while nothing listens. */
+    url: undefined,
+    async start() {
+      const started = (member.process = await spawnService({ args: ARGS[kind], env }));
+      member.url = started.url;
+      expectingExit = false;
+      void started.exited.then((code) => {
+        member.url = undefined;
+        if (!expectingExit) crashes.push(`${kind} ended by itself with ${code}: ${started.stderr}`);
+      });
+    },
+    async stop(signal) {
+      expectingExit = true;
+      const code = await member.process.stop(signal);
+      if (signal === 'SIGTERM' && code !== 0)
+        crashes.push(`${kind} answered SIGTERM with ${code}: ${member.process.stderr}`);
+    },
+  };
+  await member.start();
+  return member;
+}
+
+/** A Redis, and `each` processes of every kind. The subscribers share one name. */
+export async function startFleet({ each, appendfsync, env }) {
+  const redis = await startRedis('--appendfsync', appendfsync);
+  const options = await freshOptions({ redis: redis.url });
+  const callsFile = join(tempFolder(), 'calls');
+  const shared = { ...envFor(options), CALLS_FILE: callsFile, ...env };
+  const crashes = [];
+  const members = await Promise.all(
+    KINDS.flatMap((kind) => Array.from({ length: each }, () => startMember(kind, shared, crashes))),
+  );
+  const inbox = await connect(options);
+  const of = (kind) => members.filter((member) => member.kind === kind);
+
+  return {
+    redis,
+    inbox,
+    keyPrefix: options.keyPrefix,
+    members,
+    crashes,
+    of,
+    ingestUrls: () => of('ingest').flatMap(({ url }) => url ?? []),
+    async addAgent(name, config?) {
+      await inbox.agents.set(name, config);
+      const { id, token } = await inbox.webhooks.create(name, { scope: 'agent' });
+      return { path: `/webhooks/${id}`, headers: { 'x-a2a-notification-token': token } };
+    },
+    /** What the handlers have noted so far. */
+    calls: () =>
+      readFileSync(callsFile, 'utf8')
+        .split('\n')
+        .slice(0, -1)
+        .map((line) => JSON.parse(line)),
+    stop: () => Promise.all(members.map((member) => member.stop('SIGTERM'))),
+  };
+}

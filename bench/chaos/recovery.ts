@@ -1,0 +1,42 @@
+// Looks into Redis for the work that processes hold, to time how long a dead one keeps it.
+import { PartitionKeys, RegistryKeys } from '../../src/redis/keys.js';
+import { until } from '../../test/support/until.js';
+
+export async function watchWork({ redis: { client }, keyPrefix }) {
+  const count = Number(await client.hget(new RegistryKeys(keyPrefix).meta(), 'partitions'));
+  if (!(count > 0)) throw new Error('Redis does not say how many partitions there are');
+  const partitions = Array.from({ length: count }, (_, index) => new PartitionKeys(keyPrefix, index));
+  const inEach = async (read) => (await Promise.all(partitions.map(read))).flat();
+  const jobsIn = (keys, list) => client.lrange(`${keys.base}apply:${list}`, 0, -1);
+  const lanesIn = async (keys) => Object.entries(await client.hgetall(keys.lanes('ledger')));
+
+  // Each gives the hash fields that change when a piece of work is finished, or begun again.
+  const jobs = () =>
+    inEach(async (keys) => {
+      const hashes = (await jobsIn(keys, 'active')).map((id) => `${keys.base}apply:${id}`);
+      return Promise.all(hashes.map(async (hash) => [hash, 'ats', await client.hget(hash, 'ats')]));
+    });
+  const leases = () =>
+    inEach(async (keys) =>
+      (await lanesIn(keys))
+        .filter(([, state]) => state.includes(' '))
+        .map(([lane, state]) => [keys.lanes('ledger'), lane, state]),
+    );
+  const holdings = { ingest: [], worker: [jobs], subscriber: [leases], redis: [jobs, leases] };
+
+  return {
+    /** Resolves once all that processes of this kind hold now has moved on. */
+    async moves(kind) {
+      const found = await Promise.all(holdings[kind].map((read) => read()));
+      const held = found.flat().filter(([, , value]) => value !== null);
+      for (const [hash, field, value] of held)
+        await until(async () => (await client.hget(hash, field)) !== value);
+    },
+    async isIdle() {
+      // In the order in which work flows, so that none slips between two looks.
+      for (const list of ['wait', 'active', 'wait'])
+        if ((await inEach((keys) => jobsIn(keys, list))).length > 0) return false;
+      return (await inEach(lanesIn)).length === 0;
+    },
+  };
+}

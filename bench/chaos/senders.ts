@@ -1,0 +1,81 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { defer } from '../../test/support/cleanup.js';
+import { artifact, chunk, status } from '../../test/support/pushes.js';
+import { seeded } from './random.js';
+import { statusOf, tally } from './request.js';
+
+export const AGENT = 'numbered';
+const SENDERS = 48;
+const PUSHES_PER_TASK = 25;
+/** Shorter than a long freeze, so that some pushes are given up and then stored after their successors. */
+const PATIENCE_MS = 2500;
+const RETRY_MS = 200;
+
+/** Every push carries its number as its text. */
+function pushOf(taskId, number) {
+  const text = String(number);
+  if (number === PUSHES_PER_TASK - 1) return status(taskId, 'completed', { second: number, text });
+  if (number % 5 === 0) return status(taskId, 'working', { second: number, text });
+  return number === 1 ? artifact(taskId, text) : chunk(taskId, text);
+}
+
+/**
+ * Plays agents that send a task's pushes one after another, and writes each into the ledger. Half of the tasks
+ * retry under an Idempotency-Key until they get a 202. The others send a chunk once and move on, as the SDKs do.
+ */
+export async function startSenders(fleet, { seed, perSecond }) {
+  const webhook = await fleet.addAgent(AGENT);
+  const route = seeded(seed, 'route');
+  /** Each task's pushes, by number. */
+  const sent = new Map();
+  const answers = {};
+  let state = 'sending';
+  let nextAt = performance.now();
+
+  async function attempt(body, headers) {
+    nextAt = Math.max(nextAt + 1000 / perSecond, performance.now() - 1000);
+    await sleep(Math.max(0, nextAt - performance.now()));
+    const url = route.pick(fleet.ingestUrls());
+    const sentAt = performance.now();
+    const answer = url ? await statusOf(url + webhook.path, headers, body, PATIENCE_MS) : 'no ingest';
+    tally(answers, answer);
+    if (answer === 202) senders.lastAcknowledgedSentAt = Math.max(senders.lastAcknowledgedSentAt, sentAt);
+    else await sleep(RETRY_MS);
+    return answer === 202;
+  }
+
+  async function playTask(index) {
+    const taskId = `task-${index}`;
+    const retries = index % 2 === 0;
+    const pushes = [];
+    sent.set(taskId, pushes);
+    for (let number = 0; number < PUSHES_PER_TASK; number += 1) {
+      const push = pushOf(taskId, number);
+      const entry = { isPart: 'artifactUpdate' in push, acknowledged: false };
+      pushes.push(entry);
+      const headers = { ...webhook.headers, ...(retries && { 'idempotency-key': `${taskId}.${number}` }) };
+      // Any other push is known again by its content, so it needs no key to be repeated.
+      const mayRepeat = retries || !push.artifactUpdate?.append;
+      do {
+        if (state === 'dropped') return;
+        entry.acknowledged = await attempt(JSON.stringify(push), headers);
+      } while (!entry.acknowledged && mayRepeat);
+    }
+  }
+
+  const senders = {
+    sent,
+    answers,
+    lastAcknowledgedSentAt: 0,
+    acknowledged: () => answers[202] ?? 0,
+    /** Plays the tasks in hand to their ends. */
+    finish: () => ((state = 'finishing'), finished),
+  };
+  const finished = Promise.all(
+    Array.from({ length: SENDERS }, async () => {
+      while (state === 'sending') await playTask(sent.size);
+    }),
+  );
+  defer(() => ((state = 'dropped'), finished));
+  return senders;
+}
