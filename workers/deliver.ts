@@ -32,6 +32,8 @@ interface Partition {
 interface Run {
   partition: Partition;
   delivery: Delivery;
+  /** When the delivery was asked for. Its lease began no earlier. */
+  askedAt: number;
   /** Ends the attempt in progress. */
   abandon?: (reason: Error) => void;
 }
@@ -100,7 +102,8 @@ export class Deliverer implements Running {
   }
 
   async #claim(partition: Partition, limit: number): Promise<void> {
-    partition.dueAt = performance.now() + LOOK_MS;
+    const askedAt = performance.now();
+    partition.dueAt = askedAt + LOOK_MS;
     try {
       const { claimed, dueInMs } = await this.#runtime.store.deliveries.claim(
         partition.keys,
@@ -109,7 +112,7 @@ export class Deliverer implements Running {
       );
       partition.dueAt = Math.min(partition.dueAt, performance.now() + dueInMs);
       for (const delivery of claimed) {
-        const run = { partition, delivery };
+        const run = { partition, delivery, askedAt };
         this.#runs.set(run, this.#work(run));
       }
     } catch (error) {
@@ -122,14 +125,14 @@ export class Deliverer implements Running {
       for (let count = 1; ; count += 1) {
         const settlement = await attemptDelivery(
           this.#runtime,
-          this.#recipient,
+          this.#whileLeased(run),
           run.delivery,
           (abandon) => (run.abandon = abandon),
         );
         run.abandon = undefined;
         if (settlement.action === 'continue' && (this.#stopping || count === MAX_RUN))
           settlement.action = 'finish';
-        const next = await this.#settle(run.partition, settlement);
+        const next = await this.#settle(run, settlement);
         if (next === 'parked') this.#wake(run.partition);
         if (typeof next === 'string') return;
         run.delivery = next;
@@ -143,11 +146,23 @@ export class Deliverer implements Running {
     }
   }
 
+  /** After a freeze, another process may be further on in the task, and this event would come after later ones. */
+  #whileLeased(run: Run): Recipient {
+    return {
+      ...this.#recipient,
+      receive: async (event, context) =>
+        performance.now() - run.askedAt < LANE_LEASE_MS
+          ? this.#recipient.receive(event, context)
+          : run.abandon?.(new Error('The lease ran out before the event was handed over')),
+    };
+  }
+
   /** Waits out an outage, since an outcome that is not stored means a second delivery. */
-  async #settle(partition: Partition, settlement: Settlement): Promise<Settled> {
+  async #settle(run: Run, settlement: Settlement): Promise<Settled> {
     for (;;) {
       try {
-        return await partition.settlements.add(settlement);
+        run.askedAt = performance.now();
+        return await run.partition.settlements.add(settlement);
       } catch (error) {
         if (this.#stopping) throw error;
         this.#onError(error);

@@ -31,8 +31,7 @@ export class Headroom implements Running {
     const nodes = await this.#store.deployment.memory();
     const room = ({ usedBytes, maxBytes = Infinity }: MemoryUse): number => maxBytes * MAX_SHARE - usedBytes;
     const free = Math.min(...nodes.map(room)) * nodes.length;
-    const { queues } = this.#store;
-    const queued = free === Infinity ? 0 : (await queues.depth()).jobs * queues.meanJobBytes;
+    const queued = free === Infinity ? 0 : await this.#store.queues.weight();
     this.#bytesLeft = free / GROWTH - queued - (this.#admittedBytes - admittedBefore);
   }
 

@@ -1,20 +1,23 @@
 import { Queue, Worker, type Job } from 'bullmq';
 import { Batcher } from '../support/batcher.js';
 import { withDeadline } from '../support/async.js';
-import type { Running } from '../support/loop.js';
+import { Loop, type Running } from '../support/loop.js';
 import { subjectOf, type Arrival } from '../tasks/arrival.js';
 import type { Database } from './database.js';
 import type { PartitionKeys } from './keys.js';
+import { jobName, QueueWeight } from './queue-weight.js';
 
 /** A batch of arrivals, or the order to ask agents about their open tasks (one agent's, or all). */
 export type JobData = { arrivals: Arrival[] } | { sweep: { agent?: string } };
 
 const QUEUE_NAME = 'apply';
 const CLOSE_WAIT_MS = 5000;
+const LIMIT_CHECK_MS = 2000;
 
 interface Partition {
   queue: Queue<JobData>;
   batcher: Batcher<Arrival>;
+  weight: QueueWeight;
 }
 
 export interface QueueDepth {
@@ -26,8 +29,6 @@ export interface QueueDepth {
 export class Queues {
   readonly #db: Database;
   readonly #partitions = new Map<PartitionKeys, Partition>();
-  /** A running mean of the size of the jobs that this process adds. */
-  meanJobBytes = 0;
 
   constructor(db: Database) {
     this.#db = db;
@@ -47,10 +48,9 @@ export class Queues {
     });
     queue.on('error', () => undefined);
     const batcher = new Batcher<Arrival>(async (arrivals, bytes) => {
-      this.meanJobBytes += (bytes - this.meanJobBytes) * (this.meanJobBytes === 0 ? 1 : 0.05);
-      await this.#db.use(() => queue.add('arrivals', { arrivals }));
+      await this.#db.use(() => queue.add(jobName(bytes), { arrivals }));
     });
-    this.#partitions.set(keys, (partition = { queue, batcher }));
+    this.#partitions.set(keys, (partition = { queue, batcher, weight: new QueueWeight(queue) }));
     return partition;
   }
 
@@ -84,6 +84,13 @@ export class Queues {
     };
   }
 
+  /** The bytes of all that waits to be applied. */
+  async weight(): Promise<number> {
+    const weights = this.#db.partitions.map((keys) => this.#open(keys).weight);
+    const bytes = await this.#db.use((redis) => Promise.all(weights.map((weight) => weight.read(redis))));
+    return bytes.reduce((sum, each) => sum + each, 0);
+  }
+
   /** Drops the jobs that could not be applied, once they are older than `ms`. */
   async dropFailed(ms: number): Promise<void> {
     for (const keys of this.#db.partitions)
@@ -115,19 +122,22 @@ export class Queues {
       return { worker, queue: this.#open(keys).queue };
     });
 
-    const start = (): void => {
+    // Without the limit, two workers would reorder a task's pushes. Redis may refuse it, or come back without it.
+    const start = async (): Promise<void> => {
       for (const { worker, queue } of workers) {
-        const limited = queue.setGlobalConcurrency(1).catch(onError);
-        limited.then(() => (worker.isRunning() ? undefined : worker.run())).catch(onError);
+        await this.#db.use(async () => {
+          if ((await queue.getGlobalConcurrency()) !== 1) await queue.setGlobalConcurrency(1);
+        });
+        if (!worker.isRunning()) worker.run().catch(onError);
       }
     };
-    start();
-    // Redis may come back without the limit.
-    const stopWatching = this.#db.onReconnect(start);
+    const starting = new Loop(LIMIT_CHECK_MS, start, onError);
+    const stopWatching = this.#db.onReconnect(starting.wake);
 
     return {
       stop: async () => {
         stopWatching();
+        void starting.stop();
         // A close that waits for a Redis that is away never ends.
         const force = connection.status !== 'ready';
         const closed = Promise.all(workers.map(({ worker }) => worker.close(force)));
