@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LANE_LEASE_MS } from '../../src/redis/deliveries.js';
+import { cleanUp, defer } from '../../test/support/cleanup.js';
 import { until } from '../../test/support/until.js';
 import { KINDS } from './fleet.js';
 import { seeded } from './random.js';
@@ -9,7 +10,7 @@ import { tally } from './request.js';
 const LONG_FREEZE_MS = LANE_LEASE_MS + 2000;
 
 /** Each kind of process has a timeline of its own, so faults of different kinds overlap. */
-export function planFaults({ seed, kills, durationMs }) {
+export function planFaults({ seed, kills, pushes }) {
   const ofRedis = Math.ceil(kills / 10);
   const freezes = Math.ceil(kills / 25);
   return [...KINDS, 'redis'].map((kind, index) => {
@@ -25,7 +26,7 @@ export function planFaults({ seed, kills, durationMs }) {
     const names = Object.entries(counts).flatMap(([name, count]) => Array(count).fill(name));
     const steps = random.shuffle(names).map((name, place) => ({
       name,
-      notBeforeMs: ((place + random.between(0.1, 0.9)) * durationMs) / names.length,
+      afterPushes: ((place + random.between(0.1, 0.9)) * pushes) / names.length,
       victim: random.pick([0, 1]),
       lastsMs: name === 'long freeze' ? LONG_FREEZE_MS : random.between(100, 1500),
     }));
@@ -34,15 +35,20 @@ export function planFaults({ seed, kills, durationMs }) {
 }
 
 export async function injectFaults(plan, { fleet, senders, work, log }) {
-  const startedAt = performance.now();
   const done = {};
   const recoveries = [];
   const outlasted = [];
+  const outages = [];
 
-  async function timeRecovery(kind, killedAt) {
+  /** Nothing can move while another fault has Redis away, so that time does not count. */
+  async function timeRecovery(kind, killedAt, step) {
     await work.moves(kind);
     if (kind === 'ingest' || kind === 'redis') await until(() => senders.lastAcknowledgedSentAt > killedAt);
-    return { kind, ms: performance.now() - killedAt };
+    const now = performance.now();
+    const overlaps = outages
+      .filter((outage) => outage.step !== step)
+      .map(({ from, to = now }) => Math.max(0, to - Math.max(from, killedAt)));
+    return { kind, ms: overlaps.reduce((rest, ms) => rest - ms, now - killedAt) };
   }
 
   async function freeze(target, { lastsMs }) {
@@ -59,7 +65,7 @@ export async function injectFaults(plan, { fleet, senders, work, log }) {
       async kill(step) {
         const killedAt = performance.now();
         await (kind === 'redis' ? redis.kill() : member(step).stop('SIGKILL'));
-        recoveries.push(timeRecovery(kind, killedAt).catch(() => ({ kind, ms: Infinity })));
+        recoveries.push(timeRecovery(kind, killedAt, step).catch(() => ({ kind, ms: Infinity })));
         await sleep(step.lastsMs);
         await (kind === 'redis' ? redis : member(step)).start();
       },
@@ -78,12 +84,23 @@ export async function injectFaults(plan, { fleet, senders, work, log }) {
     };
   };
 
+  const ending = new AbortController();
+  const underWay = new Set();
+  // A fault may start a process, so the clean-up of a run that is cut short waits for it, and comes round again.
+  defer(() => (ending.abort(), Promise.allSettled(underWay).then(cleanUp)));
+
   await Promise.all(
     plan.map(async ({ kind, steps }) => {
       for (const step of steps) {
-        await sleep(Math.max(0, startedAt + step.notBeforeMs - performance.now()));
+        await senders.reach(step.afterPushes);
+        ending.signal.throwIfAborted();
         log(`${step.name}: ${kind} (${senders.acknowledged()} acknowledged)`);
-        await faultsOf(kind)[step.name](step);
+        const span = { step, from: performance.now() };
+        if (kind === 'redis') outages.push(span);
+        const fault = faultsOf(kind)[step.name](step);
+        underWay.add(fault);
+        await fault;
+        span.to = performance.now();
         tally(done, step.name);
       }
     }),

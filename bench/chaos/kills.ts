@@ -6,22 +6,21 @@ import { problemsIn } from './ledger.js';
 import { watchWork } from './recovery.js';
 import { startSenders } from './senders.js';
 
-const MS_PER_KILL = 3000;
+/** Paces the pushes, so that a fast machine does not finish them before the faults. */
+const SECONDS_PER_KILL = 2.5;
+/** Shorter than a long freeze, so that some pushes are given up and then stored after their successors. */
+const PATIENCE_MS = 2500;
 
 /** Sends at least `pushes` acknowledged pushes through `kills` kills and the other faults. */
 export async function runKills({ seed, pushes, kills, appendfsync = 'always', log = () => {} }) {
   const fleet = await startFleet({ each: 2, appendfsync });
   const work = await watchWork(fleet);
-  const durationMs = kills * MS_PER_KILL;
-  // Outages take their share of the time, so the rate is above the mean that is needed.
-  const senders = await startSenders(fleet, { seed, perSecond: (1.25 * pushes) / (durationMs / 1000) });
+  const perSecond = pushes / (kills * SECONDS_PER_KILL);
+  const senders = await startSenders(fleet, { seed, count: 64, perSecond, patienceMs: PATIENCE_MS });
 
-  const plan = planFaults({ seed, kills, durationMs });
+  const plan = planFaults({ seed, kills, pushes });
   const { done, outlasted, recoveries } = await injectFaults(plan, { fleet, senders, work, log });
-  while (senders.acknowledged() < pushes) {
-    const soFar = senders.acknowledged();
-    await until(() => senders.acknowledged() > soFar);
-  }
+  await senders.reach(pushes);
   await senders.finish();
 
   // If it never drains, the ledger says what is missing.

@@ -1,4 +1,5 @@
 import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { groupBy } from '../../src/support/objects.js';
 import { cleanUp } from '../../test/support/cleanup.js';
@@ -14,13 +15,18 @@ function positive(text) {
 }
 
 const options = new Command('npm run chaos --')
-  .description('Holds every acknowledged push against the records and the handlers, through faults and overload.')
+  .description(
+    'Holds every acknowledged push against the records and the handlers, through faults and overload.',
+  )
   .option('--seed <number>', 'fixes the plan of faults (default: a new one)', positive)
   .option('--pushes <count>', 'acknowledged pushes, at least', positive, 50_000)
   .option('--kills <count>', 'times that a process or Redis gets kill -9', positive, 50)
   .addOption(new Option('--only <scenario>', 'run one scenario').choices(['kills', 'overload']))
   .addOption(
-    new Option('--appendfsync <setting>', 'of the Redis that is killed; everysec can lose acknowledged pushes')
+    new Option(
+      '--appendfsync <setting>',
+      'of the Redis that is killed; everysec can lose acknowledged pushes',
+    )
       .choices(['always', 'everysec'])
       .default('always'),
   )
@@ -55,11 +61,20 @@ const scenarios = {
     show('worst recovery', Object.fromEntries(worst));
     showVerdict(result);
     const slow = result.recoveries.filter(({ ms }) => ms > RECOVERY_LIMIT_MS);
-    return [...slow.map(({ kind, ms }) => `A killed ${kind} held work for ${seconds(ms)}`), ...result.problems];
+    return [
+      ...slow.map(({ kind, ms }) => `A killed ${kind} held work for ${seconds(ms)}`),
+      ...result.problems,
+    ];
   },
   async overload() {
     // Long enough for the server to end the slow bodies.
-    const result = await runOverload({ seed: options.seed, seconds: 35, largeBodies: 60, log });
+    const result = await runOverload({
+      seed: options.seed,
+      seconds: 35,
+      largeBodies: 40,
+      slowBodies: 200,
+      log,
+    });
     for (const [name, answers] of Object.entries(result.answers)) show(name, answers);
     show('peak MB', result.peakMb);
     showVerdict(result);
@@ -67,15 +82,22 @@ const scenarios = {
   },
 };
 
-// A frozen process would outlive us.
-for (const signal of ['SIGINT', 'SIGTERM'])
-  process.once(signal, () => void cleanUp().finally(() => process.exit(1)));
+const interrupted = Promise.race(['SIGINT', 'SIGTERM'].map((signal) => once(process, signal)));
+
+async function run(scenario) {
+  try {
+    return await Promise.race([scenario(), interrupted.then(() => undefined)]);
+  } finally {
+    await cleanUp();
+  }
+}
 
 let failed = false;
 for (const name of options.only ? [options.only] : Object.keys(scenarios)) {
   console.log(`\n${name}, with --seed ${options.seed}`);
   const startedAt = performance.now();
-  const problems = await scenarios[name]().finally(cleanUp);
+  const problems = await run(scenarios[name]);
+  if (!problems) process.exit(1);
   for (const problem of problems.slice(0, PROBLEMS_SHOWN)) console.log(`  ! ${problem}`);
   const outcome = problems.length === 0 ? 'passed' : `FAILED with ${problems.length} problems`;
   console.log(`${name} ${outcome} in ${seconds(performance.now() - startedAt)}`);

@@ -13,7 +13,12 @@ const LARGE_BYTES = 8 << 20;
 /** Sends a body a byte a second, and resolves to how the server ended that. */
 function drip(url, headers, signal) {
   return new Promise((resolve) => {
-    const options = { method: 'POST', agent: false, signal, headers: { ...headers, 'content-length': 60_000 } };
+    const options = {
+      method: 'POST',
+      agent: false,
+      signal,
+      headers: { ...headers, 'content-length': 60_000 },
+    };
     const outgoing = request(url, options);
     const timer = setInterval(() => outgoing.write(' '), 1000);
     outgoing.on('response', (response) => resolve(response.on('error', () => {}).resume().statusCode));
@@ -23,7 +28,7 @@ function drip(url, headers, signal) {
 }
 
 /** `largeBodies` bounds what Redis has to hold. */
-export async function startNuisances(fleet, { largeBodies }) {
+export async function startNuisances(fleet, { largeBodies, slowBodies }) {
   const webhook = await fleet.addAgent('heavy');
   const [origin] = fleet.ingestUrls();
   const url = origin + webhook.path;
@@ -47,12 +52,12 @@ export async function startNuisances(fleet, { largeBodies }) {
   const unknown = () => `${origin}/webhooks/wh_${randomBytes(12).toString('hex')}`;
   repeat('wrong token', 32, 0, () => statusOf(url, wrong, junk, PATIENCE_MS));
   repeat('unknown webhook', 32, 0, () => statusOf(unknown(), wrong, junk, PATIENCE_MS));
-  repeat('slow body', 300, 0, () => drip(url, webhook.headers, AbortSignal.any([signal])));
+  repeat('slow body', slowBodies, 0, () => drip(url, webhook.headers, AbortSignal.any([signal])));
 
   // A gigabyte in a megabyte.
   const bomb = Buffer.concat(Array(128).fill(gzipSync(Buffer.alloc(8 << 20))));
   const gzipped = { ...webhook.headers, 'content-encoding': 'gzip' };
-  repeat('gzip bomb', 8, 200, () => statusOf(url, gzipped, bomb, PATIENCE_MS));
+  repeat('gzip bomb', 4, 500, () => statusOf(url, gzipped, bomb, PATIENCE_MS));
 
   const text = randomBytes(LARGE_BYTES / 2).toString('hex');
   const accepted = [];
@@ -64,7 +69,7 @@ export async function startNuisances(fleet, { largeBodies }) {
     if (answer === 202) accepted.push(taskId);
     return answer;
   };
-  repeat('large body', 12, 1000, sendLarge, () => accepted.length < largeBodies);
+  repeat('large body', 8, 1000, sendLarge, () => accepted.length < largeBodies);
 
   const stop = () => (stopping.abort(), Promise.all(loops));
   defer(stop);

@@ -28,7 +28,7 @@ async function endTasks(fleet, agent, config?) {
 }
 
 /** Keeps up every nuisance for `seconds`, and until real tasks have gone all the way through them. */
-export async function runOverload({ seed, seconds, largeBodies, log = () => {} }) {
+export async function runOverload({ seed, seconds, largeBodies, slowBodies, log = () => {} }) {
   const env = { NODE_OPTIONS: `--max-old-space-size=${HEAP_MB}` };
   const fleet = await startFleet({ each: 1, appendfsync: 'everysec', env });
   const peaks = watchMemory(fleet.members);
@@ -48,8 +48,8 @@ export async function runOverload({ seed, seconds, largeBodies, log = () => {} }
   const stuck = await endTasks(fleet, 'stuck');
   const mute = await endTasks(fleet, 'mute', { url: (await serve(() => {})).url });
   await reach('handlers hang', () => haveEnded(stuck, 'begun'));
-  const nuisances = await startNuisances(fleet, { largeBodies });
-  const senders = await startSenders(fleet, { seed, perSecond: 200 });
+  const nuisances = await startNuisances(fleet, { largeBodies, slowBodies });
+  const senders = await startSenders(fleet, { seed, count: 4, perSecond: 100, patienceMs: 30_000 });
   const firstTasks = [...senders.sent.keys()];
 
   await sleep(seconds * 1000);
@@ -63,7 +63,9 @@ export async function runOverload({ seed, seconds, largeBodies, log = () => {} }
   );
   // A chunk that got no 202 may have been stored after its task's end.
   const isOwed = async (taskId) =>
-    (await fleet.inbox.tasks.deliveries({ agent: AGENT, taskId })).items.some((at) => at.doneSeq < at.lastSeq);
+    (await fleet.inbox.tasks.deliveries({ agent: AGENT, taskId })).items.some(
+      (at) => at.doneSeq < at.lastSeq,
+    );
   if (problems.length === 0)
     for (const taskId of senders.sent.keys()) await until(async () => !(await isOwed(taskId)));
 

@@ -1,14 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { defer } from '../../test/support/cleanup.js';
 import { artifact, chunk, status } from '../../test/support/pushes.js';
+import { until } from '../../test/support/until.js';
 import { seeded } from './random.js';
 import { statusOf, tally } from './request.js';
 
 export const AGENT = 'numbered';
-const SENDERS = 48;
 const PUSHES_PER_TASK = 25;
-/** Shorter than a long freeze, so that some pushes are given up and then stored after their successors. */
-const PATIENCE_MS = 2500;
 const RETRY_MS = 200;
 
 /** Every push carries its number as its text. */
@@ -23,7 +21,7 @@ function pushOf(taskId, number) {
  * Plays agents that send a task's pushes one after another, and writes each into the ledger. Half of the tasks
  * retry under an Idempotency-Key until they get a 202. The others send a chunk once and move on, as the SDKs do.
  */
-export async function startSenders(fleet, { seed, perSecond }) {
+export async function startSenders(fleet, { seed, count, perSecond, patienceMs }) {
   const webhook = await fleet.addAgent(AGENT);
   const route = seeded(seed, 'route');
   /** Each task's pushes, by number. */
@@ -37,7 +35,7 @@ export async function startSenders(fleet, { seed, perSecond }) {
     await sleep(Math.max(0, nextAt - performance.now()));
     const url = route.pick(fleet.ingestUrls());
     const sentAt = performance.now();
-    const answer = url ? await statusOf(url + webhook.path, headers, body, PATIENCE_MS) : 'no ingest';
+    const answer = url ? await statusOf(url + webhook.path, headers, body, patienceMs) : 'no ingest';
     tally(answers, answer);
     if (answer === 202) senders.lastAcknowledgedSentAt = Math.max(senders.lastAcknowledgedSentAt, sentAt);
     else await sleep(RETRY_MS);
@@ -68,11 +66,16 @@ export async function startSenders(fleet, { seed, perSecond }) {
     answers,
     lastAcknowledgedSentAt: 0,
     acknowledged: () => answers[202] ?? 0,
+    /** Waits for so many acknowledgements. Throws only if they stop coming. */
+    async reach(wanted) {
+      for (let soFar; (soFar = senders.acknowledged()) < wanted;)
+        await until(() => senders.acknowledged() > soFar);
+    },
     /** Plays the tasks in hand to their ends. */
     finish: () => ((state = 'finishing'), finished),
   };
   const finished = Promise.all(
-    Array.from({ length: SENDERS }, async () => {
+    Array.from({ length: count }, async () => {
       while (state === 'sending') await playTask(sent.size);
     }),
   );

@@ -1,0 +1,118 @@
+import { expect, test } from '@jest/globals';
+import { all, connect, post, startInbox } from './support/inbox.js';
+import { snapshot } from './support/pushes.js';
+import { startRedis } from './support/redis.js';
+import { eventually, until } from './support/until.js';
+
+const MAX_BYTES = 24 << 20;
+
+const result = (taskId, bytes) => snapshot(taskId, 'completed', { artifacts: { out: ['x'.repeat(bytes)] } });
+
+async function setUp(roles?, maxBytes = MAX_BYTES) {
+  const redis = await startRedis('--maxmemory', maxBytes);
+  const service = await startInbox({ redis: redis.url, roles, rateLimit: 0 });
+  const acknowledged = [];
+  const handled = new Set();
+  const subscribe = () =>
+    service.inbox.subscribe('s', { 'task.completed': ({ taskId }) => handled.add(taskId) });
+  await subscribe();
+  let made = 0;
+
+  async function push(bytes, webhook = service.webhook) {
+    const taskId = `task-${made++}`;
+    const response = await post(webhook, result(taskId, bytes));
+    if (response.status === 202) acknowledged.push(taskId);
+    return response;
+  }
+
+  return {
+    ...service,
+    redis,
+    push,
+    usedShare: async () => /used_memory:(\d+)/.exec(await redis.client.info('memory'))[1] / maxBytes,
+    /** Pushes until one is refused for want of room, and resolves to that answer. */
+    async fill(bytes, webhook?) {
+      for (;;) {
+        const answers = await Promise.all(Array.from({ length: 8 }, () => push(bytes, webhook)));
+        const refusal = answers.find(({ body }) => body.code === 'overloaded' || /OOM/.test(body.detail));
+        if (refusal) return refusal;
+      }
+    },
+    async expectAllHandled() {
+      expect(acknowledged.length).toBeGreaterThan(0);
+      await eventually(() => expect(acknowledged.filter((taskId) => !handled.has(taskId))).toEqual([]));
+    },
+    async expectNeverFull() {
+      expect(await redis.client.info('errorstats')).not.toContain('OOM');
+    },
+  };
+}
+
+test('near maxmemory ingest refuses early, the workers drain, and service resumes once there is room', async () => {
+  const { inbox, fill, push, usedShare, expectAllHandled, expectNeverFull } = await setUp();
+  await until(async () => {
+    expect(await fill(50_000)).toMatchObject({ status: 503, body: { code: 'overloaded' } });
+    return (await usedShare()) > 0.7;
+  });
+  await expectAllHandled();
+  await expectNeverFull();
+  expect((await push(3 << 20)).body.code).toBe('overloaded');
+
+  for (const task of await all((cursor) => inbox.tasks.list({ cursor, content: false })))
+    await inbox.tasks.delete(task);
+  await until(async () => (await push(2 << 20)).status === 202);
+  await expectAllHandled();
+});
+
+test.each([
+  ['small', 100, 8 << 20],
+  ['large', 200_000, MAX_BYTES],
+])(
+  'a queue that filled with %s pushes while the workers were down can be drained',
+  async (_, bytes, maxBytes) => {
+    const { options, fill, expectAllHandled, expectNeverFull } = await setUp(['ingest'], maxBytes);
+    expect(await fill(bytes)).toMatchObject({ status: 503, body: { code: 'overloaded' } });
+
+    await (await connect(options)).startWorkers();
+    await expectAllHandled();
+    await expectNeverFull();
+  },
+);
+
+test('an ingest process counts what others have queued', async () => {
+  const { options, webhook, fill, expectAllHandled, expectNeverFull } = await setUp(['ingest']);
+  await fill(200_000);
+  for (let restart = 0; restart < 4; restart += 1) {
+    const { url } = await startInbox({ ...options, roles: ['ingest'] });
+    const refusal = await fill(20_000, { ...webhook, url: `${url}/webhooks/${webhook.id}` });
+    expect(refusal.body.code).toBe('overloaded');
+  }
+
+  await (await connect(options)).startWorkers();
+  await expectAllHandled();
+  await expectNeverFull();
+});
+
+test('workers that start on a Redis that is full wait for room, and then keep to one job at a time', async () => {
+  const { options, redis, push, expectAllHandled } = await setUp(['ingest']);
+  await until(async () => (await push(100)).status === 202);
+  await redis.client.config('SET', 'maxmemory', 1);
+  expect((await push(100)).status).toBe(503);
+  const errors = [];
+  const logger = {
+    debug() {},
+    info() {},
+    warn() {},
+    error: (fields, msg) => errors.push({ ...fields, msg }),
+  };
+  await (await connect({ ...options, logger })).startWorkers();
+  await until(() => errors.some(({ msg, error }) => msg.startsWith('Cannot apply') && error.includes('OOM')));
+
+  await redis.client.config('SET', 'maxmemory', MAX_BYTES);
+  await expectAllHandled();
+  await eventually(async () => {
+    const queues = await redis.client.keys('*:apply:meta');
+    const limits = await Promise.all(queues.map((key) => redis.client.hget(key, 'concurrency')));
+    expect(limits).toEqual(['1', '1', '1', '1']);
+  });
+});
