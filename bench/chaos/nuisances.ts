@@ -37,7 +37,7 @@ export async function startNuisances(fleet, { largeBodies, slowBodies }) {
   const answers = {};
   const loops = [];
   const repeat = (name, connections, pauseMs, send, goesOn = () => true) => {
-    answers[name] = {};
+    answers[name] ??= {};
     const loop = async () => {
       while (!signal.aborted && goesOn()) {
         tally(answers[name], await send());
@@ -69,9 +69,11 @@ export async function startNuisances(fleet, { largeBodies, slowBodies }) {
     if (answer === 202) accepted.push(taskId);
     return answer;
   };
-  repeat('large body', 8, 1000, sendLarge, () => accepted.length < largeBodies);
+  // One that is answered too late is stored all the same, so it is the tries that are counted.
+  repeat('large body', 8, 1000, sendLarge, () => made < largeBodies);
+  repeat('large body', 1, 3000, sendLarge, () => accepted.length === 0);
 
   const stop = () => (stopping.abort(), Promise.all(loops));
   defer(stop);
-  return { answers, accepted, stop };
+  return { answers, accepted, hasSentLarge: () => made >= largeBodies && accepted.length > 0, stop };
 }

@@ -55,7 +55,7 @@ export async function runOverload({ seed, seconds, largeBodies, slowBodies, log 
   await sleep(seconds * 1000);
   await reach('real tasks reach their handler meanwhile', () => haveEnded(firstTasks));
   await reach("the hanging agent's tasks end without it", () => haveEnded(mute));
-  await reach('large bodies are taken', () => nuisances.accepted.length >= largeBodies);
+  await reach('large bodies are taken', nuisances.hasSentLarge);
   await nuisances.stop();
   if (fleet.crashes.length === 0) await senders.finish();
   await reach('every task reaches its handler', () =>
