@@ -179,7 +179,7 @@ describe('.env.example', () => {
   test('has every setting, at its default', () => {
     const names = Object.values(DEFINITIONS).map(({ name }) => name);
     expect(Object.keys(uncommented)).toEqual(expect.arrayContaining(names));
-    expect(readSettings({}, uncommented)).toEqual({ ...readSettings({}, {}), partitions: 4 });
+    expect(readSettings({}, uncommented)).toEqual({ ...readSettings({}, {}), partitions: 2 });
   });
 
   test('changes nothing when it is copied', () => {

@@ -5,6 +5,7 @@ import { parseUpdate } from '../src/protocol/parse.js';
 import { comparableTime, readTimestamp } from '../src/protocol/timestamp.js';
 import { partitionOf } from '../src/redis/keys.js';
 import { escapeId, unescapeId } from '../src/support/ids.js';
+import { isoTime } from '../src/support/text.js';
 
 const WORKING = { kind: 'status', taskId: 't', contextId: 'c', state: 'working', status: {} };
 const event = { taskId: 't', contextId: 'c', status: { state: 'working' } };
@@ -208,4 +209,16 @@ test("a sender's id is safe in a key, and comes back whole", () => {
 test('sequential task ids spread over the partitions', () => {
   const partitions = Array.from({ length: 24 }, (_, index) => partitionOf(`a:task-${index}`, 4));
   expect(new Set(partitions).size).toBe(4);
+});
+
+test('times are written as Date writes them', () => {
+  const times = fc.tuple(fc.integer({ min: 0, max: 4e12 }), fc.nat(70_000));
+  fc.assert(
+    fc.property(times, ([ms, later]) => {
+      expect([isoTime(ms), isoTime(ms + later)]).toEqual(
+        [ms, ms + later].map((each) => new Date(each).toISOString()),
+      );
+    }),
+    { seed: 1 },
+  );
 });

@@ -63,7 +63,7 @@ test('after 1,000 tasks end and their retention passes, Redis holds the keys tha
   await until(() => ended === 1000);
   await eventually(async () => expect(await inventory(redis.client)).toEqual(before));
   expect((await redis.client.keys('*')).filter((key) => FIXED.test(key)).length).toBeLessThanOrEqual(
-    4 * 10 + 3,
+    2 * 10 + 3,
   );
 }, 180_000);
 

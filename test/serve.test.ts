@@ -97,13 +97,13 @@ describe('a start that cannot work stops with the cause', () => {
       cli(['serve'], { env, cwd }),
       cli(['serve', '--role', 'ingress'], { env }),
       cli(['serve'], { env: { ...env, PORT: taken.port } }),
-      cli(['serve'], { env: { ...env, INBOX_PARTITIONS: '8' } }),
+      cli(['serve'], { env: { ...env, INBOX_PARTITIONS: '7' } }),
     ]);
     expect(outcomes).toMatchObject([
       { code: 1, stderr: 'PORT must be a whole number from 0 to 65535\n' },
       { code: 2, stderr: expect.stringContaining('ingest, api, worker') },
       { code: 1, stderr: expect.stringContaining('PORT must be a free port') },
-      { code: 1, stderr: expect.stringContaining('INBOX_PARTITIONS must be 4') },
+      { code: 1, stderr: expect.stringContaining('INBOX_PARTITIONS must be ') },
     ]);
   });
 

@@ -60,6 +60,8 @@ const NUMBERED_STATES: TaskState[] = [
 
 export function readState(value: string | number = 0): TaskState {
   if (typeof value === 'number') return NUMBERED_STATES[value] ?? 'unknown';
+  const usual = USUAL_STATES.get(value);
+  if (usual) return usual;
   const name = value
     .toLowerCase()
     .replace(/[^a-z]/g, '')
@@ -68,6 +70,12 @@ export function readState(value: string | number = 0): TaskState {
   return STATES_BY_LETTERS.get(name) ?? 'unknown';
 }
 
+const USUAL_STATES = new Map(
+  TASK_STATES.flatMap((state) => [
+    [state, state],
+    [`TASK_STATE_${state.toUpperCase().replace('-', '_')}`, state],
+  ]),
+);
 const STATES_BY_LETTERS = new Map(TASK_STATES.map((state) => [state.replace('-', ''), state]));
 
 export function readRole(value: string | number | undefined): Message['role'] {

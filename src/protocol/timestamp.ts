@@ -1,4 +1,5 @@
 import { isObject } from '../support/objects.js';
+import { isoTime } from '../support/text.js';
 
 const DATE_TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:[.,](\d+))?\s?(Z|[+-]\d\d(?::?\d\d)?)?$/i;
 const YEAR_10000 = 253_402_300_800_000;
@@ -6,7 +7,7 @@ const YEAR_10000 = 253_402_300_800_000;
 function format(ms: number, fraction: string): string | undefined {
   // A zero time is how Go and protobuf spell "not set".
   if (!(ms > 0 && ms < YEAR_10000)) return undefined;
-  return `${new Date(ms).toISOString().slice(0, 19)}${fraction && `.${fraction.slice(0, 9)}`}Z`;
+  return `${isoTime(ms).slice(0, 19)}${fraction && `.${fraction.slice(0, 9)}`}Z`;
 }
 
 /**

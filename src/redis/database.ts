@@ -10,7 +10,7 @@ import { checkServer } from './check-server.js';
 import { connect, type Client, type Manner } from './connect.js';
 import { agreeOnFormat } from './format.js';
 import { PartitionKeys, partitionOf, RegistryKeys } from './keys.js';
-import { Args, scriptSources, type Arg, type Command, type ScriptName } from './scripts.js';
+import { Args, scriptSources, type Command, type ScriptName } from './scripts.js';
 import { Signals } from './signals.js';
 
 /** A hash field, and what it must still hold for a write to go through. */
@@ -131,6 +131,10 @@ export class Database {
     return this.#closing.signal.aborted;
   }
 
+  get isCluster(): boolean {
+    return this.#address.topology === 'cluster';
+  }
+
   get isOpen(): boolean {
     return this.#partitions !== undefined;
   }
@@ -192,8 +196,8 @@ export class Database {
    */
   script<T>(name: ScriptName, keys: { base: string }, args: Args): Promise<T> {
     return this.use((redis) => {
-      const commands = redis as unknown as Record<string, (args: Arg[]) => Promise<T>>;
-      return commands[`inbox_${name}`]!([keys.base, `${keys.base}-`, ...args.values]);
+      const commands = redis as unknown as Record<string, (...args: unknown[]) => Promise<T>>;
+      return commands[`inbox_${name}`]!(keys.base, `${keys.base}-`, args.pack());
     });
   }
 

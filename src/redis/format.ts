@@ -5,10 +5,12 @@ import type { RegistryKeys } from './keys.js';
 /** The version of everything that is stored. Raise it, with a migration, when old code could misread new data. */
 const FORMAT = 1;
 
-const DEFAULT_PARTITIONS = 4;
+/** Two keep one Redis busy, and more would only make batches smaller. A cluster needs some on every node. */
+const defaultPartitions = ({ isCluster }: Connection): number => (isCluster ? 8 : 2);
 
 interface Connection {
   registry: RegistryKeys;
+  isCluster: boolean;
   use<T>(work: (redis: Client) => Promise<T>): Promise<T>;
 }
 
@@ -19,7 +21,7 @@ export async function agreeOnFormat(db: Connection, wanted: number | undefined):
     // Reads first, so that a Redis that is full can still be opened and drained.
     const stored = await redis.hmget(key, 'format', 'partitions');
     if (stored[0]) return stored;
-    await redis.hsetnx(key, 'partitions', wanted ?? DEFAULT_PARTITIONS);
+    await redis.hsetnx(key, 'partitions', wanted ?? defaultPartitions(db));
     await redis.hsetnx(key, 'format', FORMAT);
     return redis.hmget(key, 'format', 'partitions');
   });

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { pack } from 'msgpackr';
 
 /** Each script, with the files that it builds on beside `keys.lua` and `args.lua`. */
 const SCRIPTS = {
@@ -28,34 +29,38 @@ export function scriptSources(): [ScriptName, string][] {
 
 /** Builds a script's arguments in the form that `lua/args.lua` reads. */
 export class Args {
-  readonly values: Arg[];
+  readonly #values: Arg[];
 
   constructor(...values: Arg[]) {
-    this.values = values;
+    this.#values = values;
   }
 
   add(...values: Arg[]): this {
-    this.values.push(...values);
+    this.#values.push(...values);
     return this;
   }
 
   list(items: readonly Arg[]): this {
-    this.values.push(items.length);
-    for (const item of items) this.values.push(item);
+    this.#values.push(items.length);
+    for (const item of items) this.#values.push(item);
     return this;
   }
 
   commands(commands: Command[]): this {
-    this.values.push(commands.length);
+    this.#values.push(commands.length);
     for (const command of commands) this.list(command);
     return this;
   }
 
+  pack(): Buffer {
+    return pack(this.#values);
+  }
+
   /** A list of whatever `fill` adds. */
   group(fill: () => void): this {
-    const start = this.values.push(0);
+    const start = this.#values.push(0);
     fill();
-    this.values[start - 1] = this.values.length - start;
+    this.#values[start - 1] = this.#values.length - start;
     return this;
   }
 }

@@ -77,15 +77,12 @@ function sideCommands(db: Database, keys: PartitionKeys, { stored, change }: Com
 }
 
 function headFields({ stored, change }: Commit): string[] {
-  const { about, ...head } = change.head;
-  const fields = ['head', JSON.stringify(head)];
+  const { about, seq, createdAt, updatedAt, task } = change.head;
+  const fields = ['head', JSON.stringify({ seq, createdAt, updatedAt, task } satisfies Omit<Head, 'about'>)];
   if (about !== stored.head?.about) fields.push('about', JSON.stringify(about));
   if (change.history) fields.push('history', JSON.stringify(change.history));
   if (change.writes.length > 0) {
-    fields.push(
-      'artifacts',
-      (head.task?.artifacts ?? []).map(({ info }) => escapeId(info.artifactId)).join(' '),
-    );
+    fields.push('artifacts', (task?.artifacts ?? []).map(({ info }) => escapeId(info.artifactId)).join(' '));
   }
   return fields;
 }

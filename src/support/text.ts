@@ -33,8 +33,15 @@ export function decodeText(bytes: Uint8Array): string {
   return utf8.decode(bytes);
 }
 
+let lastMinute = { minute: NaN, text: '' };
+
 export function isoTime(ms: number): string;
 export function isoTime(ms: number | undefined): string | undefined;
 export function isoTime(ms: number | undefined): string | undefined {
-  return ms === undefined ? undefined : new Date(ms).toISOString();
+  if (ms === undefined) return undefined;
+  // Formatting a date is slow, and nearly every time falls in the same minute as the last.
+  const minute = Math.floor(ms / 60_000);
+  if (minute !== lastMinute.minute) lastMinute = { minute, text: new Date(ms).toISOString().slice(0, -7) };
+  const within = String(Math.floor(ms - minute * 60_000)).padStart(5, '0');
+  return `${lastMinute.text}${within.slice(0, 2)}.${within.slice(2)}Z`;
 }

@@ -47,11 +47,12 @@ export interface KeyedArrival extends Arrival {
 
 export function withKeys(arrival: Arrival): KeyedArrival {
   const { update, deliveryId } = arrival;
+  // The spread comes last: V8 is slow to add fields to a copy.
   const keyed: KeyedArrival = {
-    ...arrival,
     deliveryKeys: [receiptKey(arrival)],
     statusKeys: [],
     contentKeys: [],
+    ...arrival,
   };
   // With the content mixed in, a sender that reuses one id for different pushes loses none.
   if (deliveryId !== undefined) keyed.deliveryKeys.push(`delivery:${fingerprint([deliveryId, update])}`);

@@ -38,16 +38,13 @@ export const APPLIED: Judgement = { verdict: 'applied' };
 export const duplicate = (reason: string): Judgement => ({ verdict: 'duplicate', reason });
 export const stale = (reason: string): Judgement => ({ verdict: 'stale', reason });
 
-function copyOf(head: Head): Head {
-  const { task } = head;
-  return {
-    ...head,
-    task: task && {
-      ...task,
-      polling: { ...task.polling },
-      artifacts: task.artifacts.map((artifact) => ({ ...artifact })),
-    },
+/** Object.assign, not a spread: V8 is many times slower to add a field to a spread's copy. */
+function copyOf({ about, seq, createdAt, updatedAt, task }: Head): Head {
+  const nested = task && {
+    polling: Object.assign({}, task.polling),
+    artifacts: task.artifacts.map((artifact) => ({ ...artifact })),
   };
+  return { about, seq, createdAt, updatedAt, task: task && Object.assign({}, task, nested) };
 }
 
 function newHead({ agent, update, id }: KeyedArrival, now: number): Head {

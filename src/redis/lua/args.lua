@@ -1,4 +1,6 @@
--- Reads ARGV in order. A list is its length, then its items; a command is a list.
+-- Reads the arguments in order. A list is its length, then its items; a command is a list.
+-- They come packed as one, which costs both sides far less than thousands of separate ones.
+local ARGV = cmsgpack.unpack(ARGV[1])
 local position = 0
 
 local function arg()
@@ -24,6 +26,13 @@ local function in_pieces(first, last, visit)
   end
 end
 
+-- Calls a command that takes any number of items, if there are any.
+local function call_with(command, target, items)
+  for from = 1, #items, 1000 do
+    call(command, target, unpack(items, from, math.min(from + 999, #items)))
+  end
+end
+
 local function run_commands()
   for _ = 1, count() do
     call(unpack(ARGV, list()))
@@ -33,7 +42,8 @@ end
 -- Runs `work` on each of the remaining lists. A damaged key fails that list alone.
 local function each_isolated(work)
   local results = {}
-  while position < #ARGV do
+  local length = #ARGV
+  while position < length do
     local first, last = list()
     position = first - 1
     local ok, result = pcall(work)

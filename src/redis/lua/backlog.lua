@@ -11,14 +11,9 @@ end
 
 -- A lane is one subscriber's way through one subject's events, or through one replayed event
 -- ("subject#seq"). It exists only while events are owed, and holds "<last seq done> <lease token>".
-local function read_lane(subscriber, lane)
-  local done, token = string.match(call('HGET', key('lanes', subscriber), lane) or '', '^(%d+) ?(.*)$')
+local function parse_lane(state)
+  local done, token = string.match(state or '', '^(%d+) ?(.*)$')
   return tonumber(done), token
-end
-
-local function drop_lane(subscriber, lane)
-  call('ZREM', key('owed', subscriber), lane)
-  call('HDEL', key('lanes', subscriber), lane)
 end
 
 -- A dead letter's entry is "<time>:<id>", and sorts by time.

@@ -1,10 +1,12 @@
 -- Apply's one atomic write. For each subject whose version is still the one that was read: its record,
 -- dedupe keys, events, log, indexes and schedule, and the debt to every subscriber.
-local FEED_LENGTH = 10000
+local FEED_LENGTH = '10000'
 local TASK_LOG_LENGTH = 1000
 local version, now = arg(), clock()
 local subscribers = call('HKEYS', key('subscribers'))
-local emitted = {}
+local feed_key = key('feed')
+local emitted, lanes_keys, opened = {}, {}, {}
+for index, subscriber in ipairs(subscribers) do lanes_keys[index], opened[index] = key('lanes', subscriber), {} end
 
 local function append_events(subject, first, last)
   if last < first then return end
@@ -13,11 +15,12 @@ local function append_events(subject, first, last)
   for index = first, last do
     local kind = type_of(ARGV[index])
     emitted[kind] = (emitted[kind] or 0) + 1
-    call('XADD', key('feed'), 'MAXLEN', '~', FEED_LENGTH, '*', 'event', subject .. '#' .. (length - last + index))
+    call('XADD', feed_key, 'MAXLEN', '~', FEED_LENGTH, '*', 'event', subject .. '#' .. (length - last + index))
   end
-  for _, subscriber in ipairs(subscribers) do
-    if call('HSETNX', key('lanes', subscriber), subject, length - (last - first + 1)) == 1 then
-      call('ZADD', key('owed', subscriber), now, subject)
+  for index, lanes_key in ipairs(lanes_keys) do
+    if call('HSETNX', lanes_key, subject, length - (last - first + 1)) == 1 then
+      local scores = opened[index]
+      scores[#scores + 1], scores[#scores + 2] = now, subject
     end
   end
 end
@@ -48,8 +51,9 @@ local results = each_isolated(function()
   return 'committed'
 end)
 
-for kind, amount in pairs(emitted) do
-  for _, subscriber in ipairs(subscribers) do add_backlog(subscriber, kind, amount) end
+for index, subscriber in ipairs(subscribers) do
+  call_with('ZADD', key('owed', subscriber), opened[index])
+  for kind, amount in pairs(emitted) do add_backlog(subscriber, kind, amount) end
 end
 save_tally(now)
 if next(emitted) then call('PUBLISH', base .. 'events', '') end

@@ -1,47 +1,64 @@
--- What claiming and settling share.
+-- What claiming and settling share. Changes to lanes are noted, and `save_lanes` writes them all at once.
 local MAX_SKIPPED = 500
 local MAX_BYTES = 4194304
-local bytes = 0
 local subscriber, lease_ms, now = arg(), count(), clock()
-local wanted, passed = {}, {}
+local wanted = {}
 for pattern in words(arg()) do wanted[pattern] = true end
 local active = call('HGET', key('subscribers'), subscriber) == 'active'
+local lanes_key, owed_key, attempts_key = key('lanes', subscriber), key('owed', subscriber), key('attempts', subscriber)
+
+-- By lane: its new value (false once nothing is owed), and when it is next due.
+local states, dues = {}, {}
+local passed, bytes = {}, 0
 
 local function wants(kind)
-  return wanted['*'] or wanted[kind] or wanted[string.match(kind, '^[^.]*') .. '.*']
+  return wanted[kind] or wanted[string.match(kind, '^[^.]*') .. '.*']
 end
 
 local function pass(kind)
   passed[kind] = (passed[kind] or 0) + 1
 end
 
-local function save_backlog()
+local function park(lane, state, due)
+  states[lane], dues[lane] = state, due
+end
+
+local function save_lanes()
+  local values, scores, dropped = {}, {}, {}
+  for lane, state in pairs(states) do
+    if state then
+      values[#values + 1], values[#values + 2] = lane, state
+      scores[#scores + 1], scores[#scores + 2] = dues[lane], lane
+    else
+      dropped[#dropped + 1] = lane
+    end
+  end
+  call_with('ZREM', owed_key, dropped)
+  call_with('HDEL', lanes_key, dropped)
+  call_with('HSET', lanes_key, values)
+  call_with('ZADD', owed_key, scores)
   for kind, amount in pairs(passed) do add_backlog(subscriber, kind, -amount) end
 end
 
-local function park(lane, state, due)
-  call('HSET', key('lanes', subscriber), lane, state)
-  call('ZADD', key('owed', subscriber), due, lane)
-end
-
--- Leases the lane to `token` and returns its next wanted event. With no token, or once
--- this answer is large, only parks it.
--- Returns 'idle' if nothing is owed any more, and 'parked' if the lane waits for another claim.
+-- Leases the lane to `token` and returns its next wanted event. With no token, or once this answer is large,
+-- only parks it. Returns 'idle' if nothing is owed any more, and 'parked' if it waits for another claim.
 local function advance(lane, done, token)
-  local subject, replayed = string.match(lane, '^(.*)#(%d+)$')
-  subject = subject or lane
+  local subject, replayed = lane, nil
+  local mark = string.find(lane, '#', 1, true)
+  if mark then subject, replayed = string.sub(lane, 1, mark - 1), tonumber(string.sub(lane, mark + 1)) end
+
   for _ = 1, MAX_SKIPPED do
-    local event = not (replayed and done >= tonumber(replayed)) and redis.pcall('LINDEX', key('events', subject), done)
+    local event = not (replayed and done >= replayed) and redis.pcall('LINDEX', key('events', subject), done)
     if type(event) ~= 'string' then
-      drop_lane(subscriber, lane)
+      park(lane, false)
       if replayed then call('HDEL', key('dead-of', subject), subscriber .. ' ' .. replayed .. ' replay') end
       return 'idle'
     end
-    if replayed or wants(type_of(event)) then
+    if replayed or wanted['*'] or wants(type_of(event)) then
       if not token or bytes > MAX_BYTES then break end
       bytes = bytes + #event
       park(lane, done .. ' ' .. token, now + lease_ms)
-      return { lane, event, call('HGET', key('head', subject), 'about'), call('HGET', key('attempts', subscriber), lane) }
+      return { lane, event, call('HGET', key('head', subject), 'about') }
     end
     pass(type_of(event))
     done = done + 1

@@ -6,14 +6,18 @@ if (call('HGET', key('head', subject), 'version') or '') ~= expected then return
 local subscribers = call('HKEYS', key('subscribers'))
 local dead = call('HGETALL', key('dead-of', subject))
 
+local function done_in(subscriber, lane)
+  return (parse_lane(call('HGET', key('lanes', subscriber), lane)))
+end
+
 local function each_lane(visit)
   for _, subscriber in ipairs(subscribers) do
-    local done = read_lane(subscriber, subject)
+    local done = done_in(subscriber, subject)
     if done then visit(subscriber, subject, done, -1) end
   end
   for index = 1, #dead, 2 do
     local subscriber, seq = string.match(dead[index], '^(%S+) (%d+) replay$')
-    if subscriber and read_lane(subscriber, dead[index + 1]) then visit(subscriber, dead[index + 1], seq - 1, seq - 1) end
+    if subscriber and done_in(subscriber, dead[index + 1]) then visit(subscriber, dead[index + 1], seq - 1, seq - 1) end
   end
 end
 
@@ -31,7 +35,8 @@ each_lane(function(subscriber, lane, from, to)
   for _, event in ipairs(call('LRANGE', key('events', subject), from, to)) do
     add_backlog(subscriber, type_of(event), -1)
   end
-  drop_lane(subscriber, lane)
+  call('ZREM', key('owed', subscriber), lane)
+  call('HDEL', key('lanes', subscriber), lane)
   call('HDEL', key('attempts', subscriber), lane)
 end)
 for index = 1, #dead, 2 do

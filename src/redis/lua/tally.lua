@@ -1,5 +1,6 @@
 -- Counts pushes by agent and by minute, and logs them.
-local LOG_LENGTH = 5000
+local LOG_LENGTH = '5000'
+local log_key = key('notifications')
 local MINUTES_KEPT = 60
 local by_agent, by_verdict = {}, {}
 
@@ -11,7 +12,7 @@ local function tally(agent, verdict, amount)
 end
 
 local function log_push(entry)
-  call('XADD', key('notifications'), 'MAXLEN', '~', LOG_LENGTH, '*', 'entry', entry)
+  call('XADD', log_key, 'MAXLEN', '~', LOG_LENGTH, '*', 'entry', entry)
 end
 
 local function save_tally(now)
