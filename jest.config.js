@@ -7,6 +7,7 @@ export default {
   globalSetup: '<rootDir>/test/support/global-setup.js',
   setupFilesAfterEnv: ['<rootDir>/test/support/setup.ts'],
   // A limit for hangs only: tests wait for conditions, and a busy machine must not fail them.
-  testTimeout: 90_000,
-  maxWorkers: 2,
+  testTimeout: 180_000,
+  // Many tests wait for other processes, so a worker for each core would leave cores idle.
+  maxWorkers: 3,
 };

@@ -5,6 +5,7 @@ import { parseUpdate } from '../src/protocol/parse.js';
 import { record } from './support/http.js';
 import { post, startInbox } from './support/inbox.js';
 import { terminalOf, textsOf, typesOf } from './support/pushes.js';
+import { until } from './support/until.js';
 
 const folder = new URL('captures/', import.meta.url);
 const captures = readdirSync(folder, { recursive: true })
@@ -24,33 +25,55 @@ function withToken({ authorization, ...headers }, captured, token) {
   return { ...Object.fromEntries(swapped), ...(authorization && { authorization: `Bearer ${token}` }) };
 }
 
-async function expectOutcome(service, { expect: expected, finalTask }, questions) {
-  const task = await service.task(expected.taskId);
-  const events = await service.events(expected.taskId);
-  expect(task).toMatchObject({ contextId: expected.contextId, state: expected.state });
-  expect(textsOf(task)).toEqual(expected.artifactText);
-  expect(task.artifacts).toEqual(parseUpdate(finalTask).artifacts);
-  expect(typesOf(terminalOf(events))).toEqual([`task.${expected.state}`]);
-  expect(events.filter(({ type }) => type === 'task.input-required')).toHaveLength(questions);
+async function expectOutcome(service, agent, { name, expect: expected, finalTask }, inputRequiredCount) {
+  const task = await service.task(expected.taskId, agent);
+  const events = await service.events(expected.taskId, agent);
+  const { taskId, contextId, state, artifacts } = task;
+  expect({
+    name,
+    taskId,
+    contextId,
+    state,
+    artifacts,
+    artifactText: textsOf(task),
+    endings: typesOf(terminalOf(events)),
+    inputRequiredCount: events.filter(({ type }) => type === 'task.input-required').length,
+  }).toEqual({
+    name,
+    ...expected,
+    artifacts: parseUpdate(finalTask).artifacts,
+    endings: [`task.${expected.state}`],
+    inputRequiredCount,
+  });
 }
 
 test('there are captures of every sender', () => {
   expect(new Set(captures.map(({ name }) => name.split('/')[0])).size).toBe(10);
 });
 
-describe.each(Object.keys(ORDERS))('%s', (order) => {
-  test.each(captures)('$name', async (capture) => {
-    const service = await startInbox();
-    const webhook = await service.inbox.webhooks.create('a');
+test.each(Object.keys(ORDERS))('every capture gives what it should: %s', async (order) => {
+  const service = await startInbox();
+  for (const capture of captures) {
+    const agent = capture.name.replace('/', '.');
+    await service.inbox.agents.set(agent);
+    const webhook = await service.inbox.webhooks.create(agent);
+    let last;
     for (const { headers, body } of ORDERS[order](capture.requests)) {
-      await service.push(Buffer.from(body), webhook, withToken(headers, capture.token, webhook.token));
+      last = await post(webhook, Buffer.from(body), withToken(headers, capture.token, webhook.token));
+      expect([agent, last.status]).toEqual([agent, 202]);
     }
+    await until(async () =>
+      (await service.inbox.notifications.list({ limit: 20 })).items.some(
+        ({ id }) => id === last.body.receiptId,
+      ),
+    );
     await expectOutcome(
       service,
+      agent,
       capture,
       order === 'last request first' ? 0 : capture.expect.inputRequiredCount,
     );
-  });
+  }
 });
 
 describe('A2A 0.1 with its own JWTs', () => {
@@ -74,7 +97,7 @@ describe('A2A 0.1 with its own JWTs', () => {
     freezeDate(issuedAt + 1000);
     for (const { headers, body } of capture.requests)
       await service.push(Buffer.from(body), service.webhook, headers);
-    await expectOutcome(service, capture, capture.expect.inputRequiredCount);
+    await expectOutcome(service, 'a', capture, capture.expect.inputRequiredCount);
     expect((await post(service.webhook, `${first.body} `, first.headers)).status).toBe(401);
 
     jest.setSystemTime(issuedAt + 301_000);

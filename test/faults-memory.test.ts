@@ -113,6 +113,6 @@ test('workers that start on a Redis that is full wait for room, and then keep to
   await eventually(async () => {
     const queues = await redis.client.keys('*:apply:meta');
     const limits = await Promise.all(queues.map((key) => redis.client.hget(key, 'concurrency')));
-    expect(limits).toEqual(['1', '1', '1', '1']);
+    expect(limits).toEqual(['1', '1']);
   });
 });

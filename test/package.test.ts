@@ -34,8 +34,18 @@ async function installInEmptyFolder(spec) {
   return cwd;
 }
 
-/** Follows the README: the service, the sample agent, and the example program. */
-async function expectWorkingInstall(cwd) {
+async function followReadme(cwd, command) {
+  const demo = launch(command, ['demo', '--keep'], { cwd });
+  const [, agentUrl] = await demo.prints(/sample agent at (\S+)\..*Ctrl-C/s);
+  writeFileSync(`${cwd}/app.mjs`, snippets('README.md', 'js')[0]);
+  const app = launch(process.execPath, ['app.mjs', agentUrl], { cwd });
+  await app.prints(/Done: Flight 214 to Paris/);
+  await app.stop();
+  expect(await demo.stop()).toBe(0);
+}
+
+/** The command, the Lua scripts, the console, both entry points and their types. */
+async function expectWorkingInstall(cwd, whileServing?) {
   const command = `${cwd}/node_modules/.bin/a2a-inbox`;
   const service = launch(command, ['serve'], { cwd, env: { PORT: '0' } });
   const [consoleUrl] = await service.prints(/http:\S+\/console/);
@@ -47,13 +57,8 @@ async function expectWorkingInstall(cwd) {
     .get('')
     .expect(200);
 
-  const demo = launch(command, ['demo', '--keep'], { cwd });
-  const [, agentUrl] = await demo.prints(/sample agent at (\S+)\..*Ctrl-C/s);
-  writeFileSync(`${cwd}/app.mjs`, snippets('README.md', 'js')[0]);
-  const app = launch(process.execPath, ['app.mjs', agentUrl], { cwd });
-  await app.prints(/Done: Flight 214 to Paris/);
-  await app.stop();
-  expect([await demo.stop(), await service.stop()]).toEqual([0, 0]);
+  await whileServing?.(cwd, command);
+  expect(await service.stop()).toBe(0);
 
   writeFileSync(`${cwd}/testing.mjs`, snippets('docs/handlers.md', 'js')[0]);
   await succeed(cwd, process.execPath, 'testing.mjs');
@@ -99,13 +104,13 @@ test(
       (await succeed(source, 'npm', 'pack', '--silent')).trim().split('\n').at(-1),
     );
     await succeed(source, `${ROOT}node_modules/.bin/publint`, 'run', tarball, '--strict');
-    await expectWorkingInstall(await installInEmptyFolder(tarball));
+    await expectWorkingInstall(await installInEmptyFolder(tarball), followReadme);
   },
   INSTALL_MS,
 );
 
 test(
-  'a git URL works as the README says',
+  'a git URL installs a working package',
   async () => {
     const source = copyOfSource();
     const commit =

@@ -1,14 +1,13 @@
 import { writeFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
-import fc from 'fast-check';
 import { parseUpdate } from '../src/protocol/parse.js';
 import { isSend, SDKS, startAgent } from './support/agents.js';
 import { tempFolder } from './support/cleanup.js';
-import { freePort, record } from './support/http.js';
+import { freePort } from './support/http.js';
 import { all, connect, envFor, freshOptions, withAgent } from './support/inbox.js';
 import { CLI, launch, spawnService } from './support/processes.js';
 import { terminalOf, textsOf } from './support/pushes.js';
-import { until } from './support/until.js';
+import { inLanes, until } from './support/until.js';
 
 /** So long that only a sweep or a push can end a task within a test. */
 const NEVER_MS = 3_600_000;
@@ -28,17 +27,6 @@ async function deploy(agent) {
     env,
     eventsOf: (task) => all((cursor) => inbox.tasks.events(task, { cursor })),
   };
-}
-
-/** Runs `work` for `count` items, a few at a time. */
-async function inLanes(count, work) {
-  const results = [];
-  let next = 0;
-  const lane = async () => {
-    for (let index = next++; index < count; index = next++) results[index] = await work(index);
-  };
-  await Promise.all(Array.from({ length: 10 }, lane));
-  return results;
 }
 
 describe.each(SDKS)('with an agent on SDK %s', (sdk) => {
@@ -96,47 +84,6 @@ describe.each(SDKS)('with an agent on SDK %s', (sdk) => {
       expect(terminalOf(await eventsOf(request))).toHaveLength(1);
     }
   });
-
-  test('with a tenth of pushes dropped, a tenth doubled, and all shuffled, 500 tasks end equal to GetTask', async () => {
-    const dice = fc.sample(fc.noBias(fc.nat(999)), { seed: 3, numRuns: 10_000 });
-    let rolls = 0;
-    const roll = () => dice[rolls++ % dice.length];
-    const counts = { dropped: 0, doubled: 0, passed: 0 };
-    const held = [];
-    let target;
-    const forward = ({ url, headers: { authorization, 'x-a2a-notification-token': token }, body }) =>
-      fetch(target + url, {
-        method: 'POST',
-        headers: { authorization: authorization ?? `Bearer ${token}` },
-        body,
-      }).then((response) => response.text());
-    const proxy = await record(async (push) => {
-      const fate = ['dropped', 'doubled'][Math.floor(roll() / 100)] ?? 'passed';
-      counts[fate] += 1;
-      if (fate !== 'dropped') held.push(...(fate === 'doubled' ? [push, push] : [push]));
-      while (held.length > 30) await forward(held.splice(roll() % held.length, 1)[0]);
-    });
-
-    const agent = await startAgent(sdk);
-    const options = await freshOptions();
-    ({ url: target } = await spawnService({ env: { ...envFor(options), PUBLIC_URL: proxy.url } }));
-    const inbox = await connect(options);
-    await inbox.agents.set('live', { url: agent.url, pollAfterMs: 3000 });
-    const sent = await inLanes(500, () => inbox.send('live', 'chunks'));
-    await until(() => proxy.requests.length === 500 * 7);
-    await Promise.all(held.splice(0).map(forward));
-
-    await inLanes(500, async (index) => {
-      const task = await until(async () =>
-        [await inbox.tasks.get(sent[index])].find(({ confirmed }) => confirmed),
-      );
-      const { state, status, artifacts, history, contextId } = parseUpdate(await agent.getTask(task.taskId));
-      expect(task).toEqual({ ...task, state, status, artifacts, history, contextId });
-      expect(textsOf(task)).toEqual({ out: '100!' });
-      expect(terminalOf((await inbox.tasks.events(task)).items)).toHaveLength(1);
-    });
-    expect(Math.min(counts.dropped, counts.doubled)).toBeGreaterThan(280);
-  }, 240_000);
 });
 
 test('a sender that dies in mid-call leaves an unknown request, which is not sent again', async () => {

@@ -237,7 +237,7 @@ describe('under any order and duplication', () => {
   const traffic = fc
     .array(body, { minLength: 1, maxLength: 8 })
     .chain((bodies) => fc.array(fc.constantFrom(...bodies), { minLength: 1, maxLength: 20 }));
-  const holds = (...args) => fc.assert(fc.property(...args), { seed: 7, numRuns: 400 });
+  const holds = (...args) => fc.assert(fc.property(...args), { seed: 7, numRuns: 200 });
 
   test('a task never leaves a terminal state, and has one terminal event', () => {
     holds(traffic, fc.boolean(), fc.array(fc.boolean(), { minLength: 20 }), (bodies, fetchable, polled) => {

@@ -133,7 +133,11 @@ describe('a cluster, with TLS and a password', () => {
     const partitionsOn = async ({ client }) => [
       ...new Set((await client.keys('*:head:*')).map((key) => /{(\w+)}/.exec(key)[1]).sort()),
     ];
-    expect(await Promise.all(cluster.nodes.map(partitionsOn))).toEqual([['p3'], ['p2'], ['p0', 'p1']]);
+    expect(await Promise.all(cluster.nodes.map(partitionsOn))).toEqual([
+      ['p3', 'p7'],
+      ['p2', 'p6'],
+      ['p0', 'p1', 'p4', 'p5'],
+    ]);
     expect(conversation.service.logs.filter(({ level }) => level === 'error')).toEqual([]);
   });
 

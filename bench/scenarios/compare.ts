@@ -4,8 +4,6 @@ import { medians, megabytes, percentile, show } from '../figures.js';
 import { clock, openConnections, PUSHES_PER_TASK, send, statusUpdates } from '../load.js';
 import { RECEIVERS } from '../receivers.js';
 
-const WARM_UP_WAVES = 2;
-
 async function cpuUs({ ingest, worker, redisCpuUs }) {
   return (await ingest()).cpuUs + (worker ? (await worker()).cpuUs + (await redisCpuUs()) : 0);
 }
@@ -45,13 +43,13 @@ async function measure(receiver, connections, bodies, perSecond?) {
 }
 
 /** Runs the receivers in turn, `rounds` times over, each time with fresh processes that have been warmed up. */
-async function alternate({ rounds, only }, run) {
+async function alternate({ rounds, only }, warmUpTasks, run) {
   const results = {};
   for (let round = 1; round <= rounds; round += 1) {
     for (const [name, start] of Object.entries(RECEIVERS).filter(([each]) => each.includes(only ?? ''))) {
       const receiver = await start();
       const connections = await openConnections(receiver.webhook);
-      await measure(receiver, connections, statusUpdates(WARM_UP_WAVES));
+      await measure(receiver, connections, statusUpdates(1, warmUpTasks));
       // Fresh connections: a baseline may have closed idle ones while its workers caught up.
       const figures = await run(receiver, await openConnections(receiver.webhook));
       (results[name] ??= []).push(figures);
@@ -65,8 +63,8 @@ async function alternate({ rounds, only }, run) {
 }
 
 export async function throughput(options) {
-  const rows = await alternate(options, (receiver, connections) =>
-    measure(receiver, connections, statusUpdates(3)),
+  const rows = await alternate(options, 1000, (receiver, connections) =>
+    measure(receiver, connections, statusUpdates(2)),
   );
   show('At full speed (medians of the rounds; latencies in ms; peak resident memory)', rows);
   const ratio = rows['a2a-inbox']?.['handled/s'] / rows.textbook?.['handled/s'];
@@ -74,7 +72,7 @@ export async function throughput(options) {
 }
 
 export async function latency(options) {
-  const rows = await alternate(options, async (receiver, connections) => {
+  const rows = await alternate(options, 500, async (receiver, connections) => {
     const figures = await measure(receiver, connections, statusUpdates(1, 200), 200);
     return Object.fromEntries(Object.entries(figures).filter(([name]) => /p\d\d|acks/.test(name)));
   });

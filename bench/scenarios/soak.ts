@@ -3,7 +3,7 @@ import { megabytes, show } from '../figures.js';
 import { openConnections, send, statusUpdates } from '../load.js';
 import { startOurs } from '../receivers.js';
 
-const PER_SECOND = 1000;
+const PER_SECOND = 500;
 
 /** With a retention of 30 s, so that Redis too must level off. */
 export async function soak({ minutes }) {

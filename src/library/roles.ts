@@ -1,23 +1,14 @@
 import type { Router } from 'express';
 import { startWorkers } from '../../workers/index.js';
-import { InboxError } from '../errors.js';
 import { createWebhookRouter } from '../ingest/router.js';
+import { throughOutage } from '../redis/outage.js';
 import type { Runtime } from '../runtime.js';
-import { sleep } from '../support/async.js';
 import { messageOf } from '../support/text.js';
 
 /** Runs `work` as soon as Redis is there, and again for as long as it fails for want of Redis. */
 export async function onceRedisAnswers<T>({ store, closing }: Runtime, work: () => Promise<T>): Promise<T> {
   await store.db.opened;
-  for (;;) {
-    try {
-      return await work();
-    } catch (error) {
-      if (closing.aborted || !(error instanceof InboxError) || error.code !== 'redis_unavailable')
-        throw error;
-      await sleep(250, closing);
-    }
-  }
+  return throughOutage(work, closing);
 }
 
 /** Agents do not retry, so after any spell without ingest, workers or Redis, every open task is fetched. */

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Resolves to the first result of `look` that is neither falsy nor a throw. The limit only turns a hang into an error. */
-export async function until(look, limitMs = 60_000) {
+export async function until(look, limitMs = 120_000) {
   const deadline = performance.now() + limitMs;
   const failure = new Error(`Never came true: ${look}`);
   for (let pause = 5; ; pause = Math.min(pause * 1.5, 100)) {
@@ -19,4 +19,15 @@ export async function until(look, limitMs = 60_000) {
 /** Waits until the expectations in `check` hold. */
 export function eventually(check, limitMs?) {
   return until(async () => (await check(), true), limitMs);
+}
+
+/** Runs `work` for `count` items, a few at a time. */
+export async function inLanes(count, work) {
+  const results = [];
+  let next = 0;
+  const lane = async () => {
+    for (let index = next++; index < count; index = next++) results[index] = await work(index);
+  };
+  await Promise.all(Array.from({ length: 10 }, lane));
+  return results;
 }
