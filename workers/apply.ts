@@ -3,6 +3,7 @@ import { markAnswered } from '../src/agents/requests.js';
 import { faultReporter } from '../src/config/logger.js';
 import { InboxError } from '../src/errors.js';
 import type { PartitionKeys } from '../src/redis/keys.js';
+import { isOutage } from '../src/redis/outage.js';
 import type { JobData } from '../src/redis/queues.js';
 import { requestKey } from '../src/redis/requests.js';
 import type { Store } from '../src/redis/store.js';
@@ -23,7 +24,7 @@ const RETRY_MS = 200;
 
 /** A fault of the moment, which says nothing about the arrival. */
 const isPassing = (error: unknown): boolean =>
-  error instanceof InboxError && (error.code === 'redis_unavailable' || error.code === 'closed');
+  isOutage(error) || (error instanceof InboxError && error.code === 'closed');
 
 function readRequest(subject: string, arrivals: KeyedArrival[]): ReadRequest {
   const needs = arrivals.map(partsNeeded);
@@ -105,7 +106,8 @@ async function applyBatch(runtime: Runtime, keys: PartitionKeys, arrivals: Arriv
       const own = pending.get(stored.subject) ?? [];
       if (stored.erased)
         await logUnapplied(runtime, keys, own, { verdict: 'stale', reason: 'the task was erased' });
-      const agent = (await store.agents.cached(agentOf(stored.subject))) ?? {};
+      const name = agentOf(stored.subject);
+      const agent = store.agents.peek(name) ?? (await store.agents.cached(name)) ?? {};
       const origins = await originsOf(store, stored, own);
       const change = stored.erased ? undefined : fold(stored, own, { now: Date.now(), agent, origins });
       if (!change) pending.delete(stored.subject);

@@ -43,13 +43,13 @@ async function measure(receiver, connections, bodies, perSecond?) {
 }
 
 /** Runs the receivers in turn, `rounds` times over, each time with fresh processes that have been warmed up. */
-async function alternate({ rounds, only }, warmUpTasks, run) {
+async function alternate({ rounds, only }, warmUp, run) {
   const results = {};
   for (let round = 1; round <= rounds; round += 1) {
     for (const [name, start] of Object.entries(RECEIVERS).filter(([each]) => each.includes(only ?? ''))) {
       const receiver = await start();
       const connections = await openConnections(receiver.webhook);
-      await measure(receiver, connections, statusUpdates(1, warmUpTasks));
+      await measure(receiver, connections, statusUpdates(warmUp.waves, warmUp.tasks));
       // Fresh connections: a baseline may have closed idle ones while its workers caught up.
       const figures = await run(receiver, await openConnections(receiver.webhook));
       (results[name] ??= []).push(figures);
@@ -63,7 +63,7 @@ async function alternate({ rounds, only }, warmUpTasks, run) {
 }
 
 export async function throughput(options) {
-  const rows = await alternate(options, 1000, (receiver, connections) =>
+  const rows = await alternate(options, { waves: 2, tasks: 1000 }, (receiver, connections) =>
     measure(receiver, connections, statusUpdates(2)),
   );
   show('At full speed (medians of the rounds; latencies in ms; peak resident memory)', rows);
@@ -72,7 +72,7 @@ export async function throughput(options) {
 }
 
 export async function latency(options) {
-  const rows = await alternate(options, 500, async (receiver, connections) => {
+  const rows = await alternate(options, { waves: 1, tasks: 500 }, async (receiver, connections) => {
     const figures = await measure(receiver, connections, statusUpdates(1, 200), 200);
     return Object.fromEntries(Object.entries(figures).filter(([name]) => /p\d\d|acks/.test(name)));
   });

@@ -74,15 +74,13 @@ export class Receiver {
     }
   }
 
-  lookUp(webhookId: string): Promise<{ webhook: StoredWebhook; agent: StoredAgent }> {
+  async lookUp(webhookId: string): Promise<{ webhook: StoredWebhook; agent: StoredAgent }> {
     const { webhooks, agents } = this.#runtime.store;
-    const find = async (): Promise<{ webhook: StoredWebhook; agent: StoredAgent }> => {
-      const webhook = /^wh_[\da-f]{24}$/.test(webhookId) ? await webhooks.cached(webhookId) : undefined;
-      const agent = webhook && (await agents.cached(webhook.agent));
-      if (!webhook || !agent) throw unauthorized(WRONG_CREDENTIALS);
-      return { webhook, agent };
-    };
-    return inTime(find());
+    if (!/^wh_[\da-f]{24}$/.test(webhookId)) throw unauthorized(WRONG_CREDENTIALS);
+    const webhook = webhooks.peek(webhookId) ?? (await inTime(webhooks.cached(webhookId)));
+    const agent = webhook && (agents.peek(webhook.agent) ?? (await inTime(agents.cached(webhook.agent))));
+    if (!webhook || !agent) throw unauthorized(WRONG_CREDENTIALS);
+    return { webhook, agent };
   }
 
   #spendRateLimit(webhookId: string): void {

@@ -11,7 +11,7 @@ export function isTooDeep(value: unknown, levelsLeft = MAX_DEPTH): boolean {
 }
 
 /** Reads a body as JSON, whatever its content type says: some senders name none. */
-export function readJson(bytes: Uint8Array, code: ErrorCode): unknown {
+export function readJson(bytes: Buffer, code: ErrorCode): unknown {
   let text: string;
   try {
     text = decodeText(bytes);

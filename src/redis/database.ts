@@ -1,4 +1,5 @@
 import { Cluster, type Redis } from 'ioredis';
+import { unpack } from 'msgpackr';
 import { faultReporter } from '../config/logger.js';
 import type { Logger } from '../config/options.js';
 import type { Settings } from '../config/settings.js';
@@ -195,9 +196,9 @@ export class Database {
    * while that slot is being moved. With one, it would run on the new node and see only what had got there.
    */
   script<T>(name: ScriptName, keys: { base: string }, args: Args): Promise<T> {
-    return this.use((redis) => {
-      const commands = redis as unknown as Record<string, (...args: unknown[]) => Promise<T>>;
-      return commands[`inbox_${name}`]!(keys.base, `${keys.base}-`, args.pack());
+    return this.use(async (redis) => {
+      const commands = redis as unknown as Record<string, (...args: unknown[]) => Promise<Buffer>>;
+      return unpack(await commands[`inbox_${name}Buffer`]!(keys.base, `${keys.base}-`, args.pack())) as T;
     });
   }
 

@@ -35,7 +35,7 @@ export type Settlement = { delivery: Delivery } & (
 
 export type Settled = Delivery | 'held' | 'idle' | 'parked' | 'lost';
 
-type Leased = [lane: string, event: string, about: string, attempts?: string | null];
+type Leased = [lane: string, event: string, about: string, attempts?: string | false];
 
 function toDelivery([lane, event, about, attempts]: Leased, token: string): Delivery | 'lost' {
   try {

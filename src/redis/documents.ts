@@ -22,7 +22,7 @@ export class Documents<Doc> {
   readonly #db: Database;
   readonly #hash: string;
   readonly #bookkeeping: (id: string, before: Doc | undefined, after: Doc | undefined) => Command[];
-  #cache: Map<string, { doc: Promise<Doc | undefined>; until: number }> | undefined;
+  #cache: Map<string, { reading: Promise<Doc | undefined>; doc?: Doc; until: number }> | undefined;
 
   /** `bookkeeping` gives the writes that keep indexes in step with a change. */
   constructor(
@@ -61,20 +61,26 @@ export class Documents<Doc> {
     return { items, nextCursor: entries.length > limit ? encodeCursor(entries[limit - 1]) : null };
   }
 
+  /** What `cached` would give, if it needs no trip to Redis. */
+  peek(id: string): Doc | undefined {
+    const hit = this.#cache?.get(id);
+    return hit && hit.until > performance.now() ? hit.doc : undefined;
+  }
+
   /** Like `get`, for hot paths. A change shows at once as a rule, and within two seconds at worst. */
   cached(id: string): Promise<Doc | undefined> {
     const cache = (this.#cache ??= this.#openCache());
     const now = performance.now();
     const hit = cache.get(id);
-    if (hit && hit.until > now) return hit.doc;
+    if (hit && hit.until > now) return hit.reading;
     if (cache.size >= MAX_CACHED) cache.clear();
 
-    const doc = this.get(id);
-    cache.set(id, { doc, until: now + CACHE_MS });
+    const entry = { reading: this.get(id), doc: undefined as Doc | undefined, until: now + CACHE_MS };
+    cache.set(id, entry);
     // A miss is not kept: made-up ids would fill the cache.
     const forget = (): void => void cache.delete(id);
-    doc.then((found) => found ?? forget(), forget);
-    return doc;
+    entry.reading.then((found) => (found ? (entry.doc = found) : forget()), forget);
+    return entry.reading;
   }
 
   #openCache(): Map<string, never> {

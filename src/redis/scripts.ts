@@ -20,11 +20,15 @@ export type Command = Arg[];
 
 const readLua = (name: string): string => readFileSync(new URL(`lua/${name}.lua`, import.meta.url), 'utf8');
 
+/** Each script's result is packed like its arguments. Lua has no null, so "nothing" comes back as false. */
 export function scriptSources(): [ScriptName, string][] {
-  return Object.entries(SCRIPTS).map(([name, uses]) => [
-    name as ScriptName,
-    ['keys', 'args', ...uses, name].map(readLua).join('\n'),
-  ]);
+  return Object.entries(SCRIPTS).map(([name, uses]) => {
+    const body = ['keys', 'args', ...uses, name].map(readLua).join('\n');
+    return [
+      name as ScriptName,
+      `local function script() ${body} end return cmsgpack.pack(script() or false)`,
+    ];
+  });
 }
 
 /** Builds a script's arguments in the form that `lua/args.lua` reads. */

@@ -25,7 +25,7 @@ export interface StoredSubject extends Held {
   bytes: number;
 }
 
-type Text = string | null;
+type Text = string | false;
 type Reply = [version: Text, about: Text, head: Text, seen: string, parts: [string, string][], history: Text];
 
 function decode({ subject, keys = [] }: ReadRequest, reply: Reply): StoredSubject {
@@ -35,7 +35,7 @@ function decode({ subject, keys = [] }: ReadRequest, reply: Reply): StoredSubjec
 
   const chunks = new Map(storedParts);
   const parts = new Map<string, Part[]>();
-  let bytes = (rest?.length ?? 0) + (history?.length ?? 0);
+  let bytes = (rest || '').length + (history || '').length;
   for (const { info } of chunks.size > 0 ? (head?.task?.artifacts ?? []) : []) {
     const joined = chunks.get(escapeId(info.artifactId));
     if (joined === undefined) continue;
@@ -44,7 +44,7 @@ function decode({ subject, keys = [] }: ReadRequest, reply: Reply): StoredSubjec
   }
   return {
     subject,
-    version: version ?? '',
+    version: version || '',
     erased: version === 'erased',
     head,
     seen: new Set(keys.filter((_, index) => seen[index] === '1')),

@@ -15,7 +15,13 @@ export function withDeadline<T>(work: Promise<T>, ms: number, onLate: () => T): 
         reject(error);
       }
     }, ms);
-    void work.then(resolve, reject).finally(() => clearTimeout(timer));
+    const ending =
+      <Outcome>(settle: (outcome: Outcome) => void) =>
+      (outcome: Outcome): void => {
+        clearTimeout(timer);
+        settle(outcome);
+      };
+    work.then(ending(resolve), ending(reject));
   });
 }
 

@@ -20,6 +20,6 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   return groups;
 }
 
-export function parseStored<T>(json: string | null | undefined): T | undefined {
+export function parseStored<T>(json: string | false | null | undefined): T | undefined {
   return json ? (JSON.parse(json) as T) : undefined;
 }

@@ -1,3 +1,5 @@
+import { isUtf8 } from 'node:buffer';
+
 export function messageOf(error: unknown): string {
   if (typeof error === 'string') return error;
   const { message, code } = (error ?? {}) as { message?: unknown; code?: unknown };
@@ -24,13 +26,13 @@ export function printableJson(json: string): string {
   return json.replace(UNPRINTABLE, (unit) => (unit === '\n' ? unit : escapeUnit(unit)));
 }
 
-const utf8 = new TextDecoder('utf-8', { fatal: true });
-
 /** Reads UTF-8, or UTF-16 with a byte-order mark, as Windows tools save it. Throws on other bytes. */
-export function decodeText(bytes: Uint8Array): string {
+export function decodeText(bytes: Buffer): string {
   if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder('utf-16le').decode(bytes);
   if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder('utf-16be').decode(bytes);
-  return utf8.decode(bytes);
+  if (!isUtf8(bytes)) throw new TypeError('The bytes are not UTF-8');
+  const hasMark = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf;
+  return bytes.toString('utf8', hasMark ? 3 : 0);
 }
 
 let lastMinute = { minute: NaN, text: '' };

@@ -17,9 +17,12 @@ return each_isolated(function()
   end
 
   local parts = {}
-  for artifact in words(artifacts == '*' and stored[4] or artifacts ~= '*' and artifacts) do
-    parts[#parts + 1] = { artifact, table.concat(call('LRANGE', parts_key(subject, artifact), 0, -1), ',') }
-    bytes = bytes + #parts[#parts][2]
+  if artifacts == '*' then artifacts = stored[4] or '' end
+  if artifacts ~= '' then
+    for artifact in words(artifacts) do
+      parts[#parts + 1] = { artifact, table.concat(call('LRANGE', parts_key(subject, artifact), 0, -1), ',') }
+      bytes = bytes + #parts[#parts][2]
+    end
   end
 
   local history = with_history and call('HGET', key('head', subject), 'history')
