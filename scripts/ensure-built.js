@@ -8,7 +8,7 @@ const filesIn = (folder) => readdirSync(folder, { recursive: true }).map((name) 
 
 if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json')) {
   console.log('Installing dependencies…');
-  execSync('npm ci --include=dev --ignore-scripts', { stdio: 'inherit' });
+  execSync('npm ci --include=dev --ignore-scripts --prefer-offline', { stdio: 'inherit' });
 }
 
 const builtAt = existsSync('dist') ? changedAt('node_modules/.a2a-inbox-built') : 0;

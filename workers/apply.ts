@@ -2,6 +2,7 @@ import { WaitingError, type Job } from 'bullmq';
 import { markAnswered } from '../src/agents/requests.js';
 import { faultReporter } from '../src/config/logger.js';
 import { InboxError } from '../src/errors.js';
+import { followersOf } from '../src/redis/followers.js';
 import type { PartitionKeys } from '../src/redis/keys.js';
 import { isOutage } from '../src/redis/outage.js';
 import type { JobData } from '../src/redis/queues.js';
@@ -154,11 +155,12 @@ async function applyOrIsolate(
 
 async function runJob(runtime: Runtime, job: Job<JobData>, keys: PartitionKeys): Promise<void> {
   if ('sweep' in job.data) return runtime.store.schedule.sweep(keys, job.data.sweep.agent);
-  const bad = await applyOrIsolate(runtime, keys, job.data.arrivals);
-  if (bad.length === 0) return;
+  const followers = await followersOf(runtime.store.db, keys, job);
+  const bad = await applyOrIsolate(runtime, keys, [...job.data.arrivals, ...followers.arrivals]);
   // They stay in BullMQ's failed set, from where they can be retried.
-  await job.updateData({ arrivals: bad });
-  throw new Error(`${bad.length} arrivals could not be applied`);
+  if (bad.length > 0) await job.updateData({ arrivals: bad });
+  await followers.absorb();
+  if (bad.length > 0) throw new Error(`${bad.length} arrivals could not be applied`);
 }
 
 /** The only writer of task records. */

@@ -12,6 +12,8 @@ const SCRIPTS = {
   revive: ['backlog'],
   write: [],
   lease: [],
+  peek: [],
+  absorb: [],
 };
 
 export type ScriptName = keyof typeof SCRIPTS;

@@ -83,10 +83,10 @@ async function launch(binary: RedisBinary, dataDir: string, socket: string): Pro
   const exited = once(child, 'exit');
   while (!(await accepts(socket))) {
     if (child.exitCode !== null || child.signalCode !== null) {
-      const lastWords = readFileSync(logfile, 'utf8').trim().split('\n').slice(-3).join('\n');
+      const lastWords = readFileSync(logfile, 'utf8').trim().split('\n').slice(-3).join(' ');
       throw new InboxError(
         'redis_unavailable',
-        `The embedded Redis did not start. From ${logfile}:\n${lastWords}`,
+        `The embedded Redis did not start. From ${logfile}: ${lastWords}`,
       );
     }
     await sleep(10);
