@@ -1,5 +1,7 @@
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
+import { Worker } from 'bullmq';
 import { followersOf } from '../src/redis/followers.js';
+import { defer } from './support/cleanup.js';
 import { post, startInbox } from './support/inbox.js';
 import { chunk, textsOf } from './support/pushes.js';
 import { startRedis } from './support/redis.js';
@@ -35,4 +37,13 @@ test('a worker whose job has passed to another takes no followers', async () => 
   const second = await next();
   expect(await followers(first)).toEqual([]);
   expect((await followers(second)).length).toBeGreaterThan(0);
+});
+
+test('a worker that is left waiting for ever is replaced', async () => {
+  const hang = jest.spyOn(Worker.prototype, 'waitForJob').mockImplementationOnce(() => new Promise(() => {}));
+  defer(() => hang.mockRestore());
+  const { push, logs } = await startInbox({ partitions: 1 });
+  await until(() => hang.mock.calls.length > 0);
+  expect((await push(chunk('t', 'x'))).verdict).toBe('applied');
+  expect(logs).toContainEqual(expect.objectContaining({ error: expect.stringContaining('is replaced') }));
 });

@@ -1,18 +1,16 @@
-import { Queue, Worker, type Job } from 'bullmq';
+import { Queue, type Job } from 'bullmq';
 import { Batcher } from '../support/batcher.js';
-import { withDeadline } from '../support/async.js';
-import { Loop, type Running } from '../support/loop.js';
+import { stopAll, type Running } from '../support/loop.js';
 import { subjectOf, type Arrival } from '../tasks/arrival.js';
 import type { Database } from './database.js';
 import type { PartitionKeys } from './keys.js';
 import { jobName, QueueWeight } from './queue-weight.js';
+import { QueueWorker } from './queue-worker.js';
 
 /** A batch of arrivals, or the order to ask agents about their open tasks (one agent's, or all). */
 export type JobData = { arrivals: Arrival[] } | { sweep: { agent?: string } };
 
 const QUEUE_NAME = 'apply';
-const CLOSE_WAIT_MS = 5000;
-const LIMIT_CHECK_MS = 2000;
 
 interface Partition {
   queue: Queue<JobData>;
@@ -103,47 +101,17 @@ export class Queues {
     onError: (error: unknown) => void,
   ): Running {
     const connection = this.#db.connect('patient');
-    const workers = this.#db.partitions.map((keys) => {
-      const worker = new Worker<JobData>(QUEUE_NAME, (job) => process(job, keys), {
-        connection,
-        prefix: keys.queuePrefix,
-        autorun: false,
-        skipVersionCheck: true,
-        // A killed worker holds its partition until both of these have run out.
-        lockDuration: 5000,
-        lockRenewTime: 1500,
-        stalledInterval: 1000,
-        // However often its worker dies, a job is never skipped.
-        maxStalledCount: 1_000_000_000,
-        runRetryDelay: 500,
-        drainDelay: 2,
-      });
-      worker.on('error', onError);
-      return { worker, queue: this.#open(keys).queue };
-    });
-
-    // Without the limit, two workers would reorder a task's pushes. Redis may refuse it, or come back without it.
-    const start = async (): Promise<void> => {
-      for (const { worker, queue } of workers) {
-        await this.#db.use(async () => {
-          if ((await queue.getGlobalConcurrency()) !== 1) await queue.setGlobalConcurrency(1);
-        });
-        if (!worker.isRunning()) worker.run().catch(onError);
-      }
-    };
-    const starting = new Loop(LIMIT_CHECK_MS, start, onError);
-    const stopWatching = this.#db.onReconnect(starting.wake);
-
+    const workers = this.#db.partitions.map(
+      (keys) =>
+        new QueueWorker(this.#db, this.#open(keys).queue, {
+          connection,
+          process: (job) => process(job, keys),
+          onError,
+        }),
+    );
     return {
       stop: async () => {
-        stopWatching();
-        void starting.stop();
-        // A close that waits for a Redis that is away never ends.
-        const force = connection.status !== 'ready';
-        const closed = Promise.all(workers.map(({ worker }) => worker.close(force)));
-        await withDeadline<unknown>(closed, CLOSE_WAIT_MS, () => {
-          for (const { worker } of workers) worker.disconnect().catch(onError);
-        });
+        await stopAll(workers);
         connection.disconnect();
       },
     };

@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { eventually } from './until.js';
 
 const deferred = [];
 
@@ -23,6 +24,7 @@ export async function cleanUp() {
 
 export function tempFolder() {
   const folder = mkdtempSync(join(tmpdir(), 'inbox-'));
-  defer(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
+  // An embedded Redis may still be writing its last words.
+  defer(() => eventually(() => rmSync(folder, { recursive: true, force: true })));
   return folder;
 }
