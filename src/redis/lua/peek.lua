@@ -1,7 +1,8 @@
 -- The next jobs that wait behind the active one, as id, time and data. None for a worker whose job
 -- is no longer the only active one: it would get ahead of whoever has taken over.
 local MAX_JOBS = 200
-local MAX_BYTES = 262144
+-- Small, since applying them takes several times their size for a moment, on a Redis that may be nearly full.
+local MAX_BYTES = 32768
 local queue, job_id = arg(), arg()
 local active = call('LRANGE', queue .. 'active', 0, 1)
 if #active ~= 1 or active[1] ~= job_id then return {} end
