@@ -182,6 +182,23 @@ describe('every route', () => {
     ).expect(200);
     expect(body.url).toBe('http://127.0.0.1:9');
   });
+
+  test.each([{ url: 'http://127.0.0.1:9' }, { headers: { 'x-key': 'secret' } }])(
+    'a PUT with no body adds an agent, but does not wipe %j',
+    async (config) => {
+      const { api } = await startInbox();
+      await api('put', '/v1/agents/b', '').expect(200);
+      await api('put', '/v1/agents/b', '').expect(200);
+      const { body: configured } = await api('put', '/v1/agents/b', config).expect(200);
+
+      const { body: problem } = await api('put', '/v1/agents/b', '').expect(400);
+      expect(problem.detail).toMatch(/^body: is empty.*send \{\}/);
+      await api('get', '/v1/agents/b').expect(200, configured);
+
+      const { body: cleared } = await api('put', '/v1/agents/b', {}).expect(200);
+      expect([cleared.url, cleared.headerNames]).toEqual([undefined, []]);
+    },
+  );
 });
 
 test('each role serves its own routes, and health and metrics', async () => {

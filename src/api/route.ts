@@ -11,6 +11,8 @@ interface Call<Path, Query, Body> {
   params: Record<ParamsOf<Path>, string>;
   query: Query;
   body: Body;
+  /** No body was sent, which reads as `{}`. */
+  bodyless: boolean;
   /** Aborts when the caller leaves or the service stops. */
   signal: AbortSignal;
 }

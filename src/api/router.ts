@@ -37,17 +37,18 @@ function callSignal(response: Response, stopping: AbortSignal): AbortSignal {
 export function createApiRouter(inbox: Inbox, { token, maxBodyBytes, log, stopping }: ApiOptions): Router {
   const bodies = new BodyReader(maxBodyBytes, 'invalid_input');
   const readBody = (request: Request): Promise<unknown> =>
-    bodies.read(request, ({ bytes }) => (bytes.length === 0 ? {} : readJson(bytes, 'invalid_input')));
+    bodies.read(request, ({ bytes }) => (bytes.length === 0 ? undefined : readJson(bytes, 'invalid_input')));
 
   const handlerFor = (route: Route): RequestHandler => {
     const readQuery = queryReader(route.query ?? NOTHING);
     return async (request, response) => {
       const query = readQuery(request.url);
-      const body = validate(route.body ?? NOTHING, await readBody(request));
+      const sent = await readBody(request);
       const result = await route.handle(inbox, {
         params: request.params,
         query,
-        body,
+        body: validate(route.body ?? NOTHING, sent === undefined ? {} : sent),
+        bodyless: sent === undefined,
         signal: callSignal(response, stopping),
       });
       if (!route.response) response.status(204).end();

@@ -1,7 +1,16 @@
 import { agentConfigSchema, rotateOptionsSchema, webhookOptionsSchema } from '../../agents/schemas.js';
+import type { AgentRecord } from '../../agents/types.js';
+import { InboxError } from '../../errors.js';
 import { pageSchema } from '../../support/paging.js';
 import { agent, pageOf, webhook, webhookCredentials } from '../responses.js';
 import { route, type Route } from '../route.js';
+
+function isConfigured(record: AgentRecord | undefined): boolean {
+  if (!record) return false;
+  return (
+    record.headerNames.length > 0 || Object.keys(agentConfigSchema.shape).some((field) => field in record)
+  );
+}
 
 export const agentRoutes: Route[] = [
   route({
@@ -20,7 +29,13 @@ export const agentRoutes: Route[] = [
     summary: 'Create an agent, or replace its whole configuration',
     body: agentConfigSchema,
     response: agent,
-    handle: (inbox, { params, body }) => inbox.agents.set(params.agent, body),
+    handle: async (inbox, { params, body, bodyless }) => {
+      // A body that went missing must not wipe headers, which cannot be read back.
+      if (bodyless && isConfigured(await inbox.agents.get(params.agent))) {
+        throw new InboxError('invalid_input', "body: is empty; to clear this agent's configuration, send {}");
+      }
+      return inbox.agents.set(params.agent, body);
+    },
   }),
   route({
     method: 'get',
