@@ -53,11 +53,12 @@ export function* statusUpdates(waves, tasksPerWave = 1000, steps = PUSHES_PER_TA
   }
 }
 
-/** Sends every body over the connections, at `perSecond` or else as fast as they are answered. Returns each ack's latency. */
+/** Sends every body over the connections, at `perSecond` or else as fast as they are answered. Returns each ack's latency, and their rate. */
 export async function send(connections, bodies, perSecond = Infinity) {
   const latencies = [];
   const startedAt = clock();
   let sent = 0;
+  let lastAt;
   await Promise.all(
     connections.map(async (post) => {
       for (;;) {
@@ -67,11 +68,12 @@ export async function send(connections, bodies, perSecond = Infinity) {
         if (done) return;
         const sentAt = clock();
         await post(body);
-        latencies.push(clock() - sentAt);
+        lastAt = clock();
+        latencies.push(lastAt - sentAt);
       }
     }),
   );
-  return latencies;
+  return { acks: latencies, rate: (1000 * latencies.length) / (lastAt - startedAt) };
 }
 
 export const openConnections = (webhook, count = 64) =>

@@ -17,9 +17,9 @@ async function measure(receiver, connections, bodies, perSecond?) {
     handled: (await worker?.('latencies'))?.handled,
   };
   const startedAt = clock();
-  const acks = await send(connections, bodies, perSecond);
+  const { acks, rate } = await send(connections, bodies, perSecond);
   const figures = {
-    'acks/s': (1000 * acks.length) / (clock() - startedAt),
+    'acks/s': rate,
     'ack p50': percentile(acks, 0.5),
     'ack p99': percentile(acks, 0.99),
   };
