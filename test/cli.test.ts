@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { startAgent, isSend } from './support/agents.js';
+import { isSend, refusePushConfig, startAgent } from './support/agents.js';
 import { freePort, record } from './support/http.js';
 import { envFor, post, startInbox, withAgent } from './support/inbox.js';
 import { CLI, cli, launch } from './support/processes.js';
@@ -141,18 +141,10 @@ describe('check', () => {
       next();
     },
   });
-  const refuse = ({ body }, response, next) =>
-    JSON.stringify(body ?? {}).includes('/webhooks/')
-      ? response.json({
-          jsonrpc: '2.0',
-          id: body.id,
-          error: { code: -32_602, message: 'push URL is private' },
-        })
-      : next();
 
   test.each([
     ['no push capability', { push: false }],
-    ['refused the webhook URL', { intercept: refuse }],
+    ['refused the webhook URL', { intercept: refusePushConfig }],
     [
       'credentials are missing',
       editConfig((config) => Object.assign(config, { token: undefined, authentication: undefined })),

@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { textOf } from '../src/index.js';
-import { isSend, SDKS, startAgent } from './support/agents.js';
+import { isSend, refusePushConfig, SDKS, startAgent } from './support/agents.js';
 import { withAgent } from './support/inbox.js';
 import { textsOf, typesOf } from './support/pushes.js';
 import { eventually, until } from './support/until.js';
@@ -251,15 +251,7 @@ describe.each(SDKS)('an agent on SDK %s', (sdk) => {
   });
 
   test('an agent that refuses the push config is sent the message without it, and polled', async () => {
-    const refuse = ({ body }, response, next) =>
-      JSON.stringify(body ?? {}).includes('/webhooks/')
-        ? response.json({
-            jsonrpc: '2.0',
-            id: body.id,
-            error: { code: -32_602, message: 'push URL is private' },
-          })
-        : next();
-    const { inbox, agent } = await withAgent(await startAgent(sdk, { intercept: refuse }));
+    const { inbox, agent } = await withAgent(await startAgent(sdk, { intercept: refusePushConfig }));
     const task = await inbox.waitFor(await inbox.send('live', 'chunks'));
     expect(task).toMatchObject({
       state: 'completed',

@@ -221,3 +221,9 @@ export async function startAgent(
 
 export const isSend = ({ body }) => /^(SendMessage|message\/send)$/.test(body?.method);
 export const isGetTask = ({ body }) => /^(GetTask|tasks\/get)$/.test(body?.method);
+
+/** An `intercept` that refuses every call which names our webhook. */
+export const refusePushConfig = ({ body }, response, next) =>
+  JSON.stringify(body ?? {}).includes('/webhooks/')
+    ? response.json({ jsonrpc: '2.0', id: body.id, error: { code: -32_602, message: 'push URL is private' } })
+    : next();
