@@ -60,13 +60,14 @@ test('near maxmemory ingest refuses early, the workers drain, and service resume
 
   for (const task of await all((cursor) => inbox.tasks.list({ cursor, content: false })))
     await inbox.tasks.delete(task);
-  await until(async () => (await push(2 << 20)).status === 202);
+  await until(async () => (await push(1 << 20)).status === 202);
   await expectAllHandled();
 });
 
 test.each([
   ['small', 100, 8 << 20],
   ['large', 200_000, MAX_BYTES],
+  ['huge', 1 << 20, MAX_BYTES],
 ])(
   'a queue that filled with %s pushes while the workers were down can be drained',
   async (_, bytes, maxBytes) => {
@@ -78,6 +79,17 @@ test.each([
     await expectNeverFull();
   },
 );
+
+test('applying a large push leaves no garbage in Lua, where it would count against maxmemory', async () => {
+  const { inbox, options, redis, push } = await setUp(['ingest'], 256 << 20);
+  await inbox.subscribers.delete('s');
+  expect((await push(2 << 20)).status).toBe(202);
+
+  await (await connect(options)).startWorkers();
+  await until(async () => (await inbox.tasks.list({ content: false })).items.length > 0);
+  const [, luaBytes] = /used_memory_lua:(\d+)/.exec(await redis.client.info('memory'));
+  expect(Number(luaBytes)).toBeLessThan(1 << 20);
+});
 
 test('an ingest process counts what others have queued', async () => {
   const { options, webhook, fill, expectAllHandled, expectNeverFull } = await setUp(['ingest']);

@@ -5,8 +5,8 @@ import { Loop, type Running } from '../support/loop.js';
 
 /** At `maxmemory` the workers cannot write, so nothing would ever drain. Pushes are refused well below it. */
 const MAX_SHARE = 0.8;
-/** A queued push grows by about this much when it is applied: record, events, keys and indexes. */
-const GROWTH = 4;
+/** An artifact is stored three times, as parts and in two events. Its job and the commit's buffers come on top. */
+const GROWTH = 8;
 
 /** Refuses pushes that Redis would have no room to apply. */
 export class Headroom implements Running {

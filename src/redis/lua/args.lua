@@ -1,6 +1,7 @@
 -- Reads the arguments in order. A list is its length, then its items; a command is a list.
 -- They come packed as one, which costs both sides far less than thousands of separate ones.
-local ARGV = cmsgpack.unpack(ARGV[1])
+local packed = ARGV
+local ARGV = cmsgpack.unpack(packed[1])
 local position = 0
 
 local function arg()
@@ -39,7 +40,15 @@ local function run_commands()
   end
 end
 
--- Runs `work` on each of the remaining lists. A damaged key fails that list alone.
+-- Lua's garbage counts against maxmemory, and Redis is slow to collect it. What a refused write
+-- left behind would have its next try refused too.
+local function release_arguments()
+  if #packed[1] < 65536 then return end
+  packed[1], ARGV = nil, nil
+  collectgarbage()
+end
+
+-- Runs `work` on each of the remaining lists, and uses the arguments up. A damaged key fails that list alone.
 local function each_isolated(work)
   local results = {}
   local length = #ARGV
@@ -49,11 +58,15 @@ local function each_isolated(work)
     local ok, result = pcall(work)
     if not ok then
       local message = type(result) == 'table' and result.err or tostring(result)
-      if not string.find(message, 'WRONGTYPE') then error(result) end
+      if not string.find(message, 'WRONGTYPE') then
+        release_arguments()
+        error(result)
+      end
       result = 'damaged'
     end
     results[#results + 1] = result
     position = last
   end
+  release_arguments()
   return results
 end
