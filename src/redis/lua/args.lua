@@ -43,7 +43,7 @@ end
 -- Lua's garbage counts against maxmemory, and Redis is slow to collect it. What a refused write
 -- left behind would have its next try refused too.
 local function release_arguments()
-  if #packed[1] < 65536 then return end
+  if #packed[1] < 524288 then return end
   packed[1], ARGV = nil, nil
   collectgarbage()
 end
