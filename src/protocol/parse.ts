@@ -7,23 +7,25 @@ import { optionalId, optionalMetadata, requiredId, tidy, unlessEmpty, wireObject
 import { isTooDeep, MAX_DEPTH } from './json.js';
 import type { Update } from './model.js';
 
-const snapshot = wireObject({
-  id: requiredId,
-  contextId: optionalId,
-  sessionId: optionalId,
-  status: statusSchema.optional(),
-  artifacts: z.array(artifactSchema).optional(),
-  history: z.array(messageSchema).optional(),
-  metadata: optionalMetadata,
-}).transform((task): Update => ({
-  kind: 'snapshot',
-  taskId: task.id,
-  contextId: task.contextId || task.sessionId || undefined,
-  ...(task.status ?? { state: 'unknown', status: {} }),
-  artifacts: mergeArtifacts(task.artifacts ?? []),
-  history: task.history ?? [],
-  metadata: unlessEmpty(task.metadata),
-}));
+const snapshot = z.compile(
+  wireObject({
+    id: requiredId,
+    contextId: optionalId,
+    sessionId: optionalId,
+    status: statusSchema.optional(),
+    artifacts: z.array(artifactSchema).optional(),
+    history: z.array(messageSchema).optional(),
+    metadata: optionalMetadata,
+  }).transform((task): Update => ({
+    kind: 'snapshot',
+    taskId: task.id,
+    contextId: task.contextId || task.sessionId || undefined,
+    ...(task.status ?? { state: 'unknown', status: {} }),
+    artifacts: mergeArtifacts(task.artifacts ?? []),
+    history: task.history ?? [],
+    metadata: unlessEmpty(task.metadata),
+  })),
+);
 
 /** Events of A2A 0.1 name their task by `id`. */
 function withTaskId(value: unknown): unknown {
@@ -33,43 +35,49 @@ function withTaskId(value: unknown): unknown {
 
 const eventFields = { taskId: requiredId, contextId: optionalId };
 
-const statusUpdate = z
-  .preprocess(withTaskId, z.object({ ...eventFields, status: statusSchema, metadata: optionalMetadata }))
-  .transform((event): Update => ({
-    kind: 'status',
-    taskId: event.taskId,
-    contextId: event.contextId || undefined,
-    ...event.status,
-    metadata: unlessEmpty(event.metadata),
-  }));
+const statusUpdate = z.compile(
+  z
+    .preprocess(withTaskId, z.object({ ...eventFields, status: statusSchema, metadata: optionalMetadata }))
+    .transform((event): Update => ({
+      kind: 'status',
+      taskId: event.taskId,
+      contextId: event.contextId || undefined,
+      ...event.status,
+      metadata: unlessEmpty(event.metadata),
+    })),
+);
 
 const flag = z.boolean().optional();
 
-const artifactUpdate = z
-  .preprocess(
-    withTaskId,
-    z.object({ ...eventFields, artifact: artifactSchema, append: flag, lastChunk: flag }),
-  )
-  .transform((event): Update => ({
-    kind: 'artifact',
-    taskId: event.taskId,
-    contextId: event.contextId || undefined,
-    artifact: event.artifact.artifact,
-    append: event.append ?? event.artifact.append ?? false,
-    lastChunk: event.lastChunk ?? event.artifact.lastChunk ?? false,
-  }));
+const artifactUpdate = z.compile(
+  z
+    .preprocess(
+      withTaskId,
+      z.object({ ...eventFields, artifact: artifactSchema, append: flag, lastChunk: flag }),
+    )
+    .transform((event): Update => ({
+      kind: 'artifact',
+      taskId: event.taskId,
+      contextId: event.contextId || undefined,
+      artifact: event.artifact.artifact,
+      append: event.append ?? event.artifact.append ?? false,
+      lastChunk: event.lastChunk ?? event.artifact.lastChunk ?? false,
+    })),
+);
 
-const message = messageSchema
-  .refine(
-    (said) => said.messageId !== undefined || said.parts.length > 0,
-    'has neither a messageId nor parts',
-  )
-  .transform((said): Update => ({
-    kind: 'message',
-    taskId: said.taskId,
-    contextId: said.contextId,
-    message: said,
-  }));
+const message = z.compile(
+  messageSchema
+    .refine(
+      (said) => said.messageId !== undefined || said.parts.length > 0,
+      'has neither a messageId nor parts',
+    )
+    .transform((said): Update => ({
+      kind: 'message',
+      taskId: said.taskId,
+      contextId: said.contextId,
+      message: said,
+    })),
+);
 
 /** By the name of the field that wraps each in A2A 1.0. */
 const WRAPPED = Object.entries({ task: snapshot, statusUpdate, artifactUpdate, message });

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { setFlagsFromString } from 'node:v8';
 import { InvalidArgumentError, type Command } from 'commander';
 import { readEnvFile } from '../../config/env-file.js';
 import { readSettings } from '../../config/settings.js';
@@ -21,6 +22,8 @@ async function serve({
   role?: Role[];
   handlers?: string;
 }): Promise<void> {
+  // A burst of waiting pushes makes V8 take requests for long-lived, which costs ingest CPU and memory from then on.
+  setFlagsFromString('--no-allocation-site-pretenuring');
   // Handlers may have settings of their own in the file.
   for (const [name, value] of Object.entries(readEnvFile())) process.env[name] ??= value;
   const settings = readSettings();
