@@ -1,4 +1,4 @@
-// Lets `npm start` and `npm test` work in a fresh clone: installs and builds, if either is out of date.
+// Lets `npm start`, `test` and `pack` work in a fresh clone: installs and builds, if either is out of date.
 import { execSync } from 'node:child_process';
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import request from 'supertest';
@@ -36,7 +36,7 @@ async function installInEmptyFolder(spec) {
 
 async function followReadme(cwd, command) {
   const demo = launch(command, ['demo', '--keep'], { cwd });
-  const [, agentUrl] = await demo.prints(/sample agent at (\S+)\..*Ctrl-C/s);
+  const [, agentUrl] = await demo.prints(/sample agent at (\S+)\n.*Ctrl-C/s);
   writeFileSync(`${cwd}/app.mjs`, snippets('README.md', 'js')[0]);
   const app = launch(process.execPath, ['app.mjs', agentUrl], { cwd });
   await app.prints(/Done: Flight 214 to Paris/);
@@ -98,7 +98,6 @@ test(
   'the tarball is clean, and works as the README says',
   async () => {
     const source = copyOfSource();
-    symlinkSync(`${ROOT}node_modules`, `${source}/node_modules`);
     const tarball = join(
       source,
       (await succeed(source, 'npm', 'pack', '--silent')).trim().split('\n').at(-1),

@@ -136,7 +136,7 @@ async function* examine(
       advice: 'Start it with "a2a-inbox serve".',
     };
   }
-  yield { ok: true, text: `The inbox is running, and takes pushes at ${await publicUrlOf(runtime)}.` };
+  yield { ok: true, text: `The inbox is running, and takes pushes at ${await publicUrlOf(runtime)}` };
   try {
     yield* withAgent(inbox, target, flags, (name) => converse(inbox, runtime, name, text, flags));
   } catch (error) {

@@ -38,7 +38,7 @@ async function demo({ keep }: { keep?: boolean }): Promise<void> {
       const agent = await startFlightAgent();
       try {
         print(
-          `${service ? 'Started an inbox' : 'Using the inbox that is running'}, and a sample agent at ${agent.url}.`,
+          `${service ? 'Started an inbox' : 'Using the inbox that is running'}, and a sample agent at ${agent.url}`,
         );
         await inbox.agents.set(DEMO_AGENT, { url: agent.url });
         await playStory(inbox);
