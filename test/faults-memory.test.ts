@@ -16,6 +16,8 @@ async function setUp(roles?, maxBytes = MAX_BYTES) {
   const subscribe = () =>
     service.inbox.subscribe('s', { 'task.completed': ({ taskId }) => handled.add(taskId) });
   await subscribe();
+  const memoryInfo = async (field) =>
+    Number(new RegExp(`${field}:(\\d+)`).exec(await redis.client.info('memory'))[1]);
   let made = 0;
 
   async function push(bytes, webhook = service.webhook) {
@@ -29,7 +31,8 @@ async function setUp(roles?, maxBytes = MAX_BYTES) {
     ...service,
     redis,
     push,
-    usedShare: async () => /used_memory:(\d+)/.exec(await redis.client.info('memory'))[1] / maxBytes,
+    memoryInfo,
+    usedShare: async () => (await memoryInfo('used_memory')) / maxBytes,
     /** Pushes until one is refused for want of room, and resolves to that answer. */
     async fill(bytes, webhook?) {
       for (;;) {
@@ -56,7 +59,7 @@ test('near maxmemory ingest refuses early, the workers drain, and service resume
   });
   await expectAllHandled();
   await expectNeverFull();
-  expect((await push(3 << 20)).body.code).toBe('overloaded');
+  expect((await push(1 << 20)).body.code).toBe('overloaded');
 
   for (const task of await all((cursor) => inbox.tasks.list({ cursor, content: false })))
     await inbox.tasks.delete(task);
@@ -81,14 +84,13 @@ test.each([
 );
 
 test('applying a large push leaves no garbage in Lua, where it would count against maxmemory', async () => {
-  const { inbox, options, redis, push } = await setUp(['ingest'], 256 << 20);
+  const { inbox, options, push, memoryInfo } = await setUp(['ingest'], 256 << 20);
   await inbox.subscribers.delete('s');
   expect((await push(2 << 20)).status).toBe(202);
 
   await (await connect(options)).startWorkers();
   await until(async () => (await inbox.tasks.list({ content: false })).items.length > 0);
-  const [, luaBytes] = /used_memory_lua:(\d+)/.exec(await redis.client.info('memory'));
-  expect(Number(luaBytes)).toBeLessThan(1 << 20);
+  expect(await memoryInfo('used_memory_lua')).toBeLessThan(1 << 20);
 });
 
 test('an ingest process counts what others have queued', async () => {
