@@ -3,9 +3,10 @@ import { parseArgs } from 'node:util';
 import { cleanUp } from '../test/support/cleanup.js';
 import { latency, throughput } from './scenarios/compare.js';
 import { chunks, lists } from './scenarios/growth.js';
+import { race } from './scenarios/race.js';
 import { soak } from './scenarios/soak.js';
 
-const SCENARIOS = { throughput, latency, chunks, lists, soak };
+const SCENARIOS = { throughput, latency, chunks, lists, soak, race };
 const USAGE = `Usage: npm run bench -- [${Object.keys(SCENARIOS).join('|')}]... [--rounds 3] [--minutes 10] [--only <receiver>]`;
 
 const { values, positionals } = parseArgs({

@@ -36,6 +36,9 @@ export type ErrorCode =
   | 'context_mismatch'
   | 'task_id_reused'
   | 'outcome_unknown'
+  | 'incomplete_answer'
+  | 'agent_deleted'
+  | 'fetch_not_tried'
   | 'non_retryable'
   | 'closed'
   | 'internal';

@@ -20,6 +20,13 @@ export class Metrics {
     registers: [this.registry],
   });
 
+  readonly fetchFailures = new Counter({
+    name: 'a2a_inbox_fetch_failures_total',
+    help: 'Fetches of tasks that gave no result, by error code.',
+    labelNames: ['agent', 'code'] as const,
+    registers: [this.registry],
+  });
+
   readonly redisUp = new Gauge({
     name: 'a2a_inbox_redis_up',
     help: 'Whether this process can reach Redis.',

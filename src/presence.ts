@@ -36,13 +36,13 @@ export class Presence implements Running {
       id: this.#id,
       roles,
       startedAt: this.#startedAt,
-      seenAt: isoTime(Date.now()),
     });
   }
 
   async stop(): Promise<void> {
     if (!this.#loop) return;
     const left = this.#loop.stop().then(() => this.#deployment.leave(this.#id));
+    // If this fails, the others drop the entry once it is old.
     await withDeadline(left, 1000, () => undefined).catch(() => undefined);
   }
 }

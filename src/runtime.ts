@@ -2,6 +2,8 @@ import { createLogger } from './config/logger.js';
 import type { InboxOptions, Logger } from './config/options.js';
 import { Secrets } from './config/secrets.js';
 import { requireInProduction, type Settings } from './config/settings.js';
+import { Intake } from './intake/intake.js';
+import { Floor } from './subscribers/floor.js';
 import { Metrics } from './metrics.js';
 import { Presence } from './presence.js';
 import { parseRedisUrl, type RedisAddress } from './config/redis-url.js';
@@ -16,6 +18,8 @@ export interface Runtime {
   readonly settings: Settings;
   readonly log: Logger;
   readonly store: Store;
+  readonly intake: Intake;
+  readonly floor: Floor;
   readonly secrets: Secrets;
   readonly metrics: Metrics;
   readonly presence: Presence;
@@ -68,6 +72,8 @@ export async function openRuntime(
     settings,
     log,
     store,
+    intake: new Intake(store),
+    floor: new Floor(),
     secrets: new Secrets(settings),
     metrics: new Metrics(),
     presence,

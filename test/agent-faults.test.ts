@@ -162,15 +162,18 @@ test('a task that the agent has forgotten is lost', async () => {
 test('an agent that hangs holds up no other, and its own end goes out unconfirmed', async () => {
   const hanging = [];
   const hang = (request, _, next) =>
-    isGetTask(request) && hanging.length < 1000 ? hanging.push(next) : next();
+    isGetTask(request) && hanging.length < 1000
+      ? hanging.push(Object.assign(next, { taskId: request.body.params.id }))
+      : next();
   const { inbox, eventsOf } = await withAgent(
     await startAgent('1.x', { intercept: hang }),
     {},
     { agentTimeoutMs: 300_000 },
   );
   await inbox.agents.set('quick', { url: (await startAgent()).url });
-  const slow = await Promise.all(Array.from({ length: 20 }, () => inbox.send('live', 'chunks')));
+  await Promise.all(Array.from({ length: 20 }, () => inbox.send('live', 'chunks')));
   await until(() => hanging.length === 16);
+  const slow = hanging.map(({ taskId }) => ({ agent: 'live', taskId }));
 
   expect((await inbox.waitFor(await inbox.send('quick', 'chunks'))).confirmed).toBe(true);
   expect(await inbox.waitFor(slow[0])).toMatchObject({ state: 'completed', confirmed: false });

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { all, connect, post, startInbox } from './support/inbox.js';
-import { snapshot } from './support/pushes.js';
+import { chunk, snapshot, status } from './support/pushes.js';
+import { standIn, task03 } from './support/stand-in.js';
 import { startRedis } from './support/redis.js';
 import { eventually, until } from './support/until.js';
 
@@ -129,4 +130,69 @@ test('workers that start on a Redis that is full wait for room, and then keep to
     const limits = await Promise.all(queues.map((key) => redis.client.hget(key, 'concurrency')));
     expect(limits).toEqual(['1', '1']);
   });
+});
+
+test('large pushes are refused while small ones are still taken', async () => {
+  const { fill, push, usedShare } = await setUp();
+  await until(async () => (await fill(20_000), (await usedShare()) > 0.73));
+  await until(async () => (await push(100)).status === 202);
+  expect((await push(200_000)).body.code).toBe('overloaded');
+  expect(await usedShare()).toBeLessThan(0.77);
+});
+
+test('fetched results wait for room, while other agents go on', async () => {
+  const { inbox, push, expectAllHandled, expectNeverFull } = await setUp();
+  const agent = await standIn({ get: ({ id }) => task03(id, 'completed', { texts: ['x'.repeat(1 << 20)] }) });
+  await inbox.agents.set('live', { url: agent.url });
+  const webhook = await inbox.webhooks.create('live', { scope: 'agent' });
+  for (let index = 0; index < 12; index += 1) await post(webhook, status(`t${index}`, 'completed'));
+  const tasks = async () => (await inbox.tasks.list({ agent: 'live', content: false })).items;
+  await until(async () => (await tasks()).some(({ fetchError }) => fetchError?.code === 'overloaded'));
+  await until(async () => (await push(100)).status === 202);
+  await expectAllHandled();
+
+  await until(async () => {
+    for (const task of await tasks()) if (task.confirmed) await inbox.tasks.delete(task);
+    return (await tasks()).length === 0;
+  });
+  await expectNeverFull();
+});
+
+test('a response that has no room keeps its task, and says why the result is missing', async () => {
+  const { inbox, expectNeverFull } = await setUp();
+  const huge = () => task03('t', 'completed', { texts: ['x'.repeat(6 << 20)] });
+  await inbox.agents.set('live', { url: (await standIn({ send: huge, get: huge })).url });
+  const sent = await inbox.send('live', 'Go');
+  await eventually(async () =>
+    expect((await inbox.tasks.events(sent)).items).toMatchObject([
+      { type: 'task.blocked', task: { fetchError: { message: expect.stringContaining('maxmemory') } } },
+    ]),
+  );
+  await expectNeverFull();
+});
+
+test('an artifact of a third of maxmemory can be completed and read', async () => {
+  const { inbox, webhook, expectNeverFull } = await setUp(undefined, 100 << 20);
+  const sizes = [];
+  const sizeOf = ({ parts }) => sizes.push(parts.reduce((sum, { text }) => sum + text.length, 0));
+  await inbox.subscribe('sizes', {
+    'artifact.completed': ({ artifact }) => sizeOf(artifact),
+    'task.completed': ({ task }) => sizeOf(task.artifacts[0]),
+  });
+  for (let index = 0; index < 132; index += 1)
+    await until(
+      async () => (await post(webhook, chunk('big', String(index).padEnd(250_000, 'x')))).status === 202,
+    );
+  await until(async () => (await post(webhook, status('big', 'completed'))).status === 202);
+  await eventually(() => expect(sizes).toEqual([33_000_000, 33_000_000]));
+  await until(async () => (await post(webhook, status('next', 'completed'))).status === 202);
+  await expectNeverFull();
+});
+
+test('a process is not ready while Redis is full', async () => {
+  const { redis, api } = await setUp();
+  await redis.client.config('SET', 'maxmemory', 1);
+  await api('get', '/readyz').expect(503);
+  await redis.client.config('SET', 'maxmemory', MAX_BYTES);
+  await eventually(() => api('get', '/readyz').expect(200));
 });

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { headersOf } from '../src/agents/registry.js';
 import { createInbox } from '../src/index.js';
-import { startInbox } from './support/inbox.js';
+import { connect, startInbox } from './support/inbox.js';
 import { artifact, status, textsOf, typesOf } from './support/pushes.js';
 import { startRedis } from './support/redis.js';
 import { until } from './support/until.js';
@@ -60,11 +60,28 @@ test('queued jobs, dedupe keys, tombstones, tokens and owed events carry on', as
   expect(events[2].id).toBe(dataset.expected.deadLetters[0].event.id);
 });
 
+test("the upgrade waits for the previous version's workers, but not for its ingest", async () => {
+  const { url, client } = await load();
+  const report = (id) =>
+    client.hset(
+      'a2a:{registry}:processes',
+      id,
+      JSON.stringify({ id, roles: [id], seenAt: new Date(Date.now() + 600_000) }),
+    );
+  const format = () => client.hget('a2a:{registry}:meta', 'format');
+  await Promise.all([report('ingest'), report('worker')]);
+  const inbox = await connect({ redis: url });
+  await expect(inbox.tasks.list()).rejects.toThrow('Still running: worker');
+  expect(await format()).toBe('1');
+  await client.hdel('a2a:{registry}:processes', 'worker');
+  await until(async () => (await format()) === '2');
+});
+
 test('data of a newer format is refused at start', async () => {
   const redis = await load();
-  await redis.client.hset('a2a:{registry}:meta', 'format', 2);
+  await redis.client.hset('a2a:{registry}:meta', 'format', 3);
   await expect(createInbox({ redis: redis.url, logLevel: 'silent' })).rejects.toMatchObject({
     code: 'unsupported_format',
-    message: expect.stringMatching(/format 2.*Upgrade/),
+    message: expect.stringMatching(/format 3.*Upgrade/),
   });
 });

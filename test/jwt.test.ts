@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
-import { expect, test } from '@jest/globals';
+import { defer } from './support/cleanup.js';
+import { expect, jest, test } from '@jest/globals';
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
 import { record } from './support/http.js';
 import { post, startInbox } from './support/inbox.js';
@@ -18,10 +19,13 @@ async function newKey(kid) {
   return { jwk: { ...(await exportJWK(publicKey)), kid }, sign };
 }
 
-async function setUp(config = { audience: 'inbox', issuer: 'agent' }) {
+async function setUp(config = { audience: 'inbox', issuer: 'agent' }, before?) {
   const key = await newKey('first');
   const keys = [key.jwk];
-  const jwks = await record((_, response) => response.write(JSON.stringify({ keys })));
+  const jwks = await record(
+    async (request, response) =>
+      (await before?.(request, response)) || response.write(JSON.stringify({ keys })),
+  );
   const service = await startInbox();
   await service.inbox.agents.set('a', { jwt: { jwksUrl: jwks.url, ...config } });
   const statusWith = async (jwt, headers = {}) =>
@@ -37,7 +41,9 @@ test('claims are held to the configuration, the clock and the body', async () =>
     [{ taskId: 't', request_body_sha256: hash('sha256', body).toUpperCase() }, 202],
     [{ aud: 'another customer' }, 401],
     [{ iss: 'someone' }, 401],
-    [{ exp: now() - 1 }, 401],
+    [{ iat: now() + 50, nbf: now() + 50, exp: now() + 80 }, 202],
+    [{ exp: now() - 5 }, 202],
+    [{ exp: now() - 61 }, 401],
     [{ nbf: now() + 600 }, 401],
     [{ iat: now() - 400 }, 401],
     [{ iat: now() + 600 }, 401],
@@ -90,6 +96,44 @@ test('keys that cannot be fetched are a 503, not a 401', async () => {
   const { key, jwks, statusWith } = await setUp();
   await jwks.stop();
   expect(await statusWith(key.sign())).toBe(503);
+});
+
+test('a JWKS that is slow, or redirects within its origin, costs no push', async () => {
+  const before = ({ url }, response) =>
+    url === '/'
+      ? response.writeHead(302, { location: '/keys' })
+      : new Promise((resolve) => setTimeout(resolve, 1700));
+  const { key, statusWith } = await setUp(undefined, before);
+  expect(await statusWith(key.sign())).toBe(202);
+});
+
+test('a redirect to another origin is not followed', async () => {
+  const other = await record();
+  const { key, statusWith } = await setUp(undefined, (_, response) =>
+    response.writeHead(302, { location: other.url }),
+  );
+  expect([await statusWith(key.sign()), other.requests]).toEqual([503, []]);
+});
+
+test('while the JWKS is down, the last good keys serve for a day, in a new process too', async () => {
+  const { key, jwks, statusWith, options, webhook, inbox } = await setUp();
+  const { jwt } = await inbox.agents.get('a');
+  expect(await statusWith(key.sign())).toBe(202);
+  await jwks.stop();
+  const { url } = await startInbox({ ...options, roles: ['ingest'] });
+  await inbox.agents.set('a', { jwt });
+  const startedAt = Date.now();
+  const clock = jest.spyOn(Date, 'now').mockReturnValue(startedAt + 3_600_000);
+  defer(() => clock.mockRestore());
+  const sign = () => key.sign({ exp: now() + 60 });
+
+  expect(await statusWith(sign())).toBe(202);
+  const elsewhere = { url: `${url}/webhooks/${webhook.id}` };
+  await eventually(async () =>
+    expect((await post(elsewhere, body, { authorization: `Bearer ${await sign()}` })).status).toBe(202),
+  );
+  clock.mockReturnValue(startedAt + 25 * 3_600_000);
+  expect(await statusWith(sign())).toBe(503);
 });
 
 test('a jti is a delivery id only if its JWT hashes the body', async () => {

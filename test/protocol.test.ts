@@ -137,11 +137,7 @@ describe('bad input', () => {
       [{ id: 'x', status: 'ok' }, 'status: expected object'],
       [{ statusUpdate: { status: {} } }, 'statusUpdate.taskId: is missing'],
       [{ task: { id: 'x'.repeat(513) } }, 'task.id: must be at most 512 characters'],
-      [
-        { task: { id: 't', artifacts: [{ parts: [{ text: 5 }] }] } },
-        'task.artifacts[0].parts[0].text: expected string',
-      ],
-      [{ task: { id: 't', artifacts: [{ parts: [{ raw: '<>' }] }] } }, 'raw: must be base64'],
+      [{ task: { id: 't', artifacts: [{ name: 5 }] } }, 'task.artifacts[0].name: expected string'],
       [{ ...event, metadata: { deep: nested(99) } }, 'limit of 100 levels'],
       [nested(50_000), 'limit of 100 levels'],
     ].map(([body, message]) => ({ body: () => body, message })),

@@ -21,7 +21,7 @@ describe('confirming', () => {
 
   test("the terminal event waits for the agent's own artifacts", () => {
     const model = ended();
-    expect([model.task.state, nextFetchIn(model) < 0]).toEqual(['completed', true]);
+    expect([model.task.state, nextFetchIn(model)]).toEqual(['completed', 0]);
     model.poll(final);
     expect(typesOf(model.events)).toEqual(['artifact.updated', 'artifact.completed', 'task.completed']);
     expect(model.events.at(-1).source).toBe('push');

@@ -55,8 +55,8 @@ describe.each(SDKS)('with an agent on SDK %s', (sdk) => {
     const asking = await inbox.waitFor(await inbox.send('live', 'ask'));
     await service.stop();
     await start();
-    await inbox.waitFor(await inbox.reply(asking, 'Paris'));
-    await inbox.waitFor(await inbox.reply(asking, 'Rome'));
+    const again = await inbox.waitFor(await inbox.reply(asking, 'Paris'));
+    await inbox.waitFor(await inbox.reply(again, 'Rome'));
 
     const questions = (await eventsOf(asking)).filter(({ type }) => type === 'task.input-required');
     expect(questions.map(({ status }) => status.message.parts)).toEqual([

@@ -249,7 +249,7 @@ describe('under any order and duplication', () => {
         expect(model.task.state).toBe(ended ?? model.task.state);
         if (model.task.endedAt) ended = model.task.state;
       }
-      model.tickAfter(10_000);
+      model.tickAfter(900_000);
       expect(typesOf(terminalOf(model.events))).toEqual(ended ? [`task.${ended}`] : []);
     });
   });

@@ -270,3 +270,10 @@ test('a second error from a TLS socket does not end the process', async () => {
   socket.emit('error', new Error('first'));
   expect(() => socket.emit('error', new Error('second'))).not.toThrow();
 });
+
+test('a cluster that announces IP addresses under a certificate for its host name can be used', async () => {
+  const tls = makeCertificates('localhost');
+  const { url } = await startCluster({ tls });
+  const { push } = await startInbox({ redis: url.replaceAll('127.0.0.1', 'localhost'), redisCaFile: tls.ca });
+  expect((await push(status('t', 'completed'))).verdict).toBe('applied');
+});

@@ -7,6 +7,7 @@ import type { PartitionKeys } from '../src/redis/keys.js';
 import { isOutage } from '../src/redis/outage.js';
 import type { JobData } from '../src/redis/queues.js';
 import { requestKey } from '../src/redis/requests.js';
+import { isDamaged } from '../src/redis/scripts.js';
 import type { Store } from '../src/redis/store.js';
 import type { ReadRequest, StoredSubject } from '../src/redis/subject-reads.js';
 import type { Commit } from '../src/redis/subject-writes.js';
@@ -17,7 +18,7 @@ import { groupBy } from '../src/support/objects.js';
 import { messageOf } from '../src/support/text.js';
 import { agentOf, subjectOf, type Arrival } from '../src/tasks/arrival.js';
 import { withKeys, type KeyedArrival } from '../src/tasks/dedupe-keys.js';
-import type { Judgement, Origin } from '../src/tasks/draft.js';
+import type { Circumstances, Judgement, Origin } from '../src/tasks/draft.js';
 import { fold, toNotification, type Change } from '../src/tasks/fold.js';
 import { partsNeeded } from '../src/tasks/rules.js';
 
@@ -50,6 +51,17 @@ async function originsOf(
   return new Map(requests.map(({ record, terms }) => [record.messageId, { ...record, terms }]));
 }
 
+async function agentFor(
+  { agents }: Store,
+  name: string,
+  arrivals: Arrival[],
+): Promise<Circumstances['agent']> {
+  // The notice of a change can get here before the signal that clears the cache.
+  const hasChanged = arrivals.some(({ update }) => update.kind === 'agent-changed');
+  const agent = hasChanged ? await agents.reload(name) : (agents.peek(name) ?? (await agents.cached(name)));
+  return agent ?? { deleted: true };
+}
+
 /** Comes before the commit: afterwards, a crash would leave no trace that this was still to do. */
 async function settleRequests(store: Store, { answered, head }: Change): Promise<void> {
   const { agent, taskId, contextId } = head.about;
@@ -70,8 +82,9 @@ function report({ log, metrics }: Runtime, { head, events, notifications }: Chan
       log.debug({ agent, taskId, contextId, source, verdict, reason }, 'No change');
   }
   for (const { type, seq, source } of events) {
-    const isProgress = type === 'task.working' || type === 'artifact.updated';
-    log[isProgress ? 'debug' : 'info']({ agent, taskId, contextId, seq, source }, type);
+    const fields = { agent, taskId, contextId, seq, source };
+    if (type === 'task.blocked') log.warn({ ...fields, error: head.task?.fetchError?.message }, type);
+    else log[type === 'task.working' || type === 'artifact.updated' ? 'debug' : 'info'](fields, type);
   }
 }
 
@@ -107,10 +120,9 @@ async function applyBatch(runtime: Runtime, keys: PartitionKeys, arrivals: Arriv
       const own = pending.get(stored.subject) ?? [];
       if (stored.erased)
         await logUnapplied(runtime, keys, own, { verdict: 'stale', reason: 'the task was erased' });
-      const name = agentOf(stored.subject);
-      const agent = store.agents.peek(name) ?? (await store.agents.cached(name)) ?? {};
+      const agent = await agentFor(store, agentOf(stored.subject), own);
       const origins = await originsOf(store, stored, own);
-      const change = stored.erased ? undefined : fold(stored, own, { now: Date.now(), agent, origins });
+      const change = stored.erased ? undefined : fold(stored, own, { now: store.db.now(), agent, origins });
       if (!change) pending.delete(stored.subject);
       else if (change.answered.length > 0) await settleRequests(store, change);
       return change ? [{ stored, change }] : [];
@@ -122,7 +134,8 @@ async function applyBatch(runtime: Runtime, keys: PartitionKeys, arrivals: Arriv
       pending.delete(stored.subject);
       report(runtime, change);
     }
-    if (results.includes('damaged')) throw new Error('what Redis holds of the task is damaged');
+    const failure = results.find(isDamaged);
+    if (failure) throw new Error(`what Redis holds is damaged: ${failure.damaged}`);
   }
 }
 
@@ -154,7 +167,7 @@ async function applyOrIsolate(
 }
 
 async function runJob(runtime: Runtime, job: Job<JobData>, keys: PartitionKeys): Promise<void> {
-  if ('sweep' in job.data) return runtime.store.schedule.sweep(keys, job.data.sweep.agent);
+  if ('sweep' in job.data) return runtime.store.schedule.sweep(keys, job.data.sweep);
   const followers = await followersOf(runtime.store.db, keys, job);
   const bad = await applyOrIsolate(runtime, keys, [...job.data.arrivals, ...followers.arrivals]);
   // They stay in BullMQ's failed set, from where they can be retried.

@@ -6,17 +6,21 @@ import {
   type Reader,
   type Settled,
   type Settlement,
+  type Taker,
 } from '../src/redis/deliveries.js';
 import type { PartitionKeys } from '../src/redis/keys.js';
+import { throughOutage } from '../src/redis/outage.js';
+import { isDamaged } from '../src/redis/scripts.js';
 import type { Runtime } from '../src/runtime.js';
-import { attemptDelivery, type Recipient } from '../src/subscribers/attempt.js';
-import { sleep, withDeadline } from '../src/support/async.js';
+import { afterDeath, attemptDelivery, type Recipient } from '../src/subscribers/attempt.js';
+import { withDeadline } from '../src/support/async.js';
+import { uniqueId } from '../src/support/ids.js';
 import { Batcher } from '../src/support/batcher.js';
 import { Bell, Loop, type Running } from '../src/support/loop.js';
 
 /** Signals only make the wait shorter; each partition is looked at this often anyway. */
 const LOOK_MS = 1000;
-const RETRY_MS = 200;
+const FLOOR_LOOK_MS = 50;
 const STOP_WAIT_MS = 10_000;
 /** After this many events in a row, a busy task lets others have its place. */
 const MAX_RUN = 50;
@@ -36,6 +40,8 @@ interface Run {
   askedAt: number;
   /** Ends the attempt in progress. */
   abandon?: (reason: Error) => void;
+  /** It is waiting to run alone. */
+  reserved?: boolean;
 }
 
 /**
@@ -52,7 +58,10 @@ export class Deliverer implements Running {
   readonly #renewing: Loop;
   readonly #claiming: Promise<void>;
   readonly #onError: (error: unknown) => void;
-  #stopping = false;
+  readonly #token = uniqueId();
+  readonly #stop = new AbortController();
+  /** When the subscriber was first found to be deleted. Infinity once that has been logged. */
+  #unknownSince: number | undefined;
 
   constructor(runtime: Runtime, recipient: Recipient & Reader) {
     const { db, deliveries } = runtime.store;
@@ -64,7 +73,7 @@ export class Deliverer implements Running {
     this.#partitions = db.partitions.map((keys) => ({
       keys,
       dueAt: 0,
-      settlements: new Batcher((settlements) => deliveries.settle(keys, recipient, settlements)),
+      settlements: new Batcher((settlements) => deliveries.settle(keys, this.#taker, settlements)),
     }));
     this.#unsubscribes = this.#partitions.map((partition) =>
       deliveries.onEvents(partition.keys, () => this.#wake(partition)),
@@ -73,13 +82,26 @@ export class Deliverer implements Running {
     this.#claiming = this.#claimUntilStopped();
   }
 
+  get #stopping(): boolean {
+    return this.#stop.signal.aborted;
+  }
+
+  get #taker(): Taker {
+    return { name: this.#recipient.name, events: this.#recipient.events, token: this.#token };
+  }
+
   #wake(partition: Partition, inMs = 0): void {
     partition.dueAt = Math.min(partition.dueAt, performance.now() + inMs);
     this.#bell.ring();
   }
 
   async #claimUntilStopped(): Promise<void> {
+    const { floor } = this.#runtime;
     while (!this.#stopping) {
+      if (floor.isWanted) {
+        await this.#bell.wait(FLOOR_LOOK_MS);
+        continue;
+      }
       let free = this.#recipient.concurrency - this.#runs.size;
       const due = this.#partitions
         .filter(({ dueAt }) => dueAt <= performance.now())
@@ -88,7 +110,7 @@ export class Deliverer implements Running {
         due.map(async (partition, index) => {
           const share = Math.ceil(free / (due.length - index));
           free -= share;
-          if (share > 0) await this.#claim(partition, share);
+          if (share > 0) await floor.share(() => this.#claim(partition, share));
         }),
       );
       const full = this.#runs.size >= this.#recipient.concurrency;
@@ -105,36 +127,78 @@ export class Deliverer implements Running {
     const askedAt = performance.now();
     partition.dueAt = askedAt + LOOK_MS;
     try {
-      const { claimed, dueInMs } = await this.#runtime.store.deliveries.claim(
+      const { claimed, dueInMs, known } = await this.#runtime.store.deliveries.claim(
         partition.keys,
-        this.#recipient,
+        this.#taker,
         limit,
       );
       partition.dueAt = Math.min(partition.dueAt, performance.now() + dueInMs);
+      this.#noteWhetherKnown(known);
       for (const delivery of claimed) {
-        const run = { partition, delivery, askedAt };
-        this.#runs.set(run, this.#work(run));
+        if (isDamaged(delivery)) this.#onError(delivery.damaged);
+        else this.#start({ partition, delivery, askedAt });
       }
     } catch (error) {
       this.#onError(error);
     }
   }
 
+  /** After a flush of Redis, a subscriber is unknown for a moment and then registers again. */
+  #noteWhetherKnown(known: boolean): void {
+    this.#unknownSince = known ? undefined : (this.#unknownSince ?? performance.now());
+    if (performance.now() - (this.#unknownSince ?? Infinity) < 3 * LOOK_MS) return;
+    this.#unknownSince = Infinity;
+    this.#runtime.log.warn(
+      { subscriber: this.#recipient.name },
+      'The subscriber has been deleted, so its handlers get no events',
+    );
+  }
+
+  #start(run: Run): void {
+    const { floor } = this.#runtime;
+    const { how, lane } = run.delivery;
+    // A handler that blocked this process past its lease is still at work, and the claim has renewed that lease.
+    if (how === 'own' && [...this.#runs.keys()].some(({ delivery }) => delivery.lane === lane)) return;
+    run.reserved = how === 'alone';
+    const work = run.reserved ? floor.takeAlone(() => this.#work(run)) : floor.share(() => this.#work(run));
+    this.#runs.set(run, work);
+  }
+
+  async #attempt(run: Run): Promise<Settlement> {
+    const { delivery } = run;
+    if (delivery.how === 'died') return afterDeath(this.#runtime, this.#recipient.name, delivery);
+    if (delivery.how === 'own') return { delivery, action: 'release' };
+    if (run.reserved) {
+      run.reserved = false;
+      if (this.#stopping || (await this.#settle(run, { delivery, action: 'begin' })) !== 'held')
+        return { delivery, action: 'release' };
+    }
+    try {
+      return await attemptDelivery(
+        this.#runtime,
+        this.#whileLeased(run),
+        delivery,
+        (abandon) => (run.abandon = abandon),
+      );
+    } catch (error) {
+      // The event could not be read. That is no death, and no failure of the subscriber's.
+      this.#onError(error);
+      return { delivery, action: 'retry', delayMs: LOOK_MS, attempts: delivery.attempts };
+    } finally {
+      run.abandon = undefined;
+    }
+  }
+
   async #work(run: Run): Promise<void> {
     try {
       for (let count = 1; ; count += 1) {
-        const settlement = await attemptDelivery(
-          this.#runtime,
-          this.#whileLeased(run),
-          run.delivery,
-          (abandon) => (run.abandon = abandon),
-        );
-        run.abandon = undefined;
-        if (settlement.action === 'continue' && (this.#stopping || count === MAX_RUN))
-          settlement.action = 'finish';
+        const settlement = await this.#attempt(run);
+        const yields = this.#stopping || count === MAX_RUN || this.#runtime.floor.isWanted;
+        if (settlement.action === 'continue' && yields) settlement.action = 'finish';
         const next = await this.#settle(run, settlement);
         if (next === 'parked') this.#wake(run.partition);
         if (typeof next === 'string') return;
+        if (isDamaged(next)) return this.#onError(next.damaged);
         run.delivery = next;
       }
     } catch (error) {
@@ -158,21 +222,16 @@ export class Deliverer implements Running {
   }
 
   /** Waits out an outage, since an outcome that is not stored means a second delivery. */
-  async #settle(run: Run, settlement: Settlement): Promise<Settled> {
-    for (;;) {
-      try {
-        run.askedAt = performance.now();
-        return await run.partition.settlements.add(settlement);
-      } catch (error) {
-        if (this.#stopping) throw error;
-        this.#onError(error);
-        await sleep(RETRY_MS);
-      }
-    }
+  #settle(run: Run, settlement: Settlement): Promise<Settled> {
+    const send = (): Promise<Settled> => {
+      run.askedAt = performance.now();
+      return run.partition.settlements.add(settlement);
+    };
+    return throughOutage(send, this.#stop.signal, this.#onError);
   }
 
   async #renewLeases(): Promise<void> {
-    const busy = [...this.#runs.keys()].filter(({ abandon }) => abandon);
+    const busy = [...this.#runs.keys()].filter(({ abandon, reserved }) => abandon ?? reserved);
     await Promise.all(
       busy.map(async ({ partition, delivery, abandon }) => {
         const lease = await partition.settlements.add({ delivery, action: 'renew' });
@@ -182,11 +241,12 @@ export class Deliverer implements Running {
   }
 
   async stop(): Promise<void> {
-    this.#stopping = true;
+    this.#stop.abort();
     for (const unsubscribe of this.#unsubscribes) unsubscribe();
     this.#bell.ring();
     await this.#claiming;
-    const finished = Promise.all(this.#runs.values());
+    // One that is waiting to run alone may be waiting for another subscriber. Its lease simply runs out.
+    const finished = Promise.all([...this.#runs].flatMap(([{ reserved }, work]) => (reserved ? [] : [work])));
     await withDeadline<unknown>(finished, STOP_WAIT_MS, () => {
       for (const { abandon } of this.#runs.keys()) abandon?.(new Error('The process is stopping'));
     });

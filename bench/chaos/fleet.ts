@@ -64,6 +64,9 @@ export async function startFleet({ each, appendfsync, env }) {
     ingestUrls: () => of('ingest').flatMap(({ url }) => url ?? []),
     async addAgent(name, config?) {
       await inbox.agents.set(name, config);
+      return this.addWebhook(name);
+    },
+    async addWebhook(name) {
       const { id, token } = await inbox.webhooks.create(name, { scope: 'agent' });
       return { path: `/webhooks/${id}`, headers: { 'x-a2a-notification-token': token } };
     },

@@ -1,8 +1,17 @@
 // The verdict: what was acknowledged, held against what was stored and what the handlers were given.
 import { groupBy } from '../../src/support/objects.js';
-import { terminalOf } from '../../test/support/pushes.js';
+import { terminalOf, textsOf } from '../../test/support/pushes.js';
 
-const KINDS = ['lost', 'appliedTwice', 'outOfOrder', 'neverDelivered', 'invented', 'wrongEnding'];
+const KINDS = [
+  'lost',
+  'appliedTwice',
+  'outOfOrder',
+  'neverDelivered',
+  'invented',
+  'wrongEnding',
+  'unlikeItsAgent',
+  'sentTwice',
+];
 
 /**
  * A push with no 202 may be absent, or stored at any later time. It still may not be stored twice, nor before
@@ -47,25 +56,42 @@ function checkCalls(events, calls, excuse, report) {
   for (const { seq } of events) if (!done.has(seq)) report('neverDelivered', seq);
 }
 
+function differences(record, events, { status, texts, asks }) {
+  const questions = events.filter(({ type }) => type === 'task.input-required').length;
+  return [
+    !record?.confirmed && 'not confirmed',
+    record?.status.timestamp !== status.timestamp && 'another status',
+    record && textsOf(record).out !== texts.join('') && 'another result',
+    questions !== Number(asks) && `${questions} questions`,
+  ].filter(Boolean);
+}
+
 /**
- * `tasks` holds `{ taskId, pushes, record, events }`. `outlasted` has a subscriber's pid for each time that it was
+ * `tasks` holds `{ taskId, record, events }`, with the numbered `pushes` or with the agent's own `truth`.
+ * `outlasted` has a subscriber's pid for each time that it was
  * frozen past its leases: no process can know that it was frozen between its look at a lease and the call
  * that follows, so each such freeze excuses one late repeat.
  */
-export function judge({ tasks, calls, outlasted = [] }) {
+export function judge({ tasks, calls, outlasted = [], messageIds = [] }) {
   const findings = Object.fromEntries(KINDS.map((kind) => [kind, []]));
   const callsOf = groupBy(calls, ({ taskId }) => taskId);
   const excuses = [...outlasted];
   const excuse = (pid) => excuses.includes(pid) && excuses.splice(excuses.indexOf(pid), 1);
   const counts = { acknowledged: 0, unacknowledged: 0, storedUnacknowledged: 0, events: 0, redeliveries: 0 };
 
-  for (const { taskId, pushes, record, events } of tasks) {
+  findings.sentTwice = messageIds.filter((id, index) => messageIds.indexOf(id) !== index);
+
+  for (const { taskId, pushes = [], truth, record, events } of tasks) {
     const about = (what) => (kind, number) => findings[kind].push(`${taskId}: ${what} ${number}`);
     const logged = events.flatMap(numbersOf);
     const recorded = numbersIn(record?.artifacts.flatMap(({ parts }) => parts));
     const own = callsOf.get(taskId) ?? [];
-    checkNumbers(logged, pushes, () => true, about('in the events, push'));
-    checkNumbers(recorded, pushes, ({ isPart }) => isPart, about('in the record, push'));
+    if (truth) {
+      findings.unlikeItsAgent.push(...differences(record, events, truth).map((what) => `${taskId}: ${what}`));
+    } else {
+      checkNumbers(logged, pushes, () => true, about('in the events, push'));
+      checkNumbers(recorded, pushes, ({ isPart }) => isPart, about('in the record, push'));
+    }
     checkCalls(events, own, excuse, about('at the handler, event'));
 
     const endings = terminalOf(events).length;
@@ -80,7 +106,14 @@ export function judge({ tasks, calls, outlasted = [] }) {
     counts.events += events.length;
     counts.redeliveries += begun.length - new Set(begun).size;
   }
-  return { findings, counts: { ...counts, lateRepeats: outlasted.length - excuses.length } };
+  return {
+    findings,
+    counts: {
+      ...counts,
+      heldAgainstAgent: tasks.filter(({ truth }) => truth).length,
+      lateRepeats: outlasted.length - excuses.length,
+    },
+  };
 }
 
 export const problemsIn = ({ findings }) =>

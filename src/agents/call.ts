@@ -16,6 +16,20 @@ const TASK_NOT_FOUND = -32_001;
 export const TASK_NOT_CANCELABLE = -32_002;
 export const PUSH_NOT_SUPPORTED = -32_003;
 
+/** An invalid request, no such method, invalid parameters, an unsupported operation or version. */
+const LASTING_RPC_CODES = [-32_600, -32_601, INVALID_PARAMS, -32_004, -32_009];
+const LASTING_CODES = ['agent_unauthorized', 'response_too_large', 'wrong_secret'];
+
+/** Whether the same call will go on failing until the agent or its settings change. */
+export function cannotWork(error: unknown): boolean {
+  const { code = '', rpcCode = 0, message = '' } = error as Partial<CallError>;
+  return (
+    LASTING_CODES.includes(code) ||
+    LASTING_RPC_CODES.includes(rpcCode) ||
+    / answered (400|405|501)\b/.test(message)
+  );
+}
+
 /** HTTP+JSON has no error codes; the SDK names its errors instead. */
 const CODES_BY_ERROR_NAME: Record<string, number | undefined> = {
   TaskNotFoundError: TASK_NOT_FOUND,

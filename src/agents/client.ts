@@ -16,7 +16,7 @@ import { parseUpdate } from '../protocol/parse.js';
 import type { StoredAgent } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
 import { messageOf } from '../support/text.js';
-import { call, type Answer } from './call.js';
+import { call, INVALID_PARAMS, type Answer } from './call.js';
 import { discoverCard } from './card.js';
 import { headersOf } from './registry.js';
 import { CallError, type Destination } from './transport.js';
@@ -128,9 +128,13 @@ export class AgentClient {
   }
 
   async getTask(id: string): Promise<SnapshotUpdate> {
+    let historyLength: number | undefined;
     const answer = await this.#call((client) => {
-      const historyLength = client.protocolVersion.startsWith('0.') ? LEGACY_HISTORY_LENGTH : undefined;
+      historyLength = client.protocolVersion.startsWith('0.') ? LEGACY_HISTORY_LENGTH : undefined;
       return client.getTask(GetTaskRequest.fromJSON({ id, historyLength }));
+    }).catch((error: CallError) => {
+      if (historyLength === undefined || error.rpcCode !== INVALID_PARAMS) throw error;
+      return this.#call((client) => client.getTask(GetTaskRequest.fromJSON({ id })));
     });
     return toSnapshot(answer, id);
   }
@@ -144,6 +148,7 @@ export class AgentClient {
 
   async hasPushConfig(taskId: string, { id, url }: PushConfig): Promise<boolean> {
     const request = GetTaskPushNotificationConfigRequest.fromJSON({ taskId, id });
+    // An agent that cannot say is given the config again.
     const answer = await this.#call((client) => client.getTaskPushNotificationConfig(request)).catch(
       () => undefined,
     );

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { InboxError } from '../errors.js';
-import { isTerminal, type Message, type Part } from '../protocol/model.js';
+import { isTerminal, isWaiting, type Message, type Part } from '../protocol/model.js';
 import { requireTask } from '../queries/lookup.js';
 import { requestKey, type StoredRequest } from '../redis/requests.js';
 import type { StoredAgent } from '../redis/store.js';
@@ -13,6 +13,7 @@ import type { Terms } from '../tasks/arrival.js';
 import type { InboxEvent } from '../tasks/events.js';
 import { currentQuestion, type Head, type TaskHead } from '../tasks/head.js';
 import type { RequestRecord, TaskRecord, TaskRef } from '../tasks/records.js';
+import { markOf, mayBeSame } from '../tasks/status-marks.js';
 import { requireUrl } from './client.js';
 import { Dispatch } from './dispatch.js';
 import { requireAgent } from './registry.js';
@@ -83,7 +84,7 @@ async function earlierAttempt(
 }
 
 function newAttempt(
-  { settings }: Runtime,
+  { settings, store }: Runtime,
   { agent, message, terms, content }: Outgoing,
   earlier: StoredRequest | undefined,
   question?: { id: string; seq: number },
@@ -107,7 +108,7 @@ function newAttempt(
     rpcIds: [...(earlier?.rpcIds.slice(-20) ?? []), rpcId],
     webhookId: question ? undefined : (earlier?.webhookId ?? newWebhookId()),
     afterSeq: question?.seq ?? 0,
-    dueAt: now + settings.agentTimeoutMs + GRACE_MS,
+    dueAt: store.db.now() + settings.agentTimeoutMs + GRACE_MS,
   };
 }
 
@@ -115,8 +116,9 @@ async function start(runtime: Runtime, outgoing: Outgoing): Promise<RequestRecor
   for (let raced = false; ; raced = true) {
     const earlier = await earlierAttempt(runtime, outgoing);
     // Callers that came together share one outcome, even a failure.
-    if (earlier && (raced || !canResend(earlier.record))) return firstOutcome(runtime.store, earlier);
+    if (earlier && (raced || !canResend(earlier.record))) return firstOutcome(runtime, earlier);
     const attempt = newAttempt(runtime, outgoing, earlier);
+    await runtime.intake.reserve(JSON.stringify(outgoing.message).length);
     if (await runtime.store.requests.begin(attempt, outgoing.message.parts, earlier)) {
       return new Dispatch(runtime, outgoing.agent, attempt, outgoing.message).run();
     }
@@ -173,13 +175,27 @@ function requireOpen(task: TaskHead, questionId: string | undefined, answered: b
   return questionId;
 }
 
-/** The question that an event asked, or that was open when it was delivered. */
-function questionIn(ref: TaskRef | InboxEvent | undefined): string | undefined {
-  if (!isObject(ref) || !('task' in ref)) return undefined;
-  const event = ref as InboxEvent<'task.*'> & { task: TaskRecord };
-  return event.type === 'task.input-required' || event.type === 'task.auth-required'
-    ? event.id
-    : event.task.openQuestion;
+/** The record that the caller has seen: the one given, or the one that the given event carries. */
+function recordIn(ref: TaskRef): Partial<TaskRecord> {
+  return 'task' in ref && isObject(ref.task) ? ref.task : ref;
+}
+
+/** The question that an event asked, or that a record shows as open. */
+function questionIn(ref: TaskRef): string | undefined {
+  if (!isObject(ref)) return undefined;
+  const { type, id } = ref as Partial<InboxEvent>;
+  return type === 'task.input-required' || type === 'task.auth-required' ? id : recordIn(ref).openQuestion;
+}
+
+/** A record names no question while a reply to it is under way, but its status still shows which one that is. */
+function showsOtherQuestion(ref: TaskRef, task: TaskHead): boolean {
+  const { state, status } = recordIn(ref);
+  return (
+    state !== undefined &&
+    status !== undefined &&
+    isWaiting(state) &&
+    !mayBeSame(markOf({ state, status }), markOf(task))
+  );
 }
 
 export async function reply(
@@ -196,18 +212,19 @@ export async function reply(
     const { about, task, subject } = head;
     const contextId = sameContext(head, options.contextId);
     const outgoing = await prepare(runtime, about.agent, content, { ...options, contextId }, about.taskId);
-    const questionId = inReplyTo ?? task.questionId;
+    const questionId = inReplyTo ?? (showsOtherQuestion(question, task) ? undefined : task.questionId);
 
     const earlier = await earlierAttempt(runtime, outgoing);
-    if (earlier && !canResend(earlier.record)) return firstOutcome(runtime.store, earlier);
+    if (earlier && !canResend(earlier.record)) return firstOutcome(runtime, earlier);
     const answer = questionId === undefined ? undefined : await requests.answerTo(subject, questionId);
     const stands =
       answer !== undefined && !canResend(answer.record) && !(force && answer.record.status === 'unknown');
-    if (answer?.content === outgoing.content && (stands || raced)) return firstOutcome(runtime.store, answer);
+    if (answer?.content === outgoing.content && (stands || raced)) return firstOutcome(runtime, answer);
 
     // An agent that answered a reply with a bare message has left its question open.
     const id = requireOpen(task, questionId, stands && answer.record.message === undefined);
     const attempt = newAttempt(runtime, outgoing, earlier, { id, seq: task.statusSeq });
+    await runtime.intake.reserve(JSON.stringify(outgoing.message).length);
     if (await requests.begin(attempt, outgoing.message.parts, earlier, answer)) {
       return new Dispatch(runtime, outgoing.agent, attempt, outgoing.message).run();
     }

@@ -8,7 +8,8 @@ import type { Runtime } from '../runtime.js';
 import { pollFor } from '../support/async.js';
 import { compact } from '../support/objects.js';
 import { messageOf } from '../support/text.js';
-import { newArrival, taskSubject, type Arrival } from '../tasks/arrival.js';
+import { NoRoomError } from '../intake/intake.js';
+import { newArrival, taskNotice, taskSubject, type Arrival } from '../tasks/arrival.js';
 import type { PushSetup, RequestRecord } from '../tasks/records.js';
 import { AgentClient } from './client.js';
 import { NO_PUSH_CAPABILITY, refusesPushConfig, registerWebhook } from './push-setup.js';
@@ -20,6 +21,7 @@ import { issueWebhook } from './webhooks.js';
 /** How long the caller waits for the task's record to show the answer. Without workers, it never will. */
 const RECORD_WAIT_MS = 1000;
 const REGISTER_TIMEOUT_MS = 5000;
+const ROOM_WAIT_MS = 1000;
 
 /** One try at a request that has been stored as pending: the call, and the recording of what came of it. */
 export class Dispatch {
@@ -67,7 +69,7 @@ export class Dispatch {
     const { runtime, agent, request, message } = this;
     const client = await AgentClient.open(runtime, agent);
     // A reply sends no push config: the task keeps the one that it has.
-    if (this.#isReply) await announce(runtime.store, request);
+    if (this.#isReply) await announce(runtime, request);
     else if (client.canPush)
       this.#webhook = await issueWebhook(runtime, agent, {
         id: request.webhookId,
@@ -109,15 +111,23 @@ export class Dispatch {
     if (this.#isReply || answer.kind === 'message') return;
 
     // An agent that counts its ids starts again when it restarts.
-    const known = await this.runtime.store.subjects
-      .read(taskSubject(this.agent.name, answer.taskId))
-      .catch(() => undefined);
+    const { subjects, requests } = this.runtime.store;
+    const subject = taskSubject(this.agent.name, answer.taskId);
     const { messageId } = this.#record;
-    const { contextId = answer.contextId } = known?.head?.task ? known.head.about : {};
-    const isOurs =
-      (known?.head?.task?.messageId ?? messageId) === messageId &&
-      contextId === (answer.contextId ?? contextId);
-    if (known?.erased || !isOurs) {
+    const isOurs = async (): Promise<boolean> => {
+      const { head, erased } = await subjects.read(subject);
+      const { contextId = answer.contextId } = head?.task ? head.about : {};
+      if (
+        erased ||
+        (head?.task?.messageId ?? messageId) !== messageId ||
+        contextId !== (answer.contextId ?? contextId)
+      )
+        return false;
+      // The other request's answer may still be in the queue.
+      return requests.claimTask(subject, requestKey(this.agent.name, messageId));
+    };
+    // If Redis cannot say, storing the answer matters more.
+    if (!(await isOurs().catch(() => true))) {
       throw new CallError(
         'task_id_reused',
         'failed',
@@ -143,8 +153,9 @@ export class Dispatch {
           : ('unknown' as const);
     // Whatever the agent says, a push shows that it has begun a task.
     if (!hasUnusableAnswer({ error }) && (await this.#wasPushedTo().catch(() => true))) status = 'unknown';
-    const stored = await markUnanswered(this.runtime.store, this.#record, status, error).catch(
-      () => undefined,
+    // The request then stays pending, until reconcile finds it overdue.
+    const stored = await markUnanswered(this.runtime, this.#record, status, error).catch(
+      this.#warn('Could not store the outcome of a message'),
     );
     return stored?.record ?? { ...this.#record, status, error };
   }
@@ -156,7 +167,9 @@ export class Dispatch {
     const update = { ...answer, taskId } as Update;
     const arrival = {
       ...newArrival(this.agent.name, 'response', update),
-      messageId: this.#isReply ? undefined : this.#record.messageId,
+      [this.#isReply ? 'replyId' : 'messageId']: this.#record.messageId,
+      sinceSeq: this.request.afterSeq,
+      awaited: true,
     };
 
     // Only this process knows the task's id, so it waits for Redis. Each step is safe to repeat.
@@ -165,13 +178,36 @@ export class Dispatch {
       pushedTo ??= await this.#wasPushedTo();
       if (this.#webhook && taskId !== undefined)
         await store.webhooks.bind(this.#webhook.id, taskId, contextId);
-      await store.queues.add(arrival);
+      await this.#submit(arrival, update);
       return markAnswered(store, this.#record, { taskId, contextId, message });
     }, AbortSignal.timeout(settings.agentTimeoutMs));
 
     // The task is safe by now: if the rest fails, polling covers for it.
-    await this.#finish(answer, arrival, !this.#isReply && !pushedTo).catch(() => undefined);
+    await this.#finish(answer, arrival, !this.#isReply && !pushedTo).catch(
+      this.#warn("Could not make sure of a task's pushes"),
+    );
     return stored?.record ?? { ...this.#record, status: 'answered', taskId, contextId, message };
+  }
+
+  /** If Redis has no room for the whole answer, the task's id is stored, and the rest is fetched when there is. */
+  async #submit(arrival: Arrival, answer: Update): Promise<void> {
+    const { intake } = this.runtime;
+    try {
+      await intake.submit(arrival, { waitMs: ROOM_WAIT_MS });
+    } catch (error) {
+      if (!(error instanceof NoRoomError) || answer.kind === 'message') throw error;
+      const { taskId, contextId } = answer;
+      await intake.submit({
+        ...arrival,
+        update: { kind: 'status', taskId, contextId, state: 'unknown', status: {} },
+      });
+      await intake.submit(taskNotice(taskSubject(this.agent.name, taskId), 'missed'));
+    }
+  }
+
+  #warn(what: string): (error: unknown) => undefined {
+    const { agent, messageId } = this.#record;
+    return (error) => void this.runtime.log.warn({ agent, messageId, error: messageOf(error) }, what);
   }
 
   /** Makes sure of the task's pushes, and gives its record a moment to appear. */
@@ -180,9 +216,12 @@ export class Dispatch {
     const ended = 'state' in answer && isTerminal(answer.state);
     const push = mayLackPush && answer.kind !== 'message' && (await this.#arrangePush(answer.taskId, ended));
     const last = push
-      ? newArrival(this.agent.name, 'inbox', { kind: 'watch', taskId: answer.taskId, push, terms: {} })
+      ? {
+          ...newArrival(this.agent.name, 'inbox', { kind: 'watch', taskId: answer.taskId, push, terms: {} }),
+          awaited: true,
+        }
       : arrival;
-    if (push) await store.queues.add(last);
+    if (push) await this.runtime.intake.submit(last);
     await pollFor(async () => (await store.subjects.hasApplied(last)) || undefined, RECORD_WAIT_MS);
   }
 

@@ -47,11 +47,11 @@ function encryptHeaders(
 }
 
 /** Due times are worked out as news arrives, so a silent task must be told of a change in its agent's timing. */
-async function rescheduleOpenTasks(store: Store, agent: string): Promise<void> {
+async function tellOpenTasks({ store, intake }: Runtime, agent: string): Promise<void> {
   let before: string | undefined;
   do {
     const { entries, next } = await store.taskIndex.find({ agent, open: true }, 1000, before);
-    await Promise.all(entries.map((entry) => store.queues.add(taskNotice(idInEntry(entry), 'tick'))));
+    await Promise.all(entries.map((entry) => intake.submit(taskNotice(idInEntry(entry), 'agent-changed'))));
     before = next;
   } while (before);
 }
@@ -80,7 +80,9 @@ export async function setAgent(
     return { next: agent };
   });
   const timing = ['url', 'pollAfterMs', 'deadlineMs', 'inputDeadlineMs'] as const;
-  if (timing.some((field) => previous?.[field] !== agent[field])) await rescheduleOpenTasks(store, name);
+  if (timing.some((field) => previous?.[field] !== agent[field])) await tellOpenTasks(runtime, name);
+  // The change may be the one that its blocked tasks are waiting for.
+  if (previous) await store.queues.addSweep({ agent: name, tiers: ['rare'] });
   return toRecord(agent, (await store.counters.byAgent())(name));
 }
 
@@ -95,7 +97,8 @@ export async function listAgents({ store }: Runtime, options: PageOptions = {}):
   return { ...page, items: page.items.map((agent) => toRecord(agent, statsOf(agent.name))) };
 }
 
-export async function deleteAgent({ store }: Runtime, name: string): Promise<void> {
+export async function deleteAgent(runtime: Runtime, name: string): Promise<void> {
+  const { store } = runtime;
   await requireAgent(store, name);
   // Webhooks go first: one that was left behind would work again under a new agent of this name.
   for (;;) {
@@ -105,6 +108,7 @@ export async function deleteAgent({ store }: Runtime, name: string): Promise<voi
   }
   await store.counters.forget(name);
   await store.agents.delete(name);
+  await tellOpenTasks(runtime, name);
 }
 
 /** Puts every agent's headers under the current INBOX_SECRET. */

@@ -6,7 +6,7 @@ import type { Runtime } from '../runtime.js';
 import { pollFor } from '../support/async.js';
 import { validate } from '../support/validate.js';
 import { newArrival, taskNotice, type Arrival } from '../tasks/arrival.js';
-import type { Head } from '../tasks/head.js';
+import { fetchStart, type Head } from '../tasks/head.js';
 import type { PushSetup, TaskRecord, TaskRef } from '../tasks/records.js';
 import { TASK_NOT_CANCELABLE } from './call.js';
 import { AgentClient } from './client.js';
@@ -27,14 +27,8 @@ interface RemoteTask {
   head: Head | undefined;
 }
 
-/** Asks the agent for a task. `sinceSeq` is the task's last event as read before the call. */
-export async function fetchTask(
-  client: AgentClient,
-  agent: string,
-  taskId: string,
-  sinceSeq: number,
-): Promise<Arrival> {
-  return { ...newArrival(agent, 'poll', await client.getTask(taskId)), sinceSeq };
+async function fetchTask({ agent, client, taskId, head }: RemoteTask): Promise<Arrival> {
+  return { ...newArrival(agent.name, 'poll', await client.getTask(taskId)), ...fetchStart(head) };
 }
 
 async function open(runtime: Runtime, ref: TaskRef): Promise<RemoteTask> {
@@ -46,8 +40,8 @@ async function open(runtime: Runtime, ref: TaskRef): Promise<RemoteTask> {
 }
 
 /** Queues the arrivals, and resolves to the record once it shows them. */
-async function apply({ store }: Runtime, subject: string, arrivals: Arrival[]): Promise<TaskRecord> {
-  await Promise.all(arrivals.map((arrival) => store.queues.add(arrival)));
+async function apply({ store, intake }: Runtime, subject: string, arrivals: Arrival[]): Promise<TaskRecord> {
+  for (const arrival of arrivals) await intake.submit({ ...arrival, awaited: true });
   const look = async (): Promise<TaskRecord | undefined> =>
     (await store.subjects.hasApplied(arrivals.at(-1) as Arrival)) ? store.subjects.task(subject) : undefined;
   const task = await pollFor(look, APPLY_WAIT_MS);
@@ -60,8 +54,9 @@ async function apply({ store }: Runtime, subject: string, arrivals: Arrival[]): 
 }
 
 export async function syncTask(runtime: Runtime, ref: TaskRef): Promise<TaskRecord> {
-  const { agent, client, taskId, subject, head } = await open(runtime, ref);
-  const fetched = await fetchTask(client, agent.name, taskId, head?.seq ?? 0);
+  const remote = await open(runtime, ref);
+  const { agent, taskId, subject, head } = remote;
+  const fetched = await fetchTask(remote);
   if (head?.task) return apply(runtime, subject, [fetched]);
   const push: PushSetup = {
     mode: 'polling',
@@ -107,8 +102,8 @@ export async function watchTask(
     push = await registerWebhook(client, taskId, await webhookFor(runtime, remote), 'The task is watched');
 
   const watch = newArrival(agent.name, 'inbox', { kind: 'watch', taskId, push, terms });
-  await runtime.store.queues.add(watch);
-  return apply(runtime, subject, [await fetchTask(client, agent.name, taskId, head?.seq ?? 0)]);
+  await runtime.intake.submit(watch);
+  return apply(runtime, subject, [await fetchTask(remote)]);
 }
 
 export async function cancelTask(runtime: Runtime, ref: TaskRef): Promise<TaskRecord> {
@@ -121,10 +116,10 @@ export async function cancelTask(runtime: Runtime, ref: TaskRef): Promise<TaskRe
   const answer = await client.cancelTask(taskId).catch(async (error: CallError) => {
     if (error.rpcCode !== TASK_NOT_CANCELABLE) throw error;
     // It has probably ended, and we have not heard.
-    await runtime.store.queues.add(taskNotice(subject, 'missed'));
+    await runtime.intake.submit(taskNotice(subject, 'missed'));
     throw error;
   });
-  const answered = newArrival(agent.name, 'response', answer);
+  const answered = { ...newArrival(agent.name, 'response', answer), sinceSeq: head?.seq };
   // An agent that is still winding down may never push the end.
   const recheck = isTerminal(answer.state) ? [] : [taskNotice(subject, 'missed')];
   return apply(runtime, subject, [answered, ...recheck]);

@@ -24,7 +24,7 @@ async function eraseSubject({ store, settings }: Runtime, subject: string): Prom
   const tombstoneMs = Math.max(settings.retentionMs, MIN_TOMBSTONE_MS);
   for (;;) {
     const stored = await store.subjects.read(subject);
-    if (stored.version === '' || (await store.subjects.remove(stored, 'erase', tombstoneMs))) return;
+    if (stored.version === '' || (await store.subjects.remove(stored, 'erase', { tombstoneMs }))) return;
   }
 }
 

@@ -62,37 +62,38 @@ export function markAnswered(
 }
 
 /** Lets the request's task, or its subscribers, know how it stands. Saying the same twice gives one event. */
-export function announce(store: Store, { record, terms }: StoredRequest): Promise<void> {
+export function announce({ intake }: Runtime, { record, terms }: StoredRequest): Promise<void> {
   const { agent, taskId, contextId, rpcId, status } = record;
   const arrival = newArrival(agent, 'inbox', { kind: 'request', taskId, contextId, request: record, terms });
-  return store.queues.add({ ...arrival, id: `${rpcId}.${status}` });
+  return intake.submit({ ...arrival, id: `${rpcId}.${status}` });
 }
 
 /** Ends an attempt that is still pending, and emits its event. A push that answered it first wins. */
 export async function markUnanswered(
-  store: Store,
+  runtime: Runtime,
   attempt: RequestRecord,
   status: 'failed' | 'unknown',
   error: RequestRecord['error'],
 ): Promise<StoredRequest | undefined> {
+  const { store } = runtime;
   const isAttempt = (stored: StoredRequest | undefined): stored is StoredRequest =>
     stored?.record.rpcId === attempt.rpcId;
   const settled = await store.requests.update(keyOf(attempt), (stored) =>
     isAttempt(stored) && stored.record.status === 'pending'
-      ? changed(stored, { status, error }, Date.now() + ANNOUNCE_MS)
+      ? changed(stored, { status, error }, store.db.now() + ANNOUNCE_MS)
       : undefined,
   );
   if (!isAttempt(settled) || settled.dueAt === undefined) return settled;
-  await announce(store, settled);
+  await announce(runtime, settled);
   return store.requests.update(keyOf(attempt), (stored) =>
     isAttempt(stored) ? { next: { ...stored, dueAt: undefined } } : undefined,
   );
 }
 
 /** For a request whose sender died, or is long past its time limit. */
-export function markAbandoned(store: Store, request: RequestRecord): Promise<StoredRequest | undefined> {
+export function markAbandoned(runtime: Runtime, request: RequestRecord): Promise<StoredRequest | undefined> {
   const message = 'The process that was sending this stopped before the agent answered';
-  return markUnanswered(store, request, 'unknown', { code: 'outcome_unknown', message });
+  return markUnanswered(runtime, request, 'unknown', { code: 'outcome_unknown', message });
 }
 
 export function requestError(record: RequestRecord): RequestError {
@@ -106,13 +107,15 @@ export function answeredOrThrow(record: RequestRecord): RequestRecord {
 }
 
 /** The outcome of an attempt that another caller made, and may still be making. */
-export async function firstOutcome(store: Store, stored: StoredRequest): Promise<RequestRecord> {
+export async function firstOutcome(runtime: Runtime, stored: StoredRequest): Promise<RequestRecord> {
+  const { store } = runtime;
   const look = async (): Promise<StoredRequest | undefined> => {
     const current = await store.requests.get(keyOf(stored.record));
     return current?.record.status === 'pending' ? undefined : current;
   };
   const settled =
-    (await pollFor(look, (stored.dueAt ?? 0) - Date.now())) ?? (await markAbandoned(store, stored.record));
+    (await pollFor(look, (stored.dueAt ?? 0) - store.db.now())) ??
+    (await markAbandoned(runtime, stored.record));
   return answeredOrThrow((settled ?? stored).record);
 }
 

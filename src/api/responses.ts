@@ -37,7 +37,7 @@ const labels = z.record(text, text);
 const byVerdict = z.record(z.enum(VERDICTS), count);
 const part = named('Part', partSchema);
 const extras = { extensions: z.array(text).optional(), metadata: metadata.optional() };
-const attempt = z.object({ at: time, error: text });
+const attempt = z.object({ at: time, error: text, died: z.literal(true).optional() });
 
 const message = named(
   'Message',
@@ -82,6 +82,7 @@ export const task = named(
     openQuestion: text.optional(),
     push: z.object({ mode: z.enum(['inline', 'registered', 'polling']), reason: text.optional() }).optional(),
     confirmed: z.boolean(),
+    fetchError: z.object({ code: text as z.ZodType<ErrorCode>, message: text, at: time }).optional(),
     createdAt: time,
     updatedAt: time,
     endedAt: time.optional(),

@@ -63,6 +63,7 @@ function detailOf(event: InboxEvent): string {
     return `${event.artifact.name ?? event.artifact.artifactId}: ${describeParts(event.artifact.parts)}`;
   if ('status' in event) return describeParts(event.status.message?.parts);
   if ('message' in event) return describeParts(event.message.parts);
+  if (event.type === 'task.blocked') return event.task.fetchError?.message ?? '';
   if ('request' in event) return event.request.error?.message ?? '';
   return 'waitingOn' in event ? `waiting on ${event.waitingOn}` : '';
 }

@@ -13,8 +13,8 @@ import type { StoredWebhook } from '../redis/webhooks.js';
 import type { Runtime } from '../runtime.js';
 import { withDeadline } from '../support/async.js';
 import { RateLimit } from '../support/rate-limit.js';
+import { messageOf } from '../support/text.js';
 import { newArrival, type Arrival } from '../tasks/arrival.js';
-import { Headroom } from './headroom.js';
 import { JwtVerifier, unauthorized } from './jwt.js';
 import { Rejections } from './rejections.js';
 import {
@@ -27,8 +27,6 @@ import {
 
 /** Senders wait for our answer inside their task, some for only five seconds. */
 const REDIS_DEADLINE_MS = 1800;
-/** What a push costs in Redis beside its own bytes. */
-const OVERHEAD_BYTES = 500;
 const MAX_RATE_LIMITS = 50_000;
 
 function inTime<T>(work: Promise<T>): Promise<T> {
@@ -41,19 +39,18 @@ function inTime<T>(work: Promise<T>): Promise<T> {
 export class Receiver {
   readonly #runtime: Runtime;
   readonly #bodies: BodyReader;
-  readonly #jwts = new JwtVerifier();
+  readonly #jwts: JwtVerifier;
   readonly #rateLimits = new Map<string, RateLimit>();
-  readonly #headroom: Headroom;
   readonly #rejections: Rejections;
   readonly #report: (error: unknown) => void;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
     this.#bodies = new BodyReader(runtime.settings.maxBodyBytes, 'invalid_notification');
-    this.#headroom = new Headroom(runtime.store);
+    this.#jwts = new JwtVerifier(runtime);
     this.#rejections = new Rejections(runtime);
     this.#report = faultReporter(runtime.log, 'Could not take a push');
-    runtime.running.add(this.#headroom).add(this.#rejections);
+    runtime.running.add(this.#rejections);
   }
 
   /** Resolves to the receipt id, once Redis has the push. */
@@ -63,7 +60,7 @@ export class Receiver {
     try {
       const { webhook, agent } = await this.lookUp(webhookId);
       known = webhook;
-      const claims = await verifyCredentials(request.headers, webhook, agent.jwt, this.#jwts);
+      const claims = await this.#verifySender(request, webhook, agent);
       verified = true;
       this.#spendRateLimit(webhook.id);
       return await this.#bodies.read(request, (body) => this.#accept(request, body, webhook, claims));
@@ -81,6 +78,22 @@ export class Receiver {
     const agent = webhook && (agents.peek(webhook.agent) ?? (await inTime(agents.cached(webhook.agent))));
     if (!webhook || !agent) throw unauthorized(WRONG_CREDENTIALS);
     return { webhook, agent };
+  }
+
+  /** A token that was made a moment ago can get here before the news of it has reached our cache. */
+  async #verifySender(
+    { headers }: IncomingMessage,
+    cached: StoredWebhook,
+    { jwt }: StoredAgent,
+  ): Promise<JWTPayload | undefined> {
+    try {
+      return await verifyCredentials(headers, cached, jwt, this.#jwts);
+    } catch (error) {
+      if (messageOf(error) !== WRONG_CREDENTIALS) throw error;
+      const current = await inTime(this.#runtime.store.webhooks.get(cached.id));
+      if (!current) throw error;
+      return verifyCredentials(headers, current, jwt, this.#jwts);
+    }
   }
 
   #spendRateLimit(webhookId: string): void {
@@ -107,13 +120,11 @@ export class Receiver {
     const update = parseUpdate(readJson(body.bytes, 'invalid_notification'));
     if (claims) verifyTaskClaim(claims, update);
 
-    const weight = body.bytes.length + OVERHEAD_BYTES;
-    this.#headroom.admit(weight);
     const arrival = newArrival(webhook.agent, 'push', update);
     arrival.webhookId = webhook.id;
     arrival.messageId = webhook.messageId;
     arrival.deliveryId = deliveryIdOf(request.headers, claims);
-    await inTime(this.#enqueue(arrival, update, webhook, weight));
+    await inTime(this.#enqueue(arrival, update, webhook, body.bytes.length));
     return arrival.id;
   }
 
@@ -133,9 +144,9 @@ export class Receiver {
     if (!passed) throw unauthorized("The application's verify function refused the push");
   }
 
-  async #enqueue(arrival: Arrival, update: Update, webhook: StoredWebhook, weight: number): Promise<void> {
+  async #enqueue(arrival: Arrival, update: Update, webhook: StoredWebhook, bytes: number): Promise<void> {
     if (webhook.scope === 'task') arrival.quarantine = await this.#claimTask(webhook, update);
-    await this.#runtime.store.queues.add(arrival, weight);
+    await this.#runtime.intake.submit(arrival, { bytes });
   }
 
   /** Binds a task-scoped webhook on its first push. Resolves to the reason, if this push is not the webhook's to make. */

@@ -1,3 +1,4 @@
+import { faultReporter } from '../config/logger.js';
 import type { InboxError } from '../errors.js';
 import type { Tally } from '../redis/notification-log.js';
 import type { StoredWebhook } from '../redis/webhooks.js';
@@ -51,15 +52,13 @@ export class Rejections implements Running {
   /** Webhooks whose verified push was refused, by id. */
   readonly #missed = new Map<string, StoredWebhook>();
   readonly #loop: Loop;
+  readonly #report: (error: unknown) => void;
   #sweptAt = -Infinity;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
-    this.#loop = new Loop(
-      FLUSH_MS,
-      () => this.#flush(),
-      () => undefined,
-    );
+    this.#report = faultReporter(runtime.log, 'Cannot record rejected pushes');
+    this.#loop = new Loop(FLUSH_MS, () => this.#flush(), this.#report);
   }
 
   add(error: InboxError, webhook: StoredWebhook | undefined, verified: boolean): void {
@@ -93,7 +92,7 @@ export class Rejections implements Running {
   }
 
   async #fetchMissed(): Promise<void> {
-    const { queues } = this.#runtime.store;
+    const { store, intake } = this.#runtime;
     this.#sweptAt = performance.now();
     const webhooks = [...this.#missed.values()];
     const agents = new Set(webhooks.filter(({ taskId }) => taskId === undefined).map(({ agent }) => agent));
@@ -101,18 +100,19 @@ export class Rejections implements Running {
     this.#missed.clear();
     try {
       await Promise.all([
-        ...[...agents].map((agent) => queues.addSweep(agent)),
+        ...[...agents].map((agent) => store.queues.addSweep({ agent })),
         ...tasks.map(({ agent, taskId }) =>
-          queues.add(newArrival(agent, 'inbox', { kind: 'missed', taskId })),
+          intake.submit(newArrival(agent, 'inbox', { kind: 'missed', taskId })),
         ),
       ]);
-    } catch {
+    } catch (error) {
+      this.#report(error);
       for (const webhook of webhooks) this.#missed.set(webhook.id, webhook);
     }
   }
 
   async stop(): Promise<void> {
     await this.#loop.stop();
-    await this.#flush().catch(() => undefined);
+    await this.#flush().catch(this.#report);
   }
 }

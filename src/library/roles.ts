@@ -1,5 +1,7 @@
 import type { Router } from 'express';
 import { startWorkers } from '../../workers/index.js';
+import { faultReporter } from '../config/logger.js';
+import type { FetchTier } from '../tasks/head.js';
 import { createWebhookRouter } from '../ingest/router.js';
 import { throughOutage } from '../redis/outage.js';
 import type { Runtime } from '../runtime.js';
@@ -13,15 +15,23 @@ export async function onceRedisAnswers<T>({ store, closing }: Runtime, work: () 
 
 /** Agents do not retry, so after any spell without ingest, workers or Redis, every open task is fetched. */
 function sweepAfterOutages(runtime: Runtime): void {
-  const sweep = (): void =>
-    void onceRedisAnswers(runtime, () => runtime.store.queues.addSweep()).catch(() => undefined);
-  sweep();
-  runtime.store.db.onReconnect(sweep);
+  const report = faultReporter(runtime.log, 'Cannot have the open tasks fetched');
+  const sweep = (tiers: FetchTier[]): void =>
+    void onceRedisAnswers(runtime, () => runtime.store.queues.addSweep({ tiers })).catch(
+      (error: unknown) => runtime.closing.aborted || report(error),
+    );
+  // A process may have been restarted with settings that unblock tasks, such as a higher size limit.
+  sweep(['routine', 'rare']);
+  runtime.store.db.onReconnect(() => sweep(['routine']));
 }
 
-async function warnOfRisks({ store, log }: Runtime): Promise<void> {
-  await store.db.opened;
-  for (const risk of await store.deployment.risks()) log.warn({}, risk);
+async function warnOfRisks(runtime: Runtime): Promise<void> {
+  const { store, log, closing } = runtime;
+  try {
+    for (const risk of await onceRedisAnswers(runtime, () => store.deployment.risks())) log.warn({}, risk);
+  } catch (error) {
+    if (!closing.aborted) log.error({ error: messageOf(error) }, "Cannot check Redis's settings");
+  }
 }
 
 /** The background roles of one process. Each starts at most once. */
@@ -37,7 +47,7 @@ export class Roles {
   #take(role: string): void {
     if (!this.#router && !this.#workers) {
       sweepAfterOutages(this.#runtime);
-      warnOfRisks(this.#runtime).catch(() => undefined);
+      void warnOfRisks(this.#runtime);
     }
     this.#runtime.presence.play(role);
   }

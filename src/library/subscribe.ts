@@ -1,4 +1,5 @@
 import { Deliverer } from '../../workers/deliver.js';
+import { faultReporter } from '../config/logger.js';
 import { InboxError } from '../errors.js';
 import type { Runtime } from '../runtime.js';
 import { patternsOf, runHandlers } from '../subscribers/handlers.js';
@@ -22,15 +23,15 @@ export async function subscribe(
   validate(nameSchema, name, 'subscriber');
   const { concurrency = 100, timeoutMs = 60_000, ...given } = validate(subscribeOptionsSchema, options);
   const definition = { events: patternsOf(handlers), retry: withRetryDefaults(given.retry) };
-  const register = (): Promise<unknown> =>
+  const register = (since?: number): Promise<unknown> =>
     onceRedisAnswers(runtime, () =>
-      registerSubscriber(store, name, () => ({ ...definition, callback: undefined })),
+      registerSubscriber(store, name, () => ({ ...definition, callback: undefined }), since),
     );
   await register();
   if (runtime.closing.aborted) throw new InboxError('closed', 'The inbox is closed');
 
-  // Redis may come back empty.
-  const stopWatching = store.db.onReconnect(() => void register().catch(() => undefined));
+  const report = faultReporter(runtime.log, 'Cannot register the subscriber again', { subscriber: name });
+  const stopWatching = store.db.onDataLoss((since) => void register(since).catch(report));
   const giveUpRole = presence.play(`subscriber:${name}`);
   const deliverer = new Deliverer(runtime, {
     name,

@@ -20,6 +20,7 @@ const STATE_BEHIND: Partial<Record<EventType, TaskState>> = {
   'task.confirmed': 'completed',
   'task.overdue': 'working',
   'task.lost': 'working',
+  'task.blocked': 'working',
 };
 
 /**
@@ -73,6 +74,10 @@ export function fakeEvent<Type extends EventType, Data = unknown>(
       data,
       labels,
       confirmed: isResult,
+      fetchError:
+        type === 'task.blocked'
+          ? { code: 'agent_unauthorized', message: 'The agent answered 401', at }
+          : undefined,
       createdAt: at,
       updatedAt: at,
     };

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { compact, isObject } from '../support/objects.js';
+import { compact } from '../support/objects.js';
 import {
   enumValue,
   optionalId,
@@ -20,48 +20,56 @@ export const base64Schema = z.string().regex(/^[\w+/\s-]*[=\s]*$/, 'must be base
 /** Senders differ in alphabet, padding and line breaks. */
 const standardBase64 = (text: string): string => Buffer.from(text, 'base64').toString('base64');
 
-/** Keeps a part of a kind that we do not know as data, rather than lose it. */
-function withKnownContent(value: unknown): unknown {
-  const part = tidy(value);
-  if (!isObject(part)) return part;
-  if (['text', 'raw', 'url', 'file', 'data'].some((field) => part[field] !== undefined)) return part;
-  return (part.kind ?? part.type) === 'text' ? { ...part, text: '' } : { data: value };
+const wirePartSchema = wireObject({
+  text: optionalText,
+  raw: base64Schema.optional(),
+  url: optionalText,
+  data: z.unknown().optional(),
+  file: wireObject({
+    bytes: base64Schema.optional(),
+    uri: optionalText,
+    // The protobuf form of A2A 0.3.
+    fileWithBytes: base64Schema.optional(),
+    fileWithUri: optionalText,
+    name: optionalText,
+    mimeType: optionalText,
+  }).optional(),
+  filename: optionalText,
+  mediaType: optionalText,
+  metadata: optionalMetadata,
+});
+
+function contentOf({ text, raw, url, data, file = {} }: z.output<typeof wirePartSchema>): Part | undefined {
+  const link = url ?? (file.uri || file.fileWithUri || undefined);
+  const bytes = raw ?? (link ? undefined : (file.bytes ?? file.fileWithBytes));
+  if (text !== undefined) return { text };
+  if (bytes !== undefined) return { raw: standardBase64(bytes) };
+  if (link !== undefined) return { url: link };
+  return data === undefined ? undefined : { data };
 }
 
-const partSchema = z
-  .preprocess(
-    withKnownContent,
-    z.object({
-      text: optionalText,
-      raw: base64Schema.optional(),
-      url: optionalText,
-      data: z.unknown().optional(),
-      file: wireObject({
-        bytes: base64Schema.optional(),
-        uri: optionalText,
-        name: optionalText,
-        mimeType: optionalText,
-      }).optional(),
-      filename: optionalText,
-      mediaType: optionalText,
-      metadata: optionalMetadata,
-    }),
-  )
-  .transform(({ text, raw, url, data, file, filename, mediaType, metadata }): Part => {
-    const bytes = raw ?? (file && !file.uri ? (file.bytes ?? '') : undefined);
-    const link = url ?? file?.uri;
-    let part: Part;
-    if (text !== undefined) part = { text };
-    else if (bytes !== undefined) part = { raw: standardBase64(bytes) };
-    else if (link !== undefined) part = { url: link };
-    else part = { data };
-    if (filename || file?.name) part.filename = filename || file?.name;
-    if (mediaType || file?.mimeType) part.mediaType = mediaType || file?.mimeType;
-    if (unlessEmpty(metadata)) part.metadata = metadata;
-    return part;
-  });
+/** Senders that leave out empty values send an empty text as its kind alone. */
+function isEmptyText(value: unknown): boolean {
+  const { kind, type, metadata: _metadata, ...rest } = tidy(value) as Record<string, unknown>;
+  return (kind ?? type) === 'text' && Object.keys(rest).length === 0;
+}
 
-const partsSchema = z.array(partSchema).optional();
+/** A part that cannot be read is kept whole as data. Agents do not retry, so refusing it would lose the push. */
+function readPart(value: unknown): Part {
+  const wire = wirePartSchema.safeParse(value).data;
+  const part = wire && (contentOf(wire) ?? (isEmptyText(value) ? { text: '' } : undefined));
+  if (!wire || !part) return { data: value };
+  const { file, filename, mediaType, metadata } = wire;
+  if (filename || file?.name) part.filename = filename || file?.name;
+  if (mediaType || file?.mimeType) part.mediaType = mediaType || file?.mimeType;
+  if (unlessEmpty(metadata)) part.metadata = metadata;
+  return part;
+}
+
+const partsSchema = z
+  .unknown()
+  .transform((parts) => (Array.isArray(parts) ? parts : [parts]).map(readPart))
+  .optional();
 
 export const messageSchema: z.ZodType<Message> = wireObject({
   messageId: optionalId,

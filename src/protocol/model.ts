@@ -91,6 +91,7 @@ export interface ArtifactUpdate extends AboutTask {
   artifact: Artifact;
   append: boolean;
   lastChunk: boolean;
+  metadata?: Metadata;
 }
 
 export interface MessageUpdate extends Partial<AboutTask> {

@@ -53,7 +53,13 @@ const artifactUpdate = z.compile(
   z
     .preprocess(
       withTaskId,
-      z.object({ ...eventFields, artifact: artifactSchema, append: flag, lastChunk: flag }),
+      z.object({
+        ...eventFields,
+        artifact: artifactSchema,
+        append: flag,
+        lastChunk: flag,
+        metadata: z.unknown().optional(),
+      }),
     )
     .transform((event): Update => ({
       kind: 'artifact',
@@ -62,6 +68,7 @@ const artifactUpdate = z.compile(
       artifact: event.artifact.artifact,
       append: event.append ?? event.artifact.append ?? false,
       lastChunk: event.lastChunk ?? event.artifact.lastChunk ?? false,
+      metadata: isObject(event.metadata) ? unlessEmpty(event.metadata) : undefined,
     })),
 );
 

@@ -11,15 +11,17 @@ async function readGauges(store: Store): Promise<string> {
   const registry = new Registry();
   const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
     new Gauge({ name: `a2a_inbox_${name}`, help, labelNames, registers: [registry] });
-  const [queue, subscribers, agents, statsOf, open] = await Promise.all([
+  const [queue, subscribers, agents, statsOf, open, blocked] = await Promise.all([
     queueState(store),
     allSubscribers(store),
     store.agents.all(),
     store.counters.byAgent(),
     store.taskIndex.count({ open: true }),
+    store.taskIndex.count({ blocked: true }),
   ]);
 
   gauge('open_tasks', 'Tasks that have not ended.').set(open);
+  gauge('blocked_tasks', 'Open tasks that cannot be fetched as things stand.').set(blocked);
   gauge('waiting_jobs', 'Jobs that wait to be applied.').set(queue.jobs);
   gauge('oldest_waiting_job_age_seconds', 'How long the oldest of them has waited.').set(
     queue.oldestAgeMs / 1000,
@@ -48,6 +50,7 @@ async function readGauges(store: Store): Promise<string> {
 
 /** Still answers while Redis is away, which is when metrics matter most. */
 export async function renderMetrics({ store, metrics }: Runtime): Promise<string> {
+  // A failure shows as redis_up 0, and the connection logs its cause.
   const shared = await withDeadline(readGauges(store), READ_DEADLINE_MS, () => '').catch(() => '');
   metrics.redisUp.set(shared === '' ? 0 : 1);
   return `${await metrics.registry.metrics()}\n${shared}`;

@@ -25,10 +25,7 @@ async function taskCounts({ taskIndex }: Store): Promise<Overview['tasks']> {
 }
 
 async function redisState({ deployment, db }: Store): Promise<Overview['redis']> {
-  // Some hosted services turn INFO off.
-  const [nodes, risks] = await Promise.all([deployment.memory(), deployment.risks()]).catch(
-    () => [[], []] as [never[], never[]],
-  );
+  const [nodes, risks] = await Promise.all([deployment.memory(), deployment.risks()]);
   return compact({
     usedBytes: sum(nodes.map(({ usedBytes }) => usedBytes)),
     maxBytes: sum(nodes.map(({ maxBytes = 0 }) => maxBytes)) || undefined,

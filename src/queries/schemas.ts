@@ -11,6 +11,7 @@ export const taskFilterSchema = contentSchema.extend({
   state: z.enum(TASK_STATES).optional(),
   contextId: idSchema.optional(),
   open: z.boolean().optional(),
+  blocked: z.literal(true).optional(),
   label: z
     .preprocess((label) => [label].flat(), z.array(z.string().regex(/^[^:]+:/, 'must be key:value')).max(20))
     .optional(),

@@ -9,7 +9,7 @@ import { validate } from '../support/validate.js';
 import { taskSubject } from '../tasks/arrival.js';
 import { carriesTask, type InboxEvent } from '../tasks/events.js';
 import type { Page, PageOptions, SentRequest, TaskRecord, TaskRef } from '../tasks/records.js';
-import { toEvent, toTaskRecord, withoutContent } from '../tasks/views.js';
+import { toEvent, toTaskRecord } from '../tasks/views.js';
 import { readTaskRef, requireTask } from './lookup.js';
 import { contentSchema, eventOptionsSchema, taskFilterSchema } from './schemas.js';
 import type { ContentOption, TaskFilter } from './types.js';
@@ -110,7 +110,9 @@ export async function listEvents(
   let bytes = 0;
   for (const event of stored) {
     if (bytes > MAX_PAGE_BYTES) break;
-    items.push(toEvent(about, content ? event : withoutContent(event), task));
+    const filled = await subjects.withContent(subject, event, content);
+    items.push(toEvent(about, filled, task));
+    if (event.partsIn) bytes += JSON.stringify(filled).length;
     if (carriesTask(event.type)) bytes += whole?.bytes ?? 0;
   }
   const lastSeq = afterSeq + items.length;

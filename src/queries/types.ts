@@ -13,6 +13,8 @@ export interface TaskFilter extends PageOptions, ContentOption {
   contextId?: string;
   /** Whether the task has yet to end or be lost. */
   open?: boolean;
+  /** Only open tasks that cannot be fetched as things stand. */
+  blocked?: true;
   /** `key:value`. With several, a task must have them all. */
   label?: string | string[];
   /** A whole task id, context id, messageId or RPC id. */

@@ -5,6 +5,7 @@ import { InboxError } from '../errors.js';
 import { messageOf } from '../support/text.js';
 import type { RedisAddress } from '../config/redis-url.js';
 import { connectOnce } from './connect.js';
+import { hostNames } from './tls.js';
 
 const WRONG_CREDENTIALS = /WRONGPASS|NOAUTH|invalid password/;
 const UNTRUSTED = /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)|CERT_SIGNATURE_FAILURE/;
@@ -49,10 +50,12 @@ function topologyIn(info: string): RedisAddress['topology'] | undefined {
   return info.includes('cluster_enabled:0') ? 'single' : undefined;
 }
 
+/** Some hosted services turn INFO off, and the ACL rule `-@dangerous` takes it away. */
+export const lacksInfo = (error: unknown): boolean => /unknown command|NOPERM/.test(messageOf(error));
+
 async function checkKind(redis: Redis, expected: RedisAddress['topology']): Promise<void> {
   const info = await redis.info().catch((error: unknown) => {
-    // Some hosted services turn INFO off.
-    if (/unknown command|NOPERM/.test(messageOf(error))) return '';
+    if (lacksInfo(error)) return '';
     throw error;
   });
   const [, major, minor] = /redis_version:(\d+)\.(\d+)/.exec(info) ?? [];
@@ -71,8 +74,13 @@ async function primaryOf(sentinel: Redis, address: RedisAddress): Promise<RedisA
   return { ...address, topology: 'single', nodes: [{ host: answer[0], port: Number(answer[1]) }] };
 }
 
-async function checkNode(address: RedisAddress, settings: Settings, signal: AbortSignal): Promise<void> {
-  const redis = connectOnce(address, settings);
+async function checkNode(
+  address: RedisAddress,
+  settings: Settings,
+  names: string[],
+  signal: AbortSignal,
+): Promise<void> {
+  const redis = connectOnce(address, settings, names);
   const hangUp = (): void => redis.disconnect();
   signal.addEventListener('abort', hangUp);
   // A command that fails says only that the connection closed.
@@ -89,7 +97,7 @@ async function checkNode(address: RedisAddress, settings: Settings, signal: Abor
     signal.removeEventListener('abort', hangUp);
     hangUp();
   }
-  if (primary && !signal.aborted) await checkNode(primary, settings, signal);
+  if (primary && !signal.aborted) await checkNode(primary, settings, names, signal);
 }
 
 /**
@@ -107,7 +115,7 @@ export async function checkServer(
   setMaxListeners(0, done.signal);
   signal.addEventListener('abort', abort);
   try {
-    await Promise.any(each.map((node) => checkNode(node, settings, done.signal)));
+    await Promise.any(each.map((node) => checkNode(node, settings, hostNames(address), done.signal)));
   } catch (error) {
     const { errors } = error as AggregateError;
     throw errors.find((cause) => cause instanceof InboxError) ?? errors[0];

@@ -11,12 +11,18 @@ export type Manner = 'prompt' | 'patient';
 const CONNECT_TIMEOUT_MS = 3000;
 const COMMAND_TIMEOUT_MS = 8000;
 
-const BASICS = { protocol: 2, connectTimeout: CONNECT_TIMEOUT_MS, disconnectTimeout: 100 } as const;
+const BASICS = {
+  protocol: 2,
+  connectTimeout: CONNECT_TIMEOUT_MS,
+  disconnectTimeout: 100,
+  // The check needs INFO, which may be turned off. A Redis that is loading refuses commands, like any outage.
+  enableReadyCheck: false,
+} as const;
 
 const retryDelay = (attempt: number): number => Math.min(attempt * 50, 500);
 
 /** A connection to the address's first node alone, be it a sentinel, that is not made again once it fails. */
-export function connectOnce(address: RedisAddress, settings: Settings): Redis {
+export function connectOnce(address: RedisAddress, settings: Settings, names: string[]): Redis {
   const { username, password } = address;
   return new Redis({
     ...BASICS,
@@ -25,9 +31,8 @@ export function connectOnce(address: RedisAddress, settings: Settings): Redis {
       ? { password: settings.redisSentinelPassword }
       : { username, password }),
     path: address.socket,
-    tls: tlsOptions(address, settings.redisCaFile),
+    tls: tlsOptions(address, settings.redisCaFile, names),
     commandTimeout: COMMAND_TIMEOUT_MS,
-    enableReadyCheck: false,
     retryStrategy: null,
   });
 }

@@ -54,7 +54,7 @@ export class Counters {
   /** The last hour, oldest first. */
   async byMinute(): Promise<Minute[]> {
     const hashes = await this.#readAll('activity');
-    const first = Math.floor(Date.now() / 60_000) - MINUTES_KEPT + 1;
+    const first = Math.floor(this.#db.now() / 60_000) - MINUTES_KEPT + 1;
     return Array.from({ length: MINUTES_KEPT }, (_, index) => ({
       at: isoTime((first + index) * 60_000),
       pushes: countEach(VERDICTS, (verdict) => sum(hashes, `${first + index} ${verdict}`)),

@@ -1,15 +1,18 @@
 import { Cluster, type Redis } from 'ioredis';
-import { unpack } from 'msgpackr';
+import { Unpackr } from 'msgpackr';
 import { faultReporter } from '../config/logger.js';
 import type { Logger } from '../config/options.js';
 import type { Settings } from '../config/settings.js';
 import { InboxError } from '../errors.js';
 import { pollFor, sleep } from '../support/async.js';
+import { Loop } from '../support/loop.js';
 import { messageOf } from '../support/text.js';
 import type { RedisAddress } from '../config/redis-url.js';
-import { checkServer } from './check-server.js';
+import { checkServer, lacksInfo } from './check-server.js';
 import { connect, type Client, type Manner } from './connect.js';
-import { agreeOnFormat } from './format.js';
+import { Clock } from './clock.js';
+import { agreeOnFormat, OldProcessesError } from './format.js';
+import { missingPermission, requireCommands } from './permissions.js';
 import { PartitionKeys, partitionOf, RegistryKeys } from './keys.js';
 import { Args, scriptSources, type Command, type ScriptName } from './scripts.js';
 import { Signals } from './signals.js';
@@ -17,10 +20,13 @@ import { Signals } from './signals.js';
 /** A hash field, and what it must still hold for a write to go through. */
 export type Guard = [hash: string, field: string, expected: string | null];
 
+const results = new Unpackr({ useRecords: false, int64AsType: 'number' });
+
 const RETRY_MS = 250;
 const FIRST_TRY_MS = 5000;
-/** Lua's own errors, as on damaged data. Trying again for ever would block a partition. */
-const RECURRING = /user_script:\d+: (attempt to|bad argument|too many)/;
+const PULSE_MS = 1000;
+/** Errors that damaged data causes. They are no outage: waiting does not end them. */
+const DAMAGE = /WRONGTYPE|is not an integer|user_script:\d+: (attempt to|bad argument|too many)/;
 
 export function unavailable(cause: string): InboxError {
   // Redis may quote a command's arguments, which can be an agent's content.
@@ -43,7 +49,15 @@ export class Database {
   readonly #clients: Client[] = [];
   readonly #closing = new AbortController();
   readonly #reconnectListeners = new Set<() => void>();
+  readonly #lossListeners = new Set<(since: number) => void>();
+  readonly #clock = new Clock();
+  readonly #log: Logger;
   readonly #report: (fault: unknown) => void;
+  readonly #reportDamage: (fault: unknown) => void;
+  readonly #reportWait: (fault: unknown) => void;
+  #pulse: Loop | undefined;
+  /** Names the data in Redis, and when it was last seen to be there. */
+  #epoch = { id: '', seenAt: 0 };
   #partitions: PartitionKeys[] | undefined;
   #fault = 'not connected yet';
   #serverChecked = false;
@@ -53,6 +67,9 @@ export class Database {
     this.#address = address;
     this.#settings = settings;
     this.#report = faultReporter(log, 'Cannot reach Redis; trying again');
+    this.#reportDamage = faultReporter(log, 'A key in Redis is damaged; restore or delete it');
+    this.#reportWait = faultReporter(log, 'Waiting to upgrade the data in Redis');
+    this.#log = log;
     this.registry = new RegistryKeys(settings.keyPrefix);
     this.signals = new Signals(() => this.connect('patient'));
     this.client = this.connect('prompt');
@@ -68,8 +85,7 @@ export class Database {
     this.onReconnect(() => {
       log.info({}, 'Redis is back');
       this.signals.renew();
-      // It may have come back empty.
-      agreeOnFormat(this, this.partitions.length).catch(this.#report);
+      this.#pulse?.wake();
     });
 
     const failedOnce = new AbortController();
@@ -91,19 +107,58 @@ export class Database {
         if (!this.#serverChecked) await checkServer(this.#address, this.#settings, this.#closing.signal);
         this.#serverChecked = true;
         await pollFor(async () => this.closed || this.client.status === 'ready' || undefined, FIRST_TRY_MS);
-        const count = await agreeOnFormat(this, partitions);
-        this.#partitions = Array.from({ length: count }, (_, index) => new PartitionKeys(keyPrefix, index));
+        const { time } = await this.#readPulse();
+        await requireCommands(this);
+        const { partitions: length, epoch } = await agreeOnFormat(this, partitions);
+        this.#partitions = Array.from({ length }, (_, index) => new PartitionKeys(keyPrefix, index));
+        this.#epoch = { id: epoch, seenAt: time };
+        this.#pulse = new Loop(PULSE_MS, () => this.#checkPulse(), this.#report);
         return;
       } catch (error) {
         if (this.closed) break;
-        if (!(error instanceof InboxError)) this.#noteFault(error);
-        else if (error.code === 'redis_unavailable') this.#report(error);
-        else throw error;
+        if (error instanceof OldProcessesError) this.#reportWait((this.#fault = error.message));
+        else if (!(error instanceof InboxError)) this.#noteFault(error);
+        else if (error.code !== 'redis_unavailable') throw error;
+        else if (/NOPERM|ACL failure/.test(error.message)) throw missingPermission(error.message);
+        else this.#report(error);
         onFailure();
         await sleep(RETRY_MS, this.#closing.signal);
       }
     }
     throw new InboxError('closed', 'The inbox was closed before Redis could be reached');
+  }
+
+  #readPulse(): Promise<{ time: number; epoch: string | false }> {
+    return this.#clock.sync(async () => {
+      const [time, epoch] = await this.script<[number, string | false]>('pulse', this.registry, new Args());
+      return { time, epoch };
+    });
+  }
+
+  /** Keeps the clock right, and notices when Redis is flushed or comes back empty. */
+  async #checkPulse(): Promise<void> {
+    // The connection reports its own outage.
+    if (!this.isConnected || this.closed) return;
+    const { time, epoch } = await this.#readPulse();
+    const { id, seenAt } = this.#epoch;
+    this.#epoch = { id: epoch || (await agreeOnFormat(this, this.partitions.length)).epoch, seenAt: time };
+    if (epoch === id) return;
+    this.#log.error(
+      {},
+      "Redis has lost the inbox's data, agents and webhooks included. Restore it, or add them again",
+    );
+    for (const listener of this.#lossListeners) listener(seenAt);
+  }
+
+  /** Redis's time, in ms. It decides what is due. */
+  now(): number {
+    return this.#clock.now();
+  }
+
+  /** Calls `listener` when Redis has lost our data, with the last time that it had it. Returns the function that stops this. */
+  onDataLoss(listener: (since: number) => void): () => void {
+    this.#lossListeners.add(listener);
+    return () => void this.#lossListeners.delete(listener);
   }
 
   #announceReconnect(): void {
@@ -179,8 +234,8 @@ export class Database {
       return await work(this.client);
     } catch (error) {
       const cause = messageOf(error);
-      throw RECURRING.test(cause)
-        ? new InboxError('internal', `A script failed in Redis: ${cause}`)
+      throw DAMAGE.test(cause)
+        ? new InboxError('internal', `The data in Redis is damaged: ${cause}`)
         : unavailable(cause);
     }
   }
@@ -198,7 +253,10 @@ export class Database {
   script<T>(name: ScriptName, keys: { base: string }, args: Args): Promise<T> {
     return this.use(async (redis) => {
       const commands = redis as unknown as Record<string, (...args: unknown[]) => Promise<Buffer>>;
-      return unpack(await commands[`inbox_${name}Buffer`]!(keys.base, `${keys.base}-`, args.pack())) as T;
+      const packed = await commands[`inbox_${name}Buffer`]!(keys.base, `${keys.base}-`, args.pack());
+      const [result, fault] = results.unpack(packed) as [T, string?];
+      if (fault) this.#reportDamage(fault);
+      return result;
     });
   }
 
@@ -209,17 +267,21 @@ export class Database {
     return (await this.script<number>('write', keys, args.commands(commands))) === 1;
   }
 
-  /** The `INFO` fields of each primary. */
+  /** The `INFO` fields of each primary. None if this user may not run it, or the host has turned it off. */
   async info(section: string): Promise<Record<string, string | undefined>[]> {
     const texts = await this.use((client) => {
       const nodes: Redis[] = client instanceof Cluster ? client.nodes('master') : [client];
-      return Promise.all(nodes.map((node) => node.info(section)));
+      return Promise.all(nodes.map((node) => node.info(section))).catch((error: unknown) => {
+        if (lacksInfo(error)) return [];
+        throw error;
+      });
     });
     return texts.map((text) => Object.fromEntries(text.split('\r\n').map((line) => line.split(':', 2))));
   }
 
   close(): void {
     this.#closing.abort();
+    void this.#pulse?.stop();
     for (const client of this.#clients) client.disconnect();
   }
 }

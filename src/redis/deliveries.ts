@@ -1,11 +1,10 @@
-import { uniqueId } from '../support/ids.js';
 import { parseStored } from '../support/objects.js';
 import type { Attempt } from '../subscribers/types.js';
 import { eventId, type About, type StoredEvent } from '../tasks/head.js';
 import type { Database } from './database.js';
 import { deadLetterId, type StoredDeadLetter } from './dead-letters.js';
 import type { PartitionKeys } from './keys.js';
-import { Args } from './scripts.js';
+import { Args, isDamaged, type Damaged } from './scripts.js';
 
 /** How long a lane stays with a process that has stopped renewing it. */
 export const LANE_LEASE_MS = 8000;
@@ -15,47 +14,57 @@ export interface Reader {
   events: readonly string[];
 }
 
+/** One process's share of a subscriber. */
+export interface Taker extends Reader {
+  token: string;
+}
+
 /** One event, leased to one process for one subscriber. */
 export interface Delivery {
   lane: string;
-  token: string;
   subject: string;
   about: About;
   event: StoredEvent;
   /** The failed attempts so far. */
   attempts: Attempt[];
+  /** What `lua/claim.lua` found of the lease before. */
+  how: '' | 'died' | 'own' | 'alone';
 }
 
 /** `continue` and `finish` both mean delivered; the first keeps the lane for its next event. */
 export type Settlement = { delivery: Delivery } & (
-  | { action: 'continue' | 'finish' | 'renew' | 'release' }
+  | { action: 'continue' | 'finish' | 'begin' | 'renew' | 'release' }
   | { action: 'retry'; delayMs: number; attempts: Attempt[] }
   | { action: 'bury'; attempts: Attempt[] }
 );
 
-export type Settled = Delivery | 'held' | 'idle' | 'parked' | 'lost';
+/** As in `lua/settle.lua`. */
+type LaneState = 'held' | 'taken' | 'lost' | 'idle' | 'parked';
+export type Settled = Delivery | Damaged | LaneState;
 
-type Leased = [lane: string, event: string, about: string, attempts?: string | false];
+type Leased = [lane: string, event: string, about: string, attempts?: string | false, how?: Delivery['how']];
 
-function toDelivery([lane, event, about, attempts]: Leased, token: string): Delivery | 'lost' {
+function toDelivery([lane, event, about, attempts, how = '']: Leased): Delivery | Damaged {
+  const subject = lane.split('#')[0] as string;
   try {
+    if (!about) throw new SyntaxError('no record');
     return {
       lane,
-      token,
-      subject: lane.split('#')[0] as string,
+      subject,
       about: JSON.parse(about) as About,
       event: JSON.parse(event) as StoredEvent,
       attempts: parseStored(attempts) ?? [],
+      how,
     };
   } catch {
-    // Damaged data stays in the backlog, and must not take the rest of its batch with it.
-    return 'lost';
+    // The parser's own message would quote the content.
+    return { damaged: `what Redis holds of ${subject} is damaged` };
   }
 }
 
 function settlementArgs(subscriber: string, settlement: Settlement): (string | number)[] {
-  const { lane, token, event, about, subject } = settlement.delivery;
-  const common = [lane, token, event.seq, event.type, settlement.action];
+  const { lane, event, about, subject } = settlement.delivery;
+  const common = [lane, event.seq, event.type, settlement.action];
   if (settlement.action === 'retry')
     return [...common, settlement.delayMs, JSON.stringify(settlement.attempts)];
   if (settlement.action !== 'bury') return common;
@@ -68,6 +77,9 @@ function settlementArgs(subscriber: string, settlement: Settlement): (string | n
   };
   return [...common, deadLetterId(eventId(about, event), subscriber), JSON.stringify(letter)];
 }
+
+const takerArgs = ({ name, events, token }: Taker): Args =>
+  new Args(name, LANE_LEASE_MS, events.join(' '), token);
 
 /** What each subscriber is owed, and where it stands in each subject's events. */
 export class Deliveries {
@@ -82,31 +94,27 @@ export class Deliveries {
     return this.#db.signals.on(keys.eventsChannel(), listener);
   }
 
+  /** `known` is false for a subscriber that has been deleted. */
   async claim(
     keys: PartitionKeys,
-    reader: Reader,
+    taker: Taker,
     limit: number,
-  ): Promise<{ claimed: Delivery[]; dueInMs: number }> {
-    const token = uniqueId();
-    const args = new Args(reader.name, LANE_LEASE_MS, reader.events.join(' '), token, limit);
-    const [leased, dueInMs] = await this.#db.script<[Leased[], number]>('claim', keys, args);
-    const claimed = leased.map((each) => toDelivery(each, token)).filter((each) => each !== 'lost');
-    return { claimed, dueInMs: dueInMs < 0 ? Infinity : dueInMs };
+  ): Promise<{ claimed: (Delivery | Damaged)[]; dueInMs: number; known: boolean }> {
+    const [leased, dueInMs, known] = await this.#db.script<[Leased[], number, boolean]>(
+      'claim',
+      keys,
+      takerArgs(taker).add(limit),
+    );
+    return { claimed: leased.map(toDelivery), dueInMs: dueInMs < 0 ? Infinity : dueInMs, known };
   }
 
-  async settle(keys: PartitionKeys, reader: Reader, settlements: Settlement[]): Promise<Settled[]> {
-    const args = new Args(reader.name, LANE_LEASE_MS, reader.events.join(' '));
-    for (const settlement of settlements) args.list(settlementArgs(reader.name, settlement));
-    const replies = await this.#db.script<(Leased | Exclude<Settled, Delivery> | 'damaged')[]>(
-      'settle',
-      keys,
-      args,
+  async settle(keys: PartitionKeys, taker: Taker, settlements: Settlement[]): Promise<Settled[]> {
+    const args = takerArgs(taker);
+    for (const settlement of settlements) args.list(settlementArgs(taker.name, settlement));
+    const replies = await this.#db.script<(Leased | Damaged | LaneState)[]>('settle', keys, args);
+    return replies.map((reply) =>
+      typeof reply === 'string' || isDamaged(reply) ? reply : toDelivery(reply),
     );
-    return settlements.map(({ delivery }, index) => {
-      const reply = replies[index] ?? 'lost';
-      if (typeof reply !== 'string') return toDelivery(reply, delivery.token);
-      return reply === 'damaged' ? 'lost' : reply;
-    });
   }
 
   /** The owed events, counted by type. */

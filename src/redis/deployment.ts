@@ -1,4 +1,7 @@
+import { isoTime } from '../support/text.js';
 import type { Database } from './database.js';
+import { FORMAT, PROCESS_GONE_MS } from './format.js';
+import { hasChannels } from './permissions.js';
 
 export interface ProcessRecord {
   id: string;
@@ -24,10 +27,9 @@ export class Deployment {
     this.#db = db;
   }
 
-  async beat(process: ProcessRecord): Promise<void> {
-    await this.#db.use((redis) =>
-      redis.hset(this.#db.registry.processes(), process.id, JSON.stringify(process)),
-    );
+  async beat(process: Omit<ProcessRecord, 'seenAt'>): Promise<void> {
+    const stored = JSON.stringify({ ...process, seenAt: isoTime(this.#db.now()), format: FORMAT });
+    await this.#db.use((redis) => redis.hset(this.#db.registry.processes(), process.id, stored));
   }
 
   async leave(...ids: string[]): Promise<void> {
@@ -37,8 +39,10 @@ export class Deployment {
   /** The live ones. Those that died without leaving are dropped here. */
   async processes(): Promise<ProcessRecord[]> {
     const stored = await this.#db.use((redis) => redis.hvals(this.#db.registry.processes()));
-    const all = stored.map((json) => JSON.parse(json) as ProcessRecord);
-    const dead = all.filter(({ seenAt }) => Date.now() - Date.parse(seenAt) > 4 * HEARTBEAT_MS);
+    const all = stored
+      .map((json) => JSON.parse(json) as ProcessRecord)
+      .map(({ id, roles, startedAt, seenAt }) => ({ id, roles, startedAt, seenAt }));
+    const dead = all.filter(({ seenAt }) => this.#db.now() - Date.parse(seenAt) > PROCESS_GONE_MS);
     if (dead.length > 0) await this.leave(...dead.map(({ id }) => id));
     return all.filter((process) => !dead.includes(process));
   }
@@ -61,10 +65,21 @@ export class Deployment {
     }));
   }
 
-  /** The ways in which this Redis could lose what it has acknowledged. */
+  /** The ways in which this Redis could lose what it has acknowledged, or keeps the inbox from working well. */
   async risks(): Promise<string[]> {
     const risks = new Set<string>();
-    for (const node of await this.#db.info('default')) {
+    const nodes = await this.#db.info('default');
+    if (nodes.length === 0) {
+      risks.add(
+        'Redis does not allow INFO, so the inbox cannot keep it from filling up, nor check its eviction policy and append-only file. Allow it with +info.',
+      );
+    }
+    if (!(await hasChannels(this.#db))) {
+      risks.add(
+        'The Redis user has no channels, so events can take a second longer. Allow them with &<INBOX_KEY_PREFIX>:*.',
+      );
+    }
+    for (const node of nodes) {
       const policy = node.maxmemory_policy ?? 'noeviction';
       if (policy !== 'noeviction') {
         risks.add(
@@ -78,6 +93,21 @@ export class Deployment {
       }
     }
     return [...risks];
+  }
+
+  /** Resolves if Redis would take a write. It writes nothing, since the key never exists. */
+  async pingWrite(): Promise<void> {
+    const slots = [this.#db.registry, ...this.#db.partitions];
+    await this.#db.use((redis) => Promise.all(slots.map(({ base }) => redis.set(`${base}-`, '', 'XX'))));
+  }
+
+  /** An agent's last good JWKS, so that a process which starts while its server is down can verify pushes. */
+  async jwks(url: string): Promise<string | undefined> {
+    return (await this.#db.use((redis) => redis.get(this.#db.registry.jwks(url)))) ?? undefined;
+  }
+
+  async keepJwks(url: string, json: string, ms: number): Promise<void> {
+    await this.#db.use((redis) => redis.set(this.#db.registry.jwks(url), json, 'PX', ms));
   }
 
   ping(): Promise<void> {

@@ -83,6 +83,12 @@ export class Documents<Doc> {
     return entry.reading;
   }
 
+  /** Like `cached`, but reads anew. */
+  reload(id: string): Promise<Doc | undefined> {
+    this.#cache?.delete(id);
+    return this.cached(id);
+  }
+
   #openCache(): Map<string, never> {
     this.onChange((id) => this.#cache?.delete(id));
     return new Map<string, never>();

@@ -18,6 +18,7 @@ function arrivalsIn(data: string | false): Arrival[] | undefined {
     const { arrivals } = JSON.parse(data || '{}') as { arrivals?: unknown };
     return Array.isArray(arrivals) ? (arrivals as Arrival[]) : undefined;
   } catch {
+    // The job then runs by itself, and fails by itself.
     return undefined;
   }
 }

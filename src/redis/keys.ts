@@ -1,4 +1,10 @@
-import { escapeId } from '../support/ids.js';
+import { escapeId, fingerprint } from '../support/ids.js';
+import type { FetchTier } from '../tasks/head.js';
+
+/** The name of the list that holds one tier of an agent's fetches. */
+export function fetchList(agent: string, tier: FetchTier = 'routine'): string {
+  return tier === 'routine' ? agent : `${agent}:${tier}`;
+}
 
 /** A subject's partition, by FNV-1a. Part of the stored format. */
 export function partitionOf(subject: string, partitions: number): number {
@@ -28,7 +34,8 @@ export class PartitionKeys {
   parts = (subject: string, artifactId: string): string =>
     `${this.base}parts:${subject}:${escapeId(artifactId)}`;
   index = (name: string): string => `${this.base}index:${name}`;
-  due = (agent: string): string => `${this.base}due:${agent}`;
+  receipt = (arrivalId: string): string => `${this.base}receipt:${arrivalId}`;
+  due = (fetchList: string): string => `${this.base}due:${fetchList}`;
   dueAgents = (): string => `${this.base}due-agents`;
   timers = (): string => `${this.base}timers`;
   retained = (): string => `${this.base}retained`;
@@ -57,6 +64,7 @@ export class RegistryKeys {
 
   meta = (): string => `${this.base}meta`;
   processes = (): string => `${this.base}processes`;
+  jwks = (url: string): string => `${this.base}jwks:${fingerprint(url)}`;
   agents = (): string => `${this.base}agents`;
   subscribers = (): string => `${this.base}subscribers`;
   webhooks = (): string => `${this.base}webhooks`;

@@ -8,12 +8,17 @@ export function isOutage(error: unknown): boolean {
 }
 
 /** Runs `work` again for as long as it fails for want of Redis, or until `signal` aborts. */
-export async function throughOutage<T>(work: () => Promise<T>, signal: AbortSignal): Promise<T> {
+export async function throughOutage<T>(
+  work: () => Promise<T>,
+  signal: AbortSignal,
+  onOutage?: (error: unknown) => void,
+): Promise<T> {
   for (;;) {
     try {
       return await work();
     } catch (error) {
       if (signal.aborted || !isOutage(error)) throw error;
+      onOutage?.(error);
       await sleep(RETRY_MS, signal);
     }
   }

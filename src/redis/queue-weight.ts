@@ -7,7 +7,7 @@ const JOBS_PER_STRETCH = 100;
 export const jobName = (bytes: number): string => `${bytes} bytes`;
 
 /**
- * The weight of the jobs that wait in one queue, whichever process added them.
+ * The weight of the jobs that wait or run in one queue, whichever process added them.
  * Job ids count up and leave in order, so each job is looked at only once.
  */
 export class QueueWeight {
@@ -20,8 +20,15 @@ export class QueueWeight {
 
   async read(redis: Client): Promise<number> {
     const waiting = this.#queue.toKey('wait');
-    const ends = await Promise.all([redis.lindex(waiting, -1), redis.lindex(waiting, 0)]);
-    const [oldest, newest] = ends.map(Number) as [number, number];
+    // In one transaction, or a job that a worker took between the looks would be missed.
+    const replies = await redis
+      .multi()
+      .lindex(this.#queue.toKey('active'), -1)
+      .lindex(waiting, -1)
+      .lindex(waiting, 0)
+      .exec();
+    const ids = (replies ?? []).map(([, id]) => Number(id)).filter((id) => id > 0);
+    const [oldest, newest] = ids.length > 0 ? [Math.min(...ids), Math.max(...ids)] : [0, 0];
     // Ids beyond the newest are from before Redis came back empty.
     this.#stretches = this.#stretches.filter(({ lastId }) => lastId >= oldest && lastId <= newest);
     if (oldest === 0) return 0;

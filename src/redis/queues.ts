@@ -6,9 +6,10 @@ import type { Database } from './database.js';
 import type { PartitionKeys } from './keys.js';
 import { jobName, QueueWeight } from './queue-weight.js';
 import { QueueWorker } from './queue-worker.js';
+import type { Sweep } from './schedule.js';
 
 /** A batch of arrivals, or the order to ask agents about their open tasks (one agent's, or all). */
-export type JobData = { arrivals: Arrival[] } | { sweep: { agent?: string } };
+export type JobData = { arrivals: Arrival[] } | { sweep: Sweep };
 
 const QUEUE_NAME = 'apply';
 
@@ -44,6 +45,7 @@ export class Queues {
       streams: { events: { maxLen: 100 } },
       defaultJobOptions: { removeOnComplete: true },
     });
+    // These are the shared connection's errors, which the database logs.
     queue.on('error', () => undefined);
     const batcher = new Batcher<Arrival>(async (arrivals, bytes) => {
       await this.#db.use(() => queue.add(jobName(bytes), { arrivals }));
@@ -52,15 +54,15 @@ export class Queues {
     return partition;
   }
 
-  /** Resolves once Redis has the job. Arrivals that come together share one. */
-  async add(arrival: Arrival, bytes = 0): Promise<void> {
+  /** For intake alone. Resolves once Redis has the job. Arrivals that come together share one. */
+  async add(arrival: Arrival, bytes: number): Promise<void> {
     return this.#open(this.#db.partitionFor(subjectOf(arrival))).batcher.add(arrival, bytes);
   }
 
   /** Queued, so that it takes effect after what is waiting: an old push would put the fetch off again. */
-  async addSweep(agent?: string): Promise<void> {
+  async addSweep(sweep: Sweep): Promise<void> {
     const queues = this.#db.partitions.map((keys) => this.#open(keys).queue);
-    await this.#db.use(() => Promise.all(queues.map((queue) => queue.add('sweep', { sweep: { agent } }))));
+    await this.#db.use(() => Promise.all(queues.map((queue) => queue.add('sweep', { sweep }))));
   }
 
   async depth(): Promise<QueueDepth> {

@@ -28,6 +28,7 @@ export function requestKey(agent: string, id: string): string {
   return `${agent}:${escapeId(id)}`;
 }
 
+const ORIGIN_LINK = 'origin';
 const requestLink = (key: string): string => `request ${key}`;
 const answerLink = (questionId: string): string => `answer ${questionId}`;
 
@@ -120,6 +121,15 @@ export class RequestStore extends Documents<StoredRequest> {
       return tries === 1 && unchanged ? { next: attempt, guards, commands } : undefined;
     });
     return stored?.record.rpcId === rpcId;
+  }
+
+  /** Makes a request the one that began a task. False if another has begun a task of this id. */
+  async claimTask(subject: string, key: string): Promise<boolean> {
+    const links = this.#keys.links(subject);
+    const [, origin] = await this.#db.use((redis) =>
+      Promise.all([redis.hsetnx(links, ORIGIN_LINK, key), redis.hget(links, ORIGIN_LINK)]),
+    );
+    return origin === key;
   }
 
   /** Oldest first. */

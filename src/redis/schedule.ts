@@ -1,12 +1,30 @@
 import { groupBy } from '../support/objects.js';
-import { agentOf } from '../tasks/arrival.js';
+import { FETCH_TIERS, type FetchTier } from '../tasks/head.js';
 import type { Database } from './database.js';
-import type { PartitionKeys } from './keys.js';
+import { fetchList, type PartitionKeys } from './keys.js';
 import { Args } from './scripts.js';
+import type { StoredSubject } from './subject-reads.js';
 import { fetchChannel } from './subject-writes.js';
 
 /** How long taken work stays hidden from other workers. If the taker dies, it comes due again after this. */
 const LEASE_MS = 10_000;
+
+/** One partition's share of one tier of an agent's fetches. */
+export interface FetchList {
+  keys: PartitionKeys;
+  agent: string;
+  tier: FetchTier;
+  /** When its earliest fetch is due. */
+  at: number;
+}
+
+/** Which fetches to bring forward. */
+export interface Sweep {
+  /** Default: every agent's. */
+  agent?: string;
+  /** Default: the routine ones. */
+  tiers?: FetchTier[];
+}
 
 export function leaseDue(
   db: Database,
@@ -15,8 +33,7 @@ export function leaseDue(
   limit: number,
   ...listing: string[]
 ): Promise<string[]> {
-  const now = Date.now();
-  return db.script('lease', keys, new Args(set, now, now + LEASE_MS, limit, ...listing));
+  return db.script('lease', keys, new Args(set, LEASE_MS, limit, ...listing));
 }
 
 /** The due times that apply's writes leave behind: fetches, timers and retention. */
@@ -27,33 +44,35 @@ export class Schedule {
     this.#db = db;
   }
 
-  /** The agents with a task to fetch, each with the partitions that hold one, most urgent first. */
-  async dueAgents(): Promise<Map<string, PartitionKeys[]>> {
-    const now = Date.now();
-    const listed = await Promise.all(
-      this.#db.partitions.map(async (keys) => {
-        const flat = await this.#db.use((redis) =>
-          redis.zrangebyscore(keys.dueAgents(), '-inf', now, 'WITHSCORES'),
-        );
-        return flat.flatMap((agent, index) =>
-          index % 2 === 0 ? [{ agent, keys, at: Number(flat[index + 1]) }] : [],
-        );
-      }),
+  async #lists(keys: PartitionKeys, dueBy: number | '+inf'): Promise<FetchList[]> {
+    const flat = await this.#db.use((redis) =>
+      redis.zrangebyscore(keys.dueAgents(), '-inf', dueBy, 'WITHSCORES'),
     );
-    const byAgent = groupBy(
-      listed.flat().sort((a, b) => a.at - b.at),
+    return flat.flatMap((name, index) => {
+      const [agent = '', tier = 'routine'] = name.split(':');
+      return index % 2 === 0 ? [{ keys, agent, tier: tier as FetchTier, at: Number(flat[index + 1]) }] : [];
+    });
+  }
+
+  /** By agent, the lists that have a fetch due, most urgent first. */
+  async dueFetches(): Promise<Map<string, FetchList[]>> {
+    const lists = await Promise.all(this.#db.partitions.map((keys) => this.#lists(keys, this.#db.now())));
+    const rank = ({ tier }: FetchList): number => FETCH_TIERS.indexOf(tier);
+    return groupBy(
+      lists.flat().sort((a, b) => rank(a) - rank(b) || a.at - b.at),
       ({ agent }) => agent,
     );
-    return new Map([...byAgent].map(([agent, due]) => [agent, due.map(({ keys }) => keys)]));
   }
 
-  takeFetches(keys: PartitionKeys, agent: string, limit: number): Promise<string[]> {
-    return leaseDue(this.#db, keys, keys.due(agent), limit, keys.dueAgents(), agent);
+  takeFetches({ keys, agent, tier }: FetchList, limit: number): Promise<string[]> {
+    const name = fetchList(agent, tier);
+    return leaseDue(this.#db, keys, keys.due(name), limit, keys.dueAgents(), name);
   }
 
-  async dropFetch(subject: string): Promise<void> {
-    const due = this.#db.partitionFor(subject).due(agentOf(subject));
-    await this.#db.use((redis) => redis.zrem(due, subject));
+  /** Takes a subject off a list, unless it has changed since it was read: that change may have put it there. */
+  async dropFetch({ keys, agent, tier }: FetchList, { subject, version }: StoredSubject): Promise<void> {
+    const remove = ['ZREM', keys.due(fetchList(agent, tier)), subject];
+    await this.#db.write(keys, [remove], [[keys.head(subject), 'version', version]]);
   }
 
   /** Calls `listener` when a fetch cannot wait for the next look. */
@@ -61,13 +80,17 @@ export class Schedule {
     return this.#db.signals.on(fetchChannel(this.#db), listener);
   }
 
-  /** Makes every task that is waiting for a fetch due now. */
-  async sweep(keys: PartitionKeys, onlyAgent?: string): Promise<void> {
-    const agents = await this.#db.use((redis) => redis.zrange(keys.dueAgents(), 0, '-1'));
-    for (const agent of agents.filter((name) => name === (onlyAgent ?? name))) {
+  /**
+   * Makes fetches due now by halving their times. That keeps their order, and a task that has had its turn
+   * since the last sweep stays behind those that have not.
+   */
+  async sweep(keys: PartitionKeys, { agent: only, tiers = ['routine'] }: Sweep): Promise<void> {
+    for (const { agent, tier, at } of await this.#lists(keys, '+inf')) {
+      if (agent !== (only ?? agent) || !tiers.includes(tier)) continue;
+      const name = fetchList(agent, tier);
       await this.#db.write(keys, [
-        ['ZUNIONSTORE', keys.due(agent), 1, keys.due(agent), 'WEIGHTS', 0],
-        ['ZADD', keys.dueAgents(), 'LT', 0, agent],
+        ['ZUNIONSTORE', keys.due(name), 1, keys.due(name), 'WEIGHTS', 0.5],
+        ['ZADD', keys.dueAgents(), 'LT', at / 2, name],
         ['PUBLISH', fetchChannel(this.#db), ''],
       ]);
     }

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { pack } from 'msgpackr';
+import { isObject } from '../support/objects.js';
 
 /** Each script, with the files that it builds on beside `keys.lua` and `args.lua`. */
 const SCRIPTS = {
@@ -10,7 +11,10 @@ const SCRIPTS = {
   claim: ['backlog', 'lanes'],
   settle: ['backlog', 'lanes'],
   revive: ['backlog'],
+  enlist: ['backlog'],
   write: [],
+  pulse: [],
+  permissions: [],
   lease: [],
   peek: [],
   absorb: [],
@@ -22,13 +26,23 @@ export type Command = Arg[];
 
 const readLua = (name: string): string => readFileSync(new URL(`lua/${name}.lua`, import.meta.url), 'utf8');
 
-/** Each script's result is packed like its arguments. Lua has no null, so "nothing" comes back as false. */
+/** What a script gives in place of a result that a damaged key made impossible. */
+export interface Damaged {
+  damaged: string;
+}
+
+export const isDamaged = (result: unknown): result is Damaged => isObject(result) && 'damaged' in result;
+
+/**
+ * Each script's result is packed like its arguments, together with any damage that did not stop it.
+ * Lua has no null, so "nothing" comes back as false.
+ */
 export function scriptSources(): [ScriptName, string][] {
   return Object.entries(SCRIPTS).map(([name, uses]) => {
-    const body = ['keys', 'args', ...uses, name].map(readLua).join('\n');
+    const body = ['args', ...uses, name].map(readLua).join('\n');
     return [
       name as ScriptName,
-      `local function script() ${body} end return cmsgpack.pack(script() or false)`,
+      `${readLua('keys')}\nlocal function script() ${body} end return cmsgpack.pack({ script() or false, faults[1] })`,
     ];
   });
 }

@@ -18,6 +18,7 @@ export class Signals {
     let listeners = this.#listeners.get(channel);
     if (!listeners) {
       this.#listeners.set(channel, (listeners = new Set()));
+      // An outage is followed by `renew`, and a user without channels is warned at start.
       client.subscribe(channel).catch(() => undefined);
     }
     listeners.add(listener);
@@ -26,6 +27,7 @@ export class Signals {
 
   /** Subscribes again. A cluster's client does not retry a subscription that failed while a node was away. */
   renew(): void {
+    // A failure is harmless here for the same reasons as in `on`.
     this.#client?.subscribe(...this.#listeners.keys()).catch(() => undefined);
   }
 

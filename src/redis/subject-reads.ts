@@ -1,11 +1,12 @@
+import { InboxError } from '../errors.js';
 import type { Message, Part } from '../protocol/model.js';
-import { escapeId } from '../support/ids.js';
+import { escapeId, unescapeId } from '../support/ids.js';
 import { parseStored } from '../support/objects.js';
 import type { Held } from '../tasks/draft.js';
 import type { About, Head } from '../tasks/head.js';
 import type { Database } from './database.js';
 import type { PartitionKeys } from './keys.js';
-import { Args } from './scripts.js';
+import { Args, isDamaged, type Damaged } from './scripts.js';
 
 export interface ReadRequest {
   subject: string;
@@ -23,13 +24,52 @@ export interface StoredSubject extends Held {
   history: Message[];
   /** The size of the content that was read. */
   bytes: number;
+  /** The size of all the parts that have been written, replaced ones included. */
+  size: number;
 }
 
 type Text = string | false;
-type Reply = [version: Text, about: Text, head: Text, seen: string, parts: [string, string][], history: Text];
+/** By escaped artifact id: its chunks, joined, or only their number if the subject is large. */
+type Chunks = [artifact: string, chunks: string | number][];
+type Reply = [
+  version: Text,
+  about: Text,
+  head: Text,
+  seen: string,
+  parts: Chunks,
+  history: Text,
+  size: number,
+];
+
+const PAGE_BYTES = 1 << 20;
+
+/** Reads a large subject's chunks into the reply, a page at a time. False if some were replaced meanwhile. */
+async function readLargeParts(
+  db: Database,
+  keys: PartitionKeys,
+  subject: string,
+  reply: Reply,
+): Promise<boolean> {
+  const [, , head, , parts, , size] = reply;
+  const count = parts.reduce((sum, [, length]) => sum + Number(length), 0);
+  const perPage = Math.ceil((PAGE_BYTES * count) / size);
+  for (const entry of parts) {
+    const key = keys.parts(subject, unescapeId(entry[0]));
+    const length = Number(entry[1]);
+    const pages: string[][] = [];
+    for (let from = 0; from < length; from += perPage)
+      pages.push(await db.use((redis) => redis.lrange(key, from, Math.min(from + perPage, length) - 1)));
+    entry[1] = pages.flat().join();
+  }
+  const starts = (json: Text | null): string[] =>
+    parseStored<Head>(json)?.task?.artifacts.map(({ info, fromSeq }) => `${fromSeq} ${info.artifactId}`) ??
+    [];
+  const current = new Set(starts(await db.use((redis) => redis.hget(keys.head(subject), 'head'))));
+  return starts(head).every((start) => current.has(start));
+}
 
 function decode({ subject, keys = [] }: ReadRequest, reply: Reply): StoredSubject {
-  const [version, about, rest, seen, storedParts, history] = reply;
+  const [version, about, rest, seen, storedParts, history, size] = reply;
   const head = parseStored<Head>(rest);
   if (head) head.about = JSON.parse(about as string) as About;
 
@@ -37,7 +77,7 @@ function decode({ subject, keys = [] }: ReadRequest, reply: Reply): StoredSubjec
   const parts = new Map<string, Part[]>();
   let bytes = (rest || '').length + (history || '').length;
   for (const { info } of chunks.size > 0 ? (head?.task?.artifacts ?? []) : []) {
-    const joined = chunks.get(escapeId(info.artifactId));
+    const joined = chunks.get(escapeId(info.artifactId)) as string | undefined;
     if (joined === undefined) continue;
     parts.set(info.artifactId, (JSON.parse(`[${joined}]`) as Part[][]).flat());
     bytes += joined.length;
@@ -51,6 +91,7 @@ function decode({ subject, keys = [] }: ReadRequest, reply: Reply): StoredSubjec
     parts,
     history: parseStored(history) ?? [],
     bytes,
+    size,
   };
 }
 
@@ -68,16 +109,21 @@ export async function readSubjects(
     const artifacts = parts === 'all' ? '*' : parts.map(escapeId).join(' ');
     args.group(() => args.add(subject, history ? 'history' : '', artifacts).list(keys));
   }
-  const replies = await db.script<(Reply | 'damaged' | 'later')[]>('read', partition, args);
-  return replies
-    .filter((reply) => reply !== 'later')
-    .map((reply, index) => {
-      const request = requests[index] as ReadRequest;
-      try {
-        if (reply !== 'damaged') return decode(request, reply);
-      } catch {
-        // The parser's own message would quote the content.
-      }
-      return new Error(`what Redis holds of ${request.subject} is damaged`);
-    });
+  const replies = await db.script<(Reply | Damaged | 'later')[]>('read', partition, args);
+  const subjects: (StoredSubject | Error)[] = [];
+  for (const [index, reply] of replies.entries()) {
+    const request = requests[index] as ReadRequest;
+    if (reply === 'later') break;
+    try {
+      if (isDamaged(reply)) throw new SyntaxError(reply.damaged);
+      const isLarge = typeof reply[4][0]?.[1] === 'number';
+      if (isLarge && !(await readLargeParts(db, partition, request.subject, reply))) break;
+      subjects.push(decode(request, reply));
+    } catch (error) {
+      if (error instanceof InboxError && error.code !== 'internal') throw error;
+      // The parser's own message would quote the content.
+      subjects.push(new Error(`what Redis holds of ${request.subject} is damaged`));
+    }
+  }
+  return subjects;
 }

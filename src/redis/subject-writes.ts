@@ -5,11 +5,10 @@ import { agentOf } from '../tasks/arrival.js';
 import type { Change } from '../tasks/fold.js';
 import { retainedFrom, type Head } from '../tasks/head.js';
 import type { NotificationRecord } from '../tasks/records.js';
-import { AT_ONCE } from '../tasks/schedule.js';
 import type { Database } from './database.js';
 import { indexEntry } from './indexes.js';
-import type { PartitionKeys } from './keys.js';
-import { Args, type Command } from './scripts.js';
+import { fetchList, type PartitionKeys } from './keys.js';
+import { Args, type Command, type Damaged } from './scripts.js';
 import type { StoredSubject } from './subject-reads.js';
 import { indexesOf } from './task-index.js';
 
@@ -18,7 +17,10 @@ export interface Commit {
   change: Change;
 }
 
-export type CommitResult = 'committed' | 'conflict' | 'damaged';
+export type CommitResult = 'committed' | 'conflict' | Damaged;
+
+/** Longer than any caller waits to see its arrival applied. */
+const RECEIPT_MS = 60_000;
 
 const MAX_QUARANTINED_BYTES = 16_384;
 
@@ -29,7 +31,8 @@ function indexCommands(keys: PartitionKeys, subject: string, before?: Head, afte
   const unchanged =
     before?.about === after?.about &&
     before?.task?.state === after?.task?.state &&
-    before?.task?.endedAt === after?.task?.endedAt;
+    before?.task?.endedAt === after?.task?.endedAt &&
+    before?.task?.polling.blocked === after?.task?.polling.blocked;
   if (unchanged) return [];
   const entry = indexEntry((before ?? after)?.createdAt ?? 0, subject);
   const [was, is] = [indexesOf(before), indexesOf(after)];
@@ -48,40 +51,59 @@ export function bookkeeping(keys: PartitionKeys, subject: string, before?: Head,
     commands.push(time === undefined ? ['ZREM', set, subject] : ['ZADD', set, time, subject]);
     return time;
   };
-  const agent = agentOf(subject);
-  const fetchAt = move(keys.due(agent), (head) => head.task?.polling.at);
-  if (fetchAt !== undefined) commands.push(['ZADD', keys.dueAgents(), 'LT', fetchAt, agent]);
+  const listOf = (head?: Head): string => fetchList(agentOf(subject), head?.task?.polling.tier);
+  for (const list of new Set([listOf(before), listOf(after)])) {
+    const fetchAt = move(keys.due(list), (head) =>
+      listOf(head) === list ? head.task?.polling.at : undefined,
+    );
+    if (fetchAt !== undefined) commands.push(['ZADD', keys.dueAgents(), 'LT', fetchAt, list]);
+  }
   move(keys.timers(), (head) => head.task?.timerAt);
   move(keys.retained(), retainedFrom);
   return commands;
 }
 
+function partsCommands(
+  keys: PartitionKeys,
+  { stored, change }: Commit,
+): { commands: Command[]; bytes: number } {
+  const commands: Command[] = [];
+  let bytes = 0;
+  for (const { artifactId, append, parts } of change.writes) {
+    const key = keys.parts(stored.subject, artifactId);
+    const json = JSON.stringify(parts);
+    if (!append) commands.push(['UNLINK', key]);
+    if (parts.length > 0) commands.push(['RPUSH', key, json]);
+    bytes += json.length;
+  }
+  return { commands, bytes };
+}
+
+function countedEndings({ head, events }: Change): string[] {
+  return events
+    .filter(({ type }) => isTerminal(type.slice('task.'.length) as TaskState))
+    .map(({ source }) => `${head.about.agent} ending ${source}`);
+}
+
 function sideCommands(db: Database, keys: PartitionKeys, { stored, change }: Commit): Command[] {
   const { subject, head: before } = stored;
-  const { task, about } = change.head;
+  const { task } = change.head;
   const commands = bookkeeping(keys, subject, before, change.head);
-  for (const { artifactId, append, parts } of change.writes) {
-    if (!append) commands.push(['UNLINK', keys.parts(subject, artifactId)]);
-    if (parts.length > 0) commands.push(['RPUSH', keys.parts(subject, artifactId), JSON.stringify(parts)]);
-  }
-  for (const { type, source } of change.events) {
-    if (isTerminal(type.slice('task.'.length) as TaskState)) {
-      commands.push(['HINCRBY', keys.counters(), `${about.agent} ending ${source}`, 1]);
-    }
-  }
+  for (const id of change.awaited) commands.push(['SET', keys.receipt(id), '', 'PX', RECEIPT_MS]);
   if (task?.stopSeq !== before?.task?.stopSeq || task?.lostAt !== before?.task?.lostAt) {
     commands.push(['PUBLISH', stopsChannel(db), subject]);
   }
-  if (task?.polling.at === AT_ONCE) commands.push(['PUBLISH', fetchChannel(db), '']);
+  if (task?.heldEnd && !before?.task?.heldEnd) commands.push(['PUBLISH', fetchChannel(db), '']);
   return commands;
 }
 
-function headFields({ stored, change }: Commit): string[] {
+function headFields({ stored, change }: Commit, partsBytes: number): string[] {
   const { about, seq, createdAt, updatedAt, task } = change.head;
   const fields = ['head', JSON.stringify({ seq, createdAt, updatedAt, task } satisfies Omit<Head, 'about'>)];
   if (about !== stored.head?.about) fields.push('about', JSON.stringify(about));
   if (change.history) fields.push('history', JSON.stringify(change.history));
   if (change.writes.length > 0) {
+    fields.push('size', String(stored.size + partsBytes));
     fields.push('artifacts', (task?.artifacts ?? []).map(({ info }) => escapeId(info.artifactId)).join(' '));
   }
   return fields;
@@ -109,9 +131,13 @@ export function commitSubjects(
   for (const commit of commits) {
     const { stored, change } = commit;
     args.group(() => {
-      args.add(stored.subject, stored.version).list(headFields(commit)).list(change.keys);
+      const parts = partsCommands(keys, commit);
+      args.add(stored.subject, stored.version).list(headFields(commit, parts.bytes)).list(change.keys);
       args.list(change.events.map((event) => JSON.stringify(event)));
-      args.commands(sideCommands(db, keys, commit)).add(change.notifications.length);
+      args
+        .commands([...parts.commands, ...sideCommands(db, keys, commit)])
+        .list(countedEndings(change))
+        .add(change.notifications.length);
       for (const notification of change.notifications) {
         args.add(notification.source === 'push' ? notification.verdict : '', ...logEntries(notification));
       }

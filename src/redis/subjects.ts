@@ -3,12 +3,12 @@ import { Batcher } from '../support/batcher.js';
 import { parseStored } from '../support/objects.js';
 import { MAX_PAGE_BYTES } from '../support/paging.js';
 import { subjectOf, type Arrival } from '../tasks/arrival.js';
-import { receiptKey } from '../tasks/dedupe-keys.js';
 import { carriesTask, type InboxEvent } from '../tasks/events.js';
 import type { About, Head, StoredEvent } from '../tasks/head.js';
 import type { TaskRecord } from '../tasks/records.js';
-import { toEvent, toTaskRecord, withoutContent } from '../tasks/views.js';
+import { toEvent, toTaskRecord, withoutContent, withParts } from '../tasks/views.js';
 import type { Database } from './database.js';
+import type { Reader } from './deliveries.js';
 import type { PartitionKeys } from './keys.js';
 import { Args } from './scripts.js';
 import { readSubjects, type ReadRequest, type StoredSubject } from './subject-reads.js';
@@ -20,7 +20,7 @@ import {
   type CommitResult,
 } from './subject-writes.js';
 
-const EVENTS_PER_READ = 25;
+const READ_BYTES = 1 << 20;
 
 /** Everything that is stored under a subject: its record, its dedupe keys and its events. */
 export class Subjects {
@@ -61,10 +61,10 @@ export class Subjects {
     return stored.head && toTaskRecord(stored.head, stored);
   }
 
+  /** For an arrival that is marked as `awaited`. */
   async hasApplied(arrival: Arrival): Promise<boolean> {
-    const subject = subjectOf(arrival);
-    const seen = this.#db.partitionFor(subject).seen(subject);
-    return (await this.#db.use((redis) => redis.sismember(seen, receiptKey(arrival)))) === 1;
+    const receipt = this.#db.partitionFor(subjectOf(arrival)).receipt(arrival.id);
+    return (await this.#db.use((redis) => redis.exists(receipt))) === 1;
   }
 
   /** Calls `listener` when a subject may have stopped: asked a question, ended or been lost. */
@@ -77,8 +77,10 @@ export class Subjects {
     const key = this.#db.partitionFor(subject).events(subject);
     const events: StoredEvent[] = [];
     for (let bytes = 0; events.length < limit && bytes < MAX_PAGE_BYTES;) {
+      // Redis buffers each answer whole, so the pages start small and grow while the events are small.
+      const fitting = Math.ceil((READ_BYTES * events.length) / Math.max(bytes, 1));
       const from = afterSeq + events.length;
-      const count = Math.min(EVENTS_PER_READ, limit - events.length);
+      const count = Math.min(Math.max(fitting, 1), 4 * events.length + 2, limit - events.length);
       const read = await this.#db.use((redis) => redis.lrange(key, from, from + count - 1));
       for (const json of read) {
         events.push(JSON.parse(json) as StoredEvent);
@@ -89,6 +91,22 @@ export class Subjects {
     return events;
   }
 
+  /** An event with its artifact's parts, which `artifact.completed` only points at, or without any. */
+  async withContent(subject: string, stored: StoredEvent, content: boolean): Promise<StoredEvent> {
+    if (!content) return withoutContent(stored);
+    if (!stored.partsIn) return stored;
+    const [fromSeq, toSeq] = stored.partsIn;
+    const earlier: StoredEvent[] = [];
+    for (let afterSeq = fromSeq - 1; afterSeq < toSeq;) {
+      const page = await this.storedEvents(subject, afterSeq, toSeq - afterSeq);
+      if (page.length === 0) throw new InboxError('not_found', 'The task has just been removed');
+      for (const event of page)
+        if (event.artifact?.artifactId === stored.artifact?.artifactId) earlier.push(event);
+      afterSeq += page.length;
+    }
+    return withParts(stored, earlier);
+  }
+
   /** The event as a subscriber gets it. Undefined if its task has been removed meanwhile. */
   async hydrate(
     subject: string,
@@ -96,7 +114,12 @@ export class Subjects {
     stored: StoredEvent,
     content = true,
   ): Promise<InboxEvent | undefined> {
-    if (!carriesTask(stored.type)) return toEvent(about, content ? stored : withoutContent(stored));
+    if (!carriesTask(stored.type)) {
+      const whole = await this.withContent(subject, stored, content).catch((error: InboxError) => {
+        if (error.code !== 'not_found') throw error;
+      });
+      return whole ? toEvent(about, whole) : undefined;
+    }
     const task = await this.task(subject, content);
     return task && toEvent(about, stored, task);
   }
@@ -117,13 +140,18 @@ export class Subjects {
   }
 
   /** False if the subject has changed since it was read or, unless erasing, a subscriber is owed its events. */
-  async remove(stored: StoredSubject, mode: 'check' | 'expire' | 'erase', tombstoneMs = 0): Promise<boolean> {
+  async remove(
+    stored: StoredSubject,
+    mode: 'check' | 'expire' | 'erase',
+    { tombstoneMs = 0, readers = [] }: { tombstoneMs?: number; readers?: Reader[] },
+  ): Promise<boolean> {
     const { subject, version, head } = stored;
     const keys = this.#db.partitionFor(subject);
     // Named outright too, for a subject whose head is gone.
     const unschedule = [keys.retained(), keys.timers()].map((set) => ['ZREM', set, subject]);
     const commands = [...bookkeeping(keys, subject, head), ...unschedule];
-    const args = new Args(subject, version, mode, tombstoneMs).commands(commands);
+    const args = new Args(subject, version, mode, tombstoneMs).commands(commands).add(readers.length);
+    for (const { name, events } of readers) args.add(name, events.join(' '));
     return (await this.#db.script('remove', keys, args)) === 'done';
   }
 }

@@ -2,6 +2,7 @@ import type { RetryOptions } from '../subscribers/types.js';
 import type { EventPattern } from '../tasks/events.js';
 import type { Database } from './database.js';
 import { Documents } from './documents.js';
+import { Args } from './scripts.js';
 
 export interface StoredSubscriber {
   name: string;
@@ -21,19 +22,21 @@ export class SubscriberStore extends Documents<StoredSubscriber> {
     this.#db = db;
   }
 
-  /** Tells every partition. From then on, each event that commits there is owed to the subscriber. */
-  async enlist({ name, paused }: StoredSubscriber): Promise<void> {
-    const state = paused ? 'paused' : 'active';
-    await Promise.all(
-      this.#db.partitions.map(async (keys) => {
-        // Reads first, so that a subscriber can still start, and drain, on a Redis that is full.
-        if ((await this.#db.use((redis) => redis.hget(keys.subscribers(), name))) === state) return;
-        await this.#db.write(keys, [
-          ['HSET', keys.subscribers(), name, state],
-          ['PUBLISH', keys.eventsChannel(), ''],
-        ]);
-      }),
+  /**
+   * Tells every partition how the subscriber stands. From then on, each event that commits there is owed to it.
+   * If the partition has forgotten it, so are those since `since`.
+   */
+  async enlist({ name, paused }: StoredSubscriber, since?: number): Promise<void> {
+    const args = new Args(
+      name,
+      paused ? 'paused' : 'active',
+      ...(since === undefined ? [] : [String(since)]),
     );
+    await Promise.all(this.#db.partitions.map((keys) => this.#db.script('enlist', keys, args)));
+    // A pause, a resume or a deletion may have told the partitions before we did.
+    const current = await this.get(name);
+    if (!current) await this.delist(name);
+    else if (current.paused !== paused) await this.enlist(current);
   }
 
   /** Forgets all that the subscriber is owed. */

@@ -9,16 +9,18 @@ export interface IndexFilter {
   state?: TaskState;
   contextId?: string;
   open?: boolean;
+  blocked?: boolean;
   labels?: (readonly [key: string, value: string])[];
 }
 
 /** The indexes that hold the tasks which match a filter. A task matches if it is in them all. */
-export function indexesFor({ agent, state, contextId, open, labels = [] }: IndexFilter): string[] {
+export function indexesFor({ agent, state, contextId, open, blocked, labels = [] }: IndexFilter): string[] {
   const names = ['all'];
   if (agent !== undefined) names.push(`agent:${agent}`);
   if (state !== undefined) names.push(`state:${state}`);
   if (contextId !== undefined) names.push(`context:${escapeId(contextId)}`);
   if (open !== undefined) names.push(open ? 'open' : 'ended');
+  if (blocked) names.push('blocked');
   for (const [key, value] of labels) names.push(`label:${escapeId(key)}:${escapeId(value)}`);
   return names;
 }
@@ -26,8 +28,16 @@ export function indexesFor({ agent, state, contextId, open, labels = [] }: Index
 export function indexesOf(head: Head | undefined): string[] {
   if (!head?.task) return [];
   const { agent, contextId, labels } = head.about;
-  const { state, endedAt } = head.task;
-  return indexesFor({ agent, state, contextId, open: endedAt === undefined, labels: Object.entries(labels) });
+  const { state, endedAt, polling } = head.task;
+  const open = endedAt === undefined;
+  return indexesFor({
+    agent,
+    state,
+    contextId,
+    open,
+    blocked: open && polling.blocked,
+    labels: Object.entries(labels),
+  });
 }
 
 /** How many entries one page may look through, when filters overlap little. */
@@ -51,7 +61,9 @@ export class TaskIndex {
     return this.#db.partitions.map((keys) => keys.index(name));
   }
 
-  async count(filter: Pick<IndexFilter, 'state'> | Pick<IndexFilter, 'open'>): Promise<number> {
+  async count(
+    filter: Pick<IndexFilter, 'state'> | Pick<IndexFilter, 'open'> | Pick<IndexFilter, 'blocked'>,
+  ): Promise<number> {
     return total(this.#db, this.#sets(indexesFor(filter).at(-1) as string));
   }
 

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { isIP, type Socket } from 'node:net';
-import type { ConnectionOptions } from 'node:tls';
+import { checkServerIdentity, type ConnectionOptions, type PeerCertificate } from 'node:tls';
 import { AbstractConnector } from 'ioredis';
 import { InboxError } from '../errors.js';
 import type { RedisAddress } from '../config/redis-url.js';
@@ -34,9 +34,28 @@ function readAuthority(file: string): string {
   throw new InboxError('invalid_setting', `REDIS_CA_FILE must be a readable PEM file; ${file} ${problem}`);
 }
 
-export function tlsOptions(address: RedisAddress, caFile: string | undefined): ConnectionOptions | undefined {
+export function hostNames({ nodes }: RedisAddress): string[] {
+  return nodes.map(({ host }) => host).filter((host) => !isIP(host));
+}
+
+/**
+ * Hosted clusters announce their nodes by IP address, under a certificate for the name in REDIS_URL. So a
+ * certificate may be for one of those `names`, or for the address that the node was reached at.
+ */
+export function tlsOptions(
+  address: RedisAddress,
+  caFile: string | undefined,
+  names = hostNames(address),
+): ConnectionOptions | undefined {
   if (!address.tls) return undefined;
   hearEverySocketError();
-  const host = address.topology === 'single' ? address.nodes[0]?.host : undefined;
-  return { ca: caFile && readAuthority(caFile), servername: host && !isIP(host) ? host : undefined };
+  return {
+    ca: caFile && readAuthority(caFile),
+    servername: names[0],
+    // Node calls this on the connection's options, and passes the server name in place of the host.
+    checkServerIdentity(this: ConnectionOptions, name: string, certificate: PeerCertificate) {
+      const errors = [this.host ?? name, ...names].map((each) => checkServerIdentity(each, certificate));
+      return errors.includes(undefined) ? undefined : errors[0];
+    },
+  };
 }

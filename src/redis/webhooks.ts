@@ -53,7 +53,8 @@ export class WebhookStore extends Documents<StoredWebhook> {
     return this.update(id, async (webhook) => {
       if (!webhook || webhook.taskId !== undefined) return undefined;
       const subject = taskSubject(webhook.agent, taskId);
-      if (await this.holderOf(subject)) return undefined;
+      // If this very webhook has been bound since it was read, the write below fails and it is read again.
+      if (((await this.holderOf(subject)) ?? id) !== id) return undefined;
       return {
         next: { ...webhook, taskId, contextId },
         guards: [[this.#db.registry.links(subject), HOLDER, null]],

@@ -24,19 +24,27 @@ interface AppOptions {
 
 const READY_DEADLINE_MS = 1000;
 
+/** The API alone stays ready on a Redis that is full, since erasing tasks is a way to make room. */
+async function checkRedis({ store, intake }: Runtime, roles: readonly Role[]): Promise<void> {
+  if (roles.every((role) => role === 'api')) return store.deployment.ping();
+  await store.deployment.pingWrite();
+  if (!(await intake.hasRoom()))
+    throw new InboxError('overloaded', 'Redis is too close to its maxmemory to take any news');
+}
+
 /** The routes of one process, by its roles. */
 export function createApp(
   runtime: Runtime,
   inbox: Inbox,
   { roles, apiToken, isStarted, stopping }: AppOptions,
 ): Express {
-  const { settings, store, log } = runtime;
+  const { settings, log } = runtime;
   const app = express().disable('x-powered-by').disable('etag');
   if (roles.includes('ingest')) app.use(inbox.router());
 
   app.get('/healthz', (_request, response) => void response.json({ status: 'alive' }));
   app.get('/readyz', async (_request, response) => {
-    await withDeadline(store.deployment.ping(), READY_DEADLINE_MS, () => {
+    await withDeadline(checkRedis(runtime, roles), READY_DEADLINE_MS, () => {
       throw unavailable('it did not answer in time');
     });
     if (stopping.aborted) throw new InboxError('closed', 'The process is stopping');

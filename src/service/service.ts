@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { collectDefaultMetrics } from 'prom-client';
 import { reencryptAgents } from '../agents/registry.js';
 import { givenOrGenerated } from '../config/data-folder.js';
+import { faultReporter } from '../config/logger.js';
 import type { InboxOptions } from '../config/options.js';
 import { localUrl, requireInProduction, type SettingKey, type Settings } from '../config/settings.js';
 import { assembleInbox } from '../library/assemble.js';
@@ -45,8 +46,10 @@ async function join(
     await presence.beat();
   };
   // Neither is worth failing for, as on a Redis that is full.
-  await announce().catch(() => undefined);
-  store.db.onReconnect(() => void announce().catch(() => undefined));
+  const report = faultReporter(log, "Cannot store this process's address and roles");
+  await announce().catch(report);
+  store.db.onReconnect(() => void announce().catch(report));
+  store.db.onDataLoss(() => void announce().catch(report));
 
   if (roles.includes('api') && settings.previousSecret !== undefined) {
     await onceRedisAnswers(runtime, () =>

@@ -3,7 +3,11 @@ import type { Runtime } from '../runtime.js';
 import { isoTime, messageOf, truncate } from '../support/text.js';
 import type { InboxEvent } from '../tasks/events.js';
 import { retryDelay } from './retry.js';
-import type { RetryOptions } from './types.js';
+import { eventId } from '../tasks/head.js';
+import type { Attempt, RetryOptions } from './types.js';
+
+/** The last two of these it has caused by itself, since it then runs alone. */
+const MAX_DEATHS = 4;
 
 export interface AttemptContext {
   readonly signal: AbortSignal;
@@ -57,11 +61,12 @@ function hand(
 
 /** Tries one event once, and says what to record. `onStart` gets the function that abandons the attempt. */
 export async function attemptDelivery(
-  { store, log, metrics }: Runtime,
+  runtime: Runtime,
   recipient: Recipient,
   delivery: Delivery,
   onStart: (abandon: (reason: Error) => void) => void,
 ): Promise<Settlement> {
+  const { store, metrics } = runtime;
   const subscriber = recipient.name;
   const event = await store.subjects.hydrate(delivery.subject, delivery.about, delivery.event);
   if (!event) return { delivery, action: 'finish' };
@@ -76,9 +81,36 @@ export async function attemptDelivery(
 
   const error = truncate(messageOf(result.error), 500);
   const attempts = [...delivery.attempts, { at: isoTime(Date.now()), error }];
-  const delayMs = retryDelay(recipient.retry, attempts.length, result.error);
-  const { agent, taskId, contextId, id: eventId, type } = event;
-  const fields = { subscriber, agent, taskId, contextId, eventId, type, attempt: attempts.length, error };
+  const failures = attempts.filter(({ died }) => !died).length;
+  return afterFailure(
+    runtime,
+    subscriber,
+    delivery,
+    attempts,
+    retryDelay(recipient.retry, failures, result.error),
+  );
+}
+
+/** What to record for an event that was in hand when a process died. */
+export function afterDeath(runtime: Runtime, subscriber: string, delivery: Delivery): Settlement {
+  const error = 'The process died or froze while it had this event';
+  const attempts = [...delivery.attempts, { at: isoTime(Date.now()), error, died: true as const }];
+  const deaths = attempts.filter(({ died }) => died).length;
+  return afterFailure(runtime, subscriber, delivery, attempts, deaths < MAX_DEATHS ? 0 : undefined);
+}
+
+/** With no `delayMs`, the event becomes a dead letter. */
+function afterFailure(
+  { log, metrics }: Runtime,
+  subscriber: string,
+  delivery: Delivery,
+  attempts: Attempt[],
+  delayMs: number | undefined,
+): Settlement {
+  const { about, event } = delivery;
+  const { agent, taskId, contextId } = about;
+  const ids = { subscriber, agent, taskId, contextId, eventId: eventId(about, event) };
+  const fields = { ...ids, type: event.type, attempt: attempts.length, error: attempts.at(-1)?.error };
   metrics.deliveries.inc({ subscriber, outcome: delayMs === undefined ? 'dead' : 'retried' });
   if (delayMs === undefined) {
     log.error(fields, 'An event became a dead letter');

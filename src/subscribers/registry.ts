@@ -48,9 +48,10 @@ export async function registerSubscriber(
   store: Store,
   name: string,
   define: (current: StoredSubscriber | undefined) => Definition,
+  since?: number,
 ): Promise<StoredSubscriber> {
   const subscriber = (await store.subscribers.update(readName(name), (current) => {
-    const next = { name, paused: false, createdAt: Date.now(), ...current, ...define(current) };
+    const next = { name, paused: false, createdAt: since ?? store.db.now(), ...current, ...define(current) };
     if (current && Boolean(current.callback) !== Boolean(next.callback)) {
       const kind = current.callback ? 'an HTTP subscriber' : 'a subscriber with handlers';
       throw new InboxError(
@@ -60,7 +61,7 @@ export async function registerSubscriber(
     }
     return JSON.stringify(next) === JSON.stringify(current) ? undefined : { next };
   })) as StoredSubscriber;
-  await store.subscribers.enlist(subscriber);
+  await store.subscribers.enlist(subscriber, since);
   return subscriber;
 }
 
@@ -117,6 +118,8 @@ export async function deleteSubscriber({ store }: Runtime, name: string): Promis
   await store.subscribers.delist(name);
   await store.deadLetters.resolveAll('discard', name);
   await store.subscribers.delete(name);
+  // Again, for a registration that came in between.
+  await store.subscribers.delist(name);
 }
 
 /** Puts every signing secret under the current INBOX_SECRET. */

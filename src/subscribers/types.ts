@@ -45,6 +45,8 @@ export interface SubscriberRecord {
 export interface Attempt {
   at: string;
   error: string;
+  /** The process stopped or froze with the event in hand. That spends none of `retry.attempts`. */
+  died?: true;
 }
 
 export interface DeadLetter<Data = unknown> {

@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 
 /** Resolves after `ms`, or as soon as `signal` aborts. */
 export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  // The only rejection is the abort.
   await delay(ms, undefined, { signal }).catch(() => undefined);
 }
 
@@ -27,10 +28,10 @@ export function withDeadline<T>(work: Promise<T>, ms: number, onLate: () => T): 
 
 /** Looks again and again, soon at first, until `look` finds something. Undefined if time runs out. */
 export async function pollFor<T>(look: () => Promise<T | undefined>, ms: number): Promise<T | undefined> {
-  const deadline = Date.now() + ms;
+  const deadline = performance.now() + ms;
   for (let pause = 2; ; pause = Math.min(pause * 2, 200)) {
     const found = await look();
-    if (found !== undefined || Date.now() >= deadline) return found;
+    if (found !== undefined || performance.now() >= deadline) return found;
     await sleep(pause);
   }
 }

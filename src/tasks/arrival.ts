@@ -1,3 +1,4 @@
+import type { ErrorCode } from '../errors.js';
 import type { Update } from '../protocol/model.js';
 import { escapeId, unescapeId, uniqueId } from '../support/ids.js';
 import type { Labels, PushSetup, RequestRecord, Source } from './records.js';
@@ -10,17 +11,37 @@ export interface Terms {
   inputDeadlineMs?: number;
 }
 
+export interface FetchFailure {
+  /** Absent in jobs that format 1 queued. */
+  code?: ErrorCode;
+  reason: string;
+  notFound: boolean;
+  /** Trying again cannot help until the agent or its settings change. */
+  lasting?: boolean;
+}
+
+/** What the record showed when a call to the agent began. The rules judge the answer against it. */
+export interface CallStart {
+  /** The task's last event. */
+  sinceSeq?: number;
+  /** The reply that the agent had accepted. */
+  afterReplyId?: string;
+  /** Set if the task's end was waiting for this fetch: how long the fetch took. */
+  confirmingMs?: number;
+}
+
 /** The inbox's own news. It takes the same queue as an agent's, so that a task has one writer. */
 export type Notice = { taskId?: string; contextId?: string } & (
   | { kind: 'tick' }
   | { kind: 'missed' }
+  | { kind: 'agent-changed' }
   | { kind: 'watch'; push: PushSetup; terms: Terms }
-  | { kind: 'fetch-failed'; notFound: boolean; reason: string }
+  | ({ kind: 'fetch-failed' } & FetchFailure)
   | { kind: 'request'; request: RequestRecord; terms: Terms }
 );
 
 /** One item of a queued job. */
-export interface Arrival {
+export interface Arrival extends CallStart {
   /** The receipt id. A second run of the same arrival changes nothing. */
   id: string;
   agent: string;
@@ -34,8 +55,10 @@ export interface Arrival {
   deliveryId?: string;
   /** Why this must not touch the task that it names. */
   quarantine?: string;
-  /** For a poll: the task's last event when the fetch began. */
-  sinceSeq?: number;
+  /** For a response: the reply that it answers. */
+  replyId?: string;
+  /** A caller is waiting to see this applied. */
+  awaited?: boolean;
 }
 
 export function newArrival(agent: string, source: Source, update: Update | Notice): Arrival {
@@ -75,7 +98,7 @@ export function taskOf(subject: string): { agent: string; taskId: string } {
   return { agent, taskId: unescapeId(taskId) };
 }
 
-export function taskNotice(subject: string, kind: 'tick' | 'missed'): Arrival {
+export function taskNotice(subject: string, kind: 'tick' | 'missed' | 'agent-changed'): Arrival {
   const { agent, taskId } = taskOf(subject);
   return newArrival(agent, 'inbox', { kind, taskId });
 }

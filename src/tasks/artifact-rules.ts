@@ -2,7 +2,7 @@ import { isTerminal, type Artifact, type ArtifactUpdate, type Part } from '../pr
 import { canonicalJson } from '../support/ids.js';
 import { chunkKey } from './dedupe-keys.js';
 import { APPLIED, duplicate, stale, type Draft, type Judgement } from './draft.js';
-import type { ArtifactHead } from './head.js';
+import type { ArtifactHead, EventFields } from './head.js';
 
 const same = (a: unknown, b: unknown): boolean => canonicalJson(a) === canonicalJson(b);
 
@@ -22,6 +22,7 @@ function add(draft: Draft, artifact: Artifact): ArtifactHead {
   const head: ArtifactHead = {
     info: infoOf(artifact),
     seq: 0,
+    fromSeq: draft.head.seq + 1,
     basis: 'nothing',
     startLength: 0,
     sealed: false,
@@ -31,9 +32,19 @@ function add(draft: Draft, artifact: Artifact): ArtifactHead {
   return head;
 }
 
+/** What the agent attached to the artifact update itself. */
+function metadataOf({ arrival: { update } }: Draft): Pick<EventFields, 'metadata'> | undefined {
+  return update.kind === 'artifact' && update.metadata ? { metadata: update.metadata } : undefined;
+}
+
 function write(draft: Draft, head: ArtifactHead, parts: Part[], append: boolean): void {
   draft.writes.push({ artifactId: head.info.artifactId, append, parts });
-  head.seq = draft.emit('artifact.updated', { artifact: { ...head.info, parts }, append });
+  head.seq = draft.emit('artifact.updated', {
+    artifact: { ...head.info, parts },
+    append,
+    ...metadataOf(draft),
+  });
+  if (!append) head.fromSeq = head.seq;
   head.complete = false;
 }
 
@@ -49,8 +60,11 @@ export function seal(draft: Draft, head: ArtifactHead): void {
 export function complete(draft: Draft, head: ArtifactHead): void {
   if (head.complete) return;
   head.complete = true;
+  // The parts are not stored again: that one write could be larger than all the room that Redis has left.
   draft.emit('artifact.completed', {
-    artifact: { ...head.info, parts: draft.partsOf(head.info.artifactId) },
+    artifact: { ...head.info, parts: [] },
+    partsIn: [head.fromSeq ?? 1, head.seq],
+    ...metadataOf(draft),
   });
 }
 

@@ -24,10 +24,26 @@ export interface Origin {
 /** Everything else that the rules may know. */
 export interface Circumstances {
   now: number;
-  agent: { url?: string; pollAfterMs?: number; deadlineMs?: number; inputDeadlineMs?: number };
+  agent: {
+    url?: string;
+    pollAfterMs?: number;
+    deadlineMs?: number;
+    inputDeadlineMs?: number;
+    deleted?: boolean;
+  };
   /** By messageId. */
   origins?: ReadonlyMap<string, Origin>;
 }
+
+interface Cause {
+  source: Source;
+  at: number;
+  /** Empty for none. */
+  tag: string;
+}
+
+/** A short tag for an event's id, from text that ends in a fingerprint. */
+export const tagOf = (fingerprinted: string): string => fingerprinted.slice(-8);
 
 export interface Judgement {
   verdict: Verdict;
@@ -102,14 +118,20 @@ export class Draft {
 
   /** True for a poll that began after event `seq`: the agent's word is then newer than ours. */
   fetchedAfter(seq: number): boolean {
-    return this.arrival.sinceSeq !== undefined && seq <= this.arrival.sinceSeq;
+    return this.arrival.source === 'poll' && !this.askedBefore(seq);
   }
 
-  /** Returns the event's seq. */
-  emit(type: EventType, fields: EventFields = {}, cause?: { source: Source; at: number }): number {
-    const { source, at } = cause ?? { source: this.arrival.source, at: this.arrival.receivedAt };
+  /** True for the answer to a call that began before event `seq`: it may be older than that event. */
+  askedBefore(seq: number): boolean {
+    return this.arrival.source !== 'push' && seq > (this.arrival.sinceSeq ?? 0);
+  }
+
+  /** Returns the event's seq. By default it is caused by this arrival, and its id is tagged with that. */
+  emit(type: EventType, fields: EventFields = {}, cause: Partial<Cause> = {}): number {
+    const { arrival } = this;
+    const { source = arrival.source, at = arrival.receivedAt, tag = tagOf(fingerprint(arrival.id)) } = cause;
     this.head.seq += 1;
-    this.events.push({ type, seq: this.head.seq, source, at, ...fields });
+    this.events.push({ type, seq: this.head.seq, source, at, tag: tag || undefined, ...fields });
     return this.head.seq;
   }
 

@@ -1,15 +1,30 @@
+import type { ErrorCode } from '../errors.js';
 import type { Metadata, SnapshotUpdate, TerminalState } from '../protocol/model.js';
+import { isoTime } from '../support/text.js';
 import { adopt, complete, seal } from './artifact-rules.js';
 import type { Draft } from './draft.js';
 
-/** How long the terminal event waits for the agent to confirm the result. */
-const CONFIRM_WAIT_MS = 10_000;
+/** How long the terminal event waits for the agent to confirm the result, from the first try. */
+export const CONFIRM_WAIT_MS = 10_000;
+/** How long it waits for that first try, behind other fetches or for room in Redis. */
+const FIRST_TRY_WAIT_MS = 900_000;
+
+export function noteFetchError({ task, now }: Draft, code: ErrorCode, message: string): void {
+  task.fetchError = { code, message, at: isoTime(now) };
+}
+
+/** Starts the wait for confirmation, if this arrival is the outcome of its first try. */
+export function countConfirmationTry({ task, arrival, now }: Draft): void {
+  if (!task.heldEnd || arrival.confirmingMs === undefined) return;
+  const until = Math.min(task.heldEnd.until, now - arrival.confirmingMs + CONFIRM_WAIT_MS);
+  task.heldEnd = { ...task.heldEnd, until };
+}
 
 /** The record has just taken a terminal state. Its event is held while the agent can be asked to confirm it. */
 export function endTask(draft: Draft, metadata: Metadata | undefined): void {
   const { task, arrival, now } = draft;
   task.endedAt = now;
-  task.heldEnd = { until: now + CONFIRM_WAIT_MS, source: arrival.source, at: arrival.receivedAt, metadata };
+  task.heldEnd = { until: now + FIRST_TRY_WAIT_MS, source: arrival.source, at: arrival.receivedAt, metadata };
   for (const artifact of task.artifacts) seal(draft, artifact);
   if (!draft.canFetch) releaseEnd(draft);
 }
@@ -28,22 +43,49 @@ export function releaseEnd(draft: Draft): void {
   task.heldEnd = undefined;
   completeArtifacts(draft);
   const fields = { status: task.status, metadata: held.metadata };
-  task.stopSeq = task.statusSeq = draft.emit(`task.${task.state as TerminalState}`, fields, held);
+  // No tag: an end that is found again after a restore should keep its id.
+  const cause = { source: held.source, at: held.at, tag: '' };
+  task.stopSeq = task.statusSeq = draft.emit(`task.${task.state as TerminalState}`, fields, cause);
+}
+
+/** Whether the agent has left out a result that we hold, as those do whose `GetTask` keeps no artifacts. */
+function lacksResult(draft: Draft, { artifacts }: SnapshotUpdate): boolean {
+  const isHeld = (artifactId: string): boolean => draft.partsOf(artifactId).length > 0;
+  if (artifacts.some(({ artifactId, parts }) => parts.length === 0 && isHeld(artifactId))) return true;
+  return (
+    artifacts.every(({ parts }) => parts.length === 0) &&
+    draft.task.artifacts.some(({ info }) => isHeld(info.artifactId))
+  );
 }
 
 /** Makes the record equal to a `GetTask` result in the same terminal state, past every dedupe rule. */
 export function confirm(draft: Draft, fetched: SnapshotUpdate): void {
   const { task } = draft;
+  // What the answer leaves out, such as the status's message, is kept.
+  task.status = { ...task.status, ...fetched.status };
+  task.metadata = fetched.metadata ?? task.metadata;
+  if (fetched.history.length >= task.historyLength) {
+    task.historyLength = fetched.history.length;
+    draft.history = fetched.history;
+  }
+  if (lacksResult(draft, fetched)) {
+    for (const artifact of fetched.artifacts) if (artifact.parts.length > 0) adopt(draft, artifact);
+    noteFetchError(
+      draft,
+      'incomplete_answer',
+      "The agent's GetTask leaves out artifacts that it sent earlier",
+    );
+    task.polling.givenUp = true;
+    releaseEnd(draft);
+    return;
+  }
+
   const kept = new Set(fetched.artifacts.map((artifact) => adopt(draft, artifact)));
   for (const artifact of task.artifacts) {
     if (!kept.has(artifact))
       draft.writes.push({ artifactId: artifact.info.artifactId, append: false, parts: [] });
   }
   task.artifacts = [...kept];
-  task.status = fetched.status;
-  task.metadata = fetched.metadata;
-  task.historyLength = fetched.history.length;
-  draft.history = fetched.history;
   task.confirmed = true;
 
   if (task.heldEnd) {

@@ -43,9 +43,11 @@ interface FieldsByType<Data> {
   'task.confirmed': TaskFields<Data>;
   'task.overdue': TaskFields<Data> & { waitingOn: 'agent' | 'input' };
   'task.lost': TaskFields<Data>;
+  /** The task is open, and cannot be fetched as things stand. `task.fetchError` says why. */
+  'task.blocked': TaskFields<Data>;
   /** With `append`, the artifact holds only the new parts; without, it is the replacement. */
-  'artifact.updated': { taskId: string; artifact: Artifact; append: boolean };
-  'artifact.completed': { taskId: string; artifact: Artifact };
+  'artifact.updated': { taskId: string; artifact: Artifact; append: boolean; metadata?: Metadata };
+  'artifact.completed': { taskId: string; artifact: Artifact; metadata?: Metadata };
   'message.received': { message: Message };
   'request.failed': { request: RequestRecord };
   'request.unknown': { request: RequestRecord };
@@ -77,6 +79,7 @@ export const EVENT_TYPES = [
   'task.confirmed',
   'task.overdue',
   'task.lost',
+  'task.blocked',
   'artifact.updated',
   'artifact.completed',
   'message.received',

@@ -5,7 +5,7 @@ import { receiptKey, type KeyedArrival } from './dedupe-keys.js';
 import type { Circumstances, Held, Judgement } from './draft.js';
 import type { Head, PartsWrite, StoredEvent } from './head.js';
 import type { NotificationRecord } from './records.js';
-import { applyArrival, isUpdate } from './rules.js';
+import { applyArrival, isReminder, isUpdate } from './rules.js';
 
 /** The sum of several arrivals' effects on one subject, to be committed as one. */
 export interface Change {
@@ -16,6 +16,8 @@ export interface Change {
   history?: Message[];
   notifications: NotificationRecord[];
   answered: { messageId: string; arrival: Arrival }[];
+  /** The arrivals that a caller is waiting to see applied. */
+  awaited: string[];
 }
 
 export function toNotification(arrival: Arrival, { verdict, reason }: Judgement): NotificationRecord {
@@ -37,7 +39,7 @@ export function toNotification(arrival: Arrival, { verdict, reason }: Judgement)
 
 /** News that is only about a stored task. After that task is removed, it must not bring it back. */
 function needsRecord({ update, source }: Arrival): boolean {
-  return source === 'poll' || update.kind === 'tick' || update.kind === 'missed';
+  return source === 'poll' || isReminder(update);
 }
 
 /** Applies a subject's arrivals in order. Undefined if there is nothing to write, as on a job's second run. */
@@ -52,7 +54,16 @@ export function fold(held: Held, arrivals: KeyedArrival[], circumstances: Circum
     if (seen.has(receiptKey(arrival)) || (!head?.task && needsRecord(arrival))) continue;
     const outcome = applyArrival({ head, seen, parts }, arrival, circumstances);
 
-    change ??= { head: outcome.head, events: [], keys: [], writes: [], notifications: [], answered: [] };
+    change ??= {
+      head: outcome.head,
+      events: [],
+      keys: [],
+      writes: [],
+      notifications: [],
+      answered: [],
+      awaited: [],
+    };
+    if (arrival.awaited) change.awaited.push(arrival.id);
     change.head = outcome.head;
     change.history = outcome.history ?? change.history;
     for (const event of outcome.events) change.events.push(event);

@@ -7,8 +7,9 @@ import {
   type TaskState,
   type TaskStatus,
 } from '../protocol/model.js';
+import type { CallStart } from './arrival.js';
 import type { EventType } from './events.js';
-import type { Labels, PushSetup, RequestRecord, Source } from './records.js';
+import type { FetchError, Labels, PushSetup, RequestRecord, Source } from './records.js';
 
 /** What all of a subject's events share. Stored once, and joined to each on reading. */
 export interface About {
@@ -25,6 +26,8 @@ export interface ArtifactHead {
   info: Omit<Artifact, 'parts'>;
   /** The event that last changed it. */
   seq: number;
+  /** The event that last replaced its parts; those since have only added to them. Absent in format 1. */
+  fromSeq?: number;
   /** What last set its parts, chunks aside. `nothing`: chunks came without their start. */
   basis: 'nothing' | 'update' | 'snapshot' | 'fetch';
   /** How many leading parts came as a start, which no appended chunk can be a repeat of. */
@@ -34,6 +37,10 @@ export interface ArtifactHead {
   /** `artifact.completed` has been emitted for the present content. */
   complete: boolean;
 }
+
+/** Fetches that hold up a terminal event come first, and those that are unlikely to work come last. */
+export const FETCH_TIERS = ['confirm', 'routine', 'rare'] as const;
+export type FetchTier = (typeof FETCH_TIERS)[number];
 
 export interface Polling {
   /** When to ask the agent next; absent for never. */
@@ -45,6 +52,19 @@ export interface Polling {
   urgent?: boolean;
   /** The agent will never confirm this end. */
   givenUp?: boolean;
+  /** No fetch can work as things stand. */
+  blocked?: boolean;
+  /** Absent for `routine`. */
+  tier?: FetchTier;
+}
+
+/** Enough of a status to know it again in a poorer or richer form. */
+export interface StatusMark {
+  state: TaskState;
+  time?: string;
+  messageId?: string;
+  /** The fingerprint of its message's parts. */
+  said?: string;
 }
 
 export interface TaskHead {
@@ -60,16 +80,23 @@ export interface TaskHead {
   stopSeq?: number;
   /** The latest status timestamp applied, in comparable form. */
   newest?: string;
+  /** When the status with that timestamp was received. */
+  newestAt?: number;
+  /** The last few stamped questions that the inbox has answered. */
+  answeredQuestions?: StatusMark[];
   artifacts: ArtifactHead[];
   historyLength: number;
   metadata?: Metadata;
   confirmed: boolean;
+  fetchError?: FetchError;
   /** The terminal event, while it waits for confirmation. */
   heldEnd?: { until: number; source: Source; at: number; metadata?: Metadata };
   /** The request that began the task. */
   messageId?: string;
   /** The request that answers the current question. */
   replyId?: string;
+  /** Equal to `replyId` once the agent has responded to that reply. */
+  acceptedReplyId?: string;
   referenceTaskIds?: string[];
   push?: PushSetup;
   polling: Polling;
@@ -100,6 +127,8 @@ export interface EventFields {
   metadata?: Metadata;
   artifact?: Artifact;
   append?: boolean;
+  /** On `artifact.completed`, in place of the parts: the first and last of the events that hold them. */
+  partsIn?: [fromSeq: number, toSeq: number];
   message?: Message;
   request?: RequestRecord;
   waitingOn?: 'agent' | 'input';
@@ -114,6 +143,8 @@ export interface StoredEvent extends EventFields {
   seq: number;
   source: Source;
   at: number;
+  /** The end of its id. Absent on a terminal event, and in format 1. */
+  tag?: string;
 }
 
 export interface PartsWrite {
@@ -123,12 +154,17 @@ export interface PartsWrite {
   parts: Part[];
 }
 
-/** With the type in it, a seq that a failover lost and gave out again cannot hide a task's end behind an old id. */
+/** After a restore or a failover, a seq can be given out again. The type and the tag keep the ids apart. */
 export function eventId(
   { uid }: Pick<About, 'uid'>,
-  { seq, type }: Pick<StoredEvent, 'seq' | 'type'>,
+  { seq, type, tag }: Pick<StoredEvent, 'seq' | 'type' | 'tag'>,
 ): string {
-  return `${uid}_${seq}_${type.replace('.', '-')}`;
+  return `${uid}_${seq}_${type.replace('.', '-')}${tag ? `_${tag}` : ''}`;
+}
+
+/** What to note before a fetch, so that the rules can judge its answer. */
+export function fetchStart(head: Head | undefined): CallStart {
+  return { sinceSeq: head?.seq ?? 0, afterReplyId: head?.task?.acceptedReplyId };
 }
 
 /** The question that the task stands at, answered or not, as its event's id. */

@@ -1,15 +1,35 @@
 import { isTerminal } from '../protocol/model.js';
-import type { Notice } from './arrival.js';
+import type { FetchFailure, Notice } from './arrival.js';
 import { APPLIED, type Draft, type Judgement } from './draft.js';
-import { completeArtifacts, releaseEnd } from './ending.js';
+import { completeArtifacts, noteFetchError, releaseEnd } from './ending.js';
 import { currentQuestion } from './head.js';
 import { deadlineOf, waitingOn } from './schedule.js';
 
 /** One not-found may be a replica that lags, or an agent that is starting. */
 const NOT_FOUND_LIMIT = 3;
 
+/** No fetch can work as things stand, so nobody is kept waiting for one. */
+function block(draft: Draft): void {
+  const { task, now } = draft;
+  releaseEnd(draft);
+  if (task.polling.blocked) return;
+  task.polling.blocked = true;
+  task.polling.fruitless = 0;
+  if (task.endedAt === undefined) draft.emit('task.blocked', {}, { source: 'inbox', at: now });
+}
+
 function tick(draft: Draft): void {
   const { task, now } = draft;
+  if (draft.circumstances.agent.deleted && (task.heldEnd || task.endedAt === undefined)) {
+    noteFetchError(draft, 'agent_deleted', 'The agent has been deleted from the inbox');
+    block(draft);
+  }
+  if (task.heldEnd && now >= task.heldEnd.until && !task.fetchError)
+    noteFetchError(
+      draft,
+      'fetch_not_tried',
+      'Other fetches from this agent left no turn to confirm the result',
+    );
   if (task.heldEnd && (now >= task.heldEnd.until || !draft.canFetch)) releaseEnd(draft);
   if (!task.heldEnd) completeArtifacts(draft);
   if (now >= (deadlineOf(draft) ?? Infinity)) {
@@ -18,8 +38,29 @@ function tick(draft: Draft): void {
   }
 }
 
+function noteAgentChange(draft: Draft): void {
+  const { task, circumstances } = draft;
+  // The agent is back, or is now only listened to. Either way the old cause is gone.
+  if (!circumstances.agent.deleted && (!draft.canFetch || task.fetchError?.code === 'agent_deleted')) {
+    task.polling.urgent ||= task.polling.blocked;
+    task.polling.blocked = task.fetchError = undefined;
+  }
+  tick(draft);
+}
+
+function noteFetchFailure(
+  draft: Draft,
+  { code = 'agent_error', reason, notFound, lasting }: FetchFailure,
+): void {
+  if (draft.task.confirmed) return;
+  noteFetchError(draft, code, reason);
+  if (lasting) block(draft);
+  else if (notFound) countNotFound(draft);
+}
+
 function countNotFound(draft: Draft): void {
   const { task, now } = draft;
+  task.polling.blocked = undefined;
   task.polling.notFound += 1;
   if (task.polling.notFound < NOT_FOUND_LIMIT) return;
   if (isTerminal(task.state)) {
@@ -63,7 +104,8 @@ export function applyNotice(draft: Draft, notice: Notice): Judgement {
   } else if (draft.head.task) {
     if (notice.kind === 'tick') tick(draft);
     else if (notice.kind === 'missed') draft.task.polling.urgent = true;
-    else if (notice.notFound) countNotFound(draft);
+    else if (notice.kind === 'agent-changed') noteAgentChange(draft);
+    else noteFetchFailure(draft, notice);
   }
   return notice.kind === 'fetch-failed' ? { verdict: 'error', reason: notice.reason } : APPLIED;
 }

@@ -17,6 +17,13 @@ export interface PushSetup {
   reason?: string;
 }
 
+/** Why the last attempt to fetch a task from its agent gave no result. */
+export interface FetchError {
+  code: ErrorCode;
+  message: string;
+  at: string;
+}
+
 export interface TaskRecord<Data = unknown> {
   agent: string;
   taskId: string;
@@ -24,7 +31,7 @@ export interface TaskRecord<Data = unknown> {
   state: TaskState;
   status: TaskStatus;
   artifacts: Artifact[];
-  /** As the agent last reported it. */
+  /** The fullest that the agent has reported. */
   history: Message[];
   metadata: Metadata;
   /** Your own value from `send`. It never goes to the agent. */
@@ -38,6 +45,8 @@ export interface TaskRecord<Data = unknown> {
   push?: PushSetup;
   /** True once the record equals the agent's own `GetTask` after the end. */
   confirmed: boolean;
+  /** Present until a fetch succeeds. */
+  fetchError?: FetchError;
   createdAt: string;
   updatedAt: string;
   endedAt?: string;

@@ -1,4 +1,10 @@
-import { isTerminal, type MessageUpdate, type SnapshotUpdate, type Update } from '../protocol/model.js';
+import {
+  isTerminal,
+  type MessageUpdate,
+  type SnapshotUpdate,
+  type StatusUpdate,
+  type Update,
+} from '../protocol/model.js';
 import type { Arrival, Notice } from './arrival.js';
 import { applyArtifactUpdate, applySnapshotArtifact } from './artifact-rules.js';
 import type { KeyedArrival } from './dedupe-keys.js';
@@ -12,10 +18,10 @@ import {
   type Judgement,
   type Origin,
 } from './draft.js';
-import { confirm, releaseEnd } from './ending.js';
+import { confirm, countConfirmationTry, noteFetchError, releaseEnd } from './ending.js';
 import { applyNotice } from './notice-rules.js';
 import { reschedule } from './schedule.js';
-import { applyStatus, isCurrentStatus, judgeStatus } from './status-rules.js';
+import { applyStatus, isExactRepeat, judgeStatus, repeatsCurrent, salvageStatus } from './status-rules.js';
 
 export type Outcome = Judgement & Pick<Draft, 'head' | 'events' | 'keys' | 'writes' | 'history' | 'answered'>;
 
@@ -25,12 +31,23 @@ export function isUpdate(news: Update | Notice): news is Update {
   );
 }
 
+/** A notice that only has the rules look at a stored task again. */
+export function isReminder({ kind }: Update | Notice): boolean {
+  return kind === 'tick' || kind === 'missed' || kind === 'agent-changed';
+}
+
 /** Which artifacts' parts the rules will look at. A plain chunk needs none, however many came before it. */
 export function partsNeeded({ update }: Arrival): string[] | 'all' {
-  if (update.kind === 'tick' || ('state' in update && isTerminal(update.state))) return 'all';
+  if ('state' in update && isTerminal(update.state)) return 'all';
   if (update.kind === 'snapshot') return update.artifacts.map(({ artifactId }) => artifactId);
   if (update.kind === 'artifact' && (update.lastChunk || !update.append)) return [update.artifact.artifactId];
   return [];
+}
+
+function takeStatus(draft: Draft, update: SnapshotUpdate | StatusUpdate, judgement: Judgement): Judgement {
+  if (judgement.verdict !== 'applied') return salvageStatus(draft, update, judgement);
+  applyStatus(draft, update);
+  return judgement;
 }
 
 function applySnapshot(draft: Draft, snapshot: SnapshotUpdate): Judgement {
@@ -44,23 +61,28 @@ function applySnapshot(draft: Draft, snapshot: SnapshotUpdate): Judgement {
       confirm(draft, snapshot);
       return APPLIED;
     }
+    const reason = `the agent now says ${snapshot.state}, but the task had ended as ${task.state}`;
+    noteFetchError(draft, 'invalid_response', `The result cannot be confirmed: ${reason}`);
     task.polling.givenUp = true;
     releaseEnd(draft);
-    return stale(`the agent now says ${snapshot.state}, but the task had ended as ${task.state}`);
+    return stale(reason);
   }
+  if (arrival.confirmingMs !== undefined)
+    noteFetchError(draft, 'incomplete_answer', `The agent's GetTask still says ${snapshot.state}`);
 
-  const behind = !isNews && !isCurrentStatus(draft) && snapshot.state !== 'unknown';
+  const behind = !isNews && !repeatsCurrent(draft, snapshot) && snapshot.state !== 'unknown';
   const artifacts = snapshot.artifacts.map((artifact, index) =>
     applySnapshotArtifact(draft, artifact, arrival.contentKeys[index] as string, behind),
   );
-  if (snapshot.history.length > task.historyLength || (isNews && snapshot.history.length > 0)) {
+  if (
+    snapshot.history.length > task.historyLength ||
+    (isNews && task.historyLength > 0 && snapshot.history.length === task.historyLength)
+  ) {
     draft.history = snapshot.history;
     task.historyLength = snapshot.history.length;
   }
   if (!behind) task.metadata = snapshot.metadata ?? task.metadata;
-  if (isNews) applyStatus(draft, snapshot);
-
-  const pieces = [status, ...artifacts];
+  const pieces = [takeStatus(draft, snapshot, status), ...artifacts];
   const first = (verdict: string): Judgement | undefined => pieces.find((piece) => piece.verdict === verdict);
   return first('applied') ?? first('stale') ?? status;
 }
@@ -92,19 +114,26 @@ function applyUpdate(draft: Draft, update: Update, origin: Origin | undefined): 
   if (origin && !isAside) draft.answered.push(draft.arrival.messageId as string);
   if (update.kind === 'message') return applyMessage(draft, update, origin);
 
-  const { task } = draft;
+  const { task, arrival } = draft;
   if (origin) bindOrigin(draft, origin);
   if (task.confirmed) {
     const keys = update.kind === 'artifact' ? draft.arrival.contentKeys : draft.arrival.statusKeys;
-    const judge = isCurrentStatus(draft) || keys.every((key) => draft.hasSeen(key)) ? duplicate : stale;
+    const judge = isExactRepeat(draft) || keys.every((key) => draft.hasSeen(key)) ? duplicate : stale;
     return judge('the record is confirmed, so nothing changes it');
   }
   if (update.kind === 'snapshot') task.referenceTaskIds ??= update.history[0]?.referenceTaskIds;
 
+  if (arrival.replyId !== undefined && arrival.replyId === task.replyId)
+    task.acceptedReplyId = arrival.replyId;
+  if (arrival.source === 'poll') {
+    if (task.polling.blocked) task.polling.fruitless = 0;
+    task.fetchError = task.polling.blocked = undefined;
+  }
+
   let judgement: Judgement;
   if (update.kind === 'snapshot') judgement = applySnapshot(draft, update);
   else if (update.kind === 'artifact') judgement = applyArtifactUpdate(draft, update);
-  else if ((judgement = judgeStatus(draft, update)).verdict === 'applied') applyStatus(draft, update);
+  else judgement = takeStatus(draft, update, judgeStatus(draft, update));
 
   if (judgement.verdict === 'applied' || draft.arrival.source === 'poll') {
     // The agent knows the task after all.
@@ -135,14 +164,25 @@ function decide(draft: Draft): Judgement {
   return applyUpdate(draft, update, head.task?.messageId === undefined ? origin : undefined);
 }
 
+/**
+ * Polls and timers go on for as long as a task is open, so those that came to nothing leave no receipt.
+ * Running one again comes to nothing too.
+ */
+function needsReceipt({ arrival, events }: Draft): boolean {
+  return events.length > 0 || !(arrival.source === 'poll' || isReminder(arrival.update));
+}
+
 /** The rules for a task, as one pure function: what is held and what arrived give what changes. */
 export function applyArrival(held: Held, arrival: KeyedArrival, circumstances: Circumstances): Outcome {
   const draft = new Draft(held, arrival, circumstances);
   const { verdict, reason } = decide(draft);
   const { head, events, keys, writes, history, answered } = draft;
   const changed = verdict === 'applied';
-  keys.push(...arrival.deliveryKeys);
+  if (needsReceipt(draft)) keys.push(...arrival.deliveryKeys);
   if (events.length > 0) head.updatedAt = draft.now;
-  if (head.task) reschedule(draft, changed && arrival.update.kind !== 'tick');
+  if (head.task) {
+    countConfirmationTry(draft);
+    reschedule(draft, changed && arrival.update.kind !== 'tick');
+  }
   return { verdict, reason, head, events, keys, writes, history, answered };
 }

@@ -12,8 +12,10 @@ const RECHECK_NOT_FOUND_MS = 5_000;
 const CONFIRM_RETRY_MS = 125;
 const MAX_CONFIRM_RETRY_MS = 3_600_000;
 
-/** Due before anything else, a sweep's 0 included: a terminal event is waiting for it. */
-export const AT_ONCE = -1;
+const MAX_HELD_RETRY_MS = 15_000;
+/** The pause between tries at a task that cannot be fetched doubles from the first of these to the second. */
+const BLOCKED_RETRY_MS = 150_000;
+const MAX_BLOCKED_RETRY_MS = 21_600_000;
 
 export function waitingOn(task: TaskHead): 'agent' | 'input' {
   return isWaiting(task.state) && task.replyId === undefined ? 'input' : 'agent';
@@ -27,15 +29,18 @@ export function deadlineOf({ task, circumstances }: Draft): number | undefined {
   return limit === undefined ? undefined : task.turnAt + limit;
 }
 
-function nextConfirmation({ task, arrival, held, now }: Draft): number | undefined {
-  const { polling } = task;
-  if (!isTerminal(held.head?.task?.state ?? 'unknown')) {
-    polling.fruitless = 0;
-    return AT_ONCE;
-  }
-  if (arrival.source !== 'poll') return polling.at ?? AT_ONCE;
+function backOff({ task: { polling }, arrival, now }: Draft, firstMs: number, maxMs: number): number {
+  if (arrival.source !== 'poll') return polling.at ?? now;
   polling.fruitless += 1;
-  return now + Math.min(CONFIRM_RETRY_MS * 2 ** polling.fruitless, MAX_CONFIRM_RETRY_MS);
+  return now + Math.min(firstMs * 2 ** polling.fruitless, maxMs);
+}
+
+function nextConfirmation(draft: Draft): number {
+  const { task, held, now } = draft;
+  if (isTerminal(held.head?.task?.state ?? 'unknown'))
+    return backOff(draft, CONFIRM_RETRY_MS, task.heldEnd ? MAX_HELD_RETRY_MS : MAX_CONFIRM_RETRY_MS);
+  task.polling.fruitless = 0;
+  return now;
 }
 
 function nextPoll({ task, arrival, circumstances, now }: Draft, changed: boolean): number {
@@ -44,7 +49,8 @@ function nextPoll({ task, arrival, circumstances, now }: Draft, changed: boolean
   if (changed) polling.fruitless = 0;
   else if (polled) polling.fruitless += 1;
   // While fetches bring news, more chunks may have been passed over since this one began.
-  if (polled && !changed) polling.urgent = undefined;
+  // A fetch that began before the agent accepted our reply says nothing about what followed it.
+  if (polled && !changed && arrival.afterReplyId === task.acceptedReplyId) polling.urgent = undefined;
 
   const first =
     circumstances.agent.pollAfterMs ?? (task.push?.mode === 'polling' ? POLL_WITHOUT_PUSH_MS : POLL_AFTER_MS);
@@ -60,7 +66,10 @@ function nextPoll({ task, arrival, circumstances, now }: Draft, changed: boolean
 export function reschedule(draft: Draft, changed: boolean): void {
   const { task } = draft;
   const settled = task.confirmed || task.lostAt !== undefined || task.polling.givenUp;
+  const isRare = task.polling.blocked && !task.heldEnd;
+  task.polling.tier = task.heldEnd ? 'confirm' : isRare ? 'rare' : undefined;
   if (settled || !draft.canFetch) task.polling.at = undefined;
+  else if (isRare) task.polling.at = backOff(draft, BLOCKED_RETRY_MS, MAX_BLOCKED_RETRY_MS);
   else task.polling.at = isTerminal(task.state) ? nextConfirmation(draft) : nextPoll(draft, changed);
   // Parts that came after the end are called complete once no more follow.
   const hasLateParts = task.state === 'completed' && task.artifacts.some(({ complete }) => !complete);

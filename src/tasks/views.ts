@@ -32,6 +32,7 @@ export function toTaskRecord(head: Head, content?: TaskContent): TaskRecord | un
     openQuestion: openQuestion(head),
     push: task.push,
     confirmed: task.confirmed,
+    fetchError: task.fetchError,
     createdAt: isoTime(head.createdAt),
     updatedAt: isoTime(head.updatedAt),
     endedAt: isoTime(task.endedAt),
@@ -41,7 +42,7 @@ export function toTaskRecord(head: Head, content?: TaskContent): TaskRecord | un
 }
 
 export function toEvent(about: About, stored: StoredEvent, task?: TaskRecord): InboxEvent {
-  const { type, seq, source, at, ...fields } = stored;
+  const { type, seq, source, at, tag: _tag, partsIn: _partsIn, ...fields } = stored;
   return compact({
     id: eventId(about, stored),
     type,
@@ -56,6 +57,18 @@ export function toEvent(about: About, stored: StoredEvent, task?: TaskRecord): I
     ...fields,
     task: carriesTask(type) ? task : undefined,
   }) as InboxEvent;
+}
+
+/** Puts the parts into an `artifact.completed` event. `earlier` holds the events that its `partsIn` names. */
+export function withParts(stored: StoredEvent, earlier: StoredEvent[]): StoredEvent {
+  if (!stored.artifact) return stored;
+  let chunks: Part[][] = [];
+  for (const { type, artifact, append } of earlier) {
+    if (type !== 'artifact.updated' || artifact?.artifactId !== stored.artifact.artifactId) continue;
+    if (!append) chunks = [];
+    chunks.push(artifact.parts);
+  }
+  return { ...stored, artifact: { ...stored.artifact, parts: chunks.flat() } };
 }
 
 export function withoutContent(stored: StoredEvent): StoredEvent {

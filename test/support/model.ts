@@ -3,7 +3,8 @@ import { newArrival } from '../../src/tasks/arrival.js';
 import { withKeys } from '../../src/tasks/dedupe-keys.js';
 import { fold } from '../../src/tasks/fold.js';
 import { partsNeeded } from '../../src/tasks/rules.js';
-import { toTaskRecord } from '../../src/tasks/views.js';
+import { fetchStart } from '../../src/tasks/head.js';
+import { toTaskRecord, withParts } from '../../src/tasks/views.js';
 
 /** One task under the pure rules. Like Redis, it gives them only the parts that they ask for, through JSON. */
 export class Model {
@@ -12,6 +13,7 @@ export class Model {
   parts = new Map();
   history = [];
   events = [];
+  #stored = [];
   now = 1_000_000;
 
   constructor(agent = {}) {
@@ -19,7 +21,7 @@ export class Model {
   }
 
   get task() {
-    return toTaskRecord(this.head, this);
+    return this.head && toTaskRecord(this.head, this);
   }
 
   /** Applies arrivals as one batch, and returns their verdicts. */
@@ -42,7 +44,11 @@ export class Model {
       notifications,
     } = JSON.parse(JSON.stringify(change));
     Object.assign(this, { head, history });
-    this.events.push(...events);
+    for (const event of events) {
+      this.#stored.push(event);
+      const { partsIn } = event;
+      this.events.push(partsIn ? withParts(event, this.#stored.slice(partsIn[0] - 1, partsIn[1])) : event);
+    }
     for (const key of keys) this.seen.add(key);
     for (const { artifactId, append, parts: written } of writes) {
       this.parts.set(artifactId, [...((append && this.parts.get(artifactId)) || []), ...written]);
@@ -57,7 +63,21 @@ export class Model {
 
   /** Applies a `GetTask` result whose fetch began after event `sinceSeq`. */
   poll(body, sinceSeq = this.head.seq) {
-    return this.apply({ ...newArrival('a', 'poll', parseUpdate(body)), sinceSeq })[0];
+    const start = { ...fetchStart(this.head), sinceSeq, confirmingMs: this.head.task?.heldEnd && 0 };
+    return this.apply({ ...newArrival('a', 'poll', parseUpdate(body)), ...start })[0];
+  }
+
+  /** Applies the response to a request that left after event `sinceSeq`. */
+  respond(body, sinceSeq = 0, replyId?) {
+    return this.apply({ ...newArrival('a', 'response', parseUpdate(body)), sinceSeq, replyId })[0];
+  }
+
+  /** Notes that a reply to the open question is leaving. */
+  reply(messageId) {
+    this.notice('request', {
+      request: { status: 'pending', messageId, inReplyTo: this.task.openQuestion },
+      terms: {},
+    });
   }
 
   notice(kind, fields = {}) {

@@ -26,7 +26,13 @@ async function launchRedis(args) {
     'yes',
     ...args,
   ].map(String);
-  const client = new Redis({ port, host: '127.0.0.1', retryStrategy: () => 20, maxRetriesPerRequest: null });
+  const client = new Redis({
+    port,
+    host: '127.0.0.1',
+    retryStrategy: () => 20,
+    maxRetriesPerRequest: null,
+    enableReadyCheck: false,
+  });
   client.on('error', () => {});
   let child;
 

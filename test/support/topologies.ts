@@ -13,16 +13,16 @@ const HOST = '127.0.0.1';
 const SLOTS = 16_384;
 const MASTER_NAME = 'inbox';
 
-/** A new certificate authority, and a certificate from it for 127.0.0.1. */
-export function makeCertificates() {
+/** A new certificate authority, and a certificate from it for 127.0.0.1 or for `name`. */
+export function makeCertificates(name?) {
   const cwd = tempFolder();
   const openssl = (command) => execFileSync('openssl', command.split(' '), { cwd, stdio: 'pipe' });
   const request = 'req -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1';
-  writeFileSync(join(cwd, 'names'), `subjectAltName=IP:${HOST}\n`);
+  writeFileSync(join(cwd, 'names'), `subjectAltName=${name ? `DNS:${name}` : `IP:${HOST}`}\n`);
   openssl(`${request} -x509 -subj /CN=ca -keyout ca.key -out ca.pem`);
   openssl(`${request} -subj /CN=server -keyout server.key -out server.csr`);
   openssl('x509 -req -in server.csr -CA ca.pem -CAkey ca.key -set_serial 1 -extfile names -out server.pem');
-  return { ca: join(cwd, 'ca.pem'), cert: join(cwd, 'server.pem'), key: join(cwd, 'server.key') };
+  return { ca: join(cwd, 'ca.pem'), cert: join(cwd, 'server.pem'), key: join(cwd, 'server.key'), name };
 }
 
 const tlsConfig = (tls, port) => [
@@ -51,7 +51,12 @@ async function startProcess({ binary, tls, password }, lines, args = []) {
   const started = launch(path, [join(cwd, 'redis.conf'), ...args], { cwd, env });
   await started.prints(/Ready to accept connections|Sentinel ID is/);
 
-  const client = new Redis({ host: HOST, port, password, tls: tls && { ca: readFileSync(tls.ca) } });
+  const client = new Redis({
+    host: HOST,
+    port,
+    password,
+    tls: tls && { ca: readFileSync(tls.ca), servername: tls.name },
+  });
   client.on('error', () => {});
   defer(() => client.disconnect());
   return {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Resolves to the first result of `look` that is neither falsy nor a throw. The limit only turns a hang into an error. */
-export async function until(look, limitMs = 120_000) {
+export async function until(look, limitMs = Number(process.env.UNTIL_MS ?? 120_000)) {
   const deadline = performance.now() + limitMs;
   const failure = new Error(`Never came true: ${look}`);
   for (let pause = 5; ; pause = Math.min(pause * 1.5, 100)) {

@@ -52,7 +52,10 @@ function sendAndReport(
     const task = await follow(inbox, request, (event) => note(describeEvent(event)), timeoutMs);
     if (json) printJson(task);
     else printResult(task);
-    if (isWaiting(task.state)) note(`To answer: a2a-inbox reply ${task.agent} ${taskId} "…" --wait`);
+    if (task.openQuestion)
+      note(
+        `To answer: a2a-inbox reply ${task.agent} ${taskId} "…" --wait --in-reply-to ${task.openQuestion}`,
+      );
     if (task.state !== 'completed') process.exitCode = isWaiting(task.state) ? EXIT.question : EXIT.failed;
   });
 }
@@ -78,9 +81,16 @@ export function addSend(program: Command): void {
 
   const followUps = { reply: "answer a task's question", refine: 'start a task that builds on another' };
   for (const [verb, description] of Object.entries(followUps) as [keyof typeof followUps, string][]) {
-    withSendFlags(program.command(`${verb} <agent> <taskId> <text>`).description(description)).action(
-      (agent: string, taskId: string, text: string, flags: SendFlags) =>
-        sendAndReport(flags, (inbox, options) => inbox[verb]({ agent, taskId }, text, options)),
+    const command = withSendFlags(
+      program.command(`${verb} <agent> <taskId> <text>`).description(description),
+    );
+    if (verb === 'reply')
+      command.option(
+        '--in-reply-to <id>',
+        "the question's event id; without it, the latest question is answered",
+      );
+    command.action((agent: string, taskId: string, text: string, flags: SendFlags) =>
+      sendAndReport(flags, (inbox, options) => inbox[verb]({ agent, taskId }, text, options)),
     );
   }
 }

@@ -25,6 +25,8 @@ function printTask(task: TaskRecord, json: boolean | undefined): void {
     ['state', stateOf(task)],
     ['confirmed', task.confirmed ? 'yes' : 'no'],
     ['push', task.push && [task.push.mode, task.push.reason].filter(Boolean).join(': ')],
+    ...(task.openQuestion ? [['question', task.openQuestion]] : []),
+    ...(task.fetchError ? [['fetch error', `${task.fetchError.message} (${task.fetchError.code})`]] : []),
     ['updated', task.updatedAt],
   ]);
   printResult(task);
@@ -38,6 +40,7 @@ export function addTasks(program: Command): void {
     .option('--state <state>', 'only in this state')
     .option('--context-id <id>', 'only in this context')
     .option('--open', 'only those that have not ended')
+    .option('--blocked', 'only open ones that cannot be fetched')
     .option('--label <key:value...>', 'only with these labels')
     .option('--search <id>', 'by task, context, message or RPC id')
     .action(({ json, ...filter }: ListFlags & TaskFilter) =>

@@ -28,6 +28,7 @@ const OTHER_TONES: Record<string, Tone> = {
   'task.confirmed': 'good',
   'task.overdue': 'warn',
   'task.lost': 'bad',
+  'task.blocked': 'bad',
   'request.failed': 'bad',
   'request.unknown': 'warn',
 };

@@ -23,6 +23,7 @@ const PUSH_MODES: Record<PushSetup['mode'], string> = {
 function confirmation({ task, canCall }: TaskStory): string {
   if (task.confirmed) return 'Yes. It equals the agent’s own record.';
   if (task.lostAt) return 'No. The agent no longer knows the task.';
+  if (task.fetchError) return `No. ${task.fetchError.message}`;
   if (!canCall) return 'No. The agent has no URL to ask.';
   return task.endedAt ? 'Not yet. The agent has not vouched for this end.' : 'Not until the task ends.';
 }

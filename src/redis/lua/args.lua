@@ -28,15 +28,29 @@ local function in_pieces(first, last, visit)
 end
 
 -- Calls a command that takes any number of items, if there are any.
-local function call_with(command, target, items)
+local function call_with(command, target, items, how)
+  how = how or call
   for from = 1, #items, 1000 do
-    call(command, target, unpack(items, from, math.min(from + 999, #items)))
+    how(command, target, unpack(items, from, math.min(from + 999, #items)))
   end
 end
 
-local function run_commands()
+local TYPE_WRITTEN_BY = { ZADD = 'zset', ZREM = 'zset', HSET = 'hash', HDEL = 'hash', RPUSH = 'list' }
+
+-- Checks the keys of the commands that come next, and returns the function that runs them.
+local function checked_commands()
+  local bounds = {}
   for _ = 1, count() do
-    call(unpack(ARGV, list()))
+    local first, last = list()
+    local kind = TYPE_WRITTEN_BY[ARGV[first]]
+    if kind then expect(ARGV[first + 1], kind) end
+    bounds[#bounds + 1], bounds[#bounds + 2] = first, last
+  end
+  return function()
+    for index = 1, #bounds, 2 do
+      local first, last = bounds[index], bounds[index + 1]
+      if ARGV[first] == 'PUBLISH' then publish(ARGV[first + 1], ARGV[last]) else call(unpack(ARGV, first, last)) end
+    end
   end
 end
 
@@ -48,7 +62,8 @@ local function release_arguments()
   collectgarbage()
 end
 
--- Runs `work` on each of the remaining lists, and uses the arguments up. A damaged key fails that list alone.
+-- Runs `work` on each of the remaining lists, and uses the arguments up. A damaged key fails that list alone,
+-- with { damaged = <cause> } as its result.
 local function each_isolated(work)
   local results = {}
   local length = #ARGV
@@ -57,12 +72,12 @@ local function each_isolated(work)
     position = first - 1
     local ok, result = pcall(work)
     if not ok then
-      local message = type(result) == 'table' and result.err or tostring(result)
+      local message = error_text(result)
       if not string.find(message, 'WRONGTYPE') then
         release_arguments()
         error(result)
       end
-      result = 'damaged'
+      result = { damaged = message }
     end
     results[#results + 1] = result
     position = last

@@ -1,22 +1,41 @@
--- Leases due lanes. Returns their next events, and the milliseconds until another is due (-1: none).
+-- Arguments: subscriber, lease in ms, event patterns, the taker's token, how many lanes to take.
+-- Result: { leases, ms until another lane is due (-1: none), whether the subscriber is known }.
+-- A lease is { lane, event, about, attempts, how }. `how` is '' as a rule, and otherwise:
+--   'died'   another process had this event in hand when its lease ran out;
+--   'own'    the taker itself had;
+--   'alone'  the event was in hand at two deaths, so the lane is reserved until it can run alone.
 local MAX_LANES = 1000
-local token, limit = arg(), math.min(count(), MAX_LANES)
-if not active then return { {}, -1 } end
+local DEATHS_BEFORE_ALONE = 2
+local limit = math.min(count(), MAX_LANES)
+if not active then return { {}, -1, enlisted ~= false } end
+
+local function how_to_lease(holder, reserved, attempts)
+  if holder == token then return 'own' end
+  if holder and holder ~= '' and not reserved then return 'died' end
+  local _, deaths = string.gsub(attempts or '', '"died":true', '')
+  return deaths >= DEATHS_BEFORE_ALONE and 'alone' or ''
+end
 
 local claimed = {}
 local due = call('ZRANGEBYSCORE', owed_key, '-inf', now, 'LIMIT', 0, limit)
 if #due > 0 then
   local stored, attempts = call('HMGET', lanes_key, unpack(due)), call('HMGET', attempts_key, unpack(due))
   for index, lane in ipairs(due) do
-    local result = advance(lane, parse_lane(stored[index]) or 0, token)
+    local done, holder, reserved = parse_lane(stored[index])
+    local how = how_to_lease(holder, reserved, attempts[index])
+    local is_reserved = how == 'alone' or (how == 'own' and reserved)
+    local result = advance(lane, done or 0, (is_reserved and '?' or '') .. token)
     if type(result) == 'table' then
-      result[4] = attempts[index]
+      result[4], result[5] = attempts[index], how
       claimed[#claimed + 1] = result
     end
     if bytes > MAX_BYTES then break end
   end
   save_lanes()
+elseif call('HLEN', lanes_key) > call('ZCARD', owed_key) then
+  -- The set of due times was damaged or deleted.
+  for _, lane in ipairs(call('HKEYS', lanes_key)) do call('ZADD', owed_key, 'NX', now, lane) end
 end
 
 local next_due = call('ZRANGE', owed_key, 0, 0, 'WITHSCORES')[2]
-return { claimed, next_due and math.max(0, next_due - now) or -1 }
+return { claimed, next_due and math.max(0, next_due - now) or -1, true }

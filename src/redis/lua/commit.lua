@@ -1,5 +1,7 @@
--- Apply's one atomic write. For each subject whose version is still the one that was read: its record,
--- dedupe keys, events, log, indexes and schedule, and the debt to every subscriber.
+-- Arguments: the new version, then for each subject a list: subject, version read, head fields, dedupe keys,
+--   events, commands, counters, log entries.
+-- Result: for each subject 'committed', 'conflict' (its version has changed) or { damaged }.
+-- Writes the record, its events and dedupe keys, and marks each subscriber as having events to get.
 local FEED_LENGTH = '10000'
 local TASK_LOG_LENGTH = 1000
 local version, now = arg(), clock()
@@ -15,7 +17,7 @@ local function append_events(subject, first, last)
   for index = first, last do
     local kind = type_of(ARGV[index])
     emitted[kind] = (emitted[kind] or 0) + 1
-    call('XADD', feed_key, 'MAXLEN', '~', FEED_LENGTH, '*', 'event', subject .. '#' .. (length - last + index))
+    optional('XADD', feed_key, 'MAXLEN', '~', FEED_LENGTH, '*', 'event', subject .. '#' .. (length - last + index))
   end
   for index, lanes_key in ipairs(lanes_keys) do
     if call('HSETNX', lanes_key, subject, length - (last - first + 1)) == 1 then
@@ -29,18 +31,24 @@ local results = each_isolated(function()
   local subject, expected = arg(), arg()
   if (call('HGET', key('head', subject), 'version') or '') ~= expected then return 'conflict' end
 
-  -- Lua cannot roll back, so the receipts go last: a write that a damaged key cut short can be run again.
   local fields_first, fields_last = list()
   local seen_first, seen_last = list()
   local events_first, events_last = list()
+  local run_commands = checked_commands()
+  expect(key('seen', subject), 'set')
+  expect(key('events', subject), 'list')
+  for _, lanes_key in ipairs(lanes_keys) do expect(lanes_key, 'hash') end
+
+  -- A full Redis refuses a script's first write or none, so the first is one that it would refuse.
+  call('HSET', key('head', subject), 'version', version, unpack(ARGV, fields_first, fields_last))
   run_commands()
   append_events(subject, events_first, events_last)
-  call('HSET', key('head', subject), 'version', version, unpack(ARGV, fields_first, fields_last))
   in_pieces(seen_first, seen_last, function(...) call('SADD', key('seen', subject), ...) end)
 
+  for _ = 1, count() do optional('HINCRBY', key('counters'), arg(), 1) end
   for _ = 1, count() do
     local push_verdict, entry, detailed = arg(), arg(), arg()
-    if call('RPUSH', key('log', subject), detailed == '' and entry or detailed) > TASK_LOG_LENGTH then
+    if (optional('RPUSH', key('log', subject), detailed == '' and entry or detailed) or 0) > TASK_LOG_LENGTH then
       call('LPOP', key('log', subject))
     end
     if push_verdict ~= '' then
@@ -52,9 +60,10 @@ local results = each_isolated(function()
 end)
 
 for index, subscriber in ipairs(subscribers) do
-  call_with('ZADD', key('owed', subscriber), opened[index])
+  -- claim.lua rebuilds this set from the lanes.
+  call_with('ZADD', key('owed', subscriber), opened[index], optional)
   for kind, amount in pairs(emitted) do add_backlog(subscriber, kind, amount) end
 end
 save_tally(now)
-if next(emitted) then call('PUBLISH', base .. 'events', '') end
+if next(emitted) then publish(base .. 'events', '') end
 return results

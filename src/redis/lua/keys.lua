@@ -2,6 +2,9 @@
 local base = KEYS[1]
 local call = redis.call
 
+-- Lua's garbage counts against maxmemory, and Redis is slow to collect what large values leave behind.
+if collectgarbage('count') > 8192 then collectgarbage() end
+
 local function key(kind, id)
   return id and base .. kind .. ':' .. id or base .. kind
 end
@@ -12,6 +15,35 @@ end
 
 local function words(text)
   return string.gmatch(text or '', '%S+')
+end
+
+-- Lua cannot roll back. So a script checks each key that it will write before it writes any.
+local checked = {}
+local function expect(name, kind)
+  if checked[name] then return end
+  local found = call('TYPE', name).ok
+  if found ~= kind and found ~= 'none' then
+    error({ err = 'WRONGTYPE the key ' .. name .. ' holds a ' .. found .. ', not a ' .. kind })
+  end
+  checked[name] = true
+end
+
+local function error_text(thrown)
+  return type(thrown) == 'table' and thrown.err or tostring(thrown)
+end
+
+-- For counts, logs and whatever can be rebuilt: damage there is reported, and stops nothing.
+local faults = {}
+local function optional(command, name, ...)
+  local result = redis.pcall(command, name, ...)
+  if type(result) ~= 'table' or not result.err then return result end
+  if string.find(result.err, '^OOM') then error(result) end
+  faults[1] = name .. ': ' .. result.err
+end
+
+-- A signal only shortens a wait, and the user may have no channels.
+local function publish(channel, message)
+  redis.pcall('PUBLISH', channel, message)
 end
 
 local function clock()

@@ -2,18 +2,18 @@
 local MAX_SKIPPED = 500
 local MAX_BYTES = 4194304
 local subscriber, lease_ms, now = arg(), count(), clock()
-local wanted = {}
-for pattern in words(arg()) do wanted[pattern] = true end
-local active = call('HGET', key('subscribers'), subscriber) == 'active'
+local wants, token = matcher(arg()), arg()
+local enlisted = call('HGET', key('subscribers'), subscriber)
+local active = enlisted == 'active'
 local lanes_key, owed_key, attempts_key = key('lanes', subscriber), key('owed', subscriber), key('attempts', subscriber)
+
+expect(lanes_key, 'hash')
+expect(owed_key, 'zset')
+expect(attempts_key, 'hash')
 
 -- By lane: its new value (false once nothing is owed), and when it is next due.
 local states, dues = {}, {}
 local passed, bytes = {}, 0
-
-local function wants(kind)
-  return wanted[kind] or wanted[string.match(kind, '^[^.]*') .. '.*']
-end
 
 local function pass(kind)
   passed[kind] = (passed[kind] or 0) + 1
@@ -40,27 +40,33 @@ local function save_lanes()
   for kind, amount in pairs(passed) do add_backlog(subscriber, kind, -amount) end
 end
 
--- Leases the lane to `token` and returns its next wanted event. With no token, or once this answer is large,
+-- Leases the lane to `holder` and returns its next wanted event. With no holder, or once this answer is large,
 -- only parks it. Returns 'idle' if nothing is owed any more, and 'parked' if it waits for another claim.
-local function advance(lane, done, token)
+local function advance(lane, done, holder)
   local subject, replayed = lane, nil
   local mark = string.find(lane, '#', 1, true)
   if mark then subject, replayed = string.sub(lane, 1, mark - 1), tonumber(string.sub(lane, mark + 1)) end
 
   for _ = 1, MAX_SKIPPED do
     local event = not (replayed and done >= replayed) and redis.pcall('LINDEX', key('events', subject), done)
-    if type(event) ~= 'string' then
+    if not event then
       park(lane, false)
-      if replayed then call('HDEL', key('dead-of', subject), subscriber .. ' ' .. replayed .. ' replay') end
+      if replayed then optional('HDEL', key('dead-of', subject), subscriber .. ' ' .. replayed .. ' replay') end
       return 'idle'
     end
-    if replayed or wanted['*'] or wants(type_of(event)) then
-      if not token or bytes > MAX_BYTES then break end
-      bytes = bytes + #event
-      park(lane, done .. ' ' .. token, now + lease_ms)
-      return { lane, event, call('HGET', key('head', subject), 'about') }
+    local kind = type(event) == 'string' and type_of(event)
+    if not kind then
+      faults[1] = key('events', subject) .. ': event ' .. (done + 1) .. ' cannot be read'
+      park(lane, done, now + lease_ms)
+      return 'parked'
     end
-    pass(type_of(event))
+    if replayed or wants(kind) then
+      if not holder or bytes > MAX_BYTES then break end
+      bytes = bytes + #event
+      park(lane, done .. ' ' .. holder, now + lease_ms)
+      return { lane, event, optional('HGET', key('head', subject), 'about') or false }
+    end
+    pass(kind)
     done = done + 1
   end
   park(lane, done, now)

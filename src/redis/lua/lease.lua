@@ -1,5 +1,6 @@
 -- Takes what is due in a sorted set, and puts it off until `again`, in case the taker dies.
-local set, now, again, limit = arg(), arg(), arg(), arg()
+local set, lease_ms, limit, now = arg(), count(), arg(), clock()
+local again = now + lease_ms
 local due = call('ZRANGEBYSCORE', set, '-inf', now, 'LIMIT', 0, limit)
 for _, member in ipairs(due) do call('ZADD', set, again, member) end
 

@@ -1,12 +1,15 @@
 -- Reads each subject at one instant: its head, which of some keys it has seen, and some or all of its content.
 -- Once the answer is large, the remaining subjects are left for another trip.
 local MAX_BYTES = 8388608
+-- Lua would hold several copies of the parts, so the caller reads those of a larger subject itself.
+local MAX_INLINE_BYTES = 262144
 local bytes = 0
 
 return each_isolated(function()
   if bytes > MAX_BYTES then return 'later' end
   local subject, with_history, artifacts = arg(), arg() == 'history', arg()
-  local stored = call('HMGET', key('head', subject), 'version', 'about', 'head', 'artifacts')
+  local stored = call('HMGET', key('head', subject), 'version', 'about', 'head', 'artifacts', 'size')
+  local size = tonumber(stored[5]) or 0
 
   local seen = {}
   local first, last = list()
@@ -19,13 +22,17 @@ return each_isolated(function()
   local parts = {}
   if artifacts == '*' then artifacts = stored[4] or '' end
   if artifacts ~= '' then
+    local inline = size <= MAX_INLINE_BYTES
+    if not inline then bytes = bytes + size end
     for artifact in words(artifacts) do
-      parts[#parts + 1] = { artifact, table.concat(call('LRANGE', parts_key(subject, artifact), 0, -1), ',') }
-      bytes = bytes + #parts[#parts][2]
+      local list_key = parts_key(subject, artifact)
+      local chunks = inline and table.concat(call('LRANGE', list_key, 0, -1), ',') or call('LLEN', list_key)
+      parts[#parts + 1] = { artifact, chunks }
+      if inline then bytes = bytes + #chunks end
     end
   end
 
   local history = with_history and call('HGET', key('head', subject), 'history')
   bytes = bytes + #(stored[3] or '') + #(history or '')
-  return { stored[1], stored[2], stored[3], table.concat(seen), parts, history }
+  return { stored[1], stored[2], stored[3], table.concat(seen), parts, history, size }
 end)

@@ -3,6 +3,12 @@
 local subject, expected, mode, tombstone_ms = arg(), arg(), arg(), count()
 if (call('HGET', key('head', subject), 'version') or '') ~= expected then return 'conflict' end
 
+local run_commands = checked_commands()
+local wanted_by = {}
+for _ = 1, count() do
+  local subscriber = arg()
+  wanted_by[subscriber] = matcher(arg())
+end
 local subscribers = call('HKEYS', key('subscribers'))
 local dead = call('HGETALL', key('dead-of', subject))
 
@@ -21,9 +27,19 @@ local function each_lane(visit)
   end
 end
 
+-- A subscriber that is paused or down has a lane even for events that it does not want.
+local function wants_any(subscriber, lane, from)
+  local wants = wanted_by[subscriber]
+  if lane ~= subject or not wants then return true end
+  for index = call('LLEN', key('events', subject)) - 1, from, -1 do
+    if wants(type_of(call('LINDEX', key('events', subject), index))) then return true end
+  end
+  return false
+end
+
 if mode ~= 'erase' then
   local owed = false
-  each_lane(function() owed = true end)
+  each_lane(function(subscriber, lane, from) owed = owed or wants_any(subscriber, lane, from) end)
   for index = 1, #dead, 2 do owed = owed or not string.find(dead[index], ' replay$') end
   if owed then return 'owed' end
   if mode == 'check' then return 'done' end
@@ -32,12 +48,12 @@ end
 -- Deleting comes first, which lets this script run on a Redis that is full.
 call('UNLINK', key('seen', subject), key('log', subject), key('dead-of', subject))
 each_lane(function(subscriber, lane, from, to)
-  for _, event in ipairs(call('LRANGE', key('events', subject), from, to)) do
-    add_backlog(subscriber, type_of(event), -1)
+  for _, event in ipairs(optional('LRANGE', key('events', subject), from, to) or {}) do
+    add_backlog(subscriber, type_of(event) or '', -1)
   end
-  call('ZREM', key('owed', subscriber), lane)
+  optional('ZREM', key('owed', subscriber), lane)
   call('HDEL', key('lanes', subscriber), lane)
-  call('HDEL', key('attempts', subscriber), lane)
+  optional('HDEL', key('attempts', subscriber), lane)
 end)
 for index = 1, #dead, 2 do
   local subscriber = string.match(dead[index], '^(%S+) %d+$')

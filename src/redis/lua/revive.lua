@@ -2,9 +2,12 @@
 local replay = arg() == 'replay'
 local found = 0
 
-each_isolated(function()
+local results = each_isolated(function()
   local subscriber, subject, seq, kind, entry = arg(), arg(), count(), arg(), arg()
-  if not unlist_dead(subscriber, entry) then return 0 end
+  expect_dead_keys(subscriber, subject)
+  expect(key('lanes', subscriber), 'hash')
+  expect(key('owed', subscriber), 'zset')
+if not unlist_dead(subscriber, entry) then return 0 end
   found = found + 1
   call('HDEL', key('dead-of', subject), subscriber .. ' ' .. seq)
   if replay then
@@ -17,5 +20,8 @@ each_isolated(function()
   end
   return 1
 end)
-if replay and found > 0 then call('PUBLISH', base .. 'events', '') end
+if replay and found > 0 then publish(base .. 'events', '') end
+for _, result in ipairs(results) do
+  if type(result) == 'table' then error({ err = result.damaged }) end
+end
 return found

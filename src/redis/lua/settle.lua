@@ -1,6 +1,12 @@
--- Records how deliveries went. For each: the lane's next event, 'held', 'idle', 'parked' or 'lost'.
-local function bury(lane, seq, id, letter)
-  local subject = string.match(lane, '^[^#]*')
+-- Arguments: subscriber, lease in ms, event patterns, the holder's token, then for each delivery a list:
+--   lane, seq, event type, action, and for 'retry' the delay and attempts, for 'bury' the letter's id and JSON.
+-- Result: for each, the lane's next lease, { damaged }, or one of:
+--   'held'    the lane is still the holder's;
+--   'taken'   it is not, but nobody has finished the event, so a success would still count;
+--   'lost'    the event is finished or gone;
+--   'idle'    nothing more is owed;
+--   'parked'  the lane waits for another claim.
+local function bury(lane, subject, seq, id, letter)
   local entry = string.format('%013.0f:%s', now, id)
   call('HSET', key('dead'), id, entry .. ' ' .. letter)
   call('ZADD', key('dead-index', ''), 0, entry)
@@ -9,16 +15,39 @@ local function bury(lane, seq, id, letter)
 end
 
 local finished = {}
+local function finish(lane, kind)
+  pass(kind)
+  finished[#finished + 1] = lane
+end
+
 local results = each_isolated(function()
-  local lane, token, seq, kind, action = arg(), arg(), count(), arg(), arg()
+  local lane, seq, kind, action = arg(), count(), arg(), arg()
   local state = states[lane]
   if state == nil then state = call('HGET', lanes_key, lane) end
   local done, holder = parse_lane(state)
-  -- A process that was frozen may come back after another has taken over.
-  if holder ~= token or done ~= seq - 1 then return 'lost' end
+  local succeeded = action == 'continue' or action == 'finish'
+  local next_holder = active and action == 'continue' and token
 
+  if holder ~= token then
+    -- The lease ran out, as it does when a process is frozen or a handler blocks it.
+    if done ~= seq - 1 then return 'lost' end
+    if not succeeded then return 'taken' end
+    finish(lane, kind)
+    if holder == '' then return advance(lane, seq, false) end
+    -- The other process may be running this event still, so the next one waits for it.
+    park(lane, seq .. ' ?' .. holder, now + lease_ms)
+    return 'lost'
+  end
+
+  if done ~= seq - 1 and done ~= seq then return 'lost' end
   if action == 'renew' then
     park(lane, state, now + lease_ms)
+    return 'held'
+  elseif done == seq then
+    -- A late success has finished the event meanwhile, or this is a repeat after an answer was lost.
+    return advance(lane, seq, next_holder)
+  elseif action == 'begin' then
+    park(lane, done .. ' ' .. token, now + lease_ms)
     return 'held'
   elseif action == 'release' then
     park(lane, done, now)
@@ -29,10 +58,11 @@ local results = each_isolated(function()
     return 'parked'
   end
 
-  pass(kind)
-  finished[#finished + 1] = lane
-  local result = advance(lane, seq, active and action == 'continue' and token)
-  if action == 'bury' then bury(lane, seq, arg(), arg()) end
+  local subject = string.match(lane, '^[^#]*')
+  if action == 'bury' then expect_dead_keys(subscriber, subject) end
+  finish(lane, kind)
+  local result = advance(lane, seq, next_holder)
+  if action == 'bury' then bury(lane, subject, seq, arg(), arg()) end
   return result
 end)
 call_with('HDEL', attempts_key, finished)

@@ -12,25 +12,25 @@ local function tally(agent, verdict, amount)
 end
 
 local function log_push(entry)
-  call('XADD', log_key, 'MAXLEN', '~', LOG_LENGTH, '*', 'entry', entry)
+  optional('XADD', log_key, 'MAXLEN', '~', LOG_LENGTH, '*', 'entry', entry)
 end
 
 local function save_tally(now)
   if not next(by_verdict) then return end
   for agent, verdicts in pairs(by_agent) do
-    call('HSET', key('counters'), agent .. ' last', now)
+    optional('HSET', key('counters'), agent .. ' last', now)
     for verdict, amount in pairs(verdicts) do
-      call('HINCRBY', key('counters'), agent .. ' push ' .. verdict, amount)
+      optional('HINCRBY', key('counters'), agent .. ' push ' .. verdict, amount)
     end
   end
 
   local minute = math.floor(now / 60000)
   local fresh = false
   for verdict, amount in pairs(by_verdict) do
-    fresh = call('HINCRBY', key('activity'), minute .. ' ' .. verdict, amount) == amount or fresh
+    fresh = optional('HINCRBY', key('activity'), minute .. ' ' .. verdict, amount) == amount or fresh
   end
   if not fresh then return end
   for _, field in ipairs(call('HKEYS', key('activity'))) do
-    if tonumber(string.match(field, '%d+')) <= minute - MINUTES_KEPT then call('HDEL', key('activity'), field) end
+    if tonumber(string.match(field, '%d+') or 0) <= minute - MINUTES_KEPT then call('HDEL', key('activity'), field) end
   end
 end

@@ -3,5 +3,5 @@ for _ = 1, count() do
   local hash, field, expected = arg(), arg(), arg()
   if (call('HGET', hash, field) or '') ~= expected then return 0 end
 end
-run_commands()
+checked_commands()()
 return 1

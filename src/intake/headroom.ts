@@ -1,0 +1,68 @@
+import type { MemoryUse } from '../redis/deployment.js';
+import type { Store } from '../redis/store.js';
+
+/** At `maxmemory` the workers cannot write, so nothing would ever drain. News is refused well below it. */
+const SHARE_FOR_SMALL = 0.8;
+/** Large things stop sooner, so that they cannot crowd out the statuses that end tasks. */
+const SHARE_FOR_LARGE = 0.75;
+export const SMALL_BYTES = 16_384;
+/** Content is stored twice, as parts and in an event. Its job and the commit's buffers come on top. */
+const GROWTH = 8;
+
+const FRESH_MS = 250;
+const FRESH_WITHOUT_LIMIT_MS = 1000;
+
+/** Knows how much more Redis has room to apply. */
+export class Headroom {
+  readonly #store: Store;
+  #nodes: Required<MemoryUse>[] = [];
+  /** What was queued at the last look, and what this process has admitted since. */
+  #queuedBytes = 0;
+  #freshUntil = 0;
+  #measuring: Promise<void> | undefined;
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  /** Undefined if the last look is recent, which spares most pushes a wait. */
+  refresh(): Promise<void> | undefined {
+    if (performance.now() < this.#freshUntil) return undefined;
+    return (this.#measuring ??= this.#measure().finally(() => (this.#measuring = undefined)));
+  }
+
+  async #measure(): Promise<void> {
+    const limited = async (): Promise<Required<MemoryUse>[]> =>
+      (await this.#store.deployment.memory()).filter(
+        (node): node is Required<MemoryUse> => node.maxBytes !== undefined,
+      );
+    // The queue is weighed first: a job that is applied between the two looks then counts twice, not never.
+    const hasLimit = this.#nodes.length > 0 || (await limited()).length > 0;
+    const queued = hasLimit ? await this.#store.queues.weight() : 0;
+    this.#nodes = hasLimit ? await limited() : [];
+    this.#queuedBytes = queued;
+    this.#freshUntil = performance.now() + (hasLimit ? FRESH_MS : FRESH_WITHOUT_LIMIT_MS);
+  }
+
+  #capacity(bytes: number, usedBy: (node: MemoryUse) => number): number {
+    const share = bytes > SMALL_BYTES ? SHARE_FOR_LARGE : SHARE_FOR_SMALL;
+    return Math.min(...this.#nodes.map((node) => node.maxBytes * share - usedBy(node))) / GROWTH;
+  }
+
+  fits(bytes: number): boolean {
+    if (this.#nodes.length === 0) return true;
+    // The queue is spread over all nodes, but this one thing goes to a single node.
+    return (
+      bytes + this.#queuedBytes / this.#nodes.length <= this.#capacity(bytes, ({ usedBytes }) => usedBytes)
+    );
+  }
+
+  /** Whether it would fit if Redis were empty. */
+  couldEverFit(bytes: number): boolean {
+    return bytes <= this.#capacity(bytes, () => 0);
+  }
+
+  take(bytes: number): void {
+    this.#queuedBytes += bytes;
+  }
+}

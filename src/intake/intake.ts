@@ -1,0 +1,75 @@
+import { InboxError } from '../errors.js';
+import type { Store } from '../redis/store.js';
+import { sleep } from '../support/async.js';
+import type { Arrival } from '../tasks/arrival.js';
+import { Headroom, SMALL_BYTES } from './headroom.js';
+
+/** What an arrival costs in Redis beside its own bytes. */
+const OVERHEAD_BYTES = 500;
+const LOOK_MS = 250;
+
+interface SubmitOptions {
+  /** The size of its JSON, if the caller knows it. */
+  bytes?: number;
+  /** How long to wait for room. By default, not at all. */
+  waitMs?: number;
+}
+
+/** Redis has no room for something. */
+export class NoRoomError extends InboxError {
+  /** Not even an empty Redis of this size would have. */
+  readonly lasting: boolean;
+
+  constructor(lasting: boolean) {
+    super(
+      'overloaded',
+      lasting
+        ? "Redis's maxmemory is too small to take this"
+        : 'Redis is too close to its maxmemory to take this',
+    );
+    this.lasting = lasting;
+  }
+}
+
+/** The one door to the queue, for pushes, responses, fetches and the inbox's own notices. */
+export class Intake {
+  readonly #store: Store;
+  readonly #headroom: Headroom;
+
+  constructor(store: Store) {
+    this.#store = store;
+    this.#headroom = new Headroom(store);
+  }
+
+  /** Whether there is room for anything at all. */
+  async hasRoom(): Promise<boolean> {
+    await this.#headroom.refresh();
+    return this.#headroom.fits(OVERHEAD_BYTES);
+  }
+
+  /** Takes room for something that is about to be stored, or throws a `NoRoomError`. */
+  async reserve(bytes: number, waitMs = 0): Promise<void> {
+    const headroom = this.#headroom;
+    for (const deadline = performance.now() + waitMs; ; await sleep(LOOK_MS)) {
+      await headroom.refresh();
+      if (headroom.fits(bytes)) return headroom.take(bytes);
+      const lasting = !headroom.couldEverFit(bytes);
+      if (lasting || performance.now() >= deadline) throw new NoRoomError(lasting);
+    }
+  }
+
+  /** Resolves once Redis has the arrival. Throws a `NoRoomError` if there would be no room to apply it. */
+  async submit(
+    arrival: Arrival,
+    { bytes = Buffer.byteLength(JSON.stringify(arrival)), waitMs }: SubmitOptions = {},
+  ): Promise<void> {
+    const weight = bytes + OVERHEAD_BYTES;
+    // These finish work that was let in earlier, or tell someone that it is stuck. The spare fifth is for them.
+    const isOwed =
+      arrival.source === 'inbox' ||
+      arrival.update.kind === 'fetch-failed' ||
+      (arrival.source === 'response' && weight <= SMALL_BYTES);
+    if (!isOwed) await this.reserve(weight, waitMs);
+    await this.#store.queues.add(arrival, weight);
+  }
+}
