@@ -176,8 +176,7 @@ describe('with pushes, responses and fetches together', () => {
         if (!inFlight.some(({ source }) => source === 'poll'))
           inFlight.push(answer('poll', fetchStart(model.head)));
       } else if (move < 60 && model.task?.openQuestion) {
-        // A question that the agent is not asking would be answered twice.
-        expect(statuses[step].state).toBe('input-required');
+        if (statuses[step].state !== 'input-required') throw new Error('An answered question is open again');
         const [replyId, sinceSeq] = [`reply-${step}`, model.head.task.statusSeq];
         model.reply(replyId);
         advance();

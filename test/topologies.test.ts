@@ -54,8 +54,8 @@ async function beginConversation(options) {
 
 async function expectConversationToEnd({ app, callbacks, handled, replayed, secret, cursor, task }) {
   const own = (events) => events.filter(({ taskId }) => taskId === task.taskId);
-  await app.waitFor(await app.reply(task, 'Paris'));
-  const ended = await app.waitFor(await app.reply(task, 'Rome'));
+  const again = await app.waitFor(await app.reply(task, 'Paris'));
+  const ended = await app.waitFor(await app.reply(again, 'Rome'));
   expect(ended).toMatchObject({ state: 'completed', confirmed: true, data: { trip: 7 } });
   expect(textsOf(ended)).toEqual({ out: 'Paris and Rome' });
 

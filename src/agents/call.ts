@@ -59,6 +59,7 @@ function jsonOf(answer: HttpAnswer): unknown {
   try {
     return readJson(answer.bytes, 'invalid_response');
   } catch {
+    // The caller says what is wrong with the answer.
     return undefined;
   }
 }

@@ -207,7 +207,9 @@ export class Dispatch {
 
   #warn(what: string): (error: unknown) => undefined {
     const { agent, messageId } = this.#record;
-    return (error) => void this.runtime.log.warn({ agent, messageId, error: messageOf(error) }, what);
+    return (error) => {
+      this.runtime.log.warn({ agent, messageId, error: messageOf(error) }, what);
+    };
   }
 
   /** Makes sure of the task's pushes, and gives its record a moment to appear. */

@@ -54,6 +54,7 @@ function jsonBytes(value: unknown): number {
   try {
     return isTooDeep(value) ? Infinity : Buffer.byteLength(JSON.stringify(value));
   } catch {
+    // A cycle or a BigInt. The schema reports it.
     return Infinity;
   }
 }

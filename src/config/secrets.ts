@@ -57,6 +57,7 @@ export class Secrets {
       try {
         return Buffer.concat([decipher.update(bytes.subarray(28)), decipher.final()]).toString();
       } catch {
+        // It is not this key's. If none fits, that is thrown below.
         continue;
       }
     }

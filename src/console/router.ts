@@ -25,6 +25,7 @@ export function segmentsOf(pathname: string): string[] {
   try {
     return segments.map(decodeURIComponent);
   } catch {
+    // A malformed escape leads to the page for an unknown address.
     return segments;
   }
 }

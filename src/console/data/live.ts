@@ -38,6 +38,7 @@ async function listen(signal: AbortSignal): Promise<void> {
       refresh();
       await sleep(REST_MS);
     } catch {
+      // The header shows that the stream is down.
       if (!signal.aborted) isLive.set(false);
       await sleep(RETRY_MS);
     }

@@ -35,6 +35,7 @@ function onPath(name: string): string | undefined {
       accessSync(path, constants.X_OK);
       return true;
     } catch {
+      // It is not in this folder.
       return false;
     }
   });
