@@ -4,7 +4,7 @@ import { buildSync } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc'], { stdio: 'inherit' });
-cpSync('src/redis/lua', 'dist/src/redis/lua', { recursive: true });
+cpSync('src/redis', 'dist/src/redis', { recursive: true, filter: (path) => !path.endsWith('.ts') });
 chmodSync('dist/src/cli/main.js', 0o755);
 
 // Preact is bundled, so users do not install it, and its licence must travel with the bundle.

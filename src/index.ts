@@ -1,4 +1,4 @@
-export { InboxError, NonRetryableError, RequestError, type ErrorCode } from './errors.js';
+export { InboxError, NonRetryableError, RequestError, type ErrorCode } from './support/errors.js';
 export { createInbox } from './library/create-inbox.js';
 export { textOf } from './protocol/text.js';
 

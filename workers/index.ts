@@ -1,9 +1,9 @@
 import type { Runtime } from '../src/runtime.js';
 import { stopAll, type Running } from '../src/support/loop.js';
 import { startApplying } from './apply.js';
-import { startCallbacks } from './callbacks.js';
+import { startCallbacks } from './deliver.js';
 import { startReconciling } from './reconcile.js';
-import { startRetention } from './retention.js';
+import { startRetention } from '../src/retention/expire.js';
 
 /** Everything that the `worker` role does. Redis must have been opened. */
 export function startWorkers(runtime: Runtime): Running {

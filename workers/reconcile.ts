@@ -1,5 +1,5 @@
-import { Fetcher } from '../src/agents/fetcher.js';
-import { markAbandoned } from '../src/agents/requests.js';
+import { Fetcher } from '../src/recovery/fetcher.js';
+import { markAbandoned } from '../src/requests/ledger.js';
 import { faultReporter } from '../src/config/logger.js';
 import type { Runtime } from '../src/runtime.js';
 import { Loop, stopAll, type Running } from '../src/support/loop.js';

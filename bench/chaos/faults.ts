@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LANE_LEASE_MS } from '../../src/redis/deliveries.js';
+import { LANE_LEASE_MS } from '../../src/redis/stores/deliveries/deliveries.js';
 import { cleanUp, defer } from '../../test/support/cleanup.js';
 import { until } from '../../test/support/until.js';
 import { KINDS } from './fleet.js';

@@ -1,5 +1,5 @@
 // Looks into Redis for the work that processes hold, to time how long a dead one keeps it.
-import { PartitionKeys, RegistryKeys } from '../../src/redis/keys.js';
+import { PartitionKeys, RegistryKeys } from '../../src/redis/connection/keys.js';
 import { until } from '../../test/support/until.js';
 
 export async function watchWork({ redis: { client }, keyPrefix }) {

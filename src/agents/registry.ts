@@ -1,5 +1,5 @@
-import { InboxError } from '../errors.js';
-import { idInEntry } from '../redis/indexes.js';
+import { InboxError } from '../support/errors.js';
+import { idInEntry } from '../redis/stores/indexes.js';
 import type { Store, StoredAgent } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
 import { compact } from '../support/objects.js';

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { hashToken } from '../config/secrets.js';
 import { localUrl, requireInProduction } from '../config/settings.js';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import type { StoredAgent } from '../redis/store.js';
-import type { StoredWebhook } from '../redis/webhooks.js';
+import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
 import { randomId } from '../support/ids.js';
 import { compact } from '../support/objects.js';

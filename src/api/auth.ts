@@ -1,6 +1,6 @@
 import type { RequestHandler } from 'express';
 import { bearerToken, hashToken, tokenMatches } from '../config/secrets.js';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 
 /** Lets a request through if it bears one of the tokens. `settings` names them for the error. */
 export function requireToken(tokens: (string | undefined)[], settings: string): RequestHandler {

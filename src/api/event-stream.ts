@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Request, Response } from 'express';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import type { Inbox } from '../library/inbox.js';
 import { streamFilterSchema } from '../queries/schemas.js';
 import type { StreamItem } from '../queries/types.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { streamFilterSchema } from '../queries/schemas.js';
-import { VERSION } from '../version.js';
+import { VERSION } from '../support/version.js';
 import { propertiesOf } from './query.js';
 import { components, event, problem } from './responses.js';
 import type { Route } from './route.js';

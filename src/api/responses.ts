@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { agentConfigSchema, partSchema } from '../agents/schemas.js';
 import type { AgentRecord, WebhookCredentials, WebhookRecord } from '../agents/types.js';
-import type { ErrorCode } from '../errors.js';
+import type { ErrorCode } from '../support/errors.js';
 import { TASK_STATES, type Artifact, type Message } from '../protocol/model.js';
 import type { Overview } from '../queries/types.js';
 import type { DeliveryProgress, SubscriberRecord } from '../subscribers/types.js';

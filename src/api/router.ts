@@ -1,8 +1,8 @@
 import { Router, type Request, type RequestHandler, type Response } from 'express';
 import { z } from 'zod';
 import type { Logger } from '../config/options.js';
-import { InboxError } from '../errors.js';
-import { BodyReader } from '../http/body.js';
+import { InboxError } from '../support/errors.js';
+import { BodyReader } from '../support/http/body.js';
 import type { Inbox } from '../library/inbox.js';
 import { readJson } from '../protocol/json.js';
 import { validate } from '../support/validate.js';

@@ -1,6 +1,6 @@
 import { follow } from './follow.js';
 import { describeEvent, print } from './output.js';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import type { Inbox } from '../library/inbox.js';
 import { textOf } from '../protocol/text.js';
 import type { RequestRecord, TaskRecord } from '../tasks/records.js';

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
-import { InboxError, RequestError } from '../errors.js';
+import { InboxError, RequestError } from '../support/errors.js';
 import { messageOf, printable } from '../support/text.js';
 import { note, printJson } from './output.js';
 import { createProgram } from './program.js';

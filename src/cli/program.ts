@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { VERSION } from '../version.js';
+import { VERSION } from '../support/version.js';
 import { addAgents, addWebhooks } from './commands/agents.js';
 import { addCheck } from './commands/check.js';
 import { addDemo } from './commands/demo.js';

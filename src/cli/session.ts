@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { InvalidArgumentError, type Command } from 'commander';
 import { createLogger } from '../config/logger.js';
 import { readSettings } from '../config/settings.js';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import { assembleInbox } from '../library/assemble.js';
 import type { Inbox } from '../library/inbox.js';
 import { openRuntime, type Runtime } from '../runtime.js';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import { uniqueId } from '../support/ids.js';
 import { requireInProduction, type Settings } from './settings.js';
 

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { parse } from 'dotenv';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import { decodeText } from '../support/text.js';
 
 export type Environment = Record<string, string | undefined>;

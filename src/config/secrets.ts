@@ -1,5 +1,5 @@
 import { createCipheriv, createDecipheriv, hash, hkdfSync, randomBytes, timingSafeEqual } from 'node:crypto';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import { givenOrGenerated, readGenerated } from './data-folder.js';
 import type { Settings } from './settings.js';
 

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import { parseRedisUrl, REDIS_URL_FORMS } from './redis-url.js';
 import { httpUrlSchema } from '../support/validate.js';
 import { readEnvFile, type Environment } from './env-file.js';

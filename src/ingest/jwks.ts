@@ -1,6 +1,6 @@
 import { createLocalJWKSet, errors, type JSONWebKeySet, type JWTVerifyGetKey } from 'jose';
 import { faultReporter } from '../config/logger.js';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import type { Runtime } from '../runtime.js';
 import { withDeadline } from '../support/async.js';
 import { messageOf } from '../support/text.js';

@@ -1,6 +1,6 @@
 import { errors, jwtVerify, type JWTPayload, type JWTVerifyGetKey, type JWTVerifyOptions } from 'jose';
 import type { JwtConfig } from '../agents/types.js';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import type { Runtime } from '../runtime.js';
 import { messageOf } from '../support/text.js';
 import { KeySet } from './jwks.js';

@@ -1,7 +1,7 @@
 import { faultReporter } from '../config/logger.js';
-import type { InboxError } from '../errors.js';
-import type { Tally } from '../redis/notification-log.js';
-import type { StoredWebhook } from '../redis/webhooks.js';
+import type { InboxError } from '../support/errors.js';
+import type { Tally } from '../redis/stores/notifications/log.js';
+import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
 import { uniqueId } from '../support/ids.js';
 import { Loop, type Running } from '../support/loop.js';

@@ -1,6 +1,6 @@
 import { Router } from 'express';
-import { InboxError } from '../errors.js';
-import { sendJson, sendProblem } from '../http/problem.js';
+import { InboxError } from '../support/errors.js';
+import { sendJson, sendProblem } from '../support/http/problem.js';
 import type { Runtime } from '../runtime.js';
 import { Receiver } from './receiver.js';
 

@@ -3,9 +3,9 @@ import type { IncomingHttpHeaders } from 'node:http';
 import type { JWTPayload } from 'jose';
 import type { JwtConfig } from '../agents/types.js';
 import { bearerToken, tokenMatches } from '../config/secrets.js';
-import type { Body } from '../http/body.js';
+import type { Body } from '../support/http/body.js';
 import type { Update } from '../protocol/model.js';
-import type { StoredWebhook } from '../redis/webhooks.js';
+import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import { unauthorized, type JwtVerifier } from './jwt.js';
 
 const TOKEN_HEADERS = ['x-a2a-notification-token', 'a2a-notification-token'];

@@ -1,4 +1,4 @@
-import type { MemoryUse } from '../redis/deployment.js';
+import type { MemoryUse } from '../redis/stores/deployment.js';
 import type { Store } from '../redis/store.js';
 
 /** At `maxmemory` the workers cannot write, so nothing would ever drain. News is refused well below it. */

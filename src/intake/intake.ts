@@ -1,4 +1,4 @@
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import type { Store } from '../redis/store.js';
 import { sleep } from '../support/async.js';
 import type { Arrival } from '../tasks/arrival.js';

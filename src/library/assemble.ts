@@ -1,9 +1,9 @@
-import { refine, reply, send } from '../agents/conversation.js';
+import { refine, reply, send } from '../requests/conversation.js';
 import { deleteAgent, getAgent, listAgents, setAgent } from '../agents/registry.js';
-import { cancelTask, syncTask, watchTask } from '../agents/remote-tasks.js';
-import { eraseTask } from '../agents/removal.js';
-import { getRequest, listRequests } from '../agents/requests.js';
-import { waitFor } from '../agents/wait.js';
+import { cancelTask, syncTask, watchTask } from '../requests/remote-tasks.js';
+import { eraseTask } from '../retention/erase.js';
+import { getRequest, listRequests } from '../requests/ledger.js';
+import { waitFor } from '../requests/wait.js';
 import { createWebhook, deleteWebhook, listWebhooks, rotateWebhook } from '../agents/webhooks.js';
 import { getContext } from '../queries/contexts.js';
 import { renderMetrics } from '../queries/gauges.js';

@@ -3,7 +3,7 @@ import { startWorkers } from '../../workers/index.js';
 import { faultReporter } from '../config/logger.js';
 import type { FetchTier } from '../tasks/head.js';
 import { createWebhookRouter } from '../ingest/router.js';
-import { throughOutage } from '../redis/outage.js';
+import { throughOutage } from '../redis/connection/outage.js';
 import type { Runtime } from '../runtime.js';
 import { messageOf } from '../support/text.js';
 

@@ -1,6 +1,6 @@
-import { Deliverer } from '../../workers/deliver.js';
+import { Deliverer } from '../subscribers/deliverer.js';
 import { faultReporter } from '../config/logger.js';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import type { Runtime } from '../runtime.js';
 import { patternsOf, runHandlers } from '../subscribers/handlers.js';
 import { registerSubscriber } from '../subscribers/registry.js';

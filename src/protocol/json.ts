@@ -1,4 +1,4 @@
-import { InboxError, type ErrorCode } from '../errors.js';
+import { InboxError, type ErrorCode } from '../support/errors.js';
 import { decodeText } from '../support/text.js';
 
 export const MAX_DEPTH = 100;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import { compact, isObject } from '../support/objects.js';
 import { validate } from '../support/validate.js';
 import { artifactSchema, mergeArtifacts, messageSchema, statusSchema } from './content.js';

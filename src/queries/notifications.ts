@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { LogPosition } from '../redis/notification-log.js';
-import { streamIdSchema } from '../redis/streams.js';
+import type { LogPosition } from '../redis/stores/notifications/log.js';
+import { streamIdSchema } from '../redis/stores/streams.js';
 import type { Runtime } from '../runtime.js';
 import { decodeCursor, encodeCursor, limitOf } from '../support/paging.js';
 import { validate } from '../support/validate.js';

@@ -1,7 +1,12 @@
 import { z } from 'zod';
-import { entrySchema, idInEntry, indexEntry } from '../redis/indexes.js';
+import { entrySchema, idInEntry, indexEntry } from '../redis/stores/indexes.js';
 import type { Store } from '../redis/store.js';
-import { indexesFor, indexesOf, type IndexFilter, type IndexPage } from '../redis/task-index.js';
+import {
+  indexesFor,
+  indexesOf,
+  type IndexFilter,
+  type IndexPage,
+} from '../redis/stores/subjects/task-index.js';
 import type { Runtime } from '../runtime.js';
 import type { DeliveryProgress } from '../subscribers/types.js';
 import { decodeCursor, encodeCursor, limitOf, MAX_PAGE_BYTES, pageInMemory } from '../support/paging.js';
@@ -10,7 +15,7 @@ import { taskSubject } from '../tasks/arrival.js';
 import { carriesTask, type InboxEvent } from '../tasks/events.js';
 import type { Page, PageOptions, SentRequest, TaskRecord, TaskRef } from '../tasks/records.js';
 import { toEvent, toTaskRecord } from '../tasks/views.js';
-import { readTaskRef, requireTask } from './lookup.js';
+import { readTaskRef, requireTask } from '../agents/task-refs.js';
 import { contentSchema, eventOptionsSchema, taskFilterSchema } from './schemas.js';
 import type { ContentOption, TaskFilter } from './types.js';
 

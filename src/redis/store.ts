@@ -1,19 +1,19 @@
 import type { AgentConfig } from '../agents/types.js';
-import { Counters } from './counters.js';
-import type { Database } from './database.js';
-import { DeadLetterStore } from './dead-letters.js';
-import { Deliveries } from './deliveries.js';
-import { Deployment } from './deployment.js';
-import { Documents } from './documents.js';
-import { Feed } from './feed.js';
-import { NotificationLog } from './notification-log.js';
-import { Queues } from './queues.js';
-import { RequestStore } from './requests.js';
-import { Schedule } from './schedule.js';
-import { Subjects } from './subjects.js';
-import { SubscriberStore } from './subscribers.js';
-import { TaskIndex } from './task-index.js';
-import { WebhookStore } from './webhooks.js';
+import { Counters } from './stores/notifications/counters.js';
+import type { Database } from './connection/database.js';
+import { DeadLetterStore } from './stores/deliveries/dead-letters.js';
+import { Deliveries } from './stores/deliveries/deliveries.js';
+import { Deployment } from './stores/deployment.js';
+import { Documents } from './stores/documents.js';
+import { Feed } from './stores/subjects/feed.js';
+import { NotificationLog } from './stores/notifications/log.js';
+import { Queues } from './queue/queues.js';
+import { RequestStore } from './stores/requests.js';
+import { Schedule } from './stores/schedule/schedule.js';
+import { Subjects } from './stores/subjects/subjects.js';
+import { SubscriberStore } from './stores/deliveries/subscribers.js';
+import { TaskIndex } from './stores/subjects/task-index.js';
+import { WebhookStore } from './stores/webhooks.js';
 
 export interface StoredAgent extends Omit<AgentConfig, 'headers'> {
   name: string;

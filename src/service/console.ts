@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import express, { Router } from 'express';
 import helmet from 'helmet';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 
 // Found from the package's root, which is the same whether this file runs from src or from dist.
 const ROOT = join(dirname(createRequire(import.meta.url).resolve('a2a-inbox/package.json')), 'dist/console');

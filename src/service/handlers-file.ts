@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import type { Handlers } from '../library/inbox.js';
 import { patternsOf } from '../subscribers/handlers.js';
 import { subscribeOptionsSchema } from '../subscribers/schemas.js';

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, IncomingMessage, ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Express } from 'express';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import { withDeadline } from '../support/async.js';
 import type { Running } from '../support/loop.js';
 

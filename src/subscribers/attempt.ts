@@ -1,4 +1,4 @@
-import type { Delivery, Settlement } from '../redis/deliveries.js';
+import type { Delivery, Settlement } from '../redis/stores/deliveries/deliveries.js';
 import type { Runtime } from '../runtime.js';
 import { isoTime, messageOf, truncate } from '../support/text.js';
 import type { InboxEvent } from '../tasks/events.js';

@@ -1,6 +1,6 @@
-import { InboxError } from '../errors.js';
-import type { ListedDeadLetter } from '../redis/dead-letters.js';
-import { entrySchema } from '../redis/indexes.js';
+import { InboxError } from '../support/errors.js';
+import type { ListedDeadLetter } from '../redis/stores/deliveries/dead-letters.js';
+import { entrySchema } from '../redis/stores/indexes.js';
 import type { Store } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
 import { decodeCursor, encodeCursor, limitOf, MAX_PAGE_BYTES } from '../support/paging.js';

@@ -1,4 +1,4 @@
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import { isObject } from '../support/objects.js';
 import { validate } from '../support/validate.js';
 import { patternsFor, type EventPattern, type InboxEvent } from '../tasks/events.js';

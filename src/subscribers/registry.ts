@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
-import { InboxError } from '../errors.js';
+import { InboxError } from '../support/errors.js';
 import type { Store } from '../redis/store.js';
-import type { StoredSubscriber } from '../redis/subscribers.js';
+import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
 import type { Runtime } from '../runtime.js';
 import { compact } from '../support/objects.js';
 import { pageInMemory } from '../support/paging.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { InboxError } from '../errors.js';
+import { InboxError } from './errors.js';
 import type { Page, PageOptions } from '../tasks/records.js';
 import { validate } from './validate.js';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { InboxError, type ErrorCode } from '../errors.js';
+import { InboxError, type ErrorCode } from './errors.js';
 import { truncate } from './text.js';
 
 /** Parses `value`, or throws an error that names the first wrong field, under `root`. */

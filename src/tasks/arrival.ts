@@ -1,4 +1,4 @@
-import type { ErrorCode } from '../errors.js';
+import type { ErrorCode } from '../support/errors.js';
 import type { Update } from '../protocol/model.js';
 import { escapeId, unescapeId, uniqueId } from '../support/ids.js';
 import type { Labels, PushSetup, RequestRecord, Source } from './records.js';

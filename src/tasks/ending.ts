@@ -1,4 +1,4 @@
-import type { ErrorCode } from '../errors.js';
+import type { ErrorCode } from '../support/errors.js';
 import type { Metadata, SnapshotUpdate, TerminalState } from '../protocol/model.js';
 import { isoTime } from '../support/text.js';
 import { adopt, complete, seal } from './artifact-rules.js';

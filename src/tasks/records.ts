@@ -1,4 +1,4 @@
-import type { ErrorCode } from '../errors.js';
+import type { ErrorCode } from '../support/errors.js';
 import type { Artifact, Message, Metadata, Part, TaskState, TaskStatus } from '../protocol/model.js';
 
 /** Names a task. A task record, a task's event and an answered request all fit. */

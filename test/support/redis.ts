@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
-import { findRedisBinary } from '../../src/redis/embedded/binary.js';
+import { findRedisBinary } from '../../src/redis/connection/embedded-binary.js';
 import { defer } from './cleanup.js';
 import { freePort } from './http.js';
 import { until } from './until.js';

@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
-import { findRedisBinary } from '../../src/redis/embedded/binary.js';
+import { findRedisBinary } from '../../src/redis/connection/embedded-binary.js';
 import { defer, tempFolder } from './cleanup.js';
 import { freePort } from './http.js';
 import { launch } from './processes.js';

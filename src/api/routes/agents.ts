@@ -1,6 +1,6 @@
 import { agentConfigSchema, rotateOptionsSchema, webhookOptionsSchema } from '../../agents/schemas.js';
 import type { AgentRecord } from '../../agents/types.js';
-import { InboxError } from '../../errors.js';
+import { InboxError } from '../../support/errors.js';
 import { pageSchema } from '../../support/paging.js';
 import { agent, pageOf, webhook, webhookCredentials } from '../responses.js';
 import { route, type Route } from '../route.js';

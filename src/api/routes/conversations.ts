@@ -8,7 +8,7 @@ import {
   textSchema,
 } from '../../agents/schemas.js';
 import type { Content } from '../../agents/types.js';
-import { InboxError, RequestError } from '../../errors.js';
+import { InboxError, RequestError } from '../../support/errors.js';
 import type { Inbox } from '../../library/inbox.js';
 import type { Part } from '../../protocol/model.js';
 import type { RequestRecord, TaskRecord } from '../../tasks/records.js';

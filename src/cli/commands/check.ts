@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { AgentClient } from '../../agents/client.js';
+import { AgentClient } from '../../client/client.js';
 import { requireAgent } from '../../agents/registry.js';
 import { publicUrlOf } from '../../agents/webhooks.js';
-import { InboxError } from '../../errors.js';
+import { InboxError } from '../../support/errors.js';
 import type { Inbox } from '../../library/inbox.js';
 import { isTerminal } from '../../protocol/model.js';
 import { textOf } from '../../protocol/text.js';

@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import { ensureDataFolder } from '../../config/data-folder.js';
 import { createLogger } from '../../config/logger.js';
 import { readSettings, type Settings } from '../../config/settings.js';
-import type { InboxError } from '../../errors.js';
+import type { InboxError } from '../../support/errors.js';
 import { startService, type Service } from '../../service/service.js';
 import { consoleHint } from '../../service/welcome.js';
 import { print } from '../output.js';

@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import { newSecret } from '../../config/data-folder.js';
 import { readEnvFile } from '../../config/env-file.js';
 import { readSettings } from '../../config/settings.js';
-import { InboxError } from '../../errors.js';
+import { InboxError } from '../../support/errors.js';
 import { decodeText } from '../../support/text.js';
 import { print } from '../output.js';
 

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { InboxError } from '../../errors.js';
+import { InboxError } from '../../support/errors.js';
 import { truncate } from '../../support/text.js';
 import { print, printJson, printPage } from '../output.js';
 import { EXIT, withInbox, withJsonFlag, withListFlags, type ListFlags } from '../session.js';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { noSuchTask } from '../../queries/lookup.js';
+import { noSuchTask } from '../../agents/task-refs.js';
 import type { TaskFilter } from '../../queries/types.js';
 import { truncate } from '../../support/text.js';
 import type { TaskRecord } from '../../tasks/records.js';

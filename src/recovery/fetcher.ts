@@ -1,0 +1,156 @@
+import { faultReporter } from '../config/logger.js';
+import { InboxError } from '../support/errors.js';
+import { NoRoomError } from '../intake/intake.js';
+import type { FetchList } from '../redis/stores/schedule/schedule.js';
+import type { StoredAgent } from '../redis/store.js';
+import type { Runtime } from '../runtime.js';
+import { Loop, type Running } from '../support/loop.js';
+import { RateLimit } from '../support/rate-limit.js';
+import { messageOf } from '../support/text.js';
+import { newArrival, taskNotice, taskOf, type Arrival, type FetchFailure } from '../tasks/arrival.js';
+import { CONFIRM_WAIT_MS } from '../tasks/ending.js';
+import { fetchStart, type Head } from '../tasks/head.js';
+import { cannotWork } from '../client/call.js';
+import { AgentClient } from '../client/client.js';
+
+const LOOK_MS = 200;
+const FETCHES_AT_ONCE = 16;
+const DEFAULT_POLLS_PER_SECOND = 100;
+/** How long an answer waits in this process for room in Redis. After that it is fetched again later. */
+const ROOM_WAIT_MS = 5000;
+
+/** One agent's share of this process. Each has its own, so that a slow agent holds up no other. */
+interface Allowance {
+  rate: RateLimit;
+  fetching: Map<string, AbortController>;
+}
+
+function toFailure(error: unknown): FetchFailure {
+  const code = error instanceof InboxError ? error.code : 'internal';
+  const lasting = error instanceof NoRoomError ? error.lasting : cannotWork(error);
+  return { code, reason: messageOf(error), notFound: code === 'agent_task_not_found', lasting };
+}
+
+/** Asks agents for the tasks that are due: those that have ended, gone quiet or look damaged. */
+export class Fetcher implements Running {
+  readonly #runtime: Runtime;
+  readonly #allowances = new Map<string, Allowance>();
+  readonly #loop: Loop;
+  readonly #onError: (error: unknown) => void;
+  readonly #stopListening: () => void;
+  #stopped = false;
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+    this.#onError = faultReporter(runtime.log, 'Cannot fetch due tasks; trying again');
+    this.#loop = new Loop(LOOK_MS, () => this.#startDue(), this.#onError);
+    this.#stopListening = runtime.store.schedule.onUrgentFetch(this.#loop.wake);
+  }
+
+  async #startDue(): Promise<void> {
+    const { store, intake } = this.#runtime;
+    const due = await store.schedule.dueFetches();
+    if (due.size > 0 && !(await intake.hasRoom())) throw new NoRoomError(false);
+    await Promise.all(Array.from(due, ([name, lists]) => this.#startFor(name, lists)));
+  }
+
+  async #startFor(name: string, lists: FetchList[]): Promise<void> {
+    const { agents, schedule } = this.#runtime.store;
+    // A rare fetch is usually due because the agent's settings have just changed.
+    const agent = await (lists.some(({ tier }) => tier === 'rare')
+      ? agents.reload(name)
+      : agents.cached(name));
+    const allowance = this.#allowances.get(name) ?? { rate: new RateLimit(), fetching: new Map() };
+    this.#allowances.set(name, allowance);
+    const { rate, fetching } = allowance;
+
+    for (const list of lists) {
+      const room = Math.min(
+        FETCHES_AT_ONCE - fetching.size,
+        rate.available(agent?.maxPollsPerSecond ?? DEFAULT_POLLS_PER_SECOND),
+      );
+      if (room === 0) return;
+      for (const subject of await schedule.takeFetches(list, room)) {
+        // A fetch that outlasts its lease is taken again, which renews the lease.
+        const key = `${list.tier} ${subject}`;
+        if (fetching.has(key)) continue;
+        const controller = new AbortController();
+        rate.spend(1);
+        fetching.set(key, controller);
+        void this.#take(list, agent, subject, controller)
+          .catch(this.#onError)
+          .finally(() => {
+            fetching.delete(key);
+            this.#loop.wake();
+          });
+      }
+    }
+  }
+
+  async #take(
+    list: FetchList,
+    agent: StoredAgent | undefined,
+    subject: string,
+    controller: AbortController,
+  ): Promise<void> {
+    const { store, intake } = this.#runtime;
+    const stored = await store.subjects.read(subject);
+    const { at, tier = 'routine' } = stored.head?.task?.polling ?? {};
+    if (!stored.head || at === undefined || tier !== list.tier) return store.schedule.dropFetch(list, stored);
+    // Apply takes the task off the schedule.
+    if (agent?.url === undefined) return intake.submit(taskNotice(subject, 'agent-changed'));
+    await this.#fetch(agent, taskOf(subject).taskId, stored.head, controller);
+  }
+
+  async #fetch(agent: StoredAgent, taskId: string, head: Head, controller: AbortController): Promise<void> {
+    const { intake, settings, log, metrics } = this.#runtime;
+    const startedAt = performance.now();
+    const arrivalOf = (update: Arrival['update'], countsAsTry = true): Arrival => ({
+      ...newArrival(agent.name, 'poll', update),
+      ...fetchStart(head),
+      confirmingMs: head.task?.heldEnd && countsAsTry ? Math.ceil(performance.now() - startedAt) : undefined,
+    });
+    const fail = (error: unknown): Promise<void> => {
+      const failure = toFailure(error);
+      metrics.fetchFailures.inc({ agent: agent.name, code: failure.code });
+      log.warn(
+        { agent: agent.name, taskId, contextId: head.about.contextId, error: failure.reason },
+        'Could not fetch a task',
+      );
+      // Want of room is our fault, so it does not use up the wait for confirmation.
+      return intake.submit(
+        arrivalOf({ kind: 'fetch-failed', taskId, ...failure }, !(error instanceof NoRoomError)),
+      );
+    };
+
+    const timers = [setTimeout(() => controller.abort(), settings.agentTimeoutMs)];
+    // The call goes on, but the task's end must not wait for it.
+    const giveUpWaiting = (): void =>
+      void fail(
+        new InboxError('agent_timeout', `The agent did not confirm the result within ${CONFIRM_WAIT_MS} ms`),
+      ).catch(this.#onError);
+    if (head.task?.heldEnd) timers.push(setTimeout(giveUpWaiting, CONFIRM_WAIT_MS));
+    let answer: Arrival;
+    try {
+      answer = arrivalOf(
+        await (await AgentClient.open(this.#runtime, agent, controller.signal)).getTask(taskId),
+      );
+    } catch (error) {
+      return this.#stopped ? undefined : await fail(error);
+    } finally {
+      timers.forEach(clearTimeout);
+    }
+    await intake
+      .submit(answer, { waitMs: ROOM_WAIT_MS })
+      .catch((error: unknown) => (error instanceof NoRoomError ? fail(error) : Promise.reject(error)));
+  }
+
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    this.#stopListening();
+    await this.#loop.stop();
+    for (const { fetching } of this.#allowances.values()) {
+      for (const controller of fetching.values()) controller.abort();
+    }
+  }
+}

@@ -1,0 +1,87 @@
+import { InboxError } from '../../support/errors.js';
+import { uniqueId } from '../../support/ids.js';
+import type { Client } from './connect.js';
+import type { RegistryKeys } from './keys.js';
+import type { Command } from './scripts.js';
+
+/** The version of everything that is stored. Raise it, with a migration, when old code could misread new data. */
+export const FORMAT = 2;
+
+/** A process that has not reported for this long is taken for dead. */
+export const PROCESS_GONE_MS = 12_000;
+
+/** Two keep one Redis busy, and more would only make batches smaller. A cluster needs some on every node. */
+const defaultPartitions = ({ isCluster }: Connection): number => (isCluster ? 8 : 2);
+
+interface Connection {
+  registry: RegistryKeys;
+  isCluster: boolean;
+  now(): number;
+  use<T>(work: (redis: Client) => Promise<T>): Promise<T>;
+  write(keys: RegistryKeys, commands: Command[], guards: [string, string, string | null][]): Promise<boolean>;
+}
+
+/** The data cannot be upgraded yet. */
+export class OldProcessesError extends InboxError {
+  constructor(ids: string[]) {
+    super(
+      'redis_unavailable',
+      `The data in Redis is upgraded once the previous version's workers, API and subscribers have stopped. Still running: ${ids.join(', ')}`,
+    );
+  }
+}
+
+/** An old ingest may go on: it only queues pushes, and those have the same form in both formats. */
+async function requireOldReadersStopped(db: Connection): Promise<void> {
+  const stored = await db.use((redis) => redis.hvals(db.registry.processes()));
+  const running = stored
+    .map((json) => JSON.parse(json) as { id: string; roles: string[]; seenAt: string; format?: number })
+    .filter(({ format, roles }) => format === undefined && roles.some((role) => role !== 'ingest'))
+    .filter(({ seenAt }) => db.now() - Date.parse(seenAt) < PROCESS_GONE_MS);
+  if (running.length > 0) throw new OldProcessesError(running.map(({ id }) => id));
+}
+
+/**
+ * Marks an empty Redis as ours, upgrades older data and refuses newer. Format 2 reads every record of format 1
+ * as it is, so the upgrade only changes the number, which keeps older processes from starting.
+ */
+export async function agreeOnFormat(
+  db: Connection,
+  wanted: number | undefined,
+): Promise<{ partitions: number; epoch: string }> {
+  const key = db.registry.meta();
+  for (;;) {
+    const [format = null, partitions, epoch] = await db.use((redis) =>
+      redis.hmget(key, 'format', 'partitions', 'epoch'),
+    );
+    if (format !== null && format !== '1' && format !== String(FORMAT)) {
+      throw new InboxError(
+        'unsupported_format',
+        `The data in Redis has format ${format}, and this version of a2a-inbox reads format ${FORMAT}. Upgrade a2a-inbox.`,
+      );
+    }
+    if (partitions && wanted !== undefined && wanted !== Number(partitions)) {
+      throw new InboxError(
+        'invalid_setting',
+        `INBOX_PARTITIONS must be ${partitions} or unset: the data in Redis is spread over that many partitions`,
+      );
+    }
+    if (format === String(FORMAT) && epoch) return { partitions: Number(partitions), epoch };
+
+    if (format === '1') await requireOldReadersStopped(db);
+    const fields = [
+      'format',
+      FORMAT,
+      'partitions',
+      partitions ?? wanted ?? defaultPartitions(db),
+      'epoch',
+      uniqueId(),
+    ];
+    // Deleting comes first, so that a Redis that is full can still be opened and drained.
+    const commands = [
+      ['HDEL', key, 'epoch'],
+      ['HSET', key, ...fields],
+    ];
+    await db.write(db.registry, commands, [[key, 'epoch', epoch ?? null]]);
+  }
+}

@@ -1,0 +1,84 @@
+import { escapeId, fingerprint } from '../../support/ids.js';
+import type { FetchTier } from '../../tasks/head.js';
+
+/** The name of the list that holds one tier of an agent's fetches. */
+export function fetchList(agent: string, tier: FetchTier = 'routine'): string {
+  return tier === 'routine' ? agent : `${agent}:${tier}`;
+}
+
+/** A subject's partition, by FNV-1a. Part of the stored format. */
+export function partitionOf(subject: string, partitions: number): number {
+  let hash = 0x811c9dc5;
+  for (let index = 0; index < subject.length; index += 1) {
+    hash = Math.imul(hash ^ subject.charCodeAt(index), 0x01000193);
+  }
+  // Without a last mix, ids that differ only at their end would share a partition.
+  hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
+  return ((hash ^ (hash >>> 13)) >>> 0) % partitions;
+}
+
+/** The keys of one partition. They share a hash tag, and `keys.lua` has the same names. */
+export class PartitionKeys {
+  readonly queuePrefix: string;
+  readonly base: string;
+
+  constructor(prefix: string, partition: number) {
+    this.queuePrefix = `${prefix}:{p${partition}}`;
+    this.base = `${this.queuePrefix}:`;
+  }
+
+  head = (subject: string): string => `${this.base}head:${subject}`;
+  seen = (subject: string): string => `${this.base}seen:${subject}`;
+  events = (subject: string): string => `${this.base}events:${subject}`;
+  log = (subject: string): string => `${this.base}log:${subject}`;
+  parts = (subject: string, artifactId: string): string =>
+    `${this.base}parts:${subject}:${escapeId(artifactId)}`;
+  index = (name: string): string => `${this.base}index:${name}`;
+  receipt = (arrivalId: string): string => `${this.base}receipt:${arrivalId}`;
+  due = (fetchList: string): string => `${this.base}due:${fetchList}`;
+  dueAgents = (): string => `${this.base}due-agents`;
+  timers = (): string => `${this.base}timers`;
+  retained = (): string => `${this.base}retained`;
+  subscribers = (): string => `${this.base}subscribers`;
+  owed = (subscriber: string): string => `${this.base}owed:${subscriber}`;
+  lanes = (subscriber: string): string => `${this.base}lanes:${subscriber}`;
+  attempts = (subscriber: string): string => `${this.base}attempts:${subscriber}`;
+  backlog = (subscriber: string): string => `${this.base}backlog:${subscriber}`;
+  dead = (): string => `${this.base}dead`;
+  deadIndex = (subscriber = ''): string => `${this.base}dead-index:${subscriber}`;
+  deadOf = (subject: string): string => `${this.base}dead-of:${subject}`;
+  eventsChannel = (): string => `${this.base}events`;
+  feed = (): string => `${this.base}feed`;
+  notifications = (): string => `${this.base}notifications`;
+  activity = (): string => `${this.base}activity`;
+  counters = (): string => `${this.base}counters`;
+}
+
+/** The keys that belong to no partition. They share a hash tag, so that one write can span them. */
+export class RegistryKeys {
+  readonly base: string;
+
+  constructor(prefix: string) {
+    this.base = `${prefix}:{registry}:`;
+  }
+
+  meta = (): string => `${this.base}meta`;
+  processes = (): string => `${this.base}processes`;
+  jwks = (url: string): string => `${this.base}jwks:${fingerprint(url)}`;
+  agents = (): string => `${this.base}agents`;
+  subscribers = (): string => `${this.base}subscribers`;
+  webhooks = (): string => `${this.base}webhooks`;
+  webhookIndex = (agent: string): string => `${this.base}webhook-index:${agent}`;
+  requests = (): string => `${this.base}requests`;
+  requestParts = (): string => `${this.base}request-parts`;
+  rpcIds = (): string => `${this.base}rpc-ids`;
+  requestIndex = (agent: string, status = ''): string => `${this.base}request-index:${agent}:${status}`;
+  requestsDue = (): string => `${this.base}requests-due`;
+  requestsRetained = (): string => `${this.base}requests-retained`;
+  /** A task's webhook, requests and answered questions. */
+  links = (subject: string): string => `${this.base}links:${subject}`;
+  /** The next three hold unverified pushes, apart from verified ones so that junk cannot crowd those out. */
+  notifications = (): string => `${this.base}notifications`;
+  activity = (): string => `${this.base}activity`;
+  counters = (): string => `${this.base}counters`;
+}

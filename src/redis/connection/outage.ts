@@ -1,0 +1,25 @@
+import { InboxError } from '../../support/errors.js';
+import { sleep } from '../../support/async.js';
+
+const RETRY_MS = 200;
+
+export function isOutage(error: unknown): boolean {
+  return error instanceof InboxError && error.code === 'redis_unavailable';
+}
+
+/** Runs `work` again for as long as it fails for want of Redis, or until `signal` aborts. */
+export async function throughOutage<T>(
+  work: () => Promise<T>,
+  signal: AbortSignal,
+  onOutage?: (error: unknown) => void,
+): Promise<T> {
+  for (;;) {
+    try {
+      return await work();
+    } catch (error) {
+      if (signal.aborted || !isOutage(error)) throw error;
+      onOutage?.(error);
+      await sleep(RETRY_MS, signal);
+    }
+  }
+}

@@ -1,0 +1,38 @@
+import { InboxError } from '../../support/errors.js';
+import type { RegistryKeys } from './keys.js';
+import { Args, type Command } from './scripts.js';
+
+/** What our scripts run, with as many arguments as Redis needs to check each. K stands for a key. */
+const SCRIPT_COMMANDS =
+  'TYPE K,SET K 0,UNLINK K,PEXPIRE K 0,HGET K 0,HMGET K 0,HGETALL K,HKEYS K,HLEN K,HSTRLEN K 0,HSET K 0 0,HSETNX K 0 0,' +
+  'HINCRBY K 0 0,HDEL K 0,SADD K 0,SMISMEMBER K 0,RPUSH K 0,LPOP K,LLEN K,LINDEX K 0,LRANGE K 0 0,LREM K 0 0,ZADD K 0 0,' +
+  'ZREM K 0,ZCARD K,ZRANGE K 0 0,ZRANGEBYSCORE K 0 0,ZUNIONSTORE K 1 K,XADD K * 0 0,XRANGE K - +';
+
+interface Connection {
+  registry: RegistryKeys;
+  script<T>(name: 'permissions', keys: RegistryKeys, args: Args): Promise<T>;
+}
+
+function denied(db: Connection, commands: Command[]): Promise<string[]> {
+  return db.script('permissions', db.registry, new Args().commands(commands));
+}
+
+export function missingPermission(what: string): InboxError {
+  return new InboxError(
+    'invalid_setting',
+    `REDIS_URL must name a user with the ACL "~<INBOX_KEY_PREFIX>:* &<INBOX_KEY_PREFIX>:* +@all -@dangerous +info": ${what}`,
+  );
+}
+
+/** A script that was refused a command half way could not be undone. */
+export async function requireCommands(db: Connection): Promise<void> {
+  const commands = SCRIPT_COMMANDS.split(',').map((command) =>
+    command.split(' ').map((word) => (word === 'K' ? db.registry.meta() : word)),
+  );
+  const names = await denied(db, commands);
+  if (names.length > 0) throw missingPermission(`this one may not run ${names.join(', ')}`);
+}
+
+export async function hasChannels(db: Connection): Promise<boolean> {
+  return (await denied(db, [['PUBLISH', db.registry.agents(), '']])).length === 0;
+}

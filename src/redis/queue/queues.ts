@@ -1,0 +1,121 @@
+import { Queue, type Job } from 'bullmq';
+import { Batcher } from '../../support/batcher.js';
+import { stopAll, type Running } from '../../support/loop.js';
+import { subjectOf, type Arrival } from '../../tasks/arrival.js';
+import type { Database } from '../connection/database.js';
+import type { PartitionKeys } from '../connection/keys.js';
+import { jobName, QueueWeight } from './weight.js';
+import { QueueWorker } from './worker.js';
+import type { Sweep } from '../stores/schedule/schedule.js';
+
+/** A batch of arrivals, or the order to ask agents about their open tasks (one agent's, or all). */
+export type JobData = { arrivals: Arrival[] } | { sweep: Sweep };
+
+const QUEUE_NAME = 'apply';
+
+interface Partition {
+  queue: Queue<JobData>;
+  batcher: Batcher<Arrival>;
+  weight: QueueWeight;
+}
+
+export interface QueueDepth {
+  jobs: number;
+  oldestAt?: number;
+}
+
+/** One BullMQ queue for each partition, worked one job at a time so that a task's news stays in order. */
+export class Queues {
+  readonly #db: Database;
+  readonly #partitions = new Map<PartitionKeys, Partition>();
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  #open(keys: PartitionKeys): Partition {
+    let partition = this.#partitions.get(keys);
+    if (partition) return partition;
+    const queue = new Queue<JobData>(QUEUE_NAME, {
+      connection: this.#db.client,
+      prefix: keys.queuePrefix,
+      // Either would hang, or fail for good, if Redis were away just now.
+      skipWaitingForReady: true,
+      skipVersionCheck: true,
+      streams: { events: { maxLen: 100 } },
+      defaultJobOptions: { removeOnComplete: true },
+    });
+    // These are the shared connection's errors, which the database logs.
+    queue.on('error', () => undefined);
+    const batcher = new Batcher<Arrival>(async (arrivals, bytes) => {
+      await this.#db.use(() => queue.add(jobName(bytes), { arrivals }));
+    });
+    this.#partitions.set(keys, (partition = { queue, batcher, weight: new QueueWeight(queue) }));
+    return partition;
+  }
+
+  /** For intake alone. Resolves once Redis has the job. Arrivals that come together share one. */
+  async add(arrival: Arrival, bytes: number): Promise<void> {
+    return this.#open(this.#db.partitionFor(subjectOf(arrival))).batcher.add(arrival, bytes);
+  }
+
+  /** Queued, so that it takes effect after what is waiting: an old push would put the fetch off again. */
+  async addSweep(sweep: Sweep): Promise<void> {
+    const queues = this.#db.partitions.map((keys) => this.#open(keys).queue);
+    await this.#db.use(() => Promise.all(queues.map((queue) => queue.add('sweep', { sweep }))));
+  }
+
+  async depth(): Promise<QueueDepth> {
+    const depths = await Promise.all(
+      this.#db.partitions.map((keys) =>
+        this.#db.use(async (redis) => {
+          const { queue } = this.#open(keys);
+          const waiting = queue.toKey('wait');
+          const [jobs, oldest] = await Promise.all([redis.llen(waiting), redis.lindex(waiting, -1)]);
+          const addedAt = oldest && (await redis.hget(queue.toKey(oldest), 'timestamp'));
+          return { jobs, at: addedAt ? Number(addedAt) : Infinity };
+        }),
+      ),
+    );
+    const oldestAt = Math.min(...depths.map(({ at }) => at));
+    return {
+      jobs: depths.reduce((sum, { jobs }) => sum + jobs, 0),
+      oldestAt: oldestAt < Infinity ? oldestAt : undefined,
+    };
+  }
+
+  /** The bytes of all that waits to be applied. */
+  async weight(): Promise<number> {
+    const weights = this.#db.partitions.map((keys) => this.#open(keys).weight);
+    const bytes = await this.#db.use((redis) => Promise.all(weights.map((weight) => weight.read(redis))));
+    return bytes.reduce((sum, each) => sum + each, 0);
+  }
+
+  /** Drops the jobs that could not be applied, once they are older than `ms`. */
+  async dropFailed(ms: number): Promise<void> {
+    for (const keys of this.#db.partitions)
+      await this.#db.use(() => this.#open(keys).queue.clean(ms, 1000, 'failed'));
+  }
+
+  /** Works every partition's queue. */
+  work(
+    process: (job: Job<JobData>, keys: PartitionKeys) => Promise<void>,
+    onError: (error: unknown) => void,
+  ): Running {
+    const connection = this.#db.connect('patient');
+    const workers = this.#db.partitions.map(
+      (keys) =>
+        new QueueWorker(this.#db, this.#open(keys).queue, {
+          connection,
+          process: (job) => process(job, keys),
+          onError,
+        }),
+    );
+    return {
+      stop: async () => {
+        await stopAll(workers);
+        connection.disconnect();
+      },
+    };
+  }
+}

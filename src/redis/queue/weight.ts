@@ -1,0 +1,46 @@
+import type { Queue } from 'bullmq';
+import type { Client } from '../connection/connect.js';
+
+const JOBS_PER_STRETCH = 100;
+
+/** A job's name carries its weight, which can so be read without its data. */
+export const jobName = (bytes: number): string => `${bytes} bytes`;
+
+/**
+ * The weight of the jobs that wait or run in one queue, whichever process added them.
+ * Job ids count up and leave in order, so each job is looked at only once.
+ */
+export class QueueWeight {
+  readonly #queue: Pick<Queue, 'toKey'>;
+  #stretches: { lastId: number; bytes: number }[] = [];
+
+  constructor(queue: Pick<Queue, 'toKey'>) {
+    this.#queue = queue;
+  }
+
+  async read(redis: Client): Promise<number> {
+    const waiting = this.#queue.toKey('wait');
+    // In one transaction, or a job that a worker took between the looks would be missed.
+    const replies = await redis
+      .multi()
+      .lindex(this.#queue.toKey('active'), -1)
+      .lindex(waiting, -1)
+      .lindex(waiting, 0)
+      .exec();
+    const ids = (replies ?? []).map(([, id]) => Number(id)).filter((id) => id > 0);
+    const [oldest, newest] = ids.length > 0 ? [Math.min(...ids), Math.max(...ids)] : [0, 0];
+    // Ids beyond the newest are from before Redis came back empty.
+    this.#stretches = this.#stretches.filter(({ lastId }) => lastId >= oldest && lastId <= newest);
+    if (oldest === 0) return 0;
+
+    for (let from = (this.#stretches.at(-1)?.lastId ?? oldest - 1) + 1; from <= newest;) {
+      const length = Math.min(JOBS_PER_STRETCH, newest - from + 1);
+      const keys = Array.from({ length }, (_, index) => this.#queue.toKey(String(from + index)));
+      const names = await Promise.all(keys.map((key) => redis.hget(key, 'name')));
+      const bytes = names.reduce((sum, name) => sum + (parseInt(name ?? '') || 0), 0);
+      from += length;
+      this.#stretches.push({ lastId: from - 1, bytes });
+    }
+    return this.#stretches.reduce((sum, { bytes }) => sum + bytes, 0);
+  }
+}

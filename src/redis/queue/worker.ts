@@ -1,0 +1,96 @@
+import { Worker, type Job, type Queue } from 'bullmq';
+import { withDeadline } from '../../support/async.js';
+import { Loop, type Running } from '../../support/loop.js';
+import type { Client } from '../connection/connect.js';
+import type { Database } from '../connection/database.js';
+
+const CLOSE_WAIT_MS = 5000;
+const CHECK_MS = 2000;
+/** A job that nobody has taken for this long shows that the worker no longer hears its queue. */
+const DEAF_AFTER_MS = 6000;
+
+interface Options<Data> {
+  connection: Client;
+  process: (job: Job<Data>) => Promise<void>;
+  onError: (error: unknown) => void;
+}
+
+/** Keeps one queue worked, one job at a time across all processes. */
+export class QueueWorker<Data> implements Running {
+  readonly #db: Database;
+  readonly #queue: Queue<Data>;
+  readonly #options: Options<Data>;
+  readonly #checking: Loop;
+  readonly #stopWatching: () => void;
+  #worker: Worker<Data>;
+  #untaken: { id: string; since: number } | undefined;
+  #stopped = false;
+
+  constructor(db: Database, queue: Queue<Data>, options: Options<Data>) {
+    this.#db = db;
+    this.#queue = queue;
+    this.#options = options;
+    this.#worker = this.#newWorker();
+    this.#checking = new Loop(CHECK_MS, () => this.#check(), options.onError);
+    this.#stopWatching = db.onReconnect(this.#checking.wake);
+  }
+
+  #newWorker(): Worker<Data> {
+    const { connection, process, onError } = this.#options;
+    const worker = new Worker<Data>(this.#queue.name, process, {
+      connection,
+      prefix: this.#queue.opts.prefix,
+      autorun: false,
+      skipVersionCheck: true,
+      // A killed worker holds its partition until both of these have run out.
+      lockDuration: 5000,
+      lockRenewTime: 1500,
+      stalledInterval: 1000,
+      // However often its worker dies, a job is never skipped.
+      maxStalledCount: 1_000_000_000,
+      runRetryDelay: 500,
+      drainDelay: 2,
+    });
+    return worker.on('error', onError);
+  }
+
+  async #check(): Promise<void> {
+    const { onError } = this.#options;
+    // Without the limit, two workers would reorder a task's pushes. Redis may refuse it, or come back without it.
+    await this.#db.use(async () => {
+      if ((await this.#queue.getGlobalConcurrency()) !== 1) await this.#queue.setGlobalConcurrency(1);
+    });
+    const deaf = await this.#isDeaf();
+    if (this.#stopped) return;
+    if (deaf) {
+      onError(new Error('A worker took no job from its queue, and is replaced'));
+      this.#worker.close(true).catch(onError);
+      this.#worker = this.#newWorker();
+      this.#untaken = undefined;
+    }
+    if (!this.#worker.isRunning()) this.#worker.run().catch(onError);
+  }
+
+  /** After a failover, a worker can be left waiting on a call that never ends. */
+  async #isDeaf(): Promise<boolean> {
+    const [id, active] = await this.#db.use((redis) =>
+      Promise.all([redis.lindex(this.#queue.toKey('wait'), -1), redis.llen(this.#queue.toKey('active'))]),
+    );
+    if (id === null || active > 0) this.#untaken = undefined;
+    else if (id !== this.#untaken?.id) this.#untaken = { id, since: performance.now() };
+    return this.#untaken !== undefined && performance.now() - this.#untaken.since > DEAF_AFTER_MS;
+  }
+
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    this.#stopWatching();
+    void this.#checking.stop();
+    // A close that waits for a Redis that is away never ends.
+    const closed = this.#worker.close(this.#options.connection.status !== 'ready');
+    await withDeadline(
+      closed,
+      CLOSE_WAIT_MS,
+      () => void this.#worker.disconnect().catch(this.#options.onError),
+    );
+  }
+}

@@ -1,0 +1,95 @@
+import { groupBy } from '../../../support/objects.js';
+import type { Attempt } from '../../../subscribers/types.js';
+import type { Database } from '../../connection/database.js';
+import { idInEntry, newestEntries, total } from '../indexes.js';
+import { Args } from '../../connection/scripts.js';
+
+/** It points at its event, which retention keeps for as long as the dead letter exists. */
+export interface StoredDeadLetter {
+  subscriber: string;
+  subject: string;
+  seq: number;
+  type: string;
+  attempts: Attempt[];
+}
+
+export interface ListedDeadLetter extends StoredDeadLetter {
+  id: string;
+  at: number;
+  /** Its place in the index. */
+  entry: string;
+}
+
+export function deadLetterId(eventId: string, subscriber: string): string {
+  return `${eventId}.${subscriber}`;
+}
+
+function decode(stored: string): ListedDeadLetter {
+  const entry = stored.slice(0, stored.indexOf(' '));
+  const letter = JSON.parse(stored.slice(entry.length)) as StoredDeadLetter;
+  return { ...letter, id: idInEntry(entry), at: parseInt(entry), entry };
+}
+
+export class DeadLetterStore {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  #indexes(subscriber?: string): string[] {
+    return this.#db.partitions.map((keys) => keys.deadIndex(subscriber));
+  }
+
+  async count(subscriber?: string): Promise<number> {
+    return total(this.#db, this.#indexes(subscriber));
+  }
+
+  /** Newest first. */
+  async byIds(ids: string[]): Promise<ListedDeadLetter[]> {
+    if (ids.length === 0) return [];
+    const { partitions } = this.#db;
+    const stored = await this.#db.use((redis) =>
+      Promise.all(partitions.map((keys) => redis.hmget(keys.dead(), ...ids))),
+    );
+    return stored
+      .flat()
+      .filter((each) => each !== null)
+      .sort()
+      .reverse()
+      .map(decode);
+  }
+
+  async newest(
+    subscriber: string | undefined,
+    before: string | undefined,
+    count: number,
+  ): Promise<ListedDeadLetter[]> {
+    return this.byIds(
+      (await newestEntries(this.#db, this.#indexes(subscriber), before, count)).map(idInEntry),
+    );
+  }
+
+  /** Returns how many were still dead letters. */
+  async resolve(action: 'replay' | 'discard', letters: ListedDeadLetter[]): Promise<number> {
+    let resolved = 0;
+    for (const [keys, group] of groupBy(letters, ({ subject }) => this.#db.partitionFor(subject))) {
+      const args = new Args(action);
+      for (const { subscriber, subject, seq, type, entry } of group)
+        args.list([subscriber, subject, seq, type, entry]);
+      resolved += await this.#db.script<number>('resolveDead', keys, args);
+    }
+    return resolved;
+  }
+
+  /** Those that die while this runs are left alone, so that a replay that fails again does not go round for ever. */
+  async resolveAll(action: 'replay' | 'discard', subscriber?: string): Promise<number> {
+    let resolved = 0;
+    for (let before: string | undefined; ;) {
+      const letters = await this.newest(subscriber, before, 500);
+      if (letters.length === 0) return resolved;
+      resolved += await this.resolve(action, letters);
+      before = letters.at(-1)?.entry;
+    }
+  }
+}

@@ -1,0 +1,137 @@
+import { parseStored } from '../../support/objects.js';
+import { decodeCursor, encodeCursor, limitOf } from '../../support/paging.js';
+import type { Page, PageOptions } from '../../tasks/records.js';
+import type { Database, Guard } from '../connection/database.js';
+import { entrySchema, idInEntry, newestEntries } from './indexes.js';
+import type { Command } from '../connection/scripts.js';
+
+/** What replaces a document. `next: undefined` deletes it. */
+export interface Edit<Doc> {
+  next: Doc | undefined;
+  /** Other fields that must not have changed, and other writes that go with this one. */
+  guards?: Guard[];
+  commands?: Command[];
+}
+
+/** Long enough to spare Redis a read for each push, short enough to bound a change whose signal was lost. */
+const CACHE_MS = 2000;
+const MAX_CACHED = 20_000;
+
+/** JSON documents in one hash of the registry, changed by compare-and-set. */
+export class Documents<Doc> {
+  readonly #db: Database;
+  readonly #hash: string;
+  readonly #bookkeeping: (id: string, before: Doc | undefined, after: Doc | undefined) => Command[];
+  #cache: Map<string, { reading: Promise<Doc | undefined>; doc?: Doc; until: number }> | undefined;
+
+  /** `bookkeeping` gives the writes that keep indexes in step with a change. */
+  constructor(
+    db: Database,
+    hash: string,
+    bookkeeping: (id: string, before: Doc | undefined, after: Doc | undefined) => Command[] = () => [],
+  ) {
+    this.#db = db;
+    this.#hash = hash;
+    this.#bookkeeping = bookkeeping;
+  }
+
+  async get(id: string): Promise<Doc | undefined> {
+    return parseStored(await this.#db.use((redis) => redis.hget(this.#hash, id)));
+  }
+
+  async getMany(ids: string[]): Promise<Doc[]> {
+    const stored = ids.length > 0 ? await this.#db.use((redis) => redis.hmget(this.#hash, ...ids)) : [];
+    return stored.filter((json) => json !== null).map((json) => JSON.parse(json) as Doc);
+  }
+
+  async all(): Promise<Doc[]> {
+    return (await this.#db.use((redis) => redis.hvals(this.#hash))).map((json) => JSON.parse(json) as Doc);
+  }
+
+  /** The documents that an index lists, newest first. */
+  protected async page(index: string, options: PageOptions): Promise<Page<Doc>> {
+    const limit = limitOf(options);
+    const entries = await newestEntries(
+      this.#db,
+      [index],
+      decodeCursor(entrySchema, options.cursor),
+      limit + 1,
+    );
+    const items = await this.getMany(entries.slice(0, limit).map(idInEntry));
+    return { items, nextCursor: entries.length > limit ? encodeCursor(entries[limit - 1]) : null };
+  }
+
+  /** What `cached` would give, if it needs no trip to Redis. */
+  peek(id: string): Doc | undefined {
+    const hit = this.#cache?.get(id);
+    return hit && hit.until > performance.now() ? hit.doc : undefined;
+  }
+
+  /** Like `get`, for hot paths. A change shows at once as a rule, and within two seconds at worst. */
+  cached(id: string): Promise<Doc | undefined> {
+    const cache = (this.#cache ??= this.#openCache());
+    const now = performance.now();
+    const hit = cache.get(id);
+    if (hit && hit.until > now) return hit.reading;
+    if (cache.size >= MAX_CACHED) cache.clear();
+
+    const entry = { reading: this.get(id), doc: undefined as Doc | undefined, until: now + CACHE_MS };
+    cache.set(id, entry);
+    // A miss is not kept: made-up ids would fill the cache.
+    const forget = (): void => void cache.delete(id);
+    entry.reading.then((found) => (found ? (entry.doc = found) : forget()), forget);
+    return entry.reading;
+  }
+
+  /** Like `cached`, but reads anew. */
+  reload(id: string): Promise<Doc | undefined> {
+    this.#cache?.delete(id);
+    return this.cached(id);
+  }
+
+  #openCache(): Map<string, never> {
+    this.onChange((id) => this.#cache?.delete(id));
+    return new Map<string, never>();
+  }
+
+  /** Returns the function that stops listening. */
+  onChange(listener: (id: string) => void): () => void {
+    return this.#db.signals.on(this.#hash, listener);
+  }
+
+  /**
+   * Applies `edit` to the current document, again if another writer came first.
+   * An edit that returns nothing leaves it as it is. Resolves to what is stored afterwards.
+   */
+  async update(
+    id: string,
+    edit: (current: Doc | undefined) => Edit<Doc> | undefined | Promise<Edit<Doc> | undefined>,
+  ): Promise<Doc | undefined> {
+    for (;;) {
+      const json = await this.#db.use((redis) => redis.hget(this.#hash, id));
+      const current = parseStored<Doc>(json);
+      const change = await edit(current);
+      if (!change) return current;
+
+      const { next, guards = [], commands = [] } = change;
+      const nextJson = next === undefined ? undefined : JSON.stringify(next);
+      const writes = [
+        nextJson === undefined ? ['HDEL', this.#hash, id] : ['HSET', this.#hash, id, nextJson],
+        ...this.#bookkeeping(id, current, next),
+        ...commands,
+        ['PUBLISH', this.#hash, id],
+      ];
+      if (await this.#db.write(this.#db.registry, writes, [[this.#hash, id, json], ...guards])) {
+        this.#db.signals.emit(this.#hash, id);
+        return parseStored(nextJson);
+      }
+    }
+  }
+
+  /** Resolves to what was deleted. */
+  async delete(id: string): Promise<Doc | undefined> {
+    let deleted: Doc | undefined;
+    await this.update(id, (current) => (deleted = current) && { next: undefined });
+    return deleted;
+  }
+}

@@ -1,0 +1,167 @@
+import type { Part } from '../../protocol/model.js';
+import { escapeId } from '../../support/ids.js';
+import { parseStored } from '../../support/objects.js';
+import { taskSubject, type Terms } from '../../tasks/arrival.js';
+import type { Page, PageOptions, RequestRecord, SentRequest } from '../../tasks/records.js';
+import type { Database, Guard } from '../connection/database.js';
+import { Documents } from './documents.js';
+import { indexEntry } from './indexes.js';
+import type { RegistryKeys } from '../connection/keys.js';
+import { leaseDue } from './schedule/schedule.js';
+import type { Command } from '../connection/scripts.js';
+
+export interface StoredRequest {
+  record: RequestRecord;
+  terms: Terms;
+  /** The fingerprint of what was sent, to tell a repeat from another message under the same id. */
+  content: string;
+  /** The RPC ids of all attempts. */
+  rpcIds: string[];
+  webhookId?: string;
+  /** The task's events up to this one came before the request. */
+  afterSeq: number;
+  /** Set while it is pending, or its failure has no event yet: when reconcile takes over from the sender. */
+  dueAt?: number;
+}
+
+export function requestKey(agent: string, id: string): string {
+  return `${agent}:${escapeId(id)}`;
+}
+
+const ORIGIN_LINK = 'origin';
+const requestLink = (key: string): string => `request ${key}`;
+const answerLink = (questionId: string): string => `answer ${questionId}`;
+
+/** Everything that points at a request, as the commands that add it and the commands that remove it. */
+function pointers(
+  keys: RegistryKeys,
+  key: string,
+  stored: StoredRequest | undefined,
+): { add: Command[]; remove: Command[] } {
+  const add: Command[] = [];
+  const remove: Command[] = [];
+  if (!stored) return { add, remove };
+  const inSet = (set: string, score: number, member: string): void => {
+    add.push(['ZADD', set, score, member]);
+    remove.push(['ZREM', set, member]);
+  };
+  const inHash = (hash: string, field: string): void => {
+    add.push(['HSET', hash, field, key]);
+    remove.push(['HDEL', hash, field]);
+  };
+
+  const { agent, status, taskId, createdAt, updatedAt } = stored.record;
+  const entry = indexEntry(Date.parse(createdAt), key);
+  inSet(keys.requestIndex(agent), 0, entry);
+  inSet(keys.requestIndex(agent, status), 0, entry);
+  for (const rpcId of stored.rpcIds) inHash(keys.rpcIds(), requestKey(agent, rpcId));
+  if (stored.dueAt !== undefined) inSet(keys.requestsDue(), stored.dueAt, key);
+  // A request with a task lives as long as the task.
+  if (taskId !== undefined) inHash(keys.links(taskSubject(agent, taskId)), requestLink(key));
+  else if (stored.dueAt === undefined) inSet(keys.requestsRetained(), Date.parse(updatedAt), key);
+  return { add, remove };
+}
+
+/** Requests by `requestKey(agent, messageId)`. */
+export class RequestStore extends Documents<StoredRequest> {
+  readonly #db: Database;
+  readonly #keys: RegistryKeys;
+
+  constructor(db: Database) {
+    const keys = db.registry;
+    super(db, keys.requests(), (key, before, after) => [
+      ...pointers(keys, key, before).remove,
+      ...(after ? pointers(keys, key, after).add : [['HDEL', keys.requestParts(), key]]),
+    ]);
+    this.#db = db;
+    this.#keys = keys;
+  }
+
+  /** By messageId or by RPC id. */
+  async find(agent: string, id: string): Promise<StoredRequest | undefined> {
+    const direct = await this.get(requestKey(agent, id));
+    if (direct) return direct;
+    const key = await this.#db.use((redis) => redis.hget(this.#keys.rpcIds(), requestKey(agent, id)));
+    return key === null ? undefined : this.get(key);
+  }
+
+  /** The request that last tried to answer a question. */
+  async answerTo(subject: string, questionId: string): Promise<StoredRequest | undefined> {
+    const key = await this.#db.use((redis) => redis.hget(this.#keys.links(subject), answerLink(questionId)));
+    return key === null ? undefined : this.get(key);
+  }
+
+  /**
+   * Stores a new attempt. False if its messageId no longer holds `replaces`, or if another reply than
+   * `earlierAnswer` has claimed its question meanwhile.
+   */
+  async begin(
+    attempt: StoredRequest,
+    parts: Part[],
+    replaces?: StoredRequest,
+    earlierAnswer?: StoredRequest,
+  ): Promise<boolean> {
+    const { agent, messageId, taskId, inReplyTo, rpcId } = attempt.record;
+    const key = requestKey(agent, messageId);
+    const commands: Command[] = [['HSET', this.#keys.requestParts(), key, JSON.stringify(parts)]];
+    const guards: Guard[] = [];
+    if (taskId !== undefined && inReplyTo !== undefined) {
+      const links = this.#keys.links(taskSubject(agent, taskId));
+      const earlierKey = earlierAnswer && requestKey(agent, earlierAnswer.record.messageId);
+      guards.push([links, answerLink(inReplyTo), earlierKey ?? null]);
+      if (earlierKey) guards.push([this.#keys.requests(), earlierKey, JSON.stringify(earlierAnswer)]);
+      commands.push(['HSET', links, answerLink(inReplyTo), key]);
+    }
+    let tries = 0;
+    const stored = await this.update(key, (current) => {
+      tries += 1;
+      const unchanged =
+        current?.record.rpcId === replaces?.record.rpcId &&
+        current?.record.status === replaces?.record.status;
+      return tries === 1 && unchanged ? { next: attempt, guards, commands } : undefined;
+    });
+    return stored?.record.rpcId === rpcId;
+  }
+
+  /** Makes a request the one that began a task. False if another has begun a task of this id. */
+  async claimTask(subject: string, key: string): Promise<boolean> {
+    const links = this.#keys.links(subject);
+    const [, origin] = await this.#db.use((redis) =>
+      Promise.all([redis.hsetnx(links, ORIGIN_LINK, key), redis.hget(links, ORIGIN_LINK)]),
+    );
+    return origin === key;
+  }
+
+  /** Oldest first. */
+  async ofTask(subject: string): Promise<StoredRequest[]> {
+    const links = await this.#db.use((redis) => redis.hgetall(this.#keys.links(subject)));
+    const keys = Object.entries(links).flatMap(([field, key]) => (field === requestLink(key) ? [key] : []));
+    return (await this.getMany(keys)).sort((a, b) => a.record.createdAt.localeCompare(b.record.createdAt));
+  }
+
+  async withParts({ record }: StoredRequest): Promise<SentRequest> {
+    const key = requestKey(record.agent, record.messageId);
+    const parts = await this.#db.use((redis) => redis.hget(this.#keys.requestParts(), key));
+    return { ...record, parts: parseStored<Part[]>(parts) ?? [] };
+  }
+
+  /** Forgets which requests a task had, and which of its questions they answered. */
+  async unlink(subject: string): Promise<void> {
+    await this.#db.use((redis) => redis.del(this.#keys.links(subject)));
+  }
+
+  newest(agent: string, status: string | undefined, options: PageOptions): Promise<Page<StoredRequest>> {
+    return this.page(this.#keys.requestIndex(agent, status), options);
+  }
+
+  takeDue(limit: number): Promise<string[]> {
+    return leaseDue(this.#db, this.#keys, this.#keys.requestsDue(), limit);
+  }
+
+  /** Requests without a task whose retention began by `time`. */
+  retainedSince(time: number, limit: number): Promise<string[]> {
+    return this.#db.use((redis) =>
+      redis.zrangebyscore(this.#keys.requestsRetained(), '-inf', time, 'LIMIT', 0, limit),
+    );
+  }
+}

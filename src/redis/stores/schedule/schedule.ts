@@ -1,0 +1,108 @@
+import { groupBy } from '../../../support/objects.js';
+import { FETCH_TIERS, type FetchTier } from '../../../tasks/head.js';
+import type { Database } from '../../connection/database.js';
+import { fetchList, type PartitionKeys } from '../../connection/keys.js';
+import { Args } from '../../connection/scripts.js';
+import type { StoredSubject } from '../subjects/read.js';
+import { fetchChannel } from '../subjects/commit.js';
+
+/** How long taken work stays hidden from other workers. If the taker dies, it comes due again after this. */
+const LEASE_MS = 10_000;
+
+/** One partition's share of one tier of an agent's fetches. */
+export interface FetchList {
+  keys: PartitionKeys;
+  agent: string;
+  tier: FetchTier;
+  /** When its earliest fetch is due. */
+  at: number;
+}
+
+/** Which fetches to bring forward. */
+export interface Sweep {
+  /** Default: every agent's. */
+  agent?: string;
+  /** Default: the routine ones. */
+  tiers?: FetchTier[];
+}
+
+export function leaseDue(
+  db: Database,
+  keys: { base: string },
+  set: string,
+  limit: number,
+  ...listing: string[]
+): Promise<string[]> {
+  return db.script('lease', keys, new Args(set, LEASE_MS, limit, ...listing));
+}
+
+/** The due times that apply's writes leave behind: fetches, timers and retention. */
+export class Schedule {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  async #lists(keys: PartitionKeys, dueBy: number | '+inf'): Promise<FetchList[]> {
+    const flat = await this.#db.use((redis) =>
+      redis.zrangebyscore(keys.dueAgents(), '-inf', dueBy, 'WITHSCORES'),
+    );
+    return flat.flatMap((name, index) => {
+      const [agent = '', tier = 'routine'] = name.split(':');
+      return index % 2 === 0 ? [{ keys, agent, tier: tier as FetchTier, at: Number(flat[index + 1]) }] : [];
+    });
+  }
+
+  /** By agent, the lists that have a fetch due, most urgent first. */
+  async dueFetches(): Promise<Map<string, FetchList[]>> {
+    const lists = await Promise.all(this.#db.partitions.map((keys) => this.#lists(keys, this.#db.now())));
+    const rank = ({ tier }: FetchList): number => FETCH_TIERS.indexOf(tier);
+    return groupBy(
+      lists.flat().sort((a, b) => rank(a) - rank(b) || a.at - b.at),
+      ({ agent }) => agent,
+    );
+  }
+
+  takeFetches({ keys, agent, tier }: FetchList, limit: number): Promise<string[]> {
+    const name = fetchList(agent, tier);
+    return leaseDue(this.#db, keys, keys.due(name), limit, keys.dueAgents(), name);
+  }
+
+  /** Takes a subject off a list, unless it has changed since it was read: that change may have put it there. */
+  async dropFetch({ keys, agent, tier }: FetchList, { subject, version }: StoredSubject): Promise<void> {
+    const remove = ['ZREM', keys.due(fetchList(agent, tier)), subject];
+    await this.#db.write(keys, [remove], [[keys.head(subject), 'version', version]]);
+  }
+
+  /** Calls `listener` when a fetch cannot wait for the next look. */
+  onUrgentFetch(listener: () => void): () => void {
+    return this.#db.signals.on(fetchChannel(this.#db), listener);
+  }
+
+  /**
+   * Makes fetches due now by halving their times. That keeps their order, and a task that has had its turn
+   * since the last sweep stays behind those that have not.
+   */
+  async sweep(keys: PartitionKeys, { agent: only, tiers = ['routine'] }: Sweep): Promise<void> {
+    for (const { agent, tier, at } of await this.#lists(keys, '+inf')) {
+      if (agent !== (only ?? agent) || !tiers.includes(tier)) continue;
+      const name = fetchList(agent, tier);
+      await this.#db.write(keys, [
+        ['ZUNIONSTORE', keys.due(name), 1, keys.due(name), 'WEIGHTS', 0.5],
+        ['ZADD', keys.dueAgents(), 'LT', at / 2, name],
+        ['PUBLISH', fetchChannel(this.#db), ''],
+      ]);
+    }
+  }
+
+  async takeTimers(limit: number): Promise<string[]> {
+    const taken = this.#db.partitions.map((keys) => leaseDue(this.#db, keys, keys.timers(), limit));
+    return (await Promise.all(taken)).flat();
+  }
+
+  /** Subjects whose retention began by `time`, oldest first, less the first `skip`. */
+  retainedSince(keys: PartitionKeys, time: number, skip: number, limit: number): Promise<string[]> {
+    return this.#db.use((redis) => redis.zrangebyscore(keys.retained(), '-inf', time, 'LIMIT', skip, limit));
+  }
+}

@@ -1,0 +1,101 @@
+import type { TaskState } from '../../../protocol/model.js';
+import { escapeId } from '../../../support/ids.js';
+import type { Head } from '../../../tasks/head.js';
+import type { Database } from '../../connection/database.js';
+import { newestEntries, total } from '../indexes.js';
+
+export interface IndexFilter {
+  agent?: string;
+  state?: TaskState;
+  contextId?: string;
+  open?: boolean;
+  blocked?: boolean;
+  labels?: (readonly [key: string, value: string])[];
+}
+
+/** The indexes that hold the tasks which match a filter. A task matches if it is in them all. */
+export function indexesFor({ agent, state, contextId, open, blocked, labels = [] }: IndexFilter): string[] {
+  const names = ['all'];
+  if (agent !== undefined) names.push(`agent:${agent}`);
+  if (state !== undefined) names.push(`state:${state}`);
+  if (contextId !== undefined) names.push(`context:${escapeId(contextId)}`);
+  if (open !== undefined) names.push(open ? 'open' : 'ended');
+  if (blocked) names.push('blocked');
+  for (const [key, value] of labels) names.push(`label:${escapeId(key)}:${escapeId(value)}`);
+  return names;
+}
+
+export function indexesOf(head: Head | undefined): string[] {
+  if (!head?.task) return [];
+  const { agent, contextId, labels } = head.about;
+  const { state, endedAt, polling } = head.task;
+  const open = endedAt === undefined;
+  return indexesFor({
+    agent,
+    state,
+    contextId,
+    open,
+    blocked: open && polling.blocked,
+    labels: Object.entries(labels),
+  });
+}
+
+/** How many entries one page may look through, when filters overlap little. */
+const MAX_EXAMINED = 10_000;
+
+export interface IndexPage {
+  entries: string[];
+  /** Where the next page starts, if there may be one. */
+  next?: string;
+}
+
+/** Finds tasks through sorted sets, newest first. No query scans the keyspace. */
+export class TaskIndex {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    this.#db = db;
+  }
+
+  #sets(name: string): string[] {
+    return this.#db.partitions.map((keys) => keys.index(name));
+  }
+
+  async count(
+    filter: Pick<IndexFilter, 'state'> | Pick<IndexFilter, 'open'> | Pick<IndexFilter, 'blocked'>,
+  ): Promise<number> {
+    return total(this.#db, this.#sets(indexesFor(filter).at(-1) as string));
+  }
+
+  /** Walks the smallest index that applies, and keeps the entries that the others hold too. */
+  async find(filter: IndexFilter, limit: number, before?: string): Promise<IndexPage> {
+    const names = indexesFor(filter);
+    if (names.length > 1) names.shift();
+    const sizes =
+      names.length > 1 ? await Promise.all(names.map((name) => total(this.#db, this.#sets(name)))) : [0];
+    const [smallest] = names.splice(sizes.indexOf(Math.min(...sizes)), 1) as [string];
+
+    const entries: string[] = [];
+    const step = names.length > 0 ? Math.max(limit + 1, 200) : limit + 1;
+    let next = before;
+    for (let examined = 0; examined < MAX_EXAMINED; examined += step) {
+      const candidates = await newestEntries(this.#db, this.#sets(smallest), next, step);
+      entries.push(...(await this.#heldByAll(names, candidates)));
+      if (entries.length > limit) return { entries: entries.slice(0, limit), next: entries[limit - 1] };
+      if (candidates.length < step) return { entries };
+      next = candidates.at(-1);
+    }
+    return { entries, next };
+  }
+
+  async #heldByAll(names: string[], candidates: string[]): Promise<string[]> {
+    let kept = candidates;
+    for (const name of names) {
+      if (kept.length === 0) break;
+      const sets = this.#sets(name);
+      const scores = await this.#db.use((redis) => Promise.all(sets.map((set) => redis.zmscore(set, kept))));
+      kept = kept.filter((_, index) => scores.some((partition) => partition[index] !== null));
+    }
+    return kept;
+  }
+}

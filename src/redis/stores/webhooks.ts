@@ -1,0 +1,68 @@
+import { taskSubject } from '../../tasks/arrival.js';
+import type { Page, PageOptions } from '../../tasks/records.js';
+import type { Database } from '../connection/database.js';
+import { Documents } from './documents.js';
+import { indexEntry } from './indexes.js';
+import type { RegistryKeys } from '../connection/keys.js';
+import type { Command } from '../connection/scripts.js';
+
+export interface StoredWebhook {
+  id: string;
+  agent: string;
+  scope: 'task' | 'agent';
+  /** SHA-256 hashes, the current one first. */
+  tokens: { hash: string; expiresAt?: number }[];
+  /** The task that a task-scoped webhook is bound to. */
+  taskId?: string;
+  contextId?: string;
+  /** The request that it was made for. */
+  messageId?: string;
+  createdAt: number;
+}
+
+const HOLDER = 'webhook';
+
+function bookkeeping(keys: RegistryKeys, before?: StoredWebhook, after?: StoredWebhook): Command[] {
+  const webhook = after ?? before;
+  if (!webhook) return [];
+  const { id, agent, createdAt, taskId } = webhook;
+  const [index, entry] = [keys.webhookIndex(agent), indexEntry(createdAt, id)];
+  const commands: Command[] = [after ? ['ZADD', index, 0, entry] : ['ZREM', index, entry]];
+  if (taskId !== undefined) {
+    const links = keys.links(taskSubject(agent, taskId));
+    commands.push(after ? ['HSET', links, HOLDER, id] : ['HDEL', links, HOLDER]);
+  }
+  return commands;
+}
+
+export class WebhookStore extends Documents<StoredWebhook> {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    super(db, db.registry.webhooks(), (_, before, after) => bookkeeping(db.registry, before, after));
+    this.#db = db;
+  }
+
+  /** The id of the task-scoped webhook that holds a task. */
+  async holderOf(subject: string): Promise<string | undefined> {
+    return (await this.#db.use((redis) => redis.hget(this.#db.registry.links(subject), HOLDER))) ?? undefined;
+  }
+
+  /** Binds a webhook to a task, unless either is taken. Resolves to the webhook as it then is. */
+  bind(id: string, taskId: string, contextId: string | undefined): Promise<StoredWebhook | undefined> {
+    return this.update(id, async (webhook) => {
+      if (!webhook || webhook.taskId !== undefined) return undefined;
+      const subject = taskSubject(webhook.agent, taskId);
+      // If this very webhook has been bound since it was read, the write below fails and it is read again.
+      if (((await this.holderOf(subject)) ?? id) !== id) return undefined;
+      return {
+        next: { ...webhook, taskId, contextId },
+        guards: [[this.#db.registry.links(subject), HOLDER, null]],
+      };
+    });
+  }
+
+  newest(agent: string, options: PageOptions): Promise<Page<StoredWebhook>> {
+    return this.page(this.#db.registry.webhookIndex(agent), options);
+  }
+}

@@ -1,0 +1,100 @@
+import { z } from 'zod';
+import { InboxError, RequestError } from '../support/errors.js';
+import { requireTask } from '../agents/task-refs.js';
+import { isOutage } from '../redis/connection/outage.js';
+import type { Runtime } from '../runtime.js';
+import { Bell } from '../support/loop.js';
+import { idSchema, nameSchema, validate } from '../support/validate.js';
+import { taskSubject } from '../tasks/arrival.js';
+import { openQuestion, type Head } from '../tasks/head.js';
+import type { TaskRecord, TaskRef } from '../tasks/records.js';
+import { requestError } from './ledger.js';
+import type { WaitOptions } from '../agents/types.js';
+
+const targetSchema = z.object({ agent: nameSchema, messageId: idSchema.optional() });
+const optionsSchema = z.strictObject({
+  timeoutMs: z.number().min(0).optional(),
+  signal: z.custom<AbortSignal>().optional(),
+});
+
+/** Signals only make the wait shorter; these looks are what it rests on. */
+const LOOK_MS = 1000;
+
+/** What to wait for: a stop in `subject` after `afterSeq` or, without one, for the task to be at a stop. */
+interface Watched {
+  subject: string;
+  afterSeq?: number;
+}
+
+/** Undefined while the request has no task yet. */
+async function resolve(
+  runtime: Runtime,
+  target: TaskRef & { messageId?: string },
+): Promise<Watched | undefined> {
+  if (target.messageId === undefined) return { subject: (await requireTask(runtime, target)).subject };
+  const stored = await runtime.store.requests.find(target.agent, target.messageId);
+  if (!stored)
+    throw new InboxError('not_found', `The inbox has no such request to the agent "${target.agent}"`);
+  const { record, afterSeq } = stored;
+  if (record.status === 'failed') throw requestError(record);
+  if (record.message) {
+    throw new RequestError(
+      'direct_message',
+      'The agent answered with a message, not a task; it is in request.message',
+      record,
+    );
+  }
+  if (record.status === 'pending' || record.taskId === undefined) return undefined;
+  return { subject: taskSubject(record.agent, record.taskId), afterSeq };
+}
+
+function hasStopped(head: Head | undefined, afterSeq: number | undefined): boolean {
+  const { stopSeq = 0, lostAt, endedAt, heldEnd } = head?.task ?? {};
+  if (lostAt !== undefined) throw new InboxError('task_lost', 'The agent no longer knows this task');
+  if (afterSeq !== undefined) return stopSeq > afterSeq;
+  return (endedAt !== undefined && !heldEnd) || (head !== undefined && openQuestion(head) !== undefined);
+}
+
+export async function waitFor(
+  runtime: Runtime,
+  target: TaskRef & { messageId?: string },
+  options: WaitOptions = {},
+): Promise<TaskRecord> {
+  validate(targetSchema, target);
+  const { timeoutMs = Infinity, signal } = validate(optionsSchema, options);
+  const { subjects } = runtime.store;
+  const deadline = performance.now() + timeoutMs;
+  const bell = new Bell();
+  let stopListening: (() => void) | undefined;
+
+  const look = async (): Promise<TaskRecord | undefined> => {
+    const watched = await resolve(runtime, target);
+    if (!watched) return undefined;
+    stopListening ??= subjects.onStop(watched.subject, bell.ring);
+    return hasStopped(await subjects.head(watched.subject), watched.afterSeq)
+      ? subjects.task(watched.subject)
+      : undefined;
+  };
+
+  signal?.addEventListener('abort', bell.ring);
+  try {
+    for (let looks = 1; ; looks += 1) {
+      signal?.throwIfAborted();
+      const task = await look().catch((error: unknown) => {
+        // A wait of hours must outlast a restart of Redis.
+        if (!isOutage(error)) throw error;
+      });
+      if (task) return task;
+      const left = deadline - performance.now();
+      if (left <= 0)
+        throw new InboxError(
+          'wait_timeout',
+          `The task has neither ended nor asked anything within ${timeoutMs} ms`,
+        );
+      await bell.wait(Math.min(left, stopListening ? LOOK_MS : Math.min(LOOK_MS, 20 * looks)));
+    }
+  } finally {
+    signal?.removeEventListener('abort', bell.ring);
+    stopListening?.();
+  }
+}

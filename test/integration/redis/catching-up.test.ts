@@ -1,0 +1,49 @@
+import { expect, jest, test } from '@jest/globals';
+import { Worker } from 'bullmq';
+import { followersOf } from '../../../src/redis/queue/next-jobs.js';
+import { defer } from '../../support/cleanup.js';
+import { post, startInbox } from '../../support/inbox.js';
+import { chunk, textsOf } from '../../support/pushes.js';
+import { startRedis } from '../../support/redis.js';
+import { until } from '../../support/until.js';
+
+const numbers = Array.from({ length: 300 }, (_, index) => `${index},`);
+
+async function withBacklog() {
+  const redis = await startRedis();
+  const service = await startInbox({ redis: redis.url, roles: ['ingest'], partitions: 1 });
+  for (const number of numbers) await post(service.webhook, chunk('t', number));
+  return { ...service, redis, queue: `${service.options.keyPrefix}:{p0}:apply` };
+}
+
+test('a backlog of single pushes is applied in order, in far fewer jobs, and leaves none behind', async () => {
+  const { inbox, task, redis, queue } = await withBacklog();
+  await inbox.startWorkers();
+  await until(async () => (await redis.client.keys(`${queue}:[0-9]*`)).length === 0);
+
+  expect(textsOf(await task('t'))).toEqual({ out: numbers.join('') });
+  const events = await redis.client.xrange(`${queue}:events`, '-', '+');
+  expect(events.filter(([, fields]) => fields.includes('completed')).length).toBeLessThan(20);
+});
+
+test('a worker whose job has passed to another takes no followers', async () => {
+  const { runtime, redis, queue } = await withBacklog();
+  const { db } = runtime.store;
+  const next = () => redis.client.rpoplpush(`${queue}:wait`, `${queue}:active`);
+  const followers = async (id) =>
+    (await followersOf(db, db.partitions[0], { id, timestamp: 0, queueQualifiedName: queue })).arrivals;
+  const first = await next();
+  await redis.client.del(`${queue}:active`);
+  const second = await next();
+  expect(await followers(first)).toEqual([]);
+  expect((await followers(second)).length).toBeGreaterThan(0);
+});
+
+test('a worker that is left waiting for ever is replaced', async () => {
+  const hang = jest.spyOn(Worker.prototype, 'waitForJob').mockImplementationOnce(() => new Promise(() => {}));
+  defer(() => hang.mockRestore());
+  const { push, logs } = await startInbox({ partitions: 1 });
+  await until(() => hang.mock.calls.length > 0);
+  expect((await push(chunk('t', 'x'))).verdict).toBe('applied');
+  expect(logs).toContainEqual(expect.objectContaining({ error: expect.stringContaining('is replaced') }));
+});

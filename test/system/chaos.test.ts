@@ -1,0 +1,39 @@
+import { expect, test } from '@jest/globals';
+import { runKills } from '../../bench/chaos/kills.js';
+import { runOverload } from '../../bench/chaos/overload.js';
+
+const HANG_LIMIT_MS = 600_000;
+
+test(
+  'no acknowledged push is lost, doubled, reordered or undelivered through kills, freezes and restarts',
+  async () => {
+    const { problems, counts, faults } = await runKills({ seed: 1, pushes: 2000, kills: 7 });
+
+    expect(problems).toEqual([]);
+    expect(counts.acknowledged).toBeGreaterThanOrEqual(2000);
+    expect(faults).toEqual({ kill: 7, freeze: 4, 'long freeze': 3, 'script flush': 2, 'rolling restart': 3 });
+  },
+  HANG_LIMIT_MS,
+);
+
+test(
+  'real pushes reach their handler through floods, bombs and hangs, with each process under its cap',
+  async () => {
+    const { problems, counts, answers, peakMb } = await runOverload({
+      seed: 1,
+      seconds: 3,
+      largeBodies: 8,
+      slowBodies: 30,
+    });
+
+    expect(problems).toEqual([]);
+    expect(counts.acknowledged).toBeGreaterThan(0);
+    expect(Object.keys(peakMb)).toEqual(['ingest', 'worker', 'subscriber']);
+    expect(answers).toMatchObject({
+      'wrong token': { 401: expect.any(Number) },
+      'unknown webhook': { 401: expect.any(Number) },
+      'gzip bomb': { 413: expect.any(Number) },
+    });
+  },
+  HANG_LIMIT_MS,
+);

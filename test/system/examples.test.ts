@@ -1,0 +1,53 @@
+import { spawnSync } from 'node:child_process';
+import { expect, test } from '@jest/globals';
+import request from 'supertest';
+import { startAgent } from '../support/agents.js';
+import { freePort } from '../support/http.js';
+import { envFor, freshOptions, startInbox } from '../support/inbox.js';
+import { launch, ROOT } from '../support/processes.js';
+import { eventually } from '../support/until.js';
+
+const hasPython = spawnSync('python3', ['--version']).status === 0;
+if (!hasPython && !process.env.CI) console.warn('python3 is not on PATH, so the Python example is not run.');
+
+test('the TypeScript application answers questions and gets its result', async () => {
+  const [{ options }, agent] = [await startInbox(), await startAgent()];
+  const app = launch(`${ROOT}node_modules/.bin/jiti`, [`${ROOT}examples/handlers/app.ts`, agent.url, 'ask'], {
+    env: envFor(options),
+  });
+  await app.prints(/Order 7 is done: Paris and Paris/);
+  expect(await app.stop('SIGINT')).toBe(0);
+});
+
+test('the Express application runs a whole inbox', async () => {
+  const [agent, port] = [await startAgent(), await freePort()];
+  const env = { ...envFor(await freshOptions()), PORT: port };
+  const app = launch(process.execPath, [`${ROOT}examples/express/app.js`, agent.url], { env });
+  await app.prints(/Listening/);
+  const http = request(`http://127.0.0.1:${port}`);
+  const { body } = await http.post('/orders').send({ text: 'chunks' }).expect(202);
+  await eventually(() =>
+    http.get(`/orders/${body.taskId}`).expect(200, { state: 'completed', result: '100!' }),
+  );
+  await app.prints(/"source":"push","msg":"task.completed"/);
+  expect(await app.stop('SIGINT')).toBe(0);
+});
+
+const testWithPython = hasPython || process.env.CI ? test : test.skip;
+
+testWithPython('the Python application sends a task, and verifies its callback', async () => {
+  const [{ url, options }, agent] = [await startInbox(), await startAgent()];
+  const app = launch('python3', [`${ROOT}examples/python/app.py`, agent.url, 'held'], {
+    env: { ...envFor(options), INBOX_URL: url },
+  });
+  const [, callback] = await app.prints(/callbacks at (\S+)/);
+  const forged = {
+    'webhook-id': 'x',
+    'webhook-timestamp': Math.floor(Date.now() / 1000),
+    'webhook-signature': 'v1,AAAA',
+  };
+  await request(callback).post('/').set(forged).send({ type: 'task.completed' }).expect(401);
+  agent.release();
+  await app.prints(/Verified task.completed for order 7: 100!/);
+  expect(await app.exited).toBe(0);
+});

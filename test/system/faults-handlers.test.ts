@@ -1,0 +1,88 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { expect, test } from '@jest/globals';
+import { tempFolder } from '../support/cleanup.js';
+import { envFor, startInbox } from '../support/inbox.js';
+import { spawnService } from '../support/processes.js';
+import { status } from '../support/pushes.js';
+import { startRedis } from '../support/redis.js';
+import { until } from '../support/until.js';
+
+/** An inbox whose subscriber runs `body` in processes of its own, and notes each call in a file. */
+async function setUp(body) {
+  const redis = await startRedis();
+  const service = await startInbox({ redis: redis.url, partitions: 1 });
+  await (await service.inbox.subscribe('app', { '*': () => {} })).stop();
+  const cwd = tempFolder();
+  writeFileSync(`${cwd}/calls`, '');
+  writeFileSync(
+    `${cwd}/handlers.js`,
+    `import { appendFileSync } from 'node:fs';
+     import { setTimeout as sleep } from 'node:timers/promises';
+     const note = (text) => appendFileSync('calls', text + '\\n');
+     export default { app: { '*': async ({ taskId }, { attempt }) => { ${body} } } };
+     export const options = { app: { retry: { attempts: 1 } } };`,
+  );
+  const owed = service.runtime.store.db.partitions[0].owed('app');
+  return {
+    ...service,
+    start: () =>
+      spawnService({
+        args: ['--role', 'api', '--handlers', 'handlers.js'],
+        env: envFor(service.options),
+        cwd,
+        ready: false,
+      }),
+    calls: () => readFileSync(`${cwd}/calls`, 'utf8').split('\n').slice(0, -1),
+    /** Spares the test the wait for a dead process's leases. */
+    expireLeases: () => redis.client.zunionstore(owed, 1, owed, 'WEIGHTS', 0),
+    isDone: async () => (await service.inbox.subscribers.get('app')).backlog === 0,
+  };
+}
+
+test('an event that kills its process becomes a dead letter, and those that were in hand with it do not', async () => {
+  const { inbox, push, start, calls, expireLeases, isDone } = await setUp(
+    `if (taskId !== 'poison') return sleep(300).then(() => note(taskId));
+     note('attempt ' + attempt);
+     process.kill(process.pid, 'SIGKILL');`,
+  );
+  for (const taskId of ['a', 'b', 'poison', 'y', 'z']) await push(status(taskId, 'completed'));
+  for (let deaths = 0; deaths < 4; deaths += 1) {
+    await (
+      await start()
+    ).exited;
+    await expireLeases();
+  }
+  await start();
+  await until(isDone);
+
+  expect([...new Set(calls())].sort()).toEqual([
+    'a',
+    'attempt 1',
+    'attempt 2',
+    'attempt 3',
+    'attempt 4',
+    'b',
+    'y',
+    'z',
+  ]);
+  const died = { died: true, error: expect.stringContaining('died') };
+  expect((await inbox.deadLetters.list()).items).toMatchObject([
+    { event: { taskId: 'poison' }, attempts: [died, died, died, died] },
+  ]);
+});
+
+test.each([1, 2])(
+  'a handler that blocks past its lease and then succeeds is done with, in %d processes',
+  async (processes) => {
+    const { inbox, push, start, calls, isDone } = await setUp(
+      `note(taskId);
+     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10_000);
+     await sleep(500);`,
+    );
+    for (let index = 0; index < processes; index += 1) await (await start()).prints(/"Ready"/);
+    await push(status('t', 'completed'));
+    await until(isDone);
+    expect(calls().length).toBeLessThanOrEqual(processes);
+    expect((await inbox.deadLetters.list()).items).toEqual([]);
+  },
+);

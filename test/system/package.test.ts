@@ -1,0 +1,157 @@
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from '@jest/globals';
+import request from 'supertest';
+import { tempFolder } from '../support/cleanup.js';
+import { launch, ROOT, run } from '../support/processes.js';
+
+const INSTALL_MS = 400_000;
+const read = (path) => readFileSync(join(ROOT, path), 'utf8');
+const snippets = (path, language) =>
+  Array.from(read(path).matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, 'gms')), ([, code]) => code);
+
+async function succeed(cwd, command, ...args) {
+  const { code, stdout, stderr } = await run(command, args, { cwd });
+  if (code !== 0) throw new Error(`${command} ${args.join(' ')} ended with ${code}:\n${stdout}${stderr}`);
+  return stdout;
+}
+
+/** What a clone would hold. Packing builds, which must not happen under the other tests' feet. */
+function copyOfSource() {
+  const copy = tempFolder();
+  for (const name of readdirSync(ROOT).filter(
+    (each) => !/^(node_modules|dist|\.git|\.env|\.a2a-inbox)$/.test(each),
+  )) {
+    cpSync(join(ROOT, name), join(copy, name), { recursive: true });
+  }
+  return copy;
+}
+
+async function installInEmptyFolder(spec) {
+  const cwd = tempFolder();
+  writeFileSync(`${cwd}/package.json`, '{}');
+  await succeed(cwd, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', spec);
+  return cwd;
+}
+
+async function followReadme(cwd, command) {
+  const demo = launch(command, ['demo', '--keep'], { cwd });
+  const [, agentUrl] = await demo.prints(/sample agent at (\S+)\n.*Ctrl-C/s);
+  writeFileSync(`${cwd}/app.mjs`, snippets('README.md', 'js')[0]);
+  const app = launch(process.execPath, ['app.mjs', agentUrl], { cwd });
+  await app.prints(/Done: Flight 214 to Paris/);
+  await app.stop();
+  expect(await demo.stop()).toBe(0);
+}
+
+/** The command, the Lua scripts, the console, both entry points and their types. */
+async function expectWorkingInstall(cwd, whileServing?) {
+  const command = `${cwd}/node_modules/.bin/a2a-inbox`;
+  const service = launch(command, ['serve'], { cwd, env: { PORT: '0' } });
+  const [consoleUrl] = await service.prints(/http:\S+\/console/);
+  const page = await request(consoleUrl)
+    .get('')
+    .redirects(1)
+    .expect(200, /<script/);
+  await request(new URL(/<script[^>]* src="([^"]+)"/.exec(page.text)[1], `${consoleUrl}/`).href)
+    .get('')
+    .expect(200);
+
+  await whileServing?.(cwd, command);
+  expect(await service.stop()).toBe(0);
+
+  writeFileSync(`${cwd}/testing.mjs`, snippets('docs/handlers.md', 'js')[0]);
+  await succeed(cwd, process.execPath, 'testing.mjs');
+  const required =
+    "console.log(typeof require('a2a-inbox').createInbox, typeof require('a2a-inbox/testing').fakeEvent)";
+  expect(await succeed(cwd, process.execPath, '-e', required)).toBe('function function\n');
+
+  for (const name of ['consumer.mts', 'consumer.cts'])
+    cpSync(`${ROOT}test/fixtures/consumer.ts`, `${cwd}/${name}`);
+  writeFileSync(
+    `${cwd}/handlers.mts`,
+    snippets('docs/handlers.md', 'ts').find((code) => code.includes('export default')),
+  );
+  cpSync(`${ROOT}examples/handlers/app.ts`, `${cwd}/example.mts`);
+  const flags = [
+    '--noEmit',
+    '--strict',
+    '--module',
+    'nodenext',
+    '--types',
+    'node',
+    '--typeRoots',
+    `${ROOT}node_modules/@types`,
+  ];
+  await succeed(
+    cwd,
+    `${ROOT}node_modules/.bin/tsc`,
+    ...flags,
+    'consumer.mts',
+    'consumer.cts',
+    'handlers.mts',
+    'example.mts',
+  );
+}
+
+test(
+  'the tarball is clean, and works as the README says',
+  async () => {
+    const source = copyOfSource();
+    const tarball = join(
+      source,
+      (await succeed(source, 'npm', 'pack', '--silent')).trim().split('\n').at(-1),
+    );
+    await succeed(source, `${ROOT}node_modules/.bin/publint`, 'run', tarball, '--strict');
+    await expectWorkingInstall(await installInEmptyFolder(tarball), followReadme);
+  },
+  INSTALL_MS,
+);
+
+test(
+  'a git URL installs a working package',
+  async () => {
+    const source = copyOfSource();
+    const commit =
+      'git init -q && git add -A && git -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -qm test';
+    await succeed(source, 'sh', '-c', commit);
+    await expectWorkingInstall(await installInEmptyFolder(`git+file://${source}`));
+  },
+  INSTALL_MS,
+);
+
+test('the package depends on exactly what its code imports', () => {
+  const files = readdirSync(`${ROOT}dist`, { recursive: true }).filter((name) =>
+    /^(src|workers)\/.*\.js$/.test(name),
+  );
+  const imports = files.flatMap((name) => [
+    ...read(`dist/${name}`).matchAll(/(?:from |import\()'((?:@[\w-]+\/)?[\w-]+)[/']/g),
+  ]);
+  const imported = new Set(imports.map(([, name]) => name));
+  imported.delete('a2a-inbox');
+  expect([...imported].sort()).toEqual(Object.keys(JSON.parse(read('package.json')).dependencies));
+});
+
+test('every link between the docs leads somewhere', () => {
+  const pages = [
+    'README.md',
+    'examples/README.md',
+    ...readdirSync(`${ROOT}docs`).map((name) => `docs/${name}`),
+  ].filter((name) => name.endsWith('.md'));
+  const anchorsOf = (page) =>
+    Array.from(read(page).matchAll(/^#+ (.*)/gm), ([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const broken = pages.flatMap((page) =>
+    Array.from(read(page).matchAll(/\]\((?!http)([^)#]*)#?([^)]*)\)/g))
+      .filter(([, path, anchor]) => {
+        const target = path ? join(dirname(page), path) : page;
+        return !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor));
+      })
+      .map(([link]) => `${page}: ${link}`),
+  );
+  expect(broken).toEqual([]);
+});

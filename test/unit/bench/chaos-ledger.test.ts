@@ -1,0 +1,69 @@
+import { expect, test } from '@jest/globals';
+import { judge, problemsIn } from '../../../bench/chaos/ledger.js';
+
+const partsOf = (numbers) => numbers.map((number) => ({ text: String(number) }));
+const call = (step, seq, pid = 1) => ({ step, seq, pid, taskId: 't', id: `e${seq}` });
+const handled = (seqs, pid?) => seqs.flatMap((seq) => [call('begun', seq, pid), call('done', seq, pid)]);
+
+/** A task of the chunks 0 to 2 and the end, 3. Each option doctors one thing. */
+function verdictOn({ logged = [0, 1, 2, 3], recorded, unacknowledged = [], calls, outlasted } = {}) {
+  const pushes = [0, 1, 2, 3].map((each) => ({
+    isPart: each < 3,
+    acknowledged: !unacknowledged.includes(each),
+  }));
+  const events = logged.map((number, index) => ({
+    id: `e${index + 1}`,
+    seq: index + 1,
+    ...(number === 3
+      ? { type: 'task.completed', status: { message: { parts: partsOf([3]) } } }
+      : { type: 'artifact.updated', artifact: { parts: partsOf([number]) } }),
+  }));
+  const parts = partsOf(recorded ?? logged.filter((number) => number !== 3));
+  const tasks = [{ taskId: 't', pushes, events, record: { state: 'completed', artifacts: [{ parts }] } }];
+  return judge({ tasks, calls: calls ?? handled(events.map(({ seq }) => seq)), outlasted });
+}
+
+const LATE_REPEAT = [...handled([1, 2, 3, 4]), ...handled([2], 7)];
+
+test.each([
+  ['a faultless task', {}],
+  ['an unacknowledged push that is absent', { logged: [0, 2, 3], unacknowledged: [1] }],
+  ['an unacknowledged push that was stored late', { logged: [0, 2, 3, 1], unacknowledged: [1] }],
+  ['a redelivery', { calls: [call('begun', 1), ...handled([1, 2, 2, 3, 4])] }],
+  ['one late repeat by a process that was frozen', { calls: LATE_REPEAT, outlasted: [7] }],
+])('the ledger passes %s', (_name, doctored) => {
+  expect(problemsIn(verdictOn(doctored))).toEqual([]);
+});
+
+test.each([
+  ['a push that is in no event', { logged: [0, 2, 3], recorded: [0, 1, 2] }, ['lost']],
+  ['a chunk that the record lacks', { recorded: [0, 2] }, ['lost']],
+  ['a doubled chunk', { recorded: [0, 1, 1, 2] }, ['appliedTwice']],
+  ['a doubled unacknowledged push', { logged: [0, 1, 2, 1, 3], unacknowledged: [1] }, ['appliedTwice']],
+  ['swapped pushes', { logged: [0, 2, 1, 3] }, ['outOfOrder']],
+  ['an unacknowledged push ahead of its turn', { logged: [0, 2, 1, 3], unacknowledged: [2] }, ['outOfOrder']],
+  ['a push that nobody sent', { logged: [0, 1, 2, 9, 3] }, ['invented']],
+  ['two terminal events', { logged: [0, 1, 2, 3, 3] }, ['appliedTwice', 'wrongEnding']],
+  ['no terminal event', { logged: [0, 1, 2] }, ['lost', 'wrongEnding']],
+  ['a handler that never finished', { calls: [...handled([1, 2, 3]), call('begun', 4)] }, ['neverDelivered']],
+  ['swapped deliveries', { calls: handled([1, 3, 2, 4]) }, ['outOfOrder']],
+  [
+    'a changed event id',
+    { calls: [...handled([1, 2, 3, 4]), { ...call('begun', 4), id: 'x' }] },
+    ['invented'],
+  ],
+  ['a late repeat with no freeze', { calls: LATE_REPEAT, outlasted: [8] }, ['outOfOrder']],
+  [
+    'two late repeats for one freeze',
+    { calls: [...LATE_REPEAT, ...handled([3], 7)], outlasted: [7] },
+    ['outOfOrder'],
+  ],
+])('the ledger fails %s', (_name, doctored, kinds) => {
+  const { findings } = verdictOn(doctored);
+  expect(Object.keys(findings).filter((kind) => findings[kind].length > 0)).toEqual(kinds);
+});
+
+test('the ledger counts redeliveries, and unacknowledged pushes that were stored', () => {
+  const { counts } = verdictOn({ unacknowledged: [1], calls: handled([1, 1, 2, 3, 4]) });
+  expect(counts).toMatchObject({ acknowledged: 3, storedUnacknowledged: 1, redeliveries: 1 });
+});
