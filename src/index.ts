@@ -1,26 +1,19 @@
-export { InboxError, NonRetryableError, RequestError, type ErrorCode } from './support/errors.js';
+export { InboxError, NonRetryableError, type ErrorCode } from './support/errors.js';
+export { RequestError } from './requests/errors.js';
 export { createInbox } from './library/create-inbox.js';
 export { textOf } from './protocol/text.js';
 
-export type {
-  AgentConfig,
-  AgentRecord,
-  Content,
-  ReplyOptions,
-  SendOptions,
-  TaskOptions,
-  WaitOptions,
-  WebhookCredentials,
-  WebhookRecord,
-} from './agents/types.js';
-export type { InboxOptions } from './config/options.js';
+export type { AgentRecord, WebhookCredentials, WebhookRecord } from './agents/types.js';
+export type { AgentConfig } from './config/agent.js';
+export type { Content, ReplyOptions, SendOptions, TaskOptions, WaitOptions } from './requests/options.js';
+export type { Page, PageOptions } from './support/paging.js';
+export type { InboxOptions, RetryOptions } from './config/options.js';
 export type { HandlerContext, Handlers, Inbox } from './library/inbox.js';
 export type { Artifact, Message, Part, TaskState, TaskStatus } from './protocol/model.js';
 export type { NotificationFilter, Overview, StreamItem, StreamOptions, TaskFilter } from './queries/types.js';
 export type {
   DeadLetter,
   DeliveryProgress,
-  RetryOptions,
   SubscribeOptions,
   SubscriberConfig,
   SubscriberRecord,
@@ -30,8 +23,6 @@ export type { EventPattern, EventType, InboxEvent } from './tasks/events.js';
 export type {
   ContextRecord,
   NotificationRecord,
-  Page,
-  PageOptions,
   RequestRecord,
   SentRequest,
   TaskRecord,

@@ -1,17 +1,18 @@
 import { createLogger } from './config/logger.js';
 import type { InboxOptions, Logger } from './config/options.js';
+import { parseRedisUrl, type RedisAddress } from './config/redis-url.js';
 import { Secrets } from './config/secrets.js';
 import { requireInProduction, type Settings } from './config/settings.js';
 import { Intake } from './intake/intake.js';
-import { Floor } from './support/floor.js';
-import { Metrics } from './support/metrics.js';
-import { Presence } from './redis/stores/presence.js';
-import { parseRedisUrl, type RedisAddress } from './config/redis-url.js';
 import { Database } from './redis/connection/database.js';
 import { startEmbeddedRedis } from './redis/connection/embedded-server.js';
+import { throughOutage } from './redis/connection/outage.js';
 import { Store } from './redis/store.js';
+import { Presence } from './redis/stores/presence.js';
 import { withDeadline } from './support/async.js';
+import { Floor } from './support/floor.js';
 import { stopAll, type Running } from './support/loop.js';
+import { Metrics } from './support/metrics.js';
 
 /** What every feature works with. */
 export interface Runtime {
@@ -82,4 +83,10 @@ export async function openRuntime(
     running,
     close: () => (closed ??= close()),
   };
+}
+
+/** Runs `work` as soon as Redis is there, and again for as long as it fails for want of Redis. */
+export async function onceRedisAnswers<T>({ store, closing }: Runtime, work: () => Promise<T>): Promise<T> {
+  await store.db.opened;
+  return throughOutage(work, closing);
 }

@@ -1,54 +1,39 @@
-import { WaitingError, type Job } from 'bullmq';
-import { markAnswered } from '../src/requests/ledger.js';
 import { faultReporter } from '../src/config/logger.js';
-import { InboxError } from '../src/support/errors.js';
-import { followersOf } from '../src/redis/queue/next-jobs.js';
 import type { PartitionKeys } from '../src/redis/connection/keys.js';
-import { isOutage } from '../src/redis/connection/outage.js';
-import type { JobData } from '../src/redis/queue/queues.js';
-import { requestKey } from '../src/redis/stores/requests.js';
+import { isPassing } from '../src/redis/connection/outage.js';
 import { isDamaged } from '../src/redis/connection/scripts.js';
+import type { Applier } from '../src/redis/queue/queues.js';
 import type { Store } from '../src/redis/store.js';
-import type { ReadRequest, StoredSubject } from '../src/redis/stores/subjects/read.js';
 import type { Commit } from '../src/redis/stores/subjects/commit.js';
+import type { ReadRequest, StoredSubject } from '../src/redis/stores/subjects/read.js';
 import type { Runtime } from '../src/runtime.js';
-import { sleep } from '../src/support/async.js';
 import type { Running } from '../src/support/loop.js';
 import { groupBy } from '../src/support/objects.js';
 import { messageOf } from '../src/support/text.js';
 import { agentOf, subjectOf, type Arrival } from '../src/tasks/arrival.js';
 import { withKeys, type KeyedArrival } from '../src/tasks/dedupe-keys.js';
 import type { Circumstances, Judgement, Origin } from '../src/tasks/draft.js';
-import { fold, toNotification, type Change } from '../src/tasks/fold.js';
+import { fold, toNotification, type Change, type RequestLinks } from '../src/tasks/fold.js';
 import { partsNeeded } from '../src/tasks/rules.js';
-
-const RETRY_MS = 200;
-
-/** A fault of the moment, which says nothing about the arrival. */
-const isPassing = (error: unknown): boolean =>
-  isOutage(error) || (error instanceof InboxError && error.code === 'closed');
 
 function readRequest(subject: string, arrivals: KeyedArrival[]): ReadRequest {
   const needs = arrivals.map(partsNeeded);
   return {
     subject,
-    keys: arrivals.flatMap((each) => each.deliveryKeys.concat(each.statusKeys, each.contentKeys)),
+    dedupeKeys: arrivals.flatMap((each) => each.receiptKeys.concat(each.statusKeys, each.contentKeys)),
     parts: needs.includes('all') ? 'all' : [...new Set(needs.flat())],
   };
 }
 
 /** The requests that began these arrivals' task, unless the task already knows its own. */
 async function originsOf(
-  store: Store,
-  { head }: StoredSubject,
+  links: RequestLinks,
+  { head, subject }: StoredSubject,
   arrivals: Arrival[],
 ): Promise<Map<string, Origin> | undefined> {
-  const keys = arrivals.flatMap(({ agent, messageId }) =>
-    messageId === undefined ? [] : [requestKey(agent, messageId)],
-  );
-  if (keys.length === 0 || head?.task?.messageId !== undefined) return undefined;
-  const requests = await store.requests.getMany([...new Set(keys)]);
-  return new Map(requests.map(({ record, terms }) => [record.messageId, { ...record, terms }]));
+  if (head?.task?.messageId !== undefined) return undefined;
+  const messageIds = arrivals.flatMap(({ messageId }) => messageId ?? []);
+  return messageIds.length > 0 ? links.originsOf(agentOf(subject), [...new Set(messageIds)]) : undefined;
 }
 
 async function agentFor(
@@ -60,17 +45,6 @@ async function agentFor(
   const hasChanged = arrivals.some(({ update }) => update.kind === 'agent-changed');
   const agent = hasChanged ? await agents.reload(name) : (agents.peek(name) ?? (await agents.cached(name)));
   return agent ?? { deleted: true };
-}
-
-/** Comes before the commit: afterwards, a crash would leave no trace that this was still to do. */
-async function settleRequests(store: Store, { answered, head }: Change): Promise<void> {
-  const { agent, taskId, contextId } = head.about;
-  for (const { messageId, arrival } of answered) {
-    const message = arrival.update.kind === 'message' ? arrival.update.message : undefined;
-    // A pushed message may be followed by a task, so it settles only a request whose response never came.
-    const onlyIf = message && arrival.source === 'push' ? 'unknown' : undefined;
-    await markAnswered(store, { agent, messageId }, { taskId, contextId, message }, onlyIf);
-  }
 }
 
 function report({ log, metrics }: Runtime, { head, events, notifications }: Change): void {
@@ -107,7 +81,12 @@ async function logUnapplied(
 }
 
 /** Read, decide, commit. A subject that another writer changed meanwhile goes round again. */
-async function applyBatch(runtime: Runtime, keys: PartitionKeys, arrivals: Arrival[]): Promise<void> {
+async function applyBatch(
+  runtime: Runtime,
+  links: RequestLinks,
+  keys: PartitionKeys,
+  arrivals: Arrival[],
+): Promise<void> {
   const { store } = runtime;
   const pending = groupBy(arrivals.map(withKeys), subjectOf);
   while (pending.size > 0) {
@@ -121,10 +100,11 @@ async function applyBatch(runtime: Runtime, keys: PartitionKeys, arrivals: Arriv
       if (stored.erased)
         await logUnapplied(runtime, keys, own, { verdict: 'stale', reason: 'the task was erased' });
       const agent = await agentFor(store, agentOf(stored.subject), own);
-      const origins = await originsOf(store, stored, own);
+      const origins = await originsOf(links, stored, own);
       const change = stored.erased ? undefined : fold(stored, own, { now: store.db.now(), agent, origins });
       if (!change) pending.delete(stored.subject);
-      else if (change.answered.length > 0) await settleRequests(store, change);
+      // Before the commit: afterwards, a crash would leave no trace that this was still to do.
+      else if (change.answered.length > 0) await links.noteAnswers(change);
       return change ? [{ stored, change }] : [];
     };
     const commits = (await Promise.all(read.map(decide))).flat();
@@ -142,11 +122,12 @@ async function applyBatch(runtime: Runtime, keys: PartitionKeys, arrivals: Arriv
 /** If the batch fails, each arrival is tried alone. Resolves to those that cannot be applied. */
 async function applyOrIsolate(
   runtime: Runtime,
+  links: RequestLinks,
   keys: PartitionKeys,
   arrivals: Arrival[],
 ): Promise<Arrival[]> {
   try {
-    await applyBatch(runtime, keys, arrivals);
+    await applyBatch(runtime, links, keys, arrivals);
     return [];
   } catch (error) {
     if (isPassing(error)) throw error;
@@ -161,36 +142,21 @@ async function applyOrIsolate(
       return arrivals;
     }
     const bad: Arrival[] = [];
-    for (const arrival of arrivals) bad.push(...(await applyOrIsolate(runtime, keys, [arrival])));
+    for (const arrival of arrivals) bad.push(...(await applyOrIsolate(runtime, links, keys, [arrival])));
     return bad;
   }
 }
 
-async function runJob(runtime: Runtime, job: Job<JobData>, keys: PartitionKeys): Promise<void> {
-  if ('sweep' in job.data) return runtime.store.schedule.sweep(keys, job.data.sweep);
-  const followers = await followersOf(runtime.store.db, keys, job);
-  const bad = await applyOrIsolate(runtime, keys, [...job.data.arrivals, ...followers.arrivals]);
-  // They stay in BullMQ's failed set, from where they can be retried.
-  if (bad.length > 0) await job.updateData({ arrivals: bad });
-  await followers.absorb();
-  if (bad.length > 0) throw new Error(`${bad.length} arrivals could not be applied`);
-}
-
 /** The only writer of task records. */
-export function startApplying(runtime: Runtime): Running {
-  const onError = faultReporter(runtime.log, 'Cannot apply pushes; trying again');
-  return runtime.store.queues.work(async (job, keys) => {
-    // Retried in place: BullMQ's own retries go to the back of the queue, which would reorder pushes.
-    for (;;) {
-      try {
-        return await runJob(runtime, job, keys);
-      } catch (error) {
-        if (!isPassing(error)) throw error;
-        // Leaves the job active, so that it stalls and goes to the next worker first.
-        if (runtime.closing.aborted) throw new WaitingError();
-        onError(error);
-        await sleep(RETRY_MS, runtime.closing);
-      }
-    }
-  }, onError);
+export function startApplying(runtime: Runtime, links: RequestLinks): Running {
+  const { queues, schedule } = runtime.store;
+  const applier: Applier = {
+    apply: (keys, arrivals) => applyOrIsolate(runtime, links, keys, arrivals),
+    sweep: (keys, sweep) => schedule.sweep(keys, sweep),
+  };
+  return queues.work(
+    applier,
+    runtime.closing,
+    faultReporter(runtime.log, 'Cannot apply pushes; trying again'),
+  );
 }

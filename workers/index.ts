@@ -1,14 +1,18 @@
+import { requestLinks } from '../src/requests/ledger.js';
 import type { Runtime } from '../src/runtime.js';
 import { stopAll, type Running } from '../src/support/loop.js';
 import { startApplying } from './apply.js';
 import { startCallbacks } from './deliver.js';
 import { startReconciling } from './reconcile.js';
-import { startRetention } from '../src/retention/expire.js';
+import { startRetention } from './retention.js';
 
 /** Everything that the `worker` role does. Redis must have been opened. */
 export function startWorkers(runtime: Runtime): Running {
-  const running = [startApplying, startReconciling, startCallbacks, startRetention].map((start) =>
-    start(runtime),
-  );
+  const running = [
+    startApplying(runtime, requestLinks(runtime)),
+    startReconciling(runtime),
+    startCallbacks(runtime),
+    startRetention(runtime),
+  ];
   return { stop: () => stopAll(running) };
 }

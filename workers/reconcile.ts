@@ -1,6 +1,6 @@
-import { Fetcher } from '../src/recovery/fetcher.js';
-import { markAbandoned } from '../src/requests/ledger.js';
 import { faultReporter } from '../src/config/logger.js';
+import { Fetcher } from '../src/recovery/fetcher.js';
+import { takeOverDueRequests } from '../src/requests/ledger.js';
 import type { Runtime } from '../src/runtime.js';
 import { Loop, stopAll, type Running } from '../src/support/loop.js';
 import { taskNotice } from '../src/tasks/arrival.js';
@@ -13,8 +13,7 @@ async function fireTimers(runtime: Runtime): Promise<void> {
   const { store, intake } = runtime;
   const subjects = await store.schedule.takeTimers(BATCH);
   await Promise.all(subjects.map((subject) => intake.submit(taskNotice(subject, 'tick'))));
-  const requests = await store.requests.getMany(await store.requests.takeDue(BATCH));
-  await Promise.all(requests.map(({ record }) => markAbandoned(runtime, record)));
+  await takeOverDueRequests(runtime, BATCH);
 }
 
 export function startReconciling(runtime: Runtime): Running {

@@ -1,15 +1,15 @@
-import { InboxError } from '../support/errors.js';
-import { idInEntry } from '../redis/stores/indexes.js';
+import { agentConfigSchema, type AgentConfig } from '../config/agent.js';
 import type { Store, StoredAgent } from '../redis/store.js';
+import { idInEntry } from '../redis/stores/indexes.js';
+import type { AgentStats } from '../redis/stores/notifications/counters.js';
 import type { Runtime } from '../runtime.js';
+import { InboxError } from '../support/errors.js';
 import { compact } from '../support/objects.js';
-import { pageInMemory } from '../support/paging.js';
+import { pageInMemory, type Page, type PageOptions } from '../support/paging.js';
 import { isoTime } from '../support/text.js';
 import { nameSchema, validate } from '../support/validate.js';
 import { taskNotice } from '../tasks/arrival.js';
-import type { Page, PageOptions } from '../tasks/records.js';
-import { agentConfigSchema } from './schemas.js';
-import type { AgentConfig, AgentRecord, AgentStats } from './types.js';
+import type { AgentRecord } from './types.js';
 
 const ownerOf = (name: string): string => `agent ${name}`;
 

@@ -1,19 +1,24 @@
 import { randomBytes } from 'node:crypto';
+import { z } from 'zod';
 import { hashToken } from '../config/secrets.js';
 import { localUrl, requireInProduction } from '../config/settings.js';
-import { InboxError } from '../support/errors.js';
 import type { StoredAgent } from '../redis/store.js';
 import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
+import { InboxError } from '../support/errors.js';
 import { randomId } from '../support/ids.js';
 import { compact } from '../support/objects.js';
-import { pageSchema } from '../support/paging.js';
+import { pageSchema, type Page, type PageOptions } from '../support/paging.js';
 import { isoTime } from '../support/text.js';
 import { idSchema, validate } from '../support/validate.js';
-import type { Page, PageOptions } from '../tasks/records.js';
 import { requireAgent } from './registry.js';
-import { rotateOptionsSchema, webhookOptionsSchema } from './schemas.js';
 import type { WebhookCredentials, WebhookRecord } from './types.js';
+
+export const webhookOptionsSchema = z.strictObject({ scope: z.enum(['task', 'agent']).optional() });
+
+export const rotateOptionsSchema = z.strictObject({
+  overlapMs: z.int().min(0).max(31_536_000_000).optional(),
+});
 
 const DEFAULT_OVERLAP_MS = 86_400_000;
 const MAX_TOKENS = 10;

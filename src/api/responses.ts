@@ -1,10 +1,12 @@
 import { z } from 'zod';
-import { agentConfigSchema, partSchema } from '../agents/schemas.js';
 import type { AgentRecord, WebhookCredentials, WebhookRecord } from '../agents/types.js';
-import type { ErrorCode } from '../support/errors.js';
+import { agentConfigSchema } from '../config/agent.js';
 import { TASK_STATES, type Artifact, type Message } from '../protocol/model.js';
 import type { Overview } from '../queries/types.js';
+import { partSchema } from '../requests/options.js';
 import type { DeliveryProgress, SubscriberRecord } from '../subscribers/types.js';
+import type { ErrorCode } from '../support/errors.js';
+import type { Page } from '../support/paging.js';
 import { EVENT_PATTERNS, EVENT_TYPES } from '../tasks/events.js';
 import {
   REQUEST_STATUSES,
@@ -12,7 +14,6 @@ import {
   VERDICTS,
   type ContextRecord,
   type NotificationRecord,
-  type Page,
   type RequestRecord,
   type TaskRecord,
 } from '../tasks/records.js';

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
-import { InboxError, RequestError } from '../support/errors.js';
+import { RequestError } from '../requests/errors.js';
+import { InboxError } from '../support/errors.js';
 import { messageOf, printable } from '../support/text.js';
 import { note, printJson } from './output.js';
 import { createProgram } from './program.js';

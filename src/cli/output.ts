@@ -1,7 +1,8 @@
 import type { Part } from '../protocol/model.js';
+import type { Page } from '../support/paging.js';
 import { printable, printableJson, truncate } from '../support/text.js';
 import type { InboxEvent } from '../tasks/events.js';
-import type { Page, TaskRecord } from '../tasks/records.js';
+import type { TaskRecord } from '../tasks/records.js';
 
 type Cell = string | number | undefined;
 

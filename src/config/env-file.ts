@@ -1,29 +1,30 @@
 import { readFileSync } from 'node:fs';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { parse } from 'dotenv';
 import { InboxError } from '../support/errors.js';
-import { decodeText } from '../support/text.js';
+import { UNDECODABLE } from '../support/text.js';
 
 export type Environment = Record<string, string | undefined>;
 
-function readBytes(path: string): Buffer | undefined {
+/** Reads UTF-8, or UTF-16 as Windows tools save it. Empty if there is no such file. */
+export function readEnvText(path: string): string {
   try {
-    return readFileSync(path);
+    return legacyHookDecode(readFileSync(path));
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     // Python projects often name their virtual environment's folder `.env`.
-    if (code === 'ENOENT' || code === 'EISDIR') return undefined;
+    if (code === 'ENOENT' || code === 'EISDIR') return '';
     throw new InboxError('invalid_setting', `${path}: cannot be read (${code})`);
   }
 }
 
-/** The settings in a `.env` file, however an editor saved it. None if there is no such file. */
 export function readEnvFile(path = '.env'): Environment {
-  const bytes = readBytes(path);
-  if (!bytes) return {};
-  try {
-    return parse(decodeText(bytes));
-  } catch {
-    // A legacy code page, most likely in a comment.
-    return parse(bytes.toString('latin1'));
-  }
+  return parse(readEnvText(path));
+}
+
+/** A problem for each value that was saved in a legacy code page. */
+export function undecodable(env: Environment): string[] {
+  return Object.keys(env)
+    .filter((name) => env[name]?.includes(UNDECODABLE))
+    .map((name) => `${name} has a character that is not UTF-8; save .env as UTF-8`);
 }

@@ -46,3 +46,10 @@ export interface InboxOptions {
   /** A check of your own, such as a vendor's HMAC, run after the built-in ones. False answers 401; a throw, 503. */
   verify?: (push: PushToVerify) => boolean | Promise<boolean>;
 }
+
+export interface RetryOptions {
+  /** Tries in all, the first included. Default 100, which takes about a day. */
+  attempts?: number;
+  /** The first pause. Each is twice the last, up to 15 minutes. Default 1 s. */
+  delayMs?: number;
+}

@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import { InboxError } from '../support/errors.js';
-import { parseRedisUrl, REDIS_URL_FORMS } from './redis-url.js';
 import { httpUrlSchema } from '../support/validate.js';
-import { readEnvFile, type Environment } from './env-file.js';
+import { readEnvFile, undecodable, type Environment } from './env-file.js';
 import type { InboxOptions } from './options.js';
+import { parseRedisUrl, REDIS_URL_FORMS } from './redis-url.js';
 
 interface Definition<T> {
   name: string;
@@ -122,6 +122,7 @@ export function readSettings(
     const option = options[key as keyof InboxOptions];
     const value = option ?? cleaned(env[name]);
     if (value === undefined) continue;
+    if (option === undefined) problems.push(...undecodable({ [name]: env[name] }));
     const result = schema.safeParse(value);
     if (result.success) given[key] = result.data;
     // The value is not shown: it may be a secret that landed in the wrong place.

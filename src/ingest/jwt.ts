@@ -1,7 +1,7 @@
 import { errors, jwtVerify, type JWTPayload, type JWTVerifyGetKey, type JWTVerifyOptions } from 'jose';
-import type { JwtConfig } from '../agents/types.js';
-import { InboxError } from '../support/errors.js';
+import type { JwtConfig } from '../config/agent.js';
 import type { Runtime } from '../runtime.js';
+import { InboxError } from '../support/errors.js';
 import { messageOf } from '../support/text.js';
 import { KeySet } from './jwks.js';
 

@@ -1,29 +1,25 @@
 import type { IncomingMessage } from 'node:http';
 import type { JWTPayload } from 'jose';
+import { LRUCache } from 'lru-cache';
 import { faultReporter } from '../config/logger.js';
-import { InboxError } from '../support/errors.js';
-import { BodyReader, type Body } from '../support/http/body.js';
-import { asInboxError } from '../support/http/problem.js';
 import { readJson } from '../protocol/json.js';
 import type { Update } from '../protocol/model.js';
 import { parseUpdate } from '../protocol/parse.js';
+import { MissedPushes } from '../recovery/sweeps.js';
 import { unavailable } from '../redis/connection/database.js';
 import type { StoredAgent } from '../redis/store.js';
 import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
 import { withDeadline } from '../support/async.js';
+import { InboxError } from '../support/errors.js';
+import { BodyReader, type Body } from '../support/http/body.js';
+import { asInboxError } from '../support/http/problem.js';
 import { RateLimit } from '../support/rate-limit.js';
 import { messageOf } from '../support/text.js';
 import { newArrival, type Arrival } from '../tasks/arrival.js';
 import { JwtVerifier, unauthorized } from './jwt.js';
 import { Rejections } from './rejections.js';
-import {
-  deliveryIdOf,
-  verifyBodyHash,
-  verifyCredentials,
-  verifyTaskClaim,
-  WRONG_CREDENTIALS,
-} from './verify.js';
+import { pushIdOf, verifyBodyHash, verifyCredentials, verifyTaskClaim, WRONG_CREDENTIALS } from './verify.js';
 
 /** Senders wait for our answer inside their task, some for only five seconds. */
 const REDIS_DEADLINE_MS = 1800;
@@ -40,8 +36,12 @@ export class Receiver {
   readonly #runtime: Runtime;
   readonly #bodies: BodyReader;
   readonly #jwts: JwtVerifier;
-  readonly #rateLimits = new Map<string, RateLimit>();
+  readonly #rateLimits = new LRUCache<string, RateLimit>({
+    max: MAX_RATE_LIMITS,
+    memoMethod: () => new RateLimit(),
+  });
   readonly #rejections: Rejections;
+  readonly #missed: MissedPushes;
   readonly #report: (error: unknown) => void;
 
   constructor(runtime: Runtime) {
@@ -50,7 +50,8 @@ export class Receiver {
     this.#jwts = new JwtVerifier(runtime);
     this.#rejections = new Rejections(runtime);
     this.#report = faultReporter(runtime.log, 'Could not take a push');
-    runtime.running.add(this.#rejections);
+    this.#missed = new MissedPushes(runtime);
+    runtime.running.add(this.#rejections).add(this.#missed);
   }
 
   /** Resolves to the receipt id, once Redis has the push. */
@@ -66,7 +67,9 @@ export class Receiver {
       return await this.#bodies.read(request, (body) => this.#accept(request, body, webhook, claims));
     } catch (thrown) {
       const error = asInboxError(thrown, this.#report);
-      this.#rejections.add(error, known, verified && error.code !== 'unauthorized');
+      const isGenuine = verified && error.code !== 'unauthorized';
+      this.#rejections.add(error, known, isGenuine);
+      if (known && (isGenuine || error.code === 'keys_unavailable')) this.#missed.add(known);
       throw error;
     }
   }
@@ -99,10 +102,7 @@ export class Receiver {
   #spendRateLimit(webhookId: string): void {
     const { rateLimit } = this.#runtime.settings;
     if (rateLimit === 0) return;
-    if (this.#rateLimits.size >= MAX_RATE_LIMITS) this.#rateLimits.clear();
-    let limit = this.#rateLimits.get(webhookId);
-    if (!limit) this.#rateLimits.set(webhookId, (limit = new RateLimit()));
-    if (limit.take(rateLimit)) return;
+    if (this.#rateLimits.memo(webhookId).take(rateLimit)) return;
     throw new InboxError(
       'rate_limited',
       `This webhook is over its limit of ${rateLimit} pushes a second (INBOX_RATE_LIMIT)`,
@@ -123,7 +123,7 @@ export class Receiver {
     const arrival = newArrival(webhook.agent, 'push', update);
     arrival.webhookId = webhook.id;
     arrival.messageId = webhook.messageId;
-    arrival.deliveryId = deliveryIdOf(request.headers, claims);
+    arrival.pushId = pushIdOf(request.headers, claims);
     await inTime(this.#enqueue(arrival, update, webhook, body.bytes.length));
     return arrival.id;
   }

@@ -1,13 +1,12 @@
 import { faultReporter } from '../config/logger.js';
-import type { InboxError } from '../support/errors.js';
 import type { Tally } from '../redis/stores/notifications/log.js';
 import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
+import type { InboxError } from '../support/errors.js';
 import { uniqueId } from '../support/ids.js';
 import { Loop, type Running } from '../support/loop.js';
 import { RateLimit } from '../support/rate-limit.js';
 import { isoTime, truncate } from '../support/text.js';
-import { newArrival } from '../tasks/arrival.js';
 import type { NotificationRecord } from '../tasks/records.js';
 
 const FLUSH_MS = 100;
@@ -15,10 +14,9 @@ const ENTRIES_PER_SECOND = 50;
 const LOG_LINES_PER_SECOND = 5;
 /** While Redis is away, no more than this many entries wait. */
 const MAX_WAITING = 200;
-const SWEEP_PAUSE_MS = 5000;
 
-/** One kind of rejection, all counted and some logged, so that a flood costs little. */
-class Ledger {
+/** Counts every rejection of one kind but logs only some, so that a flood costs little. */
+class Sampler {
   readonly #entries = new RateLimit();
   readonly #lines = new RateLimit();
   #logged: Tally[] = [];
@@ -44,16 +42,13 @@ class Ledger {
   }
 }
 
-/** Records refused pushes. Agents do not retry, so a verified one also has its tasks fetched. */
+/** Counts and logs refused pushes. */
 export class Rejections implements Running {
   readonly #runtime: Runtime;
-  readonly #verified = new Ledger();
-  readonly #unverified = new Ledger();
-  /** Webhooks whose verified push was refused, by id. */
-  readonly #missed = new Map<string, StoredWebhook>();
+  readonly #verified = new Sampler();
+  readonly #unverified = new Sampler();
   readonly #loop: Loop;
   readonly #report: (error: unknown) => void;
-  #sweptAt = -Infinity;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
@@ -78,7 +73,6 @@ export class Rejections implements Running {
         'Rejected a push',
       );
     }
-    if (webhook && (verified || error.code === 'keys_unavailable')) this.#missed.set(webhook.id, webhook);
   }
 
   async #flush(): Promise<void> {
@@ -87,28 +81,6 @@ export class Rejections implements Running {
     const [verified, unverified] = [this.#verified.take(), this.#unverified.take()];
     if (verified.length > 0) await notifications.record(verified, db.partitions[0]);
     if (unverified.length > 0) await notifications.record(unverified);
-    if (this.#missed.size > 0 && performance.now() - this.#sweptAt > SWEEP_PAUSE_MS)
-      await this.#fetchMissed();
-  }
-
-  async #fetchMissed(): Promise<void> {
-    const { store, intake } = this.#runtime;
-    this.#sweptAt = performance.now();
-    const webhooks = [...this.#missed.values()];
-    const agents = new Set(webhooks.filter(({ taskId }) => taskId === undefined).map(({ agent }) => agent));
-    const tasks = webhooks.filter(({ agent }) => !agents.has(agent));
-    this.#missed.clear();
-    try {
-      await Promise.all([
-        ...[...agents].map((agent) => store.queues.addSweep({ agent })),
-        ...tasks.map(({ agent, taskId }) =>
-          intake.submit(newArrival(agent, 'inbox', { kind: 'missed', taskId })),
-        ),
-      ]);
-    } catch (error) {
-      this.#report(error);
-      for (const webhook of webhooks) this.#missed.set(webhook.id, webhook);
-    }
   }
 
   async stop(): Promise<void> {

@@ -1,11 +1,11 @@
 import { hash } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import type { JWTPayload } from 'jose';
-import type { JwtConfig } from '../agents/types.js';
+import type { JwtConfig } from '../config/agent.js';
 import { bearerToken, tokenMatches } from '../config/secrets.js';
-import type { Body } from '../support/http/body.js';
 import type { Update } from '../protocol/model.js';
 import type { StoredWebhook } from '../redis/stores/webhooks.js';
+import type { Body } from '../support/http/body.js';
 import { unauthorized, type JwtVerifier } from './jwt.js';
 
 const TOKEN_HEADERS = ['x-a2a-notification-token', 'a2a-notification-token'];
@@ -65,11 +65,8 @@ export function verifyTaskClaim({ taskId }: JWTPayload, update: Update): void {
     throw unauthorized("The JWT's taskId is not the body's");
 }
 
-/** The sender's own id for a delivery. A `jti` counts only if its JWT is tied to this body. */
-export function deliveryIdOf(
-  headers: IncomingHttpHeaders,
-  claims: JWTPayload | undefined,
-): string | undefined {
+/** The sender's own id for a push. A `jti` counts only if its JWT is tied to this body. */
+export function pushIdOf(headers: IncomingHttpHeaders, claims: JWTPayload | undefined): string | undefined {
   const id =
     headers['idempotency-key'] ||
     headers['webhook-id'] ||

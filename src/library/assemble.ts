@@ -1,16 +1,16 @@
-import { refine, reply, send } from '../requests/conversation.js';
 import { deleteAgent, getAgent, listAgents, setAgent } from '../agents/registry.js';
-import { cancelTask, syncTask, watchTask } from '../requests/remote-tasks.js';
-import { eraseTask } from '../retention/erase.js';
-import { getRequest, listRequests } from '../requests/ledger.js';
-import { waitFor } from '../requests/wait.js';
 import { createWebhook, deleteWebhook, listWebhooks, rotateWebhook } from '../agents/webhooks.js';
 import { getContext } from '../queries/contexts.js';
 import { renderMetrics } from '../queries/gauges.js';
 import { listNotifications } from '../queries/notifications.js';
 import { getOverview } from '../queries/overview.js';
+import { getRequest, listRequests } from '../queries/requests.js';
 import { streamEvents } from '../queries/stream.js';
 import { getTask, listDeliveries, listEvents, listTaskRequests, listTasks } from '../queries/tasks.js';
+import { refine, reply, send } from '../requests/conversation.js';
+import { cancelTask, syncTask, watchTask } from '../requests/remote-tasks.js';
+import { waitFor } from '../requests/wait.js';
+import { eraseTask } from '../retention/erase.js';
 import type { Runtime } from '../runtime.js';
 import { listDeadLetters, resolveDeadLetters } from '../subscribers/dead-letters.js';
 import {

@@ -1,15 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type {
-  AgentConfig,
-  AgentRecord,
-  Content,
-  ReplyOptions,
-  SendOptions,
-  TaskOptions,
-  WaitOptions,
-  WebhookCredentials,
-  WebhookRecord,
-} from '../agents/types.js';
+import type { AgentRecord, WebhookCredentials, WebhookRecord } from '../agents/types.js';
+import type { AgentConfig } from '../config/agent.js';
 import type {
   ContentOption,
   NotificationFilter,
@@ -18,21 +9,21 @@ import type {
   StreamOptions,
   TaskFilter,
 } from '../queries/types.js';
+import type { Content, ReplyOptions, SendOptions, TaskOptions, WaitOptions } from '../requests/options.js';
 import type {
-  SubscriberConfig,
   DeadLetter,
   DeadLetterSelection,
   DeliveryProgress,
   SubscribeOptions,
+  SubscriberConfig,
   SubscriberRecord,
   Subscription,
 } from '../subscribers/types.js';
+import type { Page, PageOptions } from '../support/paging.js';
 import type { EventPattern, InboxEvent } from '../tasks/events.js';
 import type {
   ContextRecord,
   NotificationRecord,
-  Page,
-  PageOptions,
   RequestRecord,
   SentRequest,
   TaskRecord,

@@ -1,29 +1,9 @@
 import type { Router } from 'express';
 import { startWorkers } from '../../workers/index.js';
-import { faultReporter } from '../config/logger.js';
-import type { FetchTier } from '../tasks/head.js';
 import { createWebhookRouter } from '../ingest/router.js';
-import { throughOutage } from '../redis/connection/outage.js';
-import type { Runtime } from '../runtime.js';
+import { sweepAfterOutages } from '../recovery/sweeps.js';
+import { onceRedisAnswers, type Runtime } from '../runtime.js';
 import { messageOf } from '../support/text.js';
-
-/** Runs `work` as soon as Redis is there, and again for as long as it fails for want of Redis. */
-export async function onceRedisAnswers<T>({ store, closing }: Runtime, work: () => Promise<T>): Promise<T> {
-  await store.db.opened;
-  return throughOutage(work, closing);
-}
-
-/** Agents do not retry, so after any spell without ingest, workers or Redis, every open task is fetched. */
-function sweepAfterOutages(runtime: Runtime): void {
-  const report = faultReporter(runtime.log, 'Cannot have the open tasks fetched');
-  const sweep = (tiers: FetchTier[]): void =>
-    void onceRedisAnswers(runtime, () => runtime.store.queues.addSweep({ tiers })).catch(
-      (error: unknown) => runtime.closing.aborted || report(error),
-    );
-  // A process may have been restarted with settings that unblock tasks, such as a higher size limit.
-  sweep(['routine', 'rare']);
-  runtime.store.db.onReconnect(() => sweep(['routine']));
-}
 
 async function warnOfRisks(runtime: Runtime): Promise<void> {
   const { store, log, closing } = runtime;

@@ -1,15 +1,14 @@
-import { Deliverer } from '../subscribers/deliverer.js';
 import { faultReporter } from '../config/logger.js';
-import { InboxError } from '../support/errors.js';
-import type { Runtime } from '../runtime.js';
+import { onceRedisAnswers, type Runtime } from '../runtime.js';
+import { Deliverer } from '../subscribers/deliverer.js';
 import { patternsOf, runHandlers } from '../subscribers/handlers.js';
 import { registerSubscriber } from '../subscribers/registry.js';
 import { withRetryDefaults } from '../subscribers/retry.js';
 import { subscribeOptionsSchema } from '../subscribers/schemas.js';
 import type { SubscribeOptions, Subscription } from '../subscribers/types.js';
+import { InboxError } from '../support/errors.js';
 import { nameSchema, validate } from '../support/validate.js';
 import type { Handlers, Inbox } from './inbox.js';
-import { onceRedisAnswers } from './roles.js';
 
 /** Waits for Redis if it is away: the name must be registered before this can promise any event. */
 export async function subscribe(

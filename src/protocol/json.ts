@@ -1,5 +1,7 @@
+import { isUtf8 } from 'node:buffer';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { InboxError, type ErrorCode } from '../support/errors.js';
-import { decodeText } from '../support/text.js';
+import { UNDECODABLE } from '../support/text.js';
 
 export const MAX_DEPTH = 100;
 
@@ -12,12 +14,8 @@ export function isTooDeep(value: unknown, levelsLeft = MAX_DEPTH): boolean {
 
 /** Reads a body as JSON, whatever its content type says: some senders name none. */
 export function readJson(bytes: Buffer, code: ErrorCode): unknown {
-  let text: string;
-  try {
-    text = decodeText(bytes);
-  } catch {
-    throw new InboxError(code, 'body: is not valid UTF-8');
-  }
+  const text = legacyHookDecode(bytes);
+  if (text.includes(UNDECODABLE) && !isUtf8(bytes)) throw new InboxError(code, 'body: is not valid UTF-8');
   try {
     return JSON.parse(text);
   } catch (error) {

@@ -1,11 +1,11 @@
 import { z } from 'zod';
+import { streamIdSchema } from '../redis/stores/indexes.js';
 import type { LogPosition } from '../redis/stores/notifications/log.js';
-import { streamIdSchema } from '../redis/stores/streams.js';
 import type { Runtime } from '../runtime.js';
-import { decodeCursor, encodeCursor, limitOf } from '../support/paging.js';
+import { decodeCursor, encodeCursor, limitOf, type Page } from '../support/paging.js';
 import { validate } from '../support/validate.js';
 import { taskSubject } from '../tasks/arrival.js';
-import type { NotificationRecord, Page } from '../tasks/records.js';
+import type { NotificationRecord } from '../tasks/records.js';
 import { notificationFilterSchema } from './schemas.js';
 import type { NotificationFilter } from './types.js';
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { TASK_STATES } from '../protocol/model.js';
 import { pageFields } from '../support/paging.js';
 import { idSchema, nameSchema } from '../support/validate.js';
-import { SOURCES, VERDICTS } from '../tasks/records.js';
+import { REQUEST_STATUSES, SOURCES, VERDICTS } from '../tasks/records.js';
 
 export const contentSchema = z.strictObject({ content: z.boolean().optional() });
 
@@ -33,4 +33,9 @@ export const streamFilterSchema = contentSchema.extend({
   agent: nameSchema.optional(),
   taskId: idSchema.optional(),
   cursor: pageFields.cursor,
+});
+
+export const requestFilterSchema = z.strictObject({
+  status: z.enum(REQUEST_STATUSES).optional(),
+  ...pageFields,
 });

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { streamIdSchema } from '../redis/stores/streams.js';
+import { streamIdSchema } from '../redis/stores/indexes.js';
 import type { Runtime } from '../runtime.js';
 import { sleep } from '../support/async.js';
 import { Bell } from '../support/loop.js';

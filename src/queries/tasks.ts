@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { entrySchema, idInEntry, indexEntry } from '../redis/stores/indexes.js';
+import { readTaskRef, requireTask } from '../agents/task-refs.js';
 import type { Store } from '../redis/store.js';
+import { entrySchema, idInEntry, indexEntry } from '../redis/stores/indexes.js';
 import {
   indexesFor,
   indexesOf,
@@ -9,13 +10,20 @@ import {
 } from '../redis/stores/subjects/task-index.js';
 import type { Runtime } from '../runtime.js';
 import type { DeliveryProgress } from '../subscribers/types.js';
-import { decodeCursor, encodeCursor, limitOf, MAX_PAGE_BYTES, pageInMemory } from '../support/paging.js';
+import {
+  decodeCursor,
+  encodeCursor,
+  limitOf,
+  MAX_PAGE_BYTES,
+  pageInMemory,
+  type Page,
+  type PageOptions,
+} from '../support/paging.js';
 import { validate } from '../support/validate.js';
 import { taskSubject } from '../tasks/arrival.js';
 import { carriesTask, type InboxEvent } from '../tasks/events.js';
-import type { Page, PageOptions, SentRequest, TaskRecord, TaskRef } from '../tasks/records.js';
+import type { SentRequest, TaskRecord, TaskRef } from '../tasks/records.js';
 import { toEvent, toTaskRecord } from '../tasks/views.js';
-import { readTaskRef, requireTask } from '../agents/task-refs.js';
 import { contentSchema, eventOptionsSchema, taskFilterSchema } from './schemas.js';
 import type { ContentOption, TaskFilter } from './types.js';
 

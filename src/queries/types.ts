@@ -1,6 +1,7 @@
 import type { TaskState } from '../protocol/model.js';
+import type { PageOptions } from '../support/paging.js';
 import type { InboxEvent } from '../tasks/events.js';
-import type { PageOptions, Source, Verdict } from '../tasks/records.js';
+import type { Source, Verdict } from '../tasks/records.js';
 
 export interface ContentOption {
   /** False leaves out tasks' history and artifacts' parts, which can be large. Default true. */

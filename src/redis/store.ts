@@ -1,17 +1,17 @@
-import type { AgentConfig } from '../agents/types.js';
-import { Counters } from './stores/notifications/counters.js';
+import type { AgentConfig } from '../config/agent.js';
 import type { Database } from './connection/database.js';
+import { Queues } from './queue/queues.js';
 import { DeadLetterStore } from './stores/deliveries/dead-letters.js';
 import { Deliveries } from './stores/deliveries/deliveries.js';
+import { SubscriberStore } from './stores/deliveries/subscribers.js';
 import { Deployment } from './stores/deployment.js';
 import { Documents } from './stores/documents.js';
-import { Feed } from './stores/subjects/feed.js';
+import { Counters } from './stores/notifications/counters.js';
 import { NotificationLog } from './stores/notifications/log.js';
-import { Queues } from './queue/queues.js';
 import { RequestStore } from './stores/requests.js';
 import { Schedule } from './stores/schedule/schedule.js';
+import { Feed } from './stores/subjects/feed.js';
 import { Subjects } from './stores/subjects/subjects.js';
-import { SubscriberStore } from './stores/deliveries/subscribers.js';
 import { TaskIndex } from './stores/subjects/task-index.js';
 import { WebhookStore } from './stores/webhooks.js';
 

@@ -1,26 +1,34 @@
 import { randomUUID } from 'node:crypto';
-import { InboxError } from '../support/errors.js';
-import { isTerminal, isWaiting, type Message, type Part } from '../protocol/model.js';
+import { requireAgent } from '../agents/registry.js';
 import { requireTask } from '../agents/task-refs.js';
-import { requestKey, type StoredRequest } from '../redis/stores/requests.js';
+import { newWebhookId } from '../agents/webhooks.js';
+import { requireUrl } from '../client/client.js';
+import { isTerminal, isWaiting, type Message, type Part } from '../protocol/model.js';
 import type { StoredAgent } from '../redis/store.js';
+import { requestKey } from '../redis/stores/requests.js';
 import type { Runtime } from '../runtime.js';
+import { InboxError } from '../support/errors.js';
 import { fingerprint } from '../support/ids.js';
 import { compact, isObject } from '../support/objects.js';
 import { isoTime } from '../support/text.js';
 import { validate } from '../support/validate.js';
-import type { Terms } from '../tasks/arrival.js';
+import type { StoredRequest, Terms } from '../tasks/arrival.js';
 import type { InboxEvent } from '../tasks/events.js';
 import { currentQuestion, type Head, type TaskHead } from '../tasks/head.js';
 import type { RequestRecord, TaskRecord, TaskRef } from '../tasks/records.js';
 import { markOf, mayBeSame } from '../tasks/status-marks.js';
-import { requireUrl } from '../client/client.js';
 import { Dispatch } from './dispatch.js';
-import { requireAgent } from '../agents/registry.js';
-import { canResend, firstOutcome } from './ledger.js';
-import { partsSchema, replyOptionsSchema, sendOptionsSchema, textSchema } from '../agents/schemas.js';
-import type { Content, ReplyOptions, SendOptions } from '../agents/types.js';
-import { newWebhookId } from '../agents/webhooks.js';
+import { begin, firstOutcome } from './ledger.js';
+import {
+  partsSchema,
+  replyOptionsSchema,
+  sendOptionsSchema,
+  textSchema,
+  type Content,
+  type ReplyOptions,
+  type SendOptions,
+} from './options.js';
+import { canResend } from './rules.js';
 
 /** A sender that has not reported this long after its time limit is taken for dead. */
 const GRACE_MS = 2000;
@@ -105,7 +113,7 @@ function newAttempt(
     record: compact({ ...ids, status: 'pending', createdAt: isoTime(now), updatedAt: isoTime(now) }),
     terms,
     content,
-    rpcIds: [...(earlier?.rpcIds.slice(-20) ?? []), rpcId],
+    rpcIds: [],
     webhookId: question ? undefined : (earlier?.webhookId ?? newWebhookId()),
     afterSeq: question?.seq ?? 0,
     dueAt: store.db.now() + settings.agentTimeoutMs + GRACE_MS,
@@ -119,7 +127,7 @@ async function start(runtime: Runtime, outgoing: Outgoing): Promise<RequestRecor
     if (earlier && (raced || !canResend(earlier.record))) return firstOutcome(runtime, earlier);
     const attempt = newAttempt(runtime, outgoing, earlier);
     await runtime.intake.reserve(JSON.stringify(outgoing.message).length);
-    if (await runtime.store.requests.begin(attempt, outgoing.message.parts, earlier)) {
+    if (await begin(runtime, attempt, outgoing.message.parts, earlier)) {
       return new Dispatch(runtime, outgoing.agent, attempt, outgoing.message).run();
     }
   }
@@ -225,7 +233,7 @@ export async function reply(
     const id = requireOpen(task, questionId, stands && answer.record.message === undefined);
     const attempt = newAttempt(runtime, outgoing, earlier, { id, seq: task.statusSeq });
     await runtime.intake.reserve(JSON.stringify(outgoing.message).length);
-    if (await requests.begin(attempt, outgoing.message.parts, earlier, answer)) {
+    if (await begin(runtime, attempt, outgoing.message.parts, earlier, answer)) {
       return new Dispatch(runtime, outgoing.agent, attempt, outgoing.message).run();
     }
   }

@@ -1,22 +1,25 @@
 import { randomUUID } from 'node:crypto';
-import { InboxError, RequestError } from '../support/errors.js';
-import { isTerminal, type Message, type Update } from '../protocol/model.js';
-import { throughOutage } from '../redis/connection/outage.js';
-import { requestKey, type StoredRequest } from '../redis/stores/requests.js';
-import type { StoredAgent } from '../redis/store.js';
-import type { Runtime } from '../runtime.js';
-import { pollFor } from '../support/async.js';
-import { compact } from '../support/objects.js';
-import { messageOf } from '../support/text.js';
-import { NoRoomError } from '../intake/intake.js';
-import { newArrival, taskNotice, taskSubject, type Arrival } from '../tasks/arrival.js';
-import type { PushSetup, RequestRecord } from '../tasks/records.js';
-import { AgentClient } from '../client/client.js';
-import { NO_PUSH_CAPABILITY, refusesPushConfig, registerWebhook } from './push-setup.js';
-import { announce, answeredOrThrow, hasUnusableAnswer, markAnswered, markUnanswered } from './ledger.js';
-import { CallError } from '../client/transport.js';
 import type { WebhookCredentials } from '../agents/types.js';
 import { issueWebhook } from '../agents/webhooks.js';
+import { AgentClient } from '../client/client.js';
+import { CallError } from '../client/transport.js';
+import { NoRoomError } from '../intake/intake.js';
+import { isTerminal, type Message, type Update } from '../protocol/model.js';
+import { fetchSoon } from '../recovery/sweeps.js';
+import { throughOutage } from '../redis/connection/outage.js';
+import type { StoredAgent } from '../redis/store.js';
+import { requestKey } from '../redis/stores/requests.js';
+import type { Runtime } from '../runtime.js';
+import { pollFor } from '../support/async.js';
+import { InboxError } from '../support/errors.js';
+import { compact } from '../support/objects.js';
+import { messageOf } from '../support/text.js';
+import { newArrival, taskSubject, type Arrival, type StoredRequest } from '../tasks/arrival.js';
+import type { PushSetup, RequestRecord } from '../tasks/records.js';
+import { answeredOrThrow, RequestError } from './errors.js';
+import { note, noteUnanswered, tellTask } from './ledger.js';
+import { NO_PUSH_CAPABILITY, refusesPushConfig, registerWebhook } from './push-setup.js';
+import { hasUnusableAnswer } from './rules.js';
 
 /** How long the caller waits for the task's record to show the answer. Without workers, it never will. */
 const RECORD_WAIT_MS = 1000;
@@ -69,7 +72,7 @@ export class Dispatch {
     const { runtime, agent, request, message } = this;
     const client = await AgentClient.open(runtime, agent);
     // A reply sends no push config: the task keeps the one that it has.
-    if (this.#isReply) await announce(runtime, request);
+    if (this.#isReply) await tellTask(runtime, request);
     else if (client.canPush)
       this.#webhook = await issueWebhook(runtime, agent, {
         id: request.webhookId,
@@ -87,13 +90,7 @@ export class Dispatch {
 
   async #renewRpcId(): Promise<string> {
     const rpcId = randomUUID();
-    await this.runtime.store.requests.update(
-      requestKey(this.agent.name, this.#record.messageId),
-      (stored) =>
-        stored && {
-          next: { ...stored, record: { ...stored.record, rpcId }, rpcIds: [...stored.rpcIds, rpcId] },
-        },
-    );
+    await note(this.runtime, this.#record, { kind: 'retried', rpcId: this.#record.rpcId, nextRpcId: rpcId });
     this.#record = { ...this.#record, rpcId };
     return rpcId;
   }
@@ -154,7 +151,7 @@ export class Dispatch {
     // Whatever the agent says, a push shows that it has begun a task.
     if (!hasUnusableAnswer({ error }) && (await this.#wasPushedTo().catch(() => true))) status = 'unknown';
     // The request then stays pending, until reconcile finds it overdue.
-    const stored = await markUnanswered(this.runtime, this.#record, status, error).catch(
+    const stored = await noteUnanswered(this.runtime, this.#record, status, error).catch(
       this.#warn('Could not store the outcome of a message'),
     );
     return stored?.record ?? { ...this.#record, status, error };
@@ -179,7 +176,7 @@ export class Dispatch {
       if (this.#webhook && taskId !== undefined)
         await store.webhooks.bind(this.#webhook.id, taskId, contextId);
       await this.#submit(arrival, update);
-      return markAnswered(store, this.#record, { taskId, contextId, message });
+      return note(this.runtime, this.#record, { kind: 'answered', answer: { taskId, contextId, message } });
     }, AbortSignal.timeout(settings.agentTimeoutMs));
 
     // The task is safe by now: if the rest fails, polling covers for it.
@@ -201,7 +198,7 @@ export class Dispatch {
         ...arrival,
         update: { kind: 'status', taskId, contextId, state: 'unknown', status: {} },
       });
-      await intake.submit(taskNotice(taskSubject(this.agent.name, taskId), 'missed'));
+      await fetchSoon(this.runtime, taskSubject(this.agent.name, taskId));
     }
   }
 

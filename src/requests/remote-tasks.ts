@@ -1,21 +1,22 @@
-import { InboxError } from '../support/errors.js';
-import { isTerminal } from '../protocol/model.js';
+import { requireAgent } from '../agents/registry.js';
 import { readTaskRef } from '../agents/task-refs.js';
+import type { WebhookCredentials } from '../agents/types.js';
+import { issueWebhook, rotateWebhook } from '../agents/webhooks.js';
+import { TASK_NOT_CANCELABLE } from '../client/call.js';
+import { AgentClient } from '../client/client.js';
+import type { CallError } from '../client/transport.js';
+import { isTerminal } from '../protocol/model.js';
+import { fetchSoon } from '../recovery/sweeps.js';
 import type { StoredAgent } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
 import { pollFor } from '../support/async.js';
+import { InboxError } from '../support/errors.js';
 import { validate } from '../support/validate.js';
-import { newArrival, taskNotice, type Arrival } from '../tasks/arrival.js';
+import { newArrival, type Arrival } from '../tasks/arrival.js';
 import { fetchStart, type Head } from '../tasks/head.js';
 import type { PushSetup, TaskRecord, TaskRef } from '../tasks/records.js';
-import { TASK_NOT_CANCELABLE } from '../client/call.js';
-import { AgentClient } from '../client/client.js';
+import { taskOptionsSchema, type TaskOptions } from './options.js';
 import { NO_PUSH_CAPABILITY, registerWebhook } from './push-setup.js';
-import { requireAgent } from '../agents/registry.js';
-import { taskOptionsSchema } from '../agents/schemas.js';
-import type { CallError } from '../client/transport.js';
-import type { TaskOptions, WebhookCredentials } from '../agents/types.js';
-import { issueWebhook, rotateWebhook } from '../agents/webhooks.js';
 
 const APPLY_WAIT_MS = 10_000;
 
@@ -116,11 +117,12 @@ export async function cancelTask(runtime: Runtime, ref: TaskRef): Promise<TaskRe
   const answer = await client.cancelTask(taskId).catch(async (error: CallError) => {
     if (error.rpcCode !== TASK_NOT_CANCELABLE) throw error;
     // It has probably ended, and we have not heard.
-    await runtime.intake.submit(taskNotice(subject, 'missed'));
+    await fetchSoon(runtime, subject);
     throw error;
   });
   const answered = { ...newArrival(agent.name, 'response', answer), sinceSeq: head?.seq };
   // An agent that is still winding down may never push the end.
-  const recheck = isTerminal(answer.state) ? [] : [taskNotice(subject, 'missed')];
-  return apply(runtime, subject, [answered, ...recheck]);
+  const task = await apply(runtime, subject, [answered]);
+  if (!isTerminal(answer.state)) await fetchSoon(runtime, subject);
+  return task;
 }

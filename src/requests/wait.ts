@@ -1,15 +1,15 @@
 import { z } from 'zod';
-import { InboxError, RequestError } from '../support/errors.js';
 import { requireTask } from '../agents/task-refs.js';
 import { isOutage } from '../redis/connection/outage.js';
 import type { Runtime } from '../runtime.js';
+import { InboxError } from '../support/errors.js';
 import { Bell } from '../support/loop.js';
 import { idSchema, nameSchema, validate } from '../support/validate.js';
 import { taskSubject } from '../tasks/arrival.js';
 import { openQuestion, type Head } from '../tasks/head.js';
 import type { TaskRecord, TaskRef } from '../tasks/records.js';
-import { requestError } from './ledger.js';
-import type { WaitOptions } from '../agents/types.js';
+import { requestError, RequestError } from './errors.js';
+import type { WaitOptions } from './options.js';
 
 const targetSchema = z.object({ agent: nameSchema, messageId: idSchema.optional() });
 const optionsSchema = z.strictObject({

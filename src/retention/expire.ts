@@ -1,11 +1,9 @@
-import { unlinkTask } from './erase.js';
-import { removeRequest } from '../requests/ledger.js';
-import { faultReporter } from '../config/logger.js';
-import type { Reader } from '../redis/stores/deliveries/deliveries.js';
 import type { Store } from '../redis/store.js';
+import type { Reader } from '../redis/stores/deliveries/deliveries.js';
+import { removeRequest } from '../requests/ledger.js';
 import type { Runtime } from '../runtime.js';
-import { Loop, type Running } from '../support/loop.js';
 import { retainedFrom } from '../tasks/head.js';
+import { unlinkTask } from './erase.js';
 
 const BATCH = 100;
 
@@ -18,7 +16,7 @@ async function expire(store: Store, subject: string, cutoff: number, readers: Re
   return store.subjects.remove(stored, 'expire', { readers });
 }
 
-async function removeExpired(
+export async function removeExpired(
   { store, settings, closing }: Runtime,
   onError: (error: unknown) => void,
 ): Promise<void> {
@@ -41,10 +39,4 @@ async function removeExpired(
     if (requests.length < BATCH) break;
   }
   await store.queues.dropFailed(settings.retentionMs);
-}
-
-export function startRetention(runtime: Runtime): Running {
-  const intervalMs = Math.min(Math.max(runtime.settings.retentionMs / 2, 100), 60_000);
-  const onError = faultReporter(runtime.log, 'Cannot remove expired tasks; trying again');
-  return new Loop(intervalMs, () => removeExpired(runtime, onError), onError);
 }

@@ -7,8 +7,7 @@ import type { InboxOptions } from '../config/options.js';
 import { localUrl, requireInProduction, type SettingKey, type Settings } from '../config/settings.js';
 import { assembleInbox } from '../library/assemble.js';
 import type { Inbox } from '../library/inbox.js';
-import { onceRedisAnswers } from '../library/roles.js';
-import { openRuntime, type Runtime } from '../runtime.js';
+import { onceRedisAnswers, openRuntime, type Runtime } from '../runtime.js';
 import { reencryptSubscribers } from '../subscribers/registry.js';
 import type { Running } from '../support/loop.js';
 import { createApp, ROLES, type Role } from './app.js';
@@ -42,7 +41,7 @@ async function join(
   if (roles.includes('api')) presence.play('api');
 
   const announce = async (): Promise<void> => {
-    if (roles.includes('ingest')) await store.deployment.announce(settings.publicUrl as string);
+    if (roles.includes('ingest')) await store.deployment.storePublicUrl(settings.publicUrl as string);
     await presence.beat();
   };
   // Neither is worth failing for, as on a Redis that is full.

@@ -1,10 +1,11 @@
+import type { RetryOptions } from '../config/options.js';
+import type { Attempt } from '../redis/stores/deliveries/dead-letters.js';
 import type { Delivery, Settlement } from '../redis/stores/deliveries/deliveries.js';
 import type { Runtime } from '../runtime.js';
 import { isoTime, messageOf, truncate } from '../support/text.js';
 import type { InboxEvent } from '../tasks/events.js';
-import { retryDelay } from './retry.js';
 import { eventId } from '../tasks/head.js';
-import type { Attempt, RetryOptions } from './types.js';
+import { retryDelay } from './retry.js';
 
 /** The last two of these it has caused by itself, since it then runs alone. */
 const MAX_DEATHS = 4;

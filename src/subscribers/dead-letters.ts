@@ -1,12 +1,11 @@
-import { InboxError } from '../support/errors.js';
+import type { Store } from '../redis/store.js';
 import type { ListedDeadLetter } from '../redis/stores/deliveries/dead-letters.js';
 import { entrySchema } from '../redis/stores/indexes.js';
-import type { Store } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
-import { decodeCursor, encodeCursor, limitOf, MAX_PAGE_BYTES } from '../support/paging.js';
+import { InboxError } from '../support/errors.js';
+import { decodeCursor, encodeCursor, limitOf, MAX_PAGE_BYTES, type Page } from '../support/paging.js';
 import { isoTime } from '../support/text.js';
 import { validate } from '../support/validate.js';
-import type { Page } from '../tasks/records.js';
 import { deadLetterFilterSchema, selectionSchema } from './schemas.js';
 import type { DeadLetter, DeadLetterSelection } from './types.js';
 

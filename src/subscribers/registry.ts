@@ -1,14 +1,13 @@
 import { randomBytes } from 'node:crypto';
-import { InboxError } from '../support/errors.js';
 import type { Store } from '../redis/store.js';
 import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
 import type { Runtime } from '../runtime.js';
+import { InboxError } from '../support/errors.js';
 import { compact } from '../support/objects.js';
-import { pageInMemory } from '../support/paging.js';
+import { pageInMemory, type Page, type PageOptions } from '../support/paging.js';
 import { isoTime } from '../support/text.js';
 import { nameSchema, validate } from '../support/validate.js';
 import { patternsFor } from '../tasks/events.js';
-import type { Page, PageOptions } from '../tasks/records.js';
 import { withRetryDefaults } from './retry.js';
 import { subscriberConfigSchema } from './schemas.js';
 import type { SubscriberConfig, SubscriberRecord } from './types.js';

@@ -1,4 +1,4 @@
-import type { RetryOptions } from './types.js';
+import type { RetryOptions } from '../config/options.js';
 
 const MAX_DELAY_MS = 900_000;
 const MAX_RETRY_AFTER_MS = 86_400_000;

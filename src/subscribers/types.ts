@@ -1,11 +1,6 @@
+import type { RetryOptions } from '../config/options.js';
+import type { Attempt } from '../redis/stores/deliveries/dead-letters.js';
 import type { EventPattern, InboxEvent } from '../tasks/events.js';
-
-export interface RetryOptions {
-  /** Tries in all, the first included. Default 100, which takes about a day. */
-  attempts?: number;
-  /** The first pause. Each is twice the last, up to 15 minutes. Default 1 s. */
-  delayMs?: number;
-}
 
 export interface SubscribeOptions {
   retry?: RetryOptions;
@@ -39,14 +34,6 @@ export interface SubscriberRecord {
   backlog: number;
   deadLetters: number;
   createdAt: string;
-}
-
-/** A delivery that failed. */
-export interface Attempt {
-  at: string;
-  error: string;
-  /** The process stopped or froze with the event in hand. That spends none of `retry.attempts`. */
-  died?: true;
 }
 
 export interface DeadLetter<Data = unknown> {

@@ -6,7 +6,7 @@ export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   await delay(ms, undefined, { signal }).catch(() => undefined);
 }
 
-/** Settles as `work` does, or as `onLate` does once `ms` have passed. The work itself goes on. */
+/** Gives the result of `work` or, once `ms` have passed, that of `onLate`. The work itself goes on. */
 export function withDeadline<T>(work: Promise<T>, ms: number, onLate: () => T): Promise<T> {
   return new Promise((resolve, reject) => {
     const timer = setTimeout(() => {
@@ -17,10 +17,10 @@ export function withDeadline<T>(work: Promise<T>, ms: number, onLate: () => T): 
       }
     }, ms);
     const ending =
-      <Outcome>(settle: (outcome: Outcome) => void) =>
+      <Outcome>(end: (outcome: Outcome) => void) =>
       (outcome: Outcome): void => {
         clearTimeout(timer);
-        settle(outcome);
+        end(outcome);
       };
     work.then(ending(resolve), ending(reject));
   });

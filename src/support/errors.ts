@@ -1,5 +1,3 @@
-import type { RequestRecord } from '../tasks/records.js';
-
 /** Stable names for what went wrong. New codes may be added; none is renamed. */
 export type ErrorCode =
   | 'invalid_setting'
@@ -51,17 +49,6 @@ export class InboxError extends Error {
   constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
     super(message, options);
     this.code = code;
-  }
-}
-
-/** A request did not lead to a task. `request.status` says whether the agent may have received it. */
-export class RequestError extends InboxError {
-  override name = 'RequestError';
-  readonly request: RequestRecord;
-
-  constructor(code: ErrorCode, message: string, request: RequestRecord) {
-    super(code, message);
-    this.request = request;
   }
 }
 

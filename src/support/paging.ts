@@ -1,7 +1,19 @@
 import { z } from 'zod';
 import { InboxError } from './errors.js';
-import type { Page, PageOptions } from '../tasks/records.js';
 import { validate } from './validate.js';
+
+export interface PageOptions {
+  /** Up to 1,000. Default 100. */
+  limit?: number;
+  /** The `nextCursor` of the page before. */
+  cursor?: string;
+}
+
+export interface Page<Item> {
+  items: Item[];
+  /** Null on the last page. A page may be short, even empty, and still have a next one. */
+  nextCursor: string | null;
+}
 
 const DEFAULT_LIMIT = 100;
 

@@ -1,5 +1,3 @@
-import { isUtf8 } from 'node:buffer';
-
 export function messageOf(error: unknown): string {
   if (typeof error === 'string') return error;
   const { message, code } = (error ?? {}) as { message?: unknown; code?: unknown };
@@ -26,24 +24,11 @@ export function printableJson(json: string): string {
   return json.replace(UNPRINTABLE, (unit) => (unit === '\n' ? unit : escapeUnit(unit)));
 }
 
-/** Reads UTF-8, or UTF-16 with a byte-order mark, as Windows tools save it. Throws on other bytes. */
-export function decodeText(bytes: Buffer): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder('utf-16le').decode(bytes);
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder('utf-16be').decode(bytes);
-  if (!isUtf8(bytes)) throw new TypeError('The bytes are not UTF-8');
-  const hasMark = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf;
-  return bytes.toString('utf8', hasMark ? 3 : 0);
-}
-
-let lastMinute = { minute: NaN, text: '' };
+/** What a decoder puts in place of bytes that are not text. */
+export const UNDECODABLE = '\ufffd';
 
 export function isoTime(ms: number): string;
 export function isoTime(ms: number | undefined): string | undefined;
 export function isoTime(ms: number | undefined): string | undefined {
-  if (ms === undefined) return undefined;
-  // Formatting a date is slow, and nearly every time falls in the same minute as the last.
-  const minute = Math.floor(ms / 60_000);
-  if (minute !== lastMinute.minute) lastMinute = { minute, text: new Date(ms).toISOString().slice(0, -7) };
-  const within = String(Math.floor(ms - minute * 60_000)).padStart(5, '0');
-  return `${lastMinute.text}${within.slice(0, 2)}.${within.slice(2)}Z`;
+  return ms === undefined ? undefined : new Date(ms).toISOString();
 }

@@ -11,6 +11,21 @@ export interface Terms {
   inputDeadlineMs?: number;
 }
 
+/** A request as it is stored. `requests/rules.ts` says how it changes. */
+export interface StoredRequest {
+  record: RequestRecord;
+  terms: Terms;
+  /** The fingerprint of what was sent, to tell a repeat from another message under the same id. */
+  content: string;
+  /** The RPC ids of all attempts. */
+  rpcIds: string[];
+  webhookId?: string;
+  /** The task's events up to this one came before the request. */
+  afterSeq: number;
+  /** Set while it is pending, or its failure has no event yet: when reconcile takes over from the sender. */
+  dueAt?: number;
+}
+
 export interface FetchFailure {
   /** Absent in jobs that format 1 queued. */
   code?: ErrorCode;
@@ -51,7 +66,9 @@ export interface Arrival extends CallStart {
   webhookId?: string;
   /** The request that began the task, if the inbox sent it. */
   messageId?: string;
-  /** The sender's own id for this delivery. */
+  /** The sender's own id for this push. */
+  pushId?: string;
+  /** What format 1 called `pushId`. */
   deliveryId?: string;
   /** Why this must not touch the task that it names. */
   quarantine?: string;

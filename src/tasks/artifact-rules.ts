@@ -52,7 +52,7 @@ function write(draft: Draft, head: ArtifactHead, parts: Part[], append: boolean)
 export function seal(draft: Draft, head: ArtifactHead): void {
   const { artifactId } = head.info;
   for (const part of draft.partsOf(artifactId).slice(head.startLength)) {
-    draft.keys.push(chunkKey(draft.arrival, artifactId, part));
+    draft.dedupeKeys.push(chunkKey(draft.arrival, artifactId, part));
   }
   head.sealed = true;
 }
@@ -116,7 +116,7 @@ function applyWhole(draft: Draft, { artifact, lastChunk }: ArtifactUpdate): Judg
   const head = known ?? add(draft, artifact);
   const lateStart = known?.basis === 'nothing' && !lastChunk;
   const wasComplete = lateStart && head.complete;
-  draft.keys.push(key);
+  draft.dedupeKeys.push(key);
   head.info = lateStart ? { ...infoOf(artifact), ...head.info } : infoOf(artifact);
   head.basis = 'update';
   head.startLength = artifact.parts.length;
@@ -172,7 +172,7 @@ export function applySnapshotArtifact(
       }
     }
   }
-  draft.keys.push(key);
+  draft.dedupeKeys.push(key);
   sealIfLate(draft, adopt(draft, artifact));
   return APPLIED;
 }

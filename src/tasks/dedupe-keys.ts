@@ -38,24 +38,24 @@ function statusKeys(arrival: Arrival, update: SnapshotUpdate | StatusUpdate): st
 
 /** An arrival with the keys that it is judged by. They depend on nothing stored, so one read can fetch them all. */
 export interface KeyedArrival extends Arrival {
-  /** Our receipt, then the sender's delivery id if there is one. */
-  deliveryKeys: string[];
+  /** Our receipt, then the sender's own id for the push if it has one. */
+  receiptKeys: string[];
   statusKeys: string[];
   /** One for each whole artifact, for each part of a chunk, or for a message with an id. */
   contentKeys: string[];
 }
 
 export function withKeys(arrival: Arrival): KeyedArrival {
-  const { update, deliveryId } = arrival;
+  const { update, pushId = arrival.deliveryId } = arrival;
   // The spread comes last: V8 is slow to add fields to a copy.
   const keyed: KeyedArrival = {
-    deliveryKeys: [receiptKey(arrival)],
+    receiptKeys: [receiptKey(arrival)],
     statusKeys: [],
     contentKeys: [],
     ...arrival,
   };
-  // With the content mixed in, a sender that reuses one id for different pushes loses none.
-  if (deliveryId !== undefined) keyed.deliveryKeys.push(`delivery:${fingerprint([deliveryId, update])}`);
+  // The update is part of the key, so a sender that reuses one id for different pushes loses none.
+  if (pushId !== undefined) keyed.receiptKeys.push(`delivery:${fingerprint([pushId, update])}`);
 
   if (update.kind === 'status' || update.kind === 'snapshot') keyed.statusKeys = statusKeys(arrival, update);
   if (update.kind === 'snapshot') {

@@ -77,8 +77,7 @@ function newHead({ agent, update, id }: KeyedArrival, now: number): Head {
 export class Draft {
   readonly head: Head;
   readonly events: StoredEvent[] = [];
-  /** Dedupe keys to remember. */
-  readonly keys: string[] = [];
+  readonly dedupeKeys: string[] = [];
   readonly writes: PartsWrite[] = [];
   /** Requests that this arrival proves the agent received. */
   readonly answered: string[] = [];

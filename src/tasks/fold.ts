@@ -2,7 +2,7 @@ import type { Message, Part } from '../protocol/model.js';
 import { isoTime } from '../support/text.js';
 import type { Arrival } from './arrival.js';
 import { receiptKey, type KeyedArrival } from './dedupe-keys.js';
-import type { Circumstances, Held, Judgement } from './draft.js';
+import type { Circumstances, Held, Judgement, Origin } from './draft.js';
 import type { Head, PartsWrite, StoredEvent } from './head.js';
 import type { NotificationRecord } from './records.js';
 import { applyArrival, isReminder, isUpdate } from './rules.js';
@@ -11,13 +11,20 @@ import { applyArrival, isReminder, isUpdate } from './rules.js';
 export interface Change {
   head: Head;
   events: StoredEvent[];
-  keys: string[];
+  dedupeKeys: string[];
   writes: PartsWrite[];
   history?: Message[];
   notifications: NotificationRecord[];
   answered: { messageId: string; arrival: Arrival }[];
   /** The arrivals that a caller is waiting to see applied. */
   awaited: string[];
+}
+
+/** All that applying needs of the send side. */
+export interface RequestLinks {
+  /** By messageId. */
+  originsOf(agent: string, messageIds: string[]): Promise<Map<string, Origin>>;
+  noteAnswers(change: Change): Promise<void>;
 }
 
 export function toNotification(arrival: Arrival, { verdict, reason }: Judgement): NotificationRecord {
@@ -57,7 +64,7 @@ export function fold(held: Held, arrivals: KeyedArrival[], circumstances: Circum
     change ??= {
       head: outcome.head,
       events: [],
-      keys: [],
+      dedupeKeys: [],
       writes: [],
       notifications: [],
       answered: [],
@@ -69,8 +76,8 @@ export function fold(held: Held, arrivals: KeyedArrival[], circumstances: Circum
     for (const event of outcome.events) change.events.push(event);
     for (const messageId of outcome.answered) change.answered.push({ messageId, arrival });
     if (arrival.source !== 'inbox') change.notifications.push(toNotification(arrival, outcome));
-    for (const key of outcome.keys) {
-      if (!seen.has(key)) change.keys.push(key);
+    for (const key of outcome.dedupeKeys) {
+      if (!seen.has(key)) change.dedupeKeys.push(key);
       seen.add(key);
     }
     for (const write of outcome.writes) {

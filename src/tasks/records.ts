@@ -116,16 +116,3 @@ export interface NotificationRecord {
   /** What a quarantined push said. Only in a task's own log, so that erasing the task erases it. */
   update?: unknown;
 }
-
-export interface PageOptions {
-  /** Up to 1,000. Default 100. */
-  limit?: number;
-  /** The `nextCursor` of the page before. */
-  cursor?: string;
-}
-
-export interface Page<Item> {
-  items: Item[];
-  /** Null on the last page. A page may be short, even empty, and still have a next one. */
-  nextCursor: string | null;
-}

@@ -23,7 +23,8 @@ import { applyNotice } from './notice-rules.js';
 import { reschedule } from './schedule.js';
 import { applyStatus, isExactRepeat, judgeStatus, repeatsCurrent, salvageStatus } from './status-rules.js';
 
-export type Outcome = Judgement & Pick<Draft, 'head' | 'events' | 'keys' | 'writes' | 'history' | 'answered'>;
+export type Outcome = Judgement &
+  Pick<Draft, 'head' | 'events' | 'dedupeKeys' | 'writes' | 'history' | 'answered'>;
 
 export function isUpdate(news: Update | Notice): news is Update {
   return (
@@ -93,7 +94,7 @@ function applyMessage(draft: Draft, { message }: MessageUpdate, origin: Origin |
   // An agent that answers a reply with a bare message has not moved on: its question is open again.
   if (task && source === 'response') task.replyId = undefined;
   if (contentKeys.some((key) => draft.hasSeen(key))) return duplicate('this message was applied before');
-  draft.keys.push(...contentKeys);
+  draft.dedupeKeys.push(...contentKeys);
   const terms = task ? undefined : origin?.terms;
   draft.emit('message.received', { message, data: terms?.data, labels: terms?.labels });
   return APPLIED;
@@ -148,8 +149,8 @@ function decide(draft: Draft): Judgement {
   const { arrival, head } = draft;
   const { update } = arrival;
   if (arrival.quarantine !== undefined) return { verdict: 'quarantined', reason: arrival.quarantine };
-  if (arrival.deliveryKeys.some((key) => draft.hasSeen(key)))
-    return duplicate('its delivery id was seen before');
+  if (arrival.receiptKeys.some((key) => draft.hasSeen(key)))
+    return duplicate("its sender's id for it was seen before");
 
   const origin =
     arrival.messageId === undefined ? undefined : draft.circumstances.origins?.get(arrival.messageId);
@@ -176,13 +177,13 @@ function needsReceipt({ arrival, events }: Draft): boolean {
 export function applyArrival(held: Held, arrival: KeyedArrival, circumstances: Circumstances): Outcome {
   const draft = new Draft(held, arrival, circumstances);
   const { verdict, reason } = decide(draft);
-  const { head, events, keys, writes, history, answered } = draft;
+  const { head, events, dedupeKeys, writes, history, answered } = draft;
   const changed = verdict === 'applied';
-  if (needsReceipt(draft)) keys.push(...arrival.deliveryKeys);
+  if (needsReceipt(draft)) dedupeKeys.push(...arrival.receiptKeys);
   if (events.length > 0) head.updatedAt = draft.now;
   if (head.task) {
     countConfirmationTry(draft);
     reschedule(draft, changed && arrival.update.kind !== 'tick');
   }
-  return { verdict, reason, head, events, keys, writes, history, answered };
+  return { verdict, reason, head, events, dedupeKeys, writes, history, answered };
 }

@@ -48,7 +48,7 @@ function nextPoll({ task, arrival, circumstances, now }: Draft, changed: boolean
   const polled = arrival.source === 'poll';
   if (changed) polling.fruitless = 0;
   else if (polled) polling.fruitless += 1;
-  // While fetches bring news, more chunks may have been passed over since this one began.
+  // It stays urgent while fetches bring news: chunks that were pushed during this one have been passed over.
   // A fetch that began before the agent accepted our reply says nothing about what followed it.
   if (polled && !changed && arrival.afterReplyId === task.acceptedReplyId) polling.urgent = undefined;
 
@@ -65,10 +65,10 @@ function nextPoll({ task, arrival, circumstances, now }: Draft, changed: boolean
 /** Sets when the task next needs attention. It commits with the change, so no crash can leave a task forgotten. */
 export function reschedule(draft: Draft, changed: boolean): void {
   const { task } = draft;
-  const settled = task.confirmed || task.lostAt !== undefined || task.polling.givenUp;
+  const isOver = task.confirmed || task.lostAt !== undefined || task.polling.givenUp;
   const isRare = task.polling.blocked && !task.heldEnd;
   task.polling.tier = task.heldEnd ? 'confirm' : isRare ? 'rare' : undefined;
-  if (settled || !draft.canFetch) task.polling.at = undefined;
+  if (isOver || !draft.canFetch) task.polling.at = undefined;
   else if (isRare) task.polling.at = backOff(draft, BLOCKED_RETRY_MS, MAX_BLOCKED_RETRY_MS);
   else task.polling.at = isTerminal(task.state) ? nextConfirmation(draft) : nextPoll(draft, changed);
   // Parts that came after the end are called complete once no more follow.

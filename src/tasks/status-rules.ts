@@ -107,14 +107,14 @@ function rememberStatus(draft: Draft, update: Reported): void {
     task.newest = comparableTime(update.status.timestamp);
     task.newestAt = arrival.receivedAt;
   }
-  if (isStamped(update)) draft.keys.push(...arrival.statusKeys);
+  if (isStamped(update)) draft.dedupeKeys.push(...arrival.statusKeys);
 }
 
 /** Keeps the message of a status whose state we cannot read. A question's or an end's own message stays. */
 function keepMessage(draft: Draft, { status }: Reported): Judgement | undefined {
   const { task, arrival } = draft;
   if (!status.message || draft.hasSeen(arrival.statusKeys[0] as string)) return undefined;
-  draft.keys.push(...arrival.statusKeys);
+  draft.dedupeKeys.push(...arrival.statusKeys);
   if (!isWaiting(task.state) && !isTerminal(task.state)) task.status = status;
   draft.emit('message.received', { message: status.message });
   return APPLIED;

@@ -37,7 +37,7 @@ export class Model {
     if (!change) return [];
     const {
       head,
-      keys,
+      dedupeKeys,
       writes,
       events,
       history = this.history,
@@ -49,7 +49,7 @@ export class Model {
       const { partsIn } = event;
       this.events.push(partsIn ? withParts(event, this.#stored.slice(partsIn[0] - 1, partsIn[1])) : event);
     }
-    for (const key of keys) this.seen.add(key);
+    for (const key of dedupeKeys) this.seen.add(key);
     for (const { artifactId, append, parts: written } of writes) {
       this.parts.set(artifactId, [...((append && this.parts.get(artifactId)) || []), ...written]);
     }

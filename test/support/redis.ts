@@ -31,7 +31,7 @@ async function launchRedis(args) {
     host: '127.0.0.1',
     retryStrategy: () => 20,
     maxRetriesPerRequest: null,
-    enableReadyCheck: false,
+    enableReadyCheck: !args.includes('INFO'),
   });
   client.on('error', () => {});
   let child;

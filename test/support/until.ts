@@ -1,7 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
+/** A mistake in the test itself. Reading a field of a record that is not there yet is none, and nor is a failed fetch. */
+function isProgrammingError({ name, message }) {
+  return (
+    name === 'ReferenceError' || (name === 'TypeError' && /is not a (function|constructor)/.test(message))
+  );
+}
+
 /** Resolves to the first result of `look` that is neither falsy nor a throw. The limit only turns a hang into an error. */
-export async function until(look, limitMs = Number(process.env.UNTIL_MS ?? 120_000)) {
+export async function until(look, limitMs = Number(process.env.TEST_WAIT_LIMIT_MS ?? 120_000)) {
   const deadline = performance.now() + limitMs;
   const failure = new Error(`Never came true: ${look}`);
   for (let pause = 5; ; pause = Math.min(pause * 1.5, 100)) {
@@ -9,6 +16,7 @@ export async function until(look, limitMs = Number(process.env.UNTIL_MS ?? 120_0
       const result = await look();
       if (result) return result;
     } catch (error) {
+      if (isProgrammingError(error)) throw error;
       failure.cause = error;
     }
     if (performance.now() > deadline) throw failure.cause ?? failure;

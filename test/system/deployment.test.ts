@@ -190,11 +190,19 @@ describe('.env.example', () => {
 describe('init', () => {
   const fresh = expect.stringMatching(/^[\da-f]{64}$/);
 
+  test('leaves a file alone that has a value in a legacy code page, and says so', async () => {
+    const cwd = tempFolder();
+    const content = Buffer.from('GREETING=café', 'latin1');
+    writeFileSync(join(cwd, '.env'), content);
+    expect((await cli(['init'], { cwd })).stderr).toContain('GREETING has a character that is not UTF-8');
+    expect(readFileSync(join(cwd, '.env'))).toEqual(content);
+  });
+
   test.each([
     ['a copy of the example', `${EXAMPLE}GREETING=café\n`],
     ['CRLF and a byte-order mark', '\uFEFFGREETING=café\r\nINBOX_SECRET=\r\n'],
     ['UTF-16', Buffer.from('\uFEFFGREETING=café\r\n', 'utf16le')],
-    ['a legacy code page', Buffer.from('GREETING=café', 'latin1')],
+    ['a legacy code page', Buffer.concat([Buffer.from('# Größe\n', 'latin1'), Buffer.from('GREETING=café')])],
   ])('fills in %s, for its owner alone', async (_, content) => {
     const cwd = tempFolder();
     const file = join(cwd, '.env');

@@ -1,4 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
+import { AbstractConnector } from 'ioredis';
 import { Webhook } from 'standardwebhooks';
 import { NonRetryableError, textOf } from '../../src/index.js';
 import { startAgent } from '../support/agents.js';
@@ -267,6 +268,7 @@ test('a second error from a TLS socket does not end the process', async () => {
   const { runtime } = await startInbox(optionsFor(await startServer(security), security));
   const socket = runtime.store.db.client.stream;
   defer(() => socket.destroy());
+  expect(Object.getOwnPropertyNames(AbstractConnector.prototype)).not.toContain('stream');
   socket.emit('error', new Error('first'));
   expect(() => socket.emit('error', new Error('second'))).not.toThrow();
 });

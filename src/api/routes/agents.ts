@@ -1,5 +1,6 @@
-import { agentConfigSchema, rotateOptionsSchema, webhookOptionsSchema } from '../../agents/schemas.js';
 import type { AgentRecord } from '../../agents/types.js';
+import { rotateOptionsSchema, webhookOptionsSchema } from '../../agents/webhooks.js';
+import { agentConfigSchema } from '../../config/agent.js';
 import { InboxError } from '../../support/errors.js';
 import { pageSchema } from '../../support/paging.js';
 import { agent, pageOf, webhook, webhookCredentials } from '../responses.js';

@@ -1,16 +1,17 @@
 import { z } from 'zod';
+import type { Inbox } from '../../library/inbox.js';
+import type { Part } from '../../protocol/model.js';
+import { requestFilterSchema } from '../../queries/schemas.js';
+import { RequestError } from '../../requests/errors.js';
 import {
   partsSchema,
   replyOptionsSchema,
-  requestFilterSchema,
   sendOptionsSchema,
   taskOptionsSchema,
   textSchema,
-} from '../../agents/schemas.js';
-import type { Content } from '../../agents/types.js';
-import { InboxError, RequestError } from '../../support/errors.js';
-import type { Inbox } from '../../library/inbox.js';
-import type { Part } from '../../protocol/model.js';
+  type Content,
+} from '../../requests/options.js';
+import { InboxError } from '../../support/errors.js';
 import type { RequestRecord, TaskRecord } from '../../tasks/records.js';
 import { pageOf, request, task } from '../responses.js';
 import { route, type Route } from '../route.js';

@@ -1,23 +1,15 @@
-import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import { newSecret } from '../../config/data-folder.js';
-import { readEnvFile } from '../../config/env-file.js';
+import { readEnvFile, readEnvText, undecodable } from '../../config/env-file.js';
 import { readSettings } from '../../config/settings.js';
 import { InboxError } from '../../support/errors.js';
-import { decodeText } from '../../support/text.js';
 import { print } from '../output.js';
 
 const FILE = '.env';
 
 function readLines(): string[] {
-  const bytes = existsSync(FILE) ? readFileSync(FILE) : Buffer.alloc(0);
-  let text: string;
-  try {
-    text = decodeText(bytes).trimEnd();
-  } catch {
-    // A legacy code page, as `readEnvFile` allows.
-    text = bytes.toString('latin1').trimEnd();
-  }
+  const text = readEnvText(FILE).trimEnd();
   return text === '' ? [] : text.split(/\r?\n/);
 }
 
@@ -45,6 +37,10 @@ function init(publicUrl: string | undefined): void {
   if (publicUrl !== undefined && present.PUBLIC_URL)
     print(`PUBLIC_URL is already set in ${FILE}; change it there.`);
   if (missing.length === 0) return print(`${FILE} already has its secrets. Nothing was changed.`);
+
+  // Writing the file again would lose those characters.
+  const [problem] = undecodable(present);
+  if (problem) throw new InboxError('invalid_setting', problem);
 
   try {
     fillIn(missing);

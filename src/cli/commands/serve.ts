@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import { InvalidArgumentError, type Command } from 'commander';
-import { readEnvFile } from '../../config/env-file.js';
+import { readEnvFile, undecodable } from '../../config/env-file.js';
 import { readSettings } from '../../config/settings.js';
 import { ROLES, type Role } from '../../service/app.js';
 import { loadHandlersFile } from '../../service/handlers-file.js';
@@ -32,6 +32,7 @@ async function serve({
   const service = await startService(settings, { roles, subscribers });
   const { log } = service.runtime;
   log.info({ url: service.url, roles }, 'Listening');
+  for (const problem of undecodable(readEnvFile())) log.warn({}, problem);
 
   const greet = async (): Promise<void> => {
     await service.started;

@@ -1,4 +1,4 @@
-import type { Page } from '../../tasks/records.js';
+import type { Page } from '../../support/paging.js';
 import { setToken, token } from './session.js';
 
 export type Query = Record<string, string | number | boolean | null | undefined>;

@@ -1,4 +1,5 @@
-import type { Page, TaskRecord } from '../../tasks/records.js';
+import type { Page } from '../../support/paging.js';
+import type { TaskRecord } from '../../tasks/records.js';
 import { get, type Query } from './api.js';
 
 /** `state` is a task's state, `open`, `waiting` or `ended`. An empty field matches every task. */

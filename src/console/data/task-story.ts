@@ -1,7 +1,8 @@
 import type { AgentRecord } from '../../agents/types.js';
 import type { DeliveryProgress } from '../../subscribers/types.js';
 import type { InboxEvent } from '../../tasks/events.js';
-import type { NotificationRecord, Page, SentRequest, TaskRecord } from '../../tasks/records.js';
+import type { Page } from '../../support/paging.js';
+import type { NotificationRecord, SentRequest, TaskRecord } from '../../tasks/records.js';
 import { get, getAll, hasCode, path } from './api.js';
 import { refresh } from './live.js';
 

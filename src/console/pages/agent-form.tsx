@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
-import type { AgentConfig, AgentRecord } from '../../agents/types.js';
+import type { AgentRecord } from '../../agents/types.js';
+import type { AgentConfig } from '../../config/agent.js';
 import { get, getAll, path, send } from '../data/api.js';
 import { navigate, pageUrl } from '../router.js';
 import { DialogButton, Field, type Fields } from '../ui/forms.js';

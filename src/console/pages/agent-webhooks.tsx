@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useRef, useState } from 'preact/hooks';
 import type { WebhookCredentials, WebhookRecord } from '../../agents/types.js';
-import type { Page as List } from '../../tasks/records.js';
+import type { Page as List } from '../../support/paging.js';
 import { get, path, send } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { shortId } from '../format.js';

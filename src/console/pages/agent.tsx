@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { AgentRecord } from '../../agents/types.js';
-import type { NotificationRecord, Page as List } from '../../tasks/records.js';
+import type { Page as List } from '../../support/paging.js';
+import type { NotificationRecord } from '../../tasks/records.js';
 import { get, path } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { ago, count, duration, momentOf, plural, sum } from '../format.js';

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { AgentRecord, AgentStats } from '../../agents/types.js';
+import type { AgentRecord } from '../../agents/types.js';
 import { getAll } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { count, sum } from '../format.js';
@@ -11,7 +11,7 @@ import { Table, type Column } from '../ui/table.js';
 import { AddAgentButton } from './agent-form.js';
 
 /** The share of an agent's endings that only polling found. */
-export function polledShare({ endings }: AgentStats): string {
+export function polledShare({ endings }: AgentRecord['stats']): string {
   const total = sum(Object.values(endings));
   if (total === 0) return '–';
   const percent = Math.round((100 * endings.poll) / total);

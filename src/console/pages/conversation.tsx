@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import type { ContextRecord, Page as List, SentRequest, TaskRecord } from '../../tasks/records.js';
+import type { Page as List } from '../../support/paging.js';
+import type { ContextRecord, SentRequest, TaskRecord } from '../../tasks/records.js';
 import { get, path } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { taskPath, versionOf } from '../data/task-story.js';

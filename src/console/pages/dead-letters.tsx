@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { DeadLetter, DeadLetterSelection, SubscriberRecord } from '../../subscribers/types.js';
-import type { Page as List } from '../../tasks/records.js';
+import type { Page as List } from '../../support/paging.js';
 import { get, send } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { clip, plural, shortId, sum } from '../format.js';

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { Overview } from '../../queries/types.js';
-import type { Page as List, TaskRecord } from '../../tasks/records.js';
+import type { Page as List } from '../../support/paging.js';
+import type { TaskRecord } from '../../tasks/records.js';
 import { get } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { count } from '../format.js';

@@ -84,7 +84,7 @@ function Filters({ filter }: { filter: Filter }): VNode {
         onKeyDown={({ key }) => key === 'Enter' && apply()}
         onInput={() => {
           clearTimeout(timer.current);
-          timer.current = setTimeout(apply, TYPING_PAUSE_MS);
+          timer.current = window.setTimeout(apply, TYPING_PAUSE_MS);
         }}
       />
       <select

@@ -80,7 +80,7 @@ export class Database {
       // Until then, the check knows the cause better.
       if (this.#serverChecked) this.#noteFault(error.lastNodeError ?? error);
     });
-    this.client.on('ready', () => this.#announceReconnect());
+    this.client.on('ready', () => this.#notifyReconnect());
     this.client.on('-node', () => void this.#awaitSlots());
     this.onReconnect(() => {
       log.info({}, 'Redis is back');
@@ -161,7 +161,7 @@ export class Database {
     return () => void this.#lossListeners.delete(listener);
   }
 
-  #announceReconnect(): void {
+  #notifyReconnect(): void {
     if (this.isOpen) for (const listener of this.#reconnectListeners) listener();
   }
 
@@ -173,7 +173,7 @@ export class Database {
     while (this.isConnected && !this.closed) {
       try {
         await this.ping();
-        this.#announceReconnect();
+        this.#notifyReconnect();
         break;
       } catch (error) {
         if (!this.closed) this.#report(error);

@@ -7,6 +7,11 @@ export function isOutage(error: unknown): boolean {
   return error instanceof InboxError && error.code === 'redis_unavailable';
 }
 
+/** A fault of the moment, which says nothing about the work that met it. */
+export function isPassing(error: unknown): boolean {
+  return isOutage(error) || (error instanceof InboxError && error.code === 'closed');
+}
+
 /** Runs `work` again for as long as it fails for want of Redis, or until `signal` aborts. */
 export async function throughOutage<T>(
   work: () => Promise<T>,

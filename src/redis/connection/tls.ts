@@ -1,27 +1,17 @@
+import { setMaxListeners } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { isIP, type Socket } from 'node:net';
+import { isIP } from 'node:net';
 import { checkServerIdentity, type ConnectionOptions, type PeerCertificate } from 'node:tls';
-import { AbstractConnector } from 'ioredis';
-import { InboxError } from '../../support/errors.js';
 import type { RedisAddress } from '../../config/redis-url.js';
+import { InboxError } from '../../support/errors.js';
 
 /**
  * ioredis listens for a socket's first error only. A TLS socket can have a second, which would end the process.
- * Cluster and Sentinel open sockets that we never see, so the one place to catch them all is the connector.
+ * Node keeps an error listener on every socket that is given a signal, so each gets this one, which never aborts.
+ * An option is the only way to reach the sockets that Cluster and Sentinel open by themselves.
  */
-function hearEverySocketError(): void {
-  if (Object.hasOwn(AbstractConnector.prototype, 'stream')) return;
-  const sockets = new WeakMap<object, Socket | undefined>();
-  Object.defineProperty(AbstractConnector.prototype, 'stream', {
-    get(this: object) {
-      return sockets.get(this);
-    },
-    set(this: object, socket: Socket | undefined) {
-      socket?.on('error', () => undefined);
-      sockets.set(this, socket);
-    },
-  });
-}
+const NEVER = new AbortController().signal;
+setMaxListeners(0, NEVER);
 
 function readAuthority(file: string): string {
   let problem = 'holds no certificate';
@@ -46,10 +36,10 @@ export function tlsOptions(
   address: RedisAddress,
   caFile: string | undefined,
   names = hostNames(address),
-): ConnectionOptions | undefined {
+): (ConnectionOptions & { signal: AbortSignal }) | undefined {
   if (!address.tls) return undefined;
-  hearEverySocketError();
   return {
+    signal: NEVER,
     ca: caFile && readAuthority(caFile),
     servername: names[0],
     // Node calls this on the connection's options, and passes the server name in place of the host.

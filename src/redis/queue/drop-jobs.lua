@@ -1,3 +1,5 @@
+-- Arguments: the queue's key prefix, then for each job a list: id, the time it was added.
+-- Result: none.
 -- Removes waiting jobs that were applied with an earlier one. The time tells a job from a later one
 -- of the same id, on a Redis that has come back empty.
 local queue = arg()

@@ -7,10 +7,10 @@ import { Args } from '../connection/scripts.js';
 /** A job that waited less than this has few behind it, if any, and looking would only add a trip. */
 const BEHIND_MS = 20;
 
-export interface Followers {
+export interface NextJobs {
   arrivals: Arrival[];
   /** Takes their jobs off the queue, once they have been applied. A job that stays runs as a repeat. */
-  absorb(): Promise<void>;
+  drop(): Promise<void>;
 }
 
 function arrivalsIn(data: string | false): Arrival[] | undefined {
@@ -27,7 +27,7 @@ function arrivalsIn(data: string | false): Arrival[] | undefined {
  * The arrivals of the jobs right behind `job`, to be applied with it. Ingest batches only what comes at the
  * same moment, so a steady stream makes a job for each push, and one at a time they would never catch up.
  */
-export async function followersOf(db: Database, keys: PartitionKeys, job: Job): Promise<Followers> {
+export async function nextJobs(db: Database, keys: PartitionKeys, job: Job): Promise<NextJobs> {
   const queue = `${job.queueQualifiedName}:`;
   const waiting =
     Date.now() - job.timestamp < BEHIND_MS
@@ -49,7 +49,7 @@ export async function followersOf(db: Database, keys: PartitionKeys, job: Job): 
   }
   return {
     arrivals,
-    absorb: async () => {
+    drop: async () => {
       if (arrivals.length > 0) await db.script('dropJobs', keys, taken);
     },
   };

@@ -1,3 +1,5 @@
+-- Arguments: the queue's key prefix, the id of the caller's job.
+-- Result: a list of { id, time added, data }.
 -- The next jobs that wait behind the active one, as id, time and data. None for a worker whose job
 -- is no longer the only active one: it would get ahead of whoever has taken over.
 local MAX_JOBS = 200

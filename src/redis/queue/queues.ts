@@ -1,15 +1,17 @@
-import { Queue, type Job } from 'bullmq';
+import { Queue, WaitingError, type Job } from 'bullmq';
 import { Batcher } from '../../support/batcher.js';
 import { stopAll, type Running } from '../../support/loop.js';
 import { subjectOf, type Arrival } from '../../tasks/arrival.js';
 import type { Database } from '../connection/database.js';
 import type { PartitionKeys } from '../connection/keys.js';
+import { isPassing, throughOutage } from '../connection/outage.js';
+import type { Sweep } from '../stores/schedule/schedule.js';
+import { nextJobs } from './next-jobs.js';
 import { jobName, QueueWeight } from './weight.js';
 import { QueueWorker } from './worker.js';
-import type { Sweep } from '../stores/schedule/schedule.js';
 
 /** A batch of arrivals, or the order to ask agents about their open tasks (one agent's, or all). */
-export type JobData = { arrivals: Arrival[] } | { sweep: Sweep };
+type JobData = { arrivals: Arrival[] } | { sweep: Sweep };
 
 const QUEUE_NAME = 'apply';
 
@@ -17,6 +19,13 @@ interface Partition {
   queue: Queue<JobData>;
   batcher: Batcher<Arrival>;
   weight: QueueWeight;
+}
+
+/** What is done with a partition's jobs. Either is run again for as long as it fails for want of Redis. */
+export interface Applier {
+  /** Resolves to the arrivals that cannot be applied. */
+  apply(keys: PartitionKeys, arrivals: Arrival[]): Promise<Arrival[]>;
+  sweep(keys: PartitionKeys, sweep: Sweep): Promise<void>;
 }
 
 export interface QueueDepth {
@@ -70,8 +79,11 @@ export class Queues {
       this.#db.partitions.map((keys) =>
         this.#db.use(async (redis) => {
           const { queue } = this.#open(keys);
-          const waiting = queue.toKey('wait');
-          const [jobs, oldest] = await Promise.all([redis.llen(waiting), redis.lindex(waiting, -1)]);
+          const [jobs, [oldest]] = await Promise.all([
+            queue.getWaitingCount(),
+            queue.getRanges(['waiting'], 0, 0, true),
+          ]);
+          // BullMQ's own getter would load the job's payload too.
           const addedAt = oldest && (await redis.hget(queue.toKey(oldest), 'timestamp'));
           return { jobs, at: addedAt ? Number(addedAt) : Infinity };
         }),
@@ -97,11 +109,24 @@ export class Queues {
       await this.#db.use(() => this.#open(keys).queue.clean(ms, 1000, 'failed'));
   }
 
-  /** Works every partition's queue. */
-  work(
-    process: (job: Job<JobData>, keys: PartitionKeys) => Promise<void>,
-    onError: (error: unknown) => void,
-  ): Running {
+  async #run(job: Job<JobData>, keys: PartitionKeys, applier: Applier): Promise<void> {
+    if ('sweep' in job.data) return applier.sweep(keys, job.data.sweep);
+    const next = await nextJobs(this.#db, keys, job);
+    const bad = await applier.apply(keys, [...job.data.arrivals, ...next.arrivals]);
+    // They stay in BullMQ's failed set, from where they can be retried.
+    if (bad.length > 0) await this.#db.use(() => job.updateData({ arrivals: bad }));
+    await next.drop();
+    if (bad.length > 0) throw new Error(`${bad.length} arrivals could not be applied`);
+  }
+
+  /** Works every partition's queue, until `closing` aborts. */
+  work(applier: Applier, closing: AbortSignal, onError: (error: unknown) => void): Running {
+    // Retried in place: BullMQ's own retries go to the back of the queue, which would reorder pushes.
+    const process = (job: Job<JobData>, keys: PartitionKeys): Promise<void> =>
+      throughOutage(() => this.#run(job, keys, applier), closing, onError).catch((error: unknown) => {
+        // Leaves the job active, so that it stalls and goes to the next worker first.
+        throw isPassing(error) ? new WaitingError() : error;
+      });
     const connection = this.#db.connect('patient');
     const workers = this.#db.partitions.map(
       (keys) =>

@@ -3,7 +3,7 @@ import type { Client } from '../connection/connect.js';
 
 const JOBS_PER_STRETCH = 100;
 
-/** A job's name carries its weight, which can so be read without its data. */
+/** The job's size in bytes is in its name, so that we can add sizes up without loading payloads. */
 export const jobName = (bytes: number): string => `${bytes} bytes`;
 
 /**

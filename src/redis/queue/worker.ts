@@ -73,10 +73,10 @@ export class QueueWorker<Data> implements Running {
 
   /** After a failover, a worker can be left waiting on a call that never ends. */
   async #isDeaf(): Promise<boolean> {
-    const [id, active] = await this.#db.use((redis) =>
-      Promise.all([redis.lindex(this.#queue.toKey('wait'), -1), redis.llen(this.#queue.toKey('active'))]),
+    const [[id], active] = await this.#db.use(() =>
+      Promise.all([this.#queue.getRanges(['waiting'], 0, 0, true), this.#queue.getActiveCount()]),
     );
-    if (id === null || active > 0) this.#untaken = undefined;
+    if (id === undefined || active > 0) this.#untaken = undefined;
     else if (id !== this.#untaken?.id) this.#untaken = { id, since: performance.now() };
     return this.#untaken !== undefined && performance.now() - this.#untaken.since > DEAF_AFTER_MS;
   }

@@ -52,7 +52,7 @@ export class Deployment {
     return (await this.#db.use((redis) => redis.hget(this.#db.registry.meta(), 'publicUrl'))) ?? undefined;
   }
 
-  async announce(publicUrl: string): Promise<void> {
+  async storePublicUrl(publicUrl: string): Promise<void> {
     await this.#db.use((redis) => redis.hset(this.#db.registry.meta(), 'publicUrl', publicUrl));
   }
 

@@ -1,9 +1,9 @@
+import { LRUCache } from 'lru-cache';
 import { parseStored } from '../../support/objects.js';
-import { decodeCursor, encodeCursor, limitOf } from '../../support/paging.js';
-import type { Page, PageOptions } from '../../tasks/records.js';
+import { decodeCursor, encodeCursor, limitOf, type Page, type PageOptions } from '../../support/paging.js';
 import type { Database, Guard } from '../connection/database.js';
-import { entrySchema, idInEntry, newestEntries } from './indexes.js';
 import type { Command } from '../connection/scripts.js';
+import { entrySchema, idInEntry, newestEntries } from './indexes.js';
 
 /** What replaces a document. `next: undefined` deletes it. */
 export interface Edit<Doc> {
@@ -22,7 +22,7 @@ export class Documents<Doc> {
   readonly #db: Database;
   readonly #hash: string;
   readonly #bookkeeping: (id: string, before: Doc | undefined, after: Doc | undefined) => Command[];
-  #cache: Map<string, { reading: Promise<Doc | undefined>; doc?: Doc; until: number }> | undefined;
+  #cache: LRUCache<string, { reading: Promise<Doc | undefined>; doc?: Doc }> | undefined;
 
   /** `bookkeeping` gives the writes that keep indexes in step with a change. */
   constructor(
@@ -63,19 +63,16 @@ export class Documents<Doc> {
 
   /** What `cached` would give, if it needs no trip to Redis. */
   peek(id: string): Doc | undefined {
-    const hit = this.#cache?.get(id);
-    return hit && hit.until > performance.now() ? hit.doc : undefined;
+    return this.#cache?.get(id)?.doc;
   }
 
   /** Like `get`, for hot paths. A change shows at once as a rule, and within two seconds at worst. */
   cached(id: string): Promise<Doc | undefined> {
     const cache = (this.#cache ??= this.#openCache());
-    const now = performance.now();
     const hit = cache.get(id);
-    if (hit && hit.until > now) return hit.reading;
-    if (cache.size >= MAX_CACHED) cache.clear();
+    if (hit) return hit.reading;
 
-    const entry = { reading: this.get(id), doc: undefined as Doc | undefined, until: now + CACHE_MS };
+    const entry = { reading: this.get(id), doc: undefined as Doc | undefined };
     cache.set(id, entry);
     // A miss is not kept: made-up ids would fill the cache.
     const forget = (): void => void cache.delete(id);
@@ -89,9 +86,9 @@ export class Documents<Doc> {
     return this.cached(id);
   }
 
-  #openCache(): Map<string, never> {
+  #openCache<Entry extends object>(): LRUCache<string, Entry> {
     this.onChange((id) => this.#cache?.delete(id));
-    return new Map<string, never>();
+    return new LRUCache({ max: MAX_CACHED, ttl: CACHE_MS, ttlResolution: 0 });
   }
 
   /** Returns the function that stops listening. */

@@ -1,28 +1,15 @@
 import type { Part } from '../../protocol/model.js';
 import { escapeId } from '../../support/ids.js';
 import { parseStored } from '../../support/objects.js';
-import { taskSubject, type Terms } from '../../tasks/arrival.js';
-import type { Page, PageOptions, RequestRecord, SentRequest } from '../../tasks/records.js';
+import type { Page, PageOptions } from '../../support/paging.js';
+import { taskSubject, type StoredRequest } from '../../tasks/arrival.js';
+import type { SentRequest } from '../../tasks/records.js';
 import type { Database, Guard } from '../connection/database.js';
+import type { RegistryKeys } from '../connection/keys.js';
+import type { Command } from '../connection/scripts.js';
 import { Documents } from './documents.js';
 import { indexEntry } from './indexes.js';
-import type { RegistryKeys } from '../connection/keys.js';
 import { leaseDue } from './schedule/schedule.js';
-import type { Command } from '../connection/scripts.js';
-
-export interface StoredRequest {
-  record: RequestRecord;
-  terms: Terms;
-  /** The fingerprint of what was sent, to tell a repeat from another message under the same id. */
-  content: string;
-  /** The RPC ids of all attempts. */
-  rpcIds: string[];
-  webhookId?: string;
-  /** The task's events up to this one came before the request. */
-  afterSeq: number;
-  /** Set while it is pending, or its failure has no event yet: when reconcile takes over from the sender. */
-  dueAt?: number;
-}
 
 export function requestKey(agent: string, id: string): string {
   return `${agent}:${escapeId(id)}`;
@@ -91,36 +78,24 @@ export class RequestStore extends Documents<StoredRequest> {
     return key === null ? undefined : this.get(key);
   }
 
-  /**
-   * Stores a new attempt. False if its messageId no longer holds `replaces`, or if another reply than
-   * `earlierAnswer` has claimed its question meanwhile.
-   */
-  async begin(
-    attempt: StoredRequest,
+  /** What is written with a new attempt: its parts and, for a reply, its claim to the question. */
+  beginning(
+    { record }: StoredRequest,
     parts: Part[],
-    replaces?: StoredRequest,
-    earlierAnswer?: StoredRequest,
-  ): Promise<boolean> {
-    const { agent, messageId, taskId, inReplyTo, rpcId } = attempt.record;
+    earlierReply?: StoredRequest,
+  ): { guards: Guard[]; commands: Command[] } {
+    const { agent, messageId, taskId, inReplyTo } = record;
     const key = requestKey(agent, messageId);
     const commands: Command[] = [['HSET', this.#keys.requestParts(), key, JSON.stringify(parts)]];
     const guards: Guard[] = [];
     if (taskId !== undefined && inReplyTo !== undefined) {
       const links = this.#keys.links(taskSubject(agent, taskId));
-      const earlierKey = earlierAnswer && requestKey(agent, earlierAnswer.record.messageId);
+      const earlierKey = earlierReply && requestKey(agent, earlierReply.record.messageId);
       guards.push([links, answerLink(inReplyTo), earlierKey ?? null]);
-      if (earlierKey) guards.push([this.#keys.requests(), earlierKey, JSON.stringify(earlierAnswer)]);
+      if (earlierKey) guards.push([this.#keys.requests(), earlierKey, JSON.stringify(earlierReply)]);
       commands.push(['HSET', links, answerLink(inReplyTo), key]);
     }
-    let tries = 0;
-    const stored = await this.update(key, (current) => {
-      tries += 1;
-      const unchanged =
-        current?.record.rpcId === replaces?.record.rpcId &&
-        current?.record.status === replaces?.record.status;
-      return tries === 1 && unchanged ? { next: attempt, guards, commands } : undefined;
-    });
-    return stored?.record.rpcId === rpcId;
+    return { guards, commands };
   }
 
   /** Makes a request the one that began a task. False if another has begun a task of this id. */

@@ -1,10 +1,10 @@
+import type { Page, PageOptions } from '../../support/paging.js';
 import { taskSubject } from '../../tasks/arrival.js';
-import type { Page, PageOptions } from '../../tasks/records.js';
 import type { Database } from '../connection/database.js';
-import { Documents } from './documents.js';
-import { indexEntry } from './indexes.js';
 import type { RegistryKeys } from '../connection/keys.js';
 import type { Command } from '../connection/scripts.js';
+import { Documents } from './documents.js';
+import { indexEntry } from './indexes.js';
 
 export interface StoredWebhook {
   id: string;

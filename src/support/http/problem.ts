@@ -1,5 +1,5 @@
 import { STATUS_CODES, type ServerResponse } from 'node:http';
-import { InboxError, RequestError, type ErrorCode } from '../errors.js';
+import { InboxError, type ErrorCode } from '../errors.js';
 
 const STATUS_OF: Record<ErrorCode, number> = {
   invalid_input: 400,
@@ -44,9 +44,12 @@ const STATUS_OF: Record<ErrorCode, number> = {
   wait_timeout: 504,
 };
 
-function statusOf(error: InboxError): number {
+/** The error of a send carries its request. */
+type Problem = InboxError & { request?: { status: string } };
+
+function statusOf(error: Problem): number {
   // The request's status decides: it tells a caller more than the cause does.
-  if (error instanceof RequestError) return error.request.status === 'failed' ? 502 : 504;
+  if (error.request) return error.request.status === 'failed' ? 502 : 504;
   return STATUS_OF[error.code];
 }
 
@@ -62,18 +65,17 @@ export function sendJson(
 }
 
 /** Answers with an RFC 9457 problem. */
-export function sendProblem(response: ServerResponse, error: InboxError): void {
+export function sendProblem(response: ServerResponse, error: Problem): void {
   const status = statusOf(error);
   if (status === 401) response.setHeader('www-authenticate', 'Bearer');
   if (status === 429 || status === 503) response.setHeader('retry-after', '1');
-  const request = error instanceof RequestError ? error.request : undefined;
   const problem = {
     type: 'about:blank',
     title: STATUS_CODES[status],
     status,
     code: error.code,
     detail: error.message,
-    request,
+    request: error.request,
   };
   sendJson(response, status, problem, 'application/problem+json');
 }

@@ -133,9 +133,12 @@ test('workers that start on a Redis that is full wait for room, and then keep to
 });
 
 test('large pushes are refused while small ones are still taken', async () => {
-  const { fill, push, usedShare } = await setUp();
-  await until(async () => (await fill(20_000), (await usedShare()) > 0.73));
-  await until(async () => (await push(100)).status === 202);
+  const { fill, push, usedShare, expectAllHandled } = await setUp();
+  for (let round = 0; round < 12 || (await usedShare()) < 0.72; round += 1) {
+    await fill(20_000);
+    await expectAllHandled();
+    await until(async () => (await push(100)).status === 202);
+  }
   expect((await push(200_000)).body.code).toBe('overloaded');
   expect(await usedShare()).toBeLessThan(0.77);
 });

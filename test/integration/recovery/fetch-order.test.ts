@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { tempFolder } from '../../support/cleanup.js';
-import { envFor, post, withAgent } from '../../support/inbox.js';
+import { connect, envFor, post, withAgent } from '../../support/inbox.js';
 import { spawnService } from '../../support/processes.js';
 import { status, textsOf } from '../../support/pushes.js';
 import { startRedis } from '../../support/redis.js';
@@ -37,22 +37,30 @@ test('a confirmation goes before routine polls that were due earlier', async () 
   expect(agent.calls.findIndex(({ params }) => params.id === 'ending') - before).toBeLessThan(10);
 });
 
-test.each([15_000, -3_600_000])('a worker whose clock is off by %d ms still confirms', async (offMs) => {
-  const { webhook, results, options } = await setUp(
+test('a worker whose clock is ahead still waits for confirmations', async () => {
+  const { webhook, results, options, inbox, agent } = await setUp(
     finished,
-    { maxPollsPerSecond: 5 },
+    { maxPollsPerSecond: 0.01 },
     { roles: ['ingest'] },
   );
+  const first = await connect(options);
+  await first.startWorkers();
+  await inLanes(20, (index) => post(webhook, status(`t${index}`, 'completed')));
+  await until(async () => (await inbox.tasks.list()).items.length === 20);
+  await first.close();
+
   const clock = `${tempFolder()}/clock.mjs`;
   writeFileSync(
     clock,
-    `const { now } = Date; Date.now = () => now() + ${offMs};
-    Object.defineProperty(performance, 'timeOrigin', { value: performance.timeOrigin + ${offMs} });`,
+    `const { now } = Date; Date.now = () => now() + 3_600_000;
+    Object.defineProperty(performance, 'timeOrigin', { value: performance.timeOrigin + 3_600_000 });`,
   );
-  const start = (env) => spawnService({ args: ['--role', 'worker'], env: { ...envFor(options), ...env } });
-  await Promise.all([start({}), start({ NODE_OPTIONS: `--import ${clock}` })]);
-  await inLanes(40, (index) => post(webhook, status(`t${index}`, 'completed')));
-  await until(() => results.size === 40);
+  await inbox.agents.set('live', { url: agent.url, maxPollsPerSecond: 5 });
+  await spawnService({
+    args: ['--role', 'worker'],
+    env: { ...envFor(options), NODE_OPTIONS: `--import ${clock}` },
+  });
+  await until(() => results.size === 20);
   expect(new Set(results.values())).toEqual(new Set(['result']));
 });
 

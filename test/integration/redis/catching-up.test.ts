@@ -1,6 +1,6 @@
 import { expect, jest, test } from '@jest/globals';
 import { Worker } from 'bullmq';
-import { followersOf } from '../../../src/redis/queue/next-jobs.js';
+import { nextJobs } from '../../../src/redis/queue/next-jobs.js';
 import { defer } from '../../support/cleanup.js';
 import { post, startInbox } from '../../support/inbox.js';
 import { chunk, textsOf } from '../../support/pushes.js';
@@ -26,17 +26,17 @@ test('a backlog of single pushes is applied in order, in far fewer jobs, and lea
   expect(events.filter(([, fields]) => fields.includes('completed')).length).toBeLessThan(20);
 });
 
-test('a worker whose job has passed to another takes no followers', async () => {
+test('a worker whose job has passed to another takes no further jobs', async () => {
   const { runtime, redis, queue } = await withBacklog();
   const { db } = runtime.store;
   const next = () => redis.client.rpoplpush(`${queue}:wait`, `${queue}:active`);
-  const followers = async (id) =>
-    (await followersOf(db, db.partitions[0], { id, timestamp: 0, queueQualifiedName: queue })).arrivals;
+  const taken = async (id) =>
+    (await nextJobs(db, db.partitions[0], { id, timestamp: 0, queueQualifiedName: queue })).arrivals;
   const first = await next();
   await redis.client.del(`${queue}:active`);
   const second = await next();
-  expect(await followers(first)).toEqual([]);
-  expect((await followers(second)).length).toBeGreaterThan(0);
+  expect(await taken(first)).toEqual([]);
+  expect((await taken(second)).length).toBeGreaterThan(0);
 });
 
 test('a worker that is left waiting for ever is replaced', async () => {

@@ -1,8 +1,15 @@
 import { groupBy } from '../../../support/objects.js';
-import type { Attempt } from '../../../subscribers/types.js';
 import type { Database } from '../../connection/database.js';
-import { idInEntry, newestEntries, total } from '../indexes.js';
 import { Args } from '../../connection/scripts.js';
+import { idInEntry, newestEntries, total } from '../indexes.js';
+
+/** A delivery that failed. */
+export interface Attempt {
+  at: string;
+  error: string;
+  /** The process stopped or froze with the event in hand. That spends none of `retry.attempts`. */
+  died?: true;
+}
 
 /** It points at its event, which retention keeps for as long as the dead letter exists. */
 export interface StoredDeadLetter {

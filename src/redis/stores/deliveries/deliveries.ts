@@ -1,10 +1,9 @@
 import { parseStored } from '../../../support/objects.js';
-import type { Attempt } from '../../../subscribers/types.js';
 import { eventId, type About, type StoredEvent } from '../../../tasks/head.js';
 import type { Database } from '../../connection/database.js';
-import { deadLetterId, type StoredDeadLetter } from './dead-letters.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args, isDamaged, type Damaged } from '../../connection/scripts.js';
+import { deadLetterId, type Attempt, type StoredDeadLetter } from './dead-letters.js';
 
 /** How long a lane stays with a process that has stopped renewing it. */
 export const LANE_LEASE_MS = 8000;

@@ -1,3 +1,5 @@
+-- Arguments: 'replay' or 'discard', then for each dead letter a list: subscriber, subject, seq, event type, index entry.
+-- Result: how many were still dead letters.
 -- Replays or discards dead letters. Returns how many there were.
 local replay = arg() == 'replay'
 local found = 0

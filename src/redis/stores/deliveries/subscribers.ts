@@ -1,8 +1,8 @@
-import type { RetryOptions } from '../../../subscribers/types.js';
+import type { RetryOptions } from '../../../config/options.js';
 import type { EventPattern } from '../../../tasks/events.js';
 import type { Database } from '../../connection/database.js';
-import { Documents } from '../documents.js';
 import { Args } from '../../connection/scripts.js';
+import { Documents } from '../documents.js';
 
 export interface StoredSubscriber {
   name: string;

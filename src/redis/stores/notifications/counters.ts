@@ -1,7 +1,13 @@
-import type { AgentStats } from '../../../agents/types.js';
 import { isoTime } from '../../../support/text.js';
 import { SOURCES, VERDICTS, type Source, type Verdict } from '../../../tasks/records.js';
 import type { Database } from '../../connection/database.js';
+
+export interface AgentStats {
+  lastPushAt?: string;
+  pushes: Record<Verdict, number>;
+  /** How the ends of tasks were learnt. Many by `poll` mean that the agent's pushes do not arrive. */
+  endings: { push: number; response: number; poll: number };
+}
 
 export interface Minute {
   at: string;

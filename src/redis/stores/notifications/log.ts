@@ -2,7 +2,7 @@ import type { NotificationRecord, Verdict } from '../../../tasks/records.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args } from '../../connection/scripts.js';
-import { mergeStreams } from '../streams.js';
+import { mergeStreams } from '../indexes.js';
 
 export interface Tally {
   agent?: string;

@@ -1,3 +1,5 @@
+-- Arguments: the sorted set, lease in ms, how many to take, and optionally the set of lists and this list's name in it.
+-- Result: the members that were taken.
 -- Takes what is due in a sorted set, and puts it off until `again`, in case the taker dies.
 local set, lease_ms, limit, now = arg(), count(), arg(), clock()
 local again = now + lease_ms

@@ -132,7 +132,7 @@ export function commitSubjects(
     const { stored, change } = commit;
     args.group(() => {
       const parts = partsCommands(keys, commit);
-      args.add(stored.subject, stored.version).list(headFields(commit, parts.bytes)).list(change.keys);
+      args.add(stored.subject, stored.version).list(headFields(commit, parts.bytes)).list(change.dedupeKeys);
       args.list(change.events.map((event) => JSON.stringify(event)));
       args
         .commands([...parts.commands, ...sideCommands(db, keys, commit)])

@@ -1,5 +1,5 @@
 import type { Database } from '../../connection/database.js';
-import { mergeStreams } from '../streams.js';
+import { mergeStreams } from '../indexes.js';
 
 /** The id of the last entry read, for each partition. */
 export type FeedPosition = string[];

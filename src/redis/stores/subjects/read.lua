@@ -1,3 +1,5 @@
+-- Arguments: for each subject a list: subject, 'history' or '', artifact ids or '*', dedupe keys.
+-- Result: for each { version, about, head, a 0 or 1 for each key, parts, history, size }, 'later' or { damaged }.
 -- Reads each subject at one instant: its head, which of some keys it has seen, and some or all of its content.
 -- Once the answer is large, the remaining subjects are left for another trip.
 local MAX_BYTES = 8388608

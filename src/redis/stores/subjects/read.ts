@@ -11,7 +11,7 @@ import { Args, isDamaged, type Damaged } from '../../connection/scripts.js';
 export interface ReadRequest {
   subject: string;
   /** Dedupe keys to look up. */
-  keys?: string[];
+  dedupeKeys?: string[];
   parts?: string[] | 'all';
   history?: boolean;
 }
@@ -68,7 +68,7 @@ async function readLargeParts(
   return starts(head).every((start) => current.has(start));
 }
 
-function decode({ subject, keys = [] }: ReadRequest, reply: Reply): StoredSubject {
+function decode({ subject, dedupeKeys = [] }: ReadRequest, reply: Reply): StoredSubject {
   const [version, about, rest, seen, storedParts, history, size] = reply;
   const head = parseStored<Head>(rest);
   if (head) head.about = JSON.parse(about as string) as About;
@@ -87,7 +87,7 @@ function decode({ subject, keys = [] }: ReadRequest, reply: Reply): StoredSubjec
     version: version || '',
     erased: version === 'erased',
     head,
-    seen: new Set(keys.filter((_, index) => seen[index] === '1')),
+    seen: new Set(dedupeKeys.filter((_, index) => seen[index] === '1')),
     parts,
     history: parseStored(history) ?? [],
     bytes,
@@ -105,9 +105,9 @@ export async function readSubjects(
   requests: ReadRequest[],
 ): Promise<(StoredSubject | Error)[]> {
   const args = new Args();
-  for (const { subject, keys = [], parts = [], history } of requests) {
+  for (const { subject, dedupeKeys = [], parts = [], history } of requests) {
     const artifacts = parts === 'all' ? '*' : parts.map(escapeId).join(' ');
-    args.group(() => args.add(subject, history ? 'history' : '', artifacts).list(keys));
+    args.group(() => args.add(subject, history ? 'history' : '', artifacts).list(dedupeKeys));
   }
   const replies = await db.script<(Reply | Damaged | 'later')[]>('read', partition, args);
   const subjects: (StoredSubject | Error)[] = [];

@@ -1,3 +1,5 @@
+-- Arguments: subject, version read, mode, tombstone in ms, commands, each subscriber with its event patterns.
+-- Result: 'done', 'conflict' (its version has changed) or 'owed'.
 -- Removes a subject whose version is still the one that was read. Modes: 'check' only says whether
 -- 'expire' would; 'expire' spares a subject that a subscriber is owed; 'erase' leaves a tombstone.
 local subject, expected, mode, tombstone_ms = arg(), arg(), arg(), count()

@@ -1,54 +1,46 @@
 import { z } from 'zod';
+import { deadlineFields, type Deadlines } from '../config/agent.js';
 import { base64Schema } from '../protocol/content.js';
 import { isTooDeep, MAX_DEPTH } from '../protocol/json.js';
-import { pageFields } from '../support/paging.js';
-import { httpUrlSchema, idSchema, isLoopback, periodSchema } from '../support/validate.js';
-import { REQUEST_STATUSES } from '../tasks/records.js';
-import type { AgentConfig } from './types.js';
+import type { Metadata, Part } from '../protocol/model.js';
+import { idSchema } from '../support/validate.js';
+import type { Labels } from '../tasks/records.js';
+
+export interface TaskOptions<Data = unknown> extends Deadlines {
+  /** Your own JSON, up to 64 KiB. It comes back on the task and on each event, and never goes to the agent. */
+  data?: Data;
+  /** Like `data`, but tasks can be listed by them. Up to 20. */
+  labels?: Labels;
+}
+
+export interface SendOptions<Data = unknown> extends TaskOptions<Data> {
+  /** Sending an id again returns the first outcome and sends nothing, unless that outcome was `failed`. */
+  messageId?: string;
+  /** Continues a context that the agent began. */
+  contextId?: string;
+  referenceTaskIds?: string[];
+  /** The message's metadata. Unlike `data`, this goes to the agent. */
+  metadata?: Metadata;
+}
+
+export interface ReplyOptions<Data = unknown> extends SendOptions<Data> {
+  /** The id of the question's event. By default, the latest question. */
+  inReplyTo?: string;
+  /** Sends although an earlier reply to this question has the status `unknown`. The agent may then get both. */
+  force?: boolean;
+}
+
+/** Text, or parts in the JSON form of A2A 1.0. */
+export type Content = string | Part[];
+
+export interface WaitOptions {
+  /** Throws `wait_timeout` after this long. By default there is no limit. */
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
 
 const MAX_DATA_BYTES = 65_536;
 const MAX_LABELS = 20;
-
-const deadlineFields = { deadlineMs: periodSchema.optional(), inputDeadlineMs: periodSchema.optional() };
-
-export const agentConfigSchema = z.strictObject({
-  url: httpUrlSchema.optional(),
-  headers: z
-    .record(
-      z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is not a valid header name'),
-      z
-        .string()
-        .trim()
-        .max(8192)
-        .regex(/^[\t -~]*$/, 'must be printable ASCII on one line'),
-    )
-    .optional(),
-  jwt: z
-    .strictObject({
-      jwksUrl: httpUrlSchema.refine(
-        (url) => /^https:/i.test(url) || isLoopback(url),
-        'must be HTTPS, except on loopback',
-      ),
-      issuer: z.string().min(1).optional(),
-      audience: z.string().min(1).optional(),
-      withoutToken: z.boolean().optional(),
-    })
-    .optional(),
-  pollAfterMs: periodSchema.optional(),
-  maxPollsPerSecond: z.number().positive().max(10_000).optional(),
-  ...deadlineFields,
-}) satisfies z.ZodType<AgentConfig>;
-
-export const webhookOptionsSchema = z.strictObject({ scope: z.enum(['task', 'agent']).optional() });
-
-export const rotateOptionsSchema = z.strictObject({
-  overlapMs: z.int().min(0).max(31_536_000_000).optional(),
-});
-
-export const requestFilterSchema = z.strictObject({
-  status: z.enum(REQUEST_STATUSES).optional(),
-  ...pageFields,
-});
 
 function jsonBytes(value: unknown): number {
   try {
