@@ -6,6 +6,8 @@ x-environment: &environment # These win over .env, which may also serve `npm sta
   HOST: 0.0.0.0
   PORT: '8080'
   REDIS_URL: ${REDIS_URL:-redis://redis:6379}
+  # Every service takes "verify" and "authorize" from the handlers file. Only the workers run its handlers.
+  INBOX_HOOKS_FILE: /app/handlers.ts
 
 x-inbox: &inbox
   build: .
@@ -20,6 +22,11 @@ x-inbox: &inbox
     <<: *environment
     # Only the API is given its token.
     INBOX_API_TOKEN: ''
+  volumes:
+    - type: bind
+      source: ${HANDLERS_FILE:-./handlers.ts}
+      target: /app/handlers.ts
+      read_only: true
   depends_on:
     redis:
       condition: service_healthy
@@ -53,11 +60,6 @@ services:
   worker:
     <<: *inbox
     command: [a2a-inbox, serve, --role, worker, --handlers, /app/handlers.ts]
-    volumes:
-      - type: bind
-        source: ${HANDLERS_FILE:-./handlers.ts}
-        target: /app/handlers.ts
-        read_only: true
 
   # No port is published: only the services above can reach it.
   redis:

@@ -1,17 +1,15 @@
 // Your handlers, by subscriber name. docker-compose.yml mounts this file into the workers;
 // without Docker, run `npm start -- --handlers handlers.ts`.
-import { textOf, type Handlers } from 'a2a-inbox';
+import { questionOf, resultOf, textOf, type Handlers } from 'a2a-inbox';
 
 const results: Handlers = {
   'task.completed': ({ agent, task }) => {
-    console.log(
-      'Completed',
-      JSON.stringify({ agent, taskId: task.taskId, texts: task.artifacts.map(textOf) }),
-    );
+    console.log('Completed', JSON.stringify({ agent, taskId: task.taskId, text: resultOf(task).text }));
   },
-  'task.input-required': ({ agent, taskId, status }) => {
+  'task.input-required': (event) => {
+    const { agent, taskId } = event;
     // To answer it, take the second argument's `inbox` and call `inbox.reply(event, 'Paris')`.
-    console.log('Question', JSON.stringify({ agent, taskId, text: textOf(status.message) }));
+    console.log('Question', JSON.stringify({ agent, taskId, text: questionOf(event) }));
   },
   'task.failed': ({ agent, taskId, status }) => {
     console.log('Failed', JSON.stringify({ agent, taskId, text: textOf(status.message) }));

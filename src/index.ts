@@ -2,15 +2,23 @@ export { InboxError, NonRetryableError, type ErrorCode } from './support/errors.
 export { RequestError } from './requests/errors.js';
 export { createInbox } from './library/create-inbox.js';
 export { textOf } from './protocol/text.js';
+export { questionOf, resultOf, type TaskResult } from './queries/result.js';
 
 export type { AgentRecord, WebhookCredentials, WebhookRecord } from './agents/types.js';
-export type { AgentConfig } from './config/agent.js';
+export type { AgentChanges, AgentConfig } from './config/agent.js';
 export type { Content, ReplyOptions, SendOptions, TaskOptions, WaitOptions } from './requests/options.js';
 export type { Page, PageOptions } from './support/paging.js';
 export type { InboxOptions, RetryOptions } from './config/options.js';
 export type { HandlerContext, Handlers, Inbox } from './library/inbox.js';
 export type { Artifact, Message, Part, TaskState, TaskStatus } from './protocol/model.js';
-export type { NotificationFilter, Overview, StreamItem, StreamOptions, TaskFilter } from './queries/types.js';
+export type {
+  Counts,
+  NotificationFilter,
+  Overview,
+  StreamItem,
+  StreamOptions,
+  TaskFilter,
+} from './queries/types.js';
 export type {
   DeadLetter,
   DeliveryProgress,

@@ -11,6 +11,7 @@ import { Store } from './redis/store.js';
 import { Presence } from './redis/stores/presence.js';
 import { withDeadline } from './support/async.js';
 import { Floor } from './support/floor.js';
+import { Outbound } from './support/http/outbound.js';
 import { stopAll, type Running } from './support/loop.js';
 import { Metrics } from './support/metrics.js';
 
@@ -24,7 +25,9 @@ export interface Runtime {
   readonly secrets: Secrets;
   readonly metrics: Metrics;
   readonly presence: Presence;
+  readonly outbound: Outbound;
   readonly verify: InboxOptions['verify'];
+  readonly authorize: InboxOptions['authorize'];
   /** Aborts when `close` begins. */
   readonly closing: AbortSignal;
   /** Background work, which `close` stops while Redis is still connected. */
@@ -38,15 +41,18 @@ const CLOSE_DEADLINE_MS = 12_000;
 /** Resolves even if Redis is away, and then goes on trying; `store.db.opened` says when it is there. */
 export async function openRuntime(
   settings: Settings,
-  options: Pick<InboxOptions, 'logger' | 'verify'> = {},
+  options: Pick<InboxOptions, 'logger' | 'verify' | 'authorize'> = {},
 ): Promise<Runtime> {
   requireInProduction(settings, ['redis']);
   const log = options.logger ?? createLogger(settings.logLevel);
   const embedded = settings.redis === undefined ? await startEmbeddedRedis(settings.dataDir, log) : undefined;
+  const outbound = new Outbound(
+    settings.proxyUrl === undefined ? undefined : { url: settings.proxyUrl, except: settings.noProxy },
+  );
   let db: Database | undefined;
   const disconnect = async (): Promise<void> => {
     db?.close();
-    await embedded?.stop();
+    await Promise.all([outbound.close(), embedded?.stop()]);
   };
   try {
     db = new Database(
@@ -78,7 +84,9 @@ export async function openRuntime(
     secrets: new Secrets(settings),
     metrics: new Metrics(),
     presence,
+    outbound,
     verify: options.verify,
+    authorize: options.authorize,
     closing: closing.signal,
     running,
     close: () => (closed ??= close()),
@@ -89,4 +97,10 @@ export async function openRuntime(
 export async function onceRedisAnswers<T>({ store, closing }: Runtime, work: () => Promise<T>): Promise<T> {
   await store.db.opened;
   return throughOutage(work, closing);
+}
+
+/** Makes the function that gives each inbox its own instance of a cache. */
+export function perInbox<T>(create: () => T): (runtime: Runtime) => T {
+  const instances = new WeakMap<Runtime, T>();
+  return (runtime) => instances.get(runtime) ?? (instances.set(runtime, create()).get(runtime) as T);
 }

@@ -1,3 +1,4 @@
+import { addressOf } from '../src/config/agent.js';
 import { faultReporter } from '../src/config/logger.js';
 import type { PartitionKeys } from '../src/redis/connection/keys.js';
 import { isPassing } from '../src/redis/connection/outage.js';
@@ -44,7 +45,8 @@ async function agentFor(
   // The notice of a change can get here before the signal that clears the cache.
   const hasChanged = arrivals.some(({ update }) => update.kind === 'agent-changed');
   const agent = hasChanged ? await agents.reload(name) : (agents.peek(name) ?? (await agents.cached(name)));
-  return agent ?? { deleted: true };
+  if (!agent) return { deleted: true };
+  return agent.endpoint ? { ...agent, url: addressOf(agent) } : agent;
 }
 
 function report({ log, metrics }: Runtime, { head, events, notifications }: Change): void {

@@ -20,7 +20,7 @@ function toRecipient(runtime: Runtime, { name, events, retry }: StoredSubscriber
     receive: async (event, { signal }) => {
       const callback = (await runtime.store.subscribers.cached(name))?.callback;
       if (!callback) throw new Error('The subscriber no longer has a callback');
-      await postEvent(callback.url, secretOf(runtime, name, callback), event, signal);
+      await postEvent(runtime.outbound, callback.url, secretOf(runtime, name, callback), event, signal);
     },
   };
 }

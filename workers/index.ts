@@ -5,12 +5,14 @@ import { startApplying } from './apply.js';
 import { startCallbacks } from './deliver.js';
 import { startReconciling } from './reconcile.js';
 import { startRetention } from './retention.js';
+import { startSending } from './send.js';
 
 /** Everything that the `worker` role does. Redis must have been opened. */
 export function startWorkers(runtime: Runtime): Running {
   const running = [
     startApplying(runtime, requestLinks(runtime)),
     startReconciling(runtime),
+    startSending(runtime),
     startCallbacks(runtime),
     startRetention(runtime),
   ];

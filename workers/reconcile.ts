@@ -1,5 +1,6 @@
 import { faultReporter } from '../src/config/logger.js';
 import { Fetcher } from '../src/recovery/fetcher.js';
+import { StreamHolder } from '../src/recovery/streams.js';
 import { takeOverDueRequests } from '../src/requests/ledger.js';
 import type { Runtime } from '../src/runtime.js';
 import { Loop, stopAll, type Running } from '../src/support/loop.js';
@@ -22,6 +23,6 @@ export function startReconciling(runtime: Runtime): Running {
     () => fireTimers(runtime),
     faultReporter(runtime.log, 'Cannot fire timers; trying again'),
   );
-  const running = [new Fetcher(runtime), timers];
+  const running = [new Fetcher(runtime), new StreamHolder(runtime), timers];
   return { stop: () => stopAll(running) };
 }

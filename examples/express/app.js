@@ -1,6 +1,6 @@
 // The whole inbox inside an Express application of your own: no other process but Redis.
 // Usage: node app.js <agent URL>, then POST { "text": "…" } to /orders.
-import { createInbox, textOf } from 'a2a-inbox';
+import { createInbox, resultOf } from 'a2a-inbox';
 import express from 'express';
 
 const port = Number(process.env.PORT ?? 3000);
@@ -20,7 +20,7 @@ app.post('/orders', async (request, response) => {
 
 app.get('/orders/:taskId', async (request, response) => {
   const task = await inbox.tasks.get({ agent: 'writer', taskId: request.params.taskId });
-  if (task) response.json({ state: task.state, result: task.artifacts.map(textOf).join(' ') });
+  if (task) response.json({ state: task.state, result: resultOf(task).text });
   else response.sendStatus(404);
 });
 

@@ -1,6 +1,6 @@
 // A TypeScript application beside a running inbox: it starts a task, answers its questions and takes the result.
 // Usage: npx jiti app.ts <agent URL> <message>
-import { createInbox, textOf, type Handlers } from 'a2a-inbox';
+import { createInbox, questionOf, resultOf, textOf, type Handlers } from 'a2a-inbox';
 
 interface Order {
   orderId: number;
@@ -8,12 +8,12 @@ interface Order {
 
 const handlers: Handlers<Order> = {
   'task.input-required': async (event, { inbox }) => {
-    console.log(`The agent asks: ${textOf(event.status.message)}`);
+    console.log(`The agent asks: ${questionOf(event)}`);
     await inbox.reply(event, 'Paris');
   },
   // An event can come twice. Its id never changes, so real work uses that as an idempotency key.
   'task.completed': ({ task, data }) => {
-    console.log(`Order ${data?.orderId} is done: ${task.artifacts.map(textOf).join(' ')}`);
+    console.log(`Order ${data?.orderId} is done: ${resultOf(task).text}`);
   },
   'task.failed': ({ status, data }) => {
     console.log(`Order ${data?.orderId} failed: ${textOf(status.message)}`);

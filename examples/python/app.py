@@ -21,7 +21,7 @@ ENDS = ["task.completed", "task.failed", "task.canceled", "task.rejected", "task
 
 def call(method, path, body=None):
     headers = {"Authorization": f"Bearer {os.environ['INBOX_API_TOKEN']}", "Content-Type": "application/json"}
-    request = urllib.request.Request(INBOX_URL + path, json.dumps(body or {}).encode(), headers, method=method)
+    request = urllib.request.Request(INBOX_URL + path, json.dumps(body).encode() if body else None, headers, method=method)
     try:
         with urllib.request.urlopen(request) as response:
             return json.loads(response.read() or "null")
@@ -41,8 +41,8 @@ def is_authentic(secret, headers, body):
     return any(hmac.compare_digest(given.encode(), expected) for given in headers.get("webhook-signature", "").split())
 
 
-def text_of(content):
-    return "".join(part.get("text", "") for part in content["parts"])
+def task_path(event):
+    return f"/v1/agents/{event['agent']}/tasks/{urllib.parse.quote(event['taskId'], safe='')}"
 
 
 class Callback(BaseHTTPRequestHandler):
@@ -59,8 +59,7 @@ class Callback(BaseHTTPRequestHandler):
         if event["taskId"] != self.server.task_id:
             return
         if event["type"] == "task.input-required":
-            task_id = urllib.parse.quote(event["taskId"], safe="")
-            call("POST", f"/v1/agents/{event['agent']}/tasks/{task_id}/reply", {"text": "Paris", "inReplyTo": event["id"]})
+            call("POST", f"{task_path(event)}/reply", {"text": "Paris", "inReplyTo": event["id"]})
         else:
             self.server.end = event
 
@@ -84,7 +83,7 @@ def main(agent_url, message):
         # A real application keeps its subscriber, so that events wait while it is down.
         call("DELETE", "/v1/subscribers/python")
 
-    result = " ".join(text_of(artifact) for artifact in server.end["task"]["artifacts"])
+    result = call("GET", f"{task_path(server.end)}/result")["text"]
     print(f"Verified {server.end['type']} for order {server.end['data']['orderId']}: {result}")
 
 

@@ -1,21 +1,35 @@
-import { agentConfigSchema, type AgentConfig } from '../config/agent.js';
-import type { Store, StoredAgent } from '../redis/store.js';
+import {
+  addressOf,
+  agentChangesSchema,
+  agentConfigSchema,
+  type AgentChanges,
+  type AgentConfig,
+} from '../config/agent.js';
+import type { Store } from '../redis/store.js';
+import type { StoredAgent } from '../redis/stores/agents.js';
 import { idInEntry } from '../redis/stores/indexes.js';
 import type { AgentStats } from '../redis/stores/notifications/counters.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
-import { compact } from '../support/objects.js';
+import { compact, isObject } from '../support/objects.js';
 import { pageInMemory, type Page, type PageOptions } from '../support/paging.js';
 import { isoTime } from '../support/text.js';
 import { nameSchema, validate } from '../support/validate.js';
 import { taskNotice } from '../tasks/arrival.js';
+import { encryptCredentials, headersOf, oauth2Of } from './credentials.js';
 import type { AgentRecord } from './types.js';
 
-const ownerOf = (name: string): string => `agent ${name}`;
-
-function toRecord({ headers, createdAt, updatedAt, ...config }: StoredAgent, stats: AgentStats): AgentRecord {
+function toRecord(
+  { headers, oauth2, createdAt, updatedAt, ...config }: StoredAgent,
+  stats: AgentStats,
+): AgentRecord {
+  const withoutSecret = ({
+    encryptedSecret: _secret,
+    ...rest
+  }: NonNullable<typeof oauth2>): AgentRecord['oauth2'] => rest;
   return {
     ...config,
+    ...(oauth2 && { oauth2: withoutSecret(oauth2) }),
     headerNames: headers?.names ?? [],
     stats,
     createdAt: isoTime(createdAt),
@@ -23,27 +37,13 @@ function toRecord({ headers, createdAt, updatedAt, ...config }: StoredAgent, sta
   };
 }
 
+const noSuchAgent = (name: string): InboxError =>
+  new InboxError('not_found', `There is no agent "${name}"; add it first`);
+
 export async function requireAgent(store: Store, name: string): Promise<StoredAgent> {
   const agent = await store.agents.get(validate(nameSchema, name, 'agent'));
-  if (!agent) throw new InboxError('not_found', `There is no agent "${name}"; add it first`);
+  if (!agent) throw noSuchAgent(name);
   return agent;
-}
-
-export function headersOf({ secrets }: Runtime, { name, headers }: StoredAgent): Record<string, string> {
-  return headers
-    ? (JSON.parse(secrets.decrypt(headers.encrypted, ownerOf(name))) as Record<string, string>)
-    : {};
-}
-
-function encryptHeaders(
-  { secrets }: Runtime,
-  name: string,
-  headers: Record<string, string> = {},
-): StoredAgent['headers'] {
-  const names = Object.keys(headers);
-  return names.length > 0
-    ? { names, encrypted: secrets.encrypt(JSON.stringify(headers), ownerOf(name)) }
-    : undefined;
 }
 
 /** Due times are worked out as news arrives, so a silent task must be told of a change in its agent's timing. */
@@ -56,34 +56,63 @@ async function tellOpenTasks({ store, intake }: Runtime, agent: string): Promise
   } while (before);
 }
 
-export async function setAgent(
+const timingOf = (agent: Partial<StoredAgent> = {}): string =>
+  JSON.stringify([addressOf(agent), agent.pollAfterMs, agent.deadlineMs, agent.inputDeadlineMs]);
+
+async function storeAgent(
   runtime: Runtime,
   name: string,
-  config: AgentConfig = {},
+  configure: (current: StoredAgent | undefined) => unknown,
 ): Promise<AgentRecord> {
   const { store } = runtime;
-  validate(nameSchema, name, 'agent');
-  const { headers, ...rest } = validate(agentConfigSchema, config);
-  const now = Date.now();
-  const agent = compact({
-    name,
-    ...rest,
-    headers: encryptHeaders(runtime, name, headers),
-    createdAt: now,
-    updatedAt: now,
-  });
-
   let previous: StoredAgent | undefined;
-  await store.agents.update(name, (current) => {
+  const agent = (await store.agents.update(validate(nameSchema, name, 'agent'), (current) => {
     previous = current;
-    agent.createdAt = current?.createdAt ?? now;
-    return { next: agent };
-  });
-  const timing = ['url', 'pollAfterMs', 'deadlineMs', 'inputDeadlineMs'] as const;
-  if (timing.some((field) => previous?.[field] !== agent[field])) await tellOpenTasks(runtime, name);
+    const { headers, oauth2, ...config } = validate(agentConfigSchema, configure(current));
+    const now = Math.max(Date.now(), (current?.updatedAt ?? 0) + 1);
+    return {
+      next: {
+        name,
+        ...config,
+        ...encryptCredentials(runtime, name, { headers, oauth2 }),
+        createdAt: current?.createdAt ?? now,
+        updatedAt: now,
+      },
+    };
+  })) as StoredAgent;
+  if (!previous || timingOf(previous) !== timingOf(agent)) await tellOpenTasks(runtime, name);
   // The change may be the one that its blocked tasks are waiting for.
   if (previous) await store.queues.addSweep({ agent: name, tiers: ['rare'] });
   return toRecord(agent, (await store.counters.byAgent())(name));
+}
+
+export function setAgent(runtime: Runtime, name: string, config: AgentConfig = {}): Promise<AgentRecord> {
+  return storeAgent(runtime, name, () => config);
+}
+
+/** A JSON merge patch, in which names that differ only in case are the same, as headers' are. */
+function patched(target: unknown, changes: unknown): unknown {
+  if (!isObject(changes)) return changes;
+  const fields = new Map(
+    Object.entries(isObject(target) ? target : {}).map((field) => [field[0].toLowerCase(), field]),
+  );
+  for (const [name, value] of Object.entries(compact(changes))) {
+    if (value === null) fields.delete(name.toLowerCase());
+    else fields.set(name.toLowerCase(), [name, patched(fields.get(name.toLowerCase())?.[1], value)]);
+  }
+  return Object.fromEntries(fields.values());
+}
+
+export async function updateAgent(runtime: Runtime, name: string, given: AgentChanges): Promise<AgentRecord> {
+  const changes = validate(agentChangesSchema, given);
+  return storeAgent(runtime, name, (current) => {
+    if (!current) throw noSuchAgent(name);
+    const { name: _name, createdAt: _createdAt, updatedAt: _updatedAt, ...config } = current;
+    return patched(
+      { ...config, headers: headersOf(runtime, current), oauth2: oauth2Of(runtime, current) },
+      changes,
+    );
+  });
 }
 
 export async function getAgent({ store }: Runtime, name: string): Promise<AgentRecord | undefined> {
@@ -109,17 +138,4 @@ export async function deleteAgent(runtime: Runtime, name: string): Promise<void>
   await store.counters.forget(name);
   await store.agents.delete(name);
   await tellOpenTasks(runtime, name);
-}
-
-/** Puts every agent's headers under the current INBOX_SECRET. */
-export async function reencryptAgents(runtime: Runtime): Promise<void> {
-  for (const { name } of await runtime.store.agents.all()) {
-    await runtime.store.agents.update(
-      name,
-      (agent) =>
-        agent?.headers && {
-          next: { ...agent, headers: encryptHeaders(runtime, name, headersOf(runtime, agent)) },
-        },
-    );
-  }
 }

@@ -1,7 +1,8 @@
-import type { AgentConfig } from '../config/agent.js';
+import type { AgentConfig, OAuth2Config } from '../config/agent.js';
 import type { AgentStats } from '../redis/stores/notifications/counters.js';
 
-export interface AgentRecord extends Omit<AgentConfig, 'headers'> {
+export interface AgentRecord extends Omit<AgentConfig, 'headers' | 'oauth2'> {
+  oauth2?: Omit<OAuth2Config, 'clientSecret'>;
   name: string;
   headerNames: string[];
   stats: AgentStats;

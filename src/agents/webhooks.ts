@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { hashToken } from '../config/secrets.js';
 import { localUrl, requireInProduction } from '../config/settings.js';
-import type { StoredAgent } from '../redis/store.js';
+import type { StoredAgent } from '../redis/stores/agents.js';
 import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
@@ -72,6 +72,7 @@ export async function issueWebhook(
     scope,
     messageId,
     tokens: [{ hash: hashToken(token) }],
+    publicUrl,
     createdAt: Date.now(),
   };
   // A request that is sent again reuses its webhook, which a late push may have bound.
@@ -113,7 +114,9 @@ export async function rotateWebhook(
     const older = current.tokens
       .map(({ hash, expiresAt = Infinity }) => ({ hash, expiresAt: Math.min(expiresAt, now + overlapMs) }))
       .filter(({ expiresAt }) => expiresAt > now);
-    return { next: { ...current, tokens: [{ hash: hashToken(token) }, ...older].slice(0, MAX_TOKENS) } };
+    return {
+      next: { ...current, publicUrl, tokens: [{ hash: hashToken(token) }, ...older].slice(0, MAX_TOKENS) },
+    };
   });
   if (!webhook) throw noSuchWebhook();
   return toCredentials(toRecord(webhook, publicUrl), token, await requireAgent(runtime.store, webhook.agent));

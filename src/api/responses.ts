@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import type { AgentRecord, WebhookCredentials, WebhookRecord } from '../agents/types.js';
-import { agentConfigSchema } from '../config/agent.js';
+import { agentConfigSchema, oauth2Schema } from '../config/agent.js';
 import { TASK_STATES, type Artifact, type Message } from '../protocol/model.js';
-import type { Overview } from '../queries/types.js';
+import type { TaskResult } from '../queries/result.js';
+import type { Counts, Overview } from '../queries/types.js';
 import { partSchema } from '../requests/options.js';
 import type { DeliveryProgress, SubscriberRecord } from '../subscribers/types.js';
 import type { ErrorCode } from '../support/errors.js';
@@ -81,7 +82,10 @@ export const task = named(
     labels,
     referenceTaskIds: z.array(text).optional(),
     openQuestion: text.optional(),
-    push: z.object({ mode: z.enum(['inline', 'registered', 'polling']), reason: text.optional() }).optional(),
+    continuedAs: text.optional(),
+    push: z
+      .object({ mode: z.enum(['inline', 'registered', 'streaming', 'polling']), reason: text.optional() })
+      .optional(),
     confirmed: z.boolean(),
     fetchError: z.object({ code: text as z.ZodType<ErrorCode>, message: text, at: time }).optional(),
     createdAt: time,
@@ -105,12 +109,30 @@ export const request = named(
     referenceTaskIds: z.array(text).optional(),
     message: message.optional(),
     error: z
-      .object({ code: text as z.ZodType<ErrorCode>, message: text, rpcCode: count.optional() })
+      .object({
+        code: text as z.ZodType<ErrorCode>,
+        message: text,
+        rpcCode: count.optional(),
+        retryAfterMs: count.optional(),
+      })
       .optional(),
     createdAt: time,
     updatedAt: time,
   }),
 ) satisfies z.ZodType<RequestRecord>;
+
+export const result = named(
+  'TaskResult',
+  z.object({ text, data: z.array(z.unknown()), files: z.array(part) }),
+) satisfies z.ZodType<TaskResult>;
+
+export const counts = named(
+  'Counts',
+  z.object({
+    tasks: z.record(z.enum(['open', 'overdue', 'lost', 'blocked', ...TASK_STATES]), count),
+    requests: z.record(z.enum(['queued', 'pending', 'failed', 'unknown']), count),
+  }),
+) satisfies z.ZodType<Counts>;
 
 export const sentRequest = request.extend({ parts: z.array(part) });
 
@@ -156,11 +178,12 @@ export const agent = named(
   z.object({
     name: text,
     ...agentConfigSchema.omit({ headers: true }).shape,
+    oauth2: oauth2Schema.omit({ clientSecret: true }).optional(),
     headerNames: z.array(text),
     stats: z.object({
       lastPushAt: time.optional(),
       pushes: byVerdict,
-      endings: z.object({ push: count, response: count, poll: count }),
+      endings: z.object({ push: count, response: count, poll: count, stream: count }),
     }),
     createdAt: time,
     updatedAt: time,

@@ -11,6 +11,8 @@ interface Call<Path, Query, Body> {
   params: Record<ParamsOf<Path>, string>;
   query: Query;
   body: Body;
+  /** The `Idempotency-Key` header. */
+  idempotencyKey?: string;
   /** No body was sent, which reads as `{}`. */
   bodyless: boolean;
   /** Aborts when the caller leaves or the service stops. */
@@ -19,7 +21,7 @@ interface Call<Path, Query, Body> {
 
 /** One operation of the API. The router and the OpenAPI document are both made from these. */
 export interface Route<Path extends string = string, Query = unknown, Body = unknown, Result = unknown> {
-  method: 'get' | 'put' | 'post' | 'delete';
+  method: 'get' | 'put' | 'post' | 'patch' | 'delete';
   path: Path;
   /** The library's name for the same thing. */
   operationId: string;

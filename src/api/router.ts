@@ -49,6 +49,8 @@ export function createApiRouter(inbox: Inbox, { token, maxBodyBytes, log, stoppi
         query,
         body: validate(route.body ?? NOTHING, sent === undefined ? {} : sent),
         bodyless: sent === undefined,
+        // The header's own standard puts its value in quotes.
+        idempotencyKey: request.get('idempotency-key')?.replace(/^"(.*)"$/, '$1') || undefined,
         signal: callSignal(response, stopping),
       });
       if (!route.response) response.status(204).end();

@@ -1,9 +1,10 @@
-import { follow } from './follow.js';
-import { describeEvent, print } from './output.js';
-import { InboxError } from '../support/errors.js';
 import type { Inbox } from '../library/inbox.js';
 import { textOf } from '../protocol/text.js';
+import { resultOf } from '../queries/result.js';
+import { InboxError } from '../support/errors.js';
 import type { RequestRecord, TaskRecord } from '../tasks/records.js';
+import { follow } from './follow.js';
+import { describeEvent, print } from './output.js';
 
 export const DEMO_AGENT = 'demo';
 const TURN_TIMEOUT_MS = 30_000;
@@ -39,8 +40,8 @@ export async function playStory(inbox: Inbox): Promise<void> {
 
   const context = await inbox.contexts.get({ agent: DEMO_AGENT, contextId: booked.contextId as string });
   print('\nThe context now holds each version of the itinerary:');
-  for (const [index, { artifacts, confirmed }] of context?.tasks.entries() ?? []) {
-    const itinerary = textOf(artifacts.find(({ name }) => name === 'itinerary'));
+  for (const [index, task] of context?.tasks.entries() ?? []) {
+    const [itinerary, confirmed] = [resultOf(task).text, task.confirmed];
     print(`  ${index + 1}. ${itinerary}${confirmed ? ' (confirmed by the agent)' : ''}`);
   }
 }

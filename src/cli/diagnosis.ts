@@ -1,3 +1,4 @@
+import { isPrivate } from '../client/routes.js';
 import { isTerminal } from '../protocol/model.js';
 import { isLoopback } from '../support/validate.js';
 import type { NotificationRecord, TaskRecord } from '../tasks/records.js';
@@ -17,9 +18,10 @@ export interface Evidence {
   rejections: NotificationRecord[];
   publicUrl: string;
   agentUrl: string;
+  wasOfferedWebhook: boolean;
 }
 
-const POLLING_COVERS = 'Tasks still reach their end by polling, only later.';
+const POLLING_COVERS = 'Tasks still reach their end, by a stream or by polls.';
 
 export const ADVICE_BY_CODE: Record<string, string | undefined> = {
   agent_unreachable: "Check the agent's URL, and that this machine can reach it.",
@@ -27,21 +29,23 @@ export const ADVICE_BY_CODE: Record<string, string | undefined> = {
     'The agent wants credentials. Give them with --header "Authorization: Bearer …", here or in "agents set".',
   invalid_card: "Use the agent's base URL, or the full URL of its card.",
   agent_timeout:
-    'The agent should answer at once and work in the background. If it cannot, raise INBOX_AGENT_TIMEOUT_MS.',
+    'The agent blocks until it is done. Send with queue: true, or use waitFor on the request: its late answer counts.',
+  token_refused: 'Check the client\'s id, secret, scopes and audience; "agents update" changes them.',
+  token_unavailable: "Check the agent's tokenUrl, and that this machine can reach it.",
 };
 
 export const endWasPushed = (pushes: NotificationRecord[]): boolean =>
   pushes.some(({ state, verdict }) => isTerminal(state ?? 'unknown') && verdict !== 'quarantined');
 
-function whyNoPush({ task, rejections, publicUrl, agentUrl }: Evidence): Finding {
+function whyNoPush({ task, rejections, publicUrl, agentUrl, wasOfferedWebhook }: Evidence): Finding {
   const reason = task.push?.reason ?? '';
-  if (reason.includes('pushNotifications capability')) {
-    const advice = `Ask its owner to set capabilities.pushNotifications. ${POLLING_COVERS}`;
-    return { ok: false, text: 'The agent has no push capability: its card does not declare one.', advice };
+  if (!wasOfferedWebhook) {
+    const how = task.push?.mode === 'streaming' ? 'a stream' : 'polls';
+    return { ok: true, text: `Its tasks are followed by ${how}. ${reason}.` };
   }
-  if (task.push?.mode === 'polling') {
+  if (reason.includes('could not be registered') || task.push?.mode === 'polling') {
     const advice = `Many agents take only public https URLs. Set PUBLIC_URL to one, through a tunnel if need be. ${POLLING_COVERS}`;
-    return { ok: false, text: `The agent refused the webhook URL under ${publicUrl}. ${reason}`, advice };
+    return { ok: false, text: `The agent refused the webhook URL under ${publicUrl} (${reason})`, advice };
   }
   const [rejection] = rejections;
   if (rejection) {
@@ -50,10 +54,12 @@ function whyNoPush({ task, rejections, publicUrl, agentUrl }: Evidence): Finding
       : 'The reason names what to change.';
     return { ok: false, text: `Pushes arrived, but were rejected: ${rejection.reason}`, advice };
   }
-  const advice =
-    isLoopback(publicUrl) && !isLoopback(agentUrl)
-      ? 'That address exists only on this machine. Set PUBLIC_URL to one that the agent can reach, such as a tunnel.'
-      : 'Check that PUBLIC_URL is right, and that no firewall or proxy is in the way.';
+  const fix = `Set PUBLIC_URL to a public address, such as a tunnel's. ${POLLING_COVERS}`;
+  let advice = `Check that PUBLIC_URL is right, and that no firewall or proxy is in the way. ${POLLING_COVERS}`;
+  if (isLoopback(publicUrl) && !isLoopback(agentUrl))
+    advice = `That address exists only on this machine. ${fix}`;
+  else if (isPrivate(publicUrl))
+    advice = `The likely cause is that PUBLIC_URL is private: many agents push to no such address. ${fix}`;
   return { ok: false, text: `No push arrived: ${publicUrl} seems unreachable from the agent.`, advice };
 }
 

@@ -11,6 +11,8 @@ export async function follow(
   timeoutMs?: number,
 ): Promise<TaskRecord> {
   const { agent, taskId, inReplyTo } = request;
+  // Without a task yet, there is no progress to show.
+  if (taskId === undefined) return inbox.waitFor(request, { timeoutMs });
   let answered = inReplyTo === undefined;
   let lastSeq = 0;
   const take = (event: InboxEvent): void => {
@@ -20,7 +22,7 @@ export async function follow(
     answered ||= event.id === inReplyTo;
   };
   const catchUp = async (): Promise<void> => {
-    if (taskId === undefined || !(await inbox.tasks.get(request, { content: false }))) return;
+    if (!(await inbox.tasks.get(request, { content: false }))) return;
     for await (const event of everyItem((cursor) => inbox.tasks.events(request, { cursor }))) take(event);
   };
 

@@ -1,4 +1,6 @@
-import type { Part } from '../protocol/model.js';
+import { isWaiting, type Part } from '../protocol/model.js';
+import { textOf } from '../protocol/text.js';
+import { questionOf, resultOf } from '../queries/result.js';
 import type { Page } from '../support/paging.js';
 import { printable, printableJson, truncate } from '../support/text.js';
 import type { InboxEvent } from '../tasks/events.js';
@@ -65,6 +67,7 @@ function detailOf(event: InboxEvent): string {
   if ('status' in event) return describeParts(event.status.message?.parts);
   if ('message' in event) return describeParts(event.message.parts);
   if (event.type === 'task.blocked') return event.task.fetchError?.message ?? '';
+  if (event.type === 'task.continued') return `as ${event.task.continuedAs}`;
   if ('request' in event) return event.request.error?.message ?? '';
   return 'waitingOn' in event ? `waiting on ${event.waitingOn}` : '';
 }
@@ -78,11 +81,12 @@ export function describeEvent(event: InboxEvent, withTask = false): string {
   );
 }
 
-/** What the agent last said, and what it made. */
-export function printResult({ status, artifacts }: TaskRecord): void {
-  if (status.message) print(describeParts(status.message.parts));
-  for (const { name, artifactId, parts } of artifacts) {
-    note(`--- ${printable(name ?? artifactId)}`);
-    print(describeParts(parts));
-  }
+/** The task's question, or else its answer. Only those go to standard output. */
+export function printResult(task: TaskRecord): void {
+  if (isWaiting(task.state)) return print(questionOf(task));
+  const { text, data, files } = resultOf(task);
+  const said = textOf(task.status.message);
+  if (said && !said.includes(text) && task.state !== 'completed') note(said);
+  if (text) print(text);
+  for (const part of [...data.map((value) => ({ data: value })), ...files]) print(describeParts([part]));
 }

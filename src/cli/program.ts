@@ -4,6 +4,7 @@ import { addAgents, addWebhooks } from './commands/agents.js';
 import { addCheck } from './commands/check.js';
 import { addDemo } from './commands/demo.js';
 import { addInit } from './commands/init.js';
+import { addQueue } from './commands/queue.js';
 import { addSend } from './commands/send.js';
 import { addServe } from './commands/serve.js';
 import { addDeadLetters, addSubscribers } from './commands/subscribers.js';
@@ -17,6 +18,7 @@ const COMMANDS = [
   addAgents,
   addWebhooks,
   addSend,
+  addQueue,
   addTasks,
   addTail,
   addSubscribers,

@@ -2,10 +2,11 @@ import { existsSync } from 'node:fs';
 import { InvalidArgumentError, type Command } from 'commander';
 import { createLogger } from '../config/logger.js';
 import { readSettings } from '../config/settings.js';
-import { InboxError } from '../support/errors.js';
 import { assembleInbox } from '../library/assemble.js';
 import type { Inbox } from '../library/inbox.js';
 import { openRuntime, type Runtime } from '../runtime.js';
+import { loadHandlersFile, type HandlersFile } from '../service/handlers-file.js';
+import { InboxError } from '../support/errors.js';
 
 export const EXIT = { failed: 1, usage: 2, question: 3, timeout: 4 } as const;
 
@@ -27,7 +28,11 @@ export async function withInbox(
       'No inbox has run in this folder. Start one with "a2a-inbox serve", or set REDIS_URL.',
     );
   }
-  const runtime = await openRuntime(settings, { logger });
+  // A command that calls an agent must sign its calls as the service does.
+  const { hooksFile } = settings;
+  const { authorize } =
+    hooksFile === undefined ? ({} as Partial<HandlersFile>) : await loadHandlersFile(hooksFile);
+  const runtime = await openRuntime(settings, { logger, authorize });
   try {
     await runtime.store.deployment.ping();
     await work(assembleInbox(runtime), runtime);

@@ -1,64 +1,185 @@
-import type { AgentCard } from '@a2a-js/sdk';
-import { DefaultAgentCardResolver } from '@a2a-js/sdk/client';
-import { readJson } from '../protocol/json.js';
-import { isObject } from '../support/objects.js';
-import { messageOf } from '../support/text.js';
-import { httpUrlSchema } from '../support/validate.js';
-import { CallError, exchange, statusError, type Destination, type HttpAnswer } from './transport.js';
+import { tidy } from '../protocol/fields.js';
+import { groupBy, isObject } from '../support/objects.js';
+import { withoutQuery } from '../support/text.js';
+import { jsonOf, statusError } from './answers.js';
+import { CallError } from './errors.js';
+import { Courier, type HttpAnswer } from './exchange.js';
+import { addressesFor, type Route } from './routes.js';
 
-export const legacyCompat = { enabled: true };
-const resolver = new DefaultAgentCardResolver({ legacyCompat });
+const DEFAULT_FRESH_MS = 60_000;
+const MAX_FRESH_MS = 86_400_000;
 
-/** Where a card may be: at the URL itself, under it, or at its origin; A2A 0.2 had another file name. */
-function candidates(agentUrl: string): string[] {
-  const url = new URL(agentUrl);
-  if (url.pathname.endsWith('.json')) return [url.href];
-  const bases = new Set([url.origin + url.pathname.replace(/\/+$/, ''), url.origin]);
-  return [...bases].flatMap((base) =>
-    ['agent-card', 'agent'].map((name) => `${base}/.well-known/${name}.json${url.search}`),
+/** What we use of an agent's card. A flaw in any other field refuses nothing. */
+export interface Card {
+  name?: string;
+  /** In the order in which they are tried. */
+  routes: Route[];
+  push: boolean;
+  streaming: boolean;
+  requiredExtensions: string[];
+  /** Each entry is one way to be let in: the schemes that it needs, each with the header that would carry it. */
+  security: { scheme: string; header?: string }[][];
+}
+
+export interface FoundCard {
+  card: Card;
+  url: string;
+  etag?: string;
+  freshMs: number;
+}
+
+type Fields = Record<string, unknown>;
+
+const fieldsOf = (value: unknown): Fields => (isObject(value) ? (tidy(value) as Fields) : {});
+const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? value.map(fieldsOf) : []);
+const textIn = (value: unknown): string | undefined =>
+  (typeof value === 'string' && value.trim()) || undefined;
+
+function bindingIn(value: unknown): Route['binding'] | undefined {
+  const name = (textIn(value) ?? 'JSONRPC').toUpperCase().replace(/[^A-Z]/g, '');
+  return name === 'JSONRPC' ? 'JSONRPC' : /^(HTTPJSON|REST)$/.test(name) ? 'HTTP+JSON' : undefined;
+}
+
+function routesIn(card: Fields, agentUrl: string, cardUrl: string): Route[] {
+  const current = listOf(card.supportedInterfaces);
+  const old = [{ url: card.url, transport: card.preferredTransport }, ...listOf(card.additionalInterfaces)];
+  const routes = (current.length > 0 ? current : (old as Fields[])).flatMap((each): Route[] => {
+    const binding = bindingIn(each.protocolBinding ?? each.transport);
+    // A card in the old shape speaks 0.3, whatever number it names.
+    const isOld =
+      current.length === 0 || /^v?0/.test(textIn(each.protocolVersion ?? card.protocolVersion) ?? '');
+    const addresses = binding ? addressesFor(textIn(each.url), agentUrl, cardUrl) : [];
+    return addresses.map((address) => ({
+      ...address,
+      binding: binding as Route['binding'],
+      version: isOld ? '0.3' : '1.0',
+      tenant: textIn(each.tenant),
+    }));
+  });
+  return [...groupBy(routes, ({ url, binding, version }) => `${url} ${binding} ${version}`).values()].map(
+    ([route]) => route as Route,
   );
 }
 
-function toCard({ bytes, from }: HttpAnswer): AgentCard {
-  try {
-    const json = readJson(bytes, 'invalid_card');
-    if (!isObject(json)) throw new Error('it is not a JSON object');
-    const card = resolver.normalizeAgentCard(json);
-    const supportedInterfaces = (card.supportedInterfaces ?? []).filter(
-      ({ protocolBinding, url }) =>
-        /^(JSONRPC|HTTP\+JSON)$/i.test(protocolBinding) && httpUrlSchema.safeParse(url).success,
-    );
-    if (supportedInterfaces.length === 0)
-      throw new Error('it names no JSONRPC or HTTP+JSON interface with an http(s) URL');
-    return { ...card, supportedInterfaces };
-  } catch (error) {
+function securityIn(card: Fields): Card['security'] {
+  const schemes = isObject(card.securitySchemes) ? card.securitySchemes : {};
+  const headerOf = (name: string): string | undefined => {
+    const scheme = fieldsOf(schemes[name]);
+    const key = scheme.type === 'apiKey' ? scheme : fieldsOf(scheme.apiKeySecurityScheme);
+    if (key.name !== undefined)
+      return (key.in ?? key.location) === 'header' ? textIn(key.name)?.toLowerCase() : undefined;
+    return scheme.type === 'mutualTLS' || scheme.mtlsSecurityScheme ? undefined : 'authorization';
+  };
+  const ways: unknown = card.securityRequirements ?? card.security;
+  return (Array.isArray(ways) ? ways : []).filter(isObject).map((way) =>
+    Object.keys(isObject(way.schemes) ? way.schemes : way).map((scheme) => ({
+      scheme,
+      header: headerOf(scheme),
+    })),
+  );
+}
+
+function freshMsOf(answer: HttpAnswer): number {
+  const directives = answer.header('cache-control') ?? '';
+  if (/no-cache|no-store/i.test(directives)) return 0;
+  const seconds = /(?:^|[,\s])max-age="?(\d+)/i.exec(directives)?.[1];
+  return seconds === undefined ? DEFAULT_FRESH_MS : Math.min(Number(seconds) * 1000, MAX_FRESH_MS);
+}
+
+/** Undefined if the answer is no card at all, such as a web page or a health check. */
+function toCard(answer: HttpAnswer, agentUrl: string, url: string): FoundCard | undefined {
+  const fields = fieldsOf(jsonOf(answer));
+  const isCard =
+    ['supportedInterfaces', 'capabilities', 'skills', 'protocolVersion'].some((name) => name in fields) ||
+    ('name' in fields && 'url' in fields);
+  if (!isCard) return undefined;
+  const routes = routesIn(fields, agentUrl, url);
+  if (routes.length === 0)
     throw new CallError(
       'invalid_card',
       'failed',
-      `The agent card at ${from} is not usable: ${messageOf(error)}`,
+      `The agent card at ${answer.from} names no JSONRPC or HTTP+JSON interface with an http(s) URL. If the agent has one, set endpoint.`,
     );
-  }
+  const capabilities = fieldsOf(fields.capabilities);
+  const card = {
+    name: textIn(fields.name),
+    routes,
+    push: capabilities.pushNotifications === true,
+    streaming: capabilities.streaming === true,
+    requiredExtensions: listOf(capabilities.extensions).flatMap(
+      ({ required, uri }) => (required === true && textIn(uri)) || [],
+    ),
+    security: securityIn(fields),
+  };
+  return { card, url, etag: answer.header('etag'), freshMs: freshMsOf(answer) };
 }
 
-/** Any failure is `failed`: no message has left yet. */
-export async function discoverCard(agentUrl: string, destination: Destination): Promise<AgentCard> {
-  const tried: string[] = [];
+function ask(courier: Courier, url: string, etag?: string): Promise<HttpAnswer> {
+  return courier.exchange({
+    url,
+    headers: { 'A2A-Version': '1.0', accept: 'application/json', ...(etag && { 'if-none-match': etag }) },
+  });
+}
+
+/** A2A 0.2 had another file name. */
+const wellKnown = (base: string): string[] =>
+  ['agent-card', 'agent'].map((name) => `${base}/.well-known/${name}.json`);
+
+async function search(courier: Courier, agentUrl: string, known: FoundCard | undefined): Promise<FoundCard> {
+  if (known) {
+    const answer = await ask(courier, known.url, known.etag);
+    if (answer.status === 304)
+      return { ...known, freshMs: answer.header('cache-control') ? freshMsOf(answer) : known.freshMs };
+    const found = answer.status === 200 && toCard(answer, agentUrl, known.url);
+    if (found) return found;
+    if (answer.status >= 429) throw statusError(answer);
+  }
+  const home = new URL(agentUrl);
+  const base = withoutQuery(home).replace(/\/+$/, '');
+  const own = home.pathname.endsWith('.json')
+    ? [withoutQuery(home)]
+    : [...wellKnown(base), withoutQuery(home)];
+  // Once the agent's own card has been found, the origin's is another agent's.
+  const atOrigin =
+    own.length > 1 && base !== home.origin && !(known && own.includes(known.url))
+      ? wellKnown(home.origin)
+      : [];
+  let fault: CallError | undefined;
+  for (const url of [...own, ...atOrigin]) {
+    const answer = await ask(courier, url);
+    const found = answer.status === 200 && toCard(answer, agentUrl, url);
+    // If the agent's own card may only be hidden or down, the origin's counts only if it names this very address.
+    const namesUs =
+      found &&
+      found.card.routes.some((route) => withoutQuery(new URL(route.url)).replace(/\/+$/, '') === base);
+    if (found && (own.includes(url) || !fault || namesUs)) return found;
+    if (![401, 403, 407, 408, 429].includes(answer.status) && answer.status < 500) continue;
+    fault ??= statusError(answer);
+    if (answer.status === 429 || fault.retryAfterMs !== undefined) break;
+  }
+  const places = [...own, ...atOrigin].join(' or ');
+  throw (
+    fault ??
+    new CallError(
+      'invalid_card',
+      'failed',
+      `There is no agent card at ${places}. Give the card's own URL as url, or set endpoint.`,
+    )
+  );
+}
+
+/** Finds the card, or checks the one that was found before. Any failure is `failed`: no message has left yet. */
+export async function findCard(courier: Courier, agentUrl: string, known?: FoundCard): Promise<FoundCard> {
   try {
-    for (const url of candidates(agentUrl)) {
-      const answer = await exchange(
-        url,
-        { headers: { 'A2A-Version': '1.0', accept: 'application/json' } },
-        destination,
-      );
-      if (answer.status === 200) return toCard(answer);
-      if (answer.status !== 404 && answer.status !== 405) throw statusError(answer);
-      tried.push(answer.from);
-    }
+    return await search(courier, agentUrl, known);
   } catch (error) {
-    const { code, message } = error as CallError;
-    throw new CallError(code === 'outcome_unknown' ? 'agent_unreachable' : code, 'failed', message).without(
-      [],
+    if (!(error instanceof CallError) || error.outcome === 'failed') throw error;
+    const mayPass = error.code !== 'response_too_large';
+    throw new CallError(
+      error.code === 'outcome_unknown' ? 'agent_unreachable' : error.code,
+      'failed',
+      error.message,
+      { mayPass },
     );
   }
-  throw new CallError('invalid_card', 'failed', `There is no agent card at ${tried.join(' or ')}`);
 }

@@ -18,10 +18,39 @@ export interface Deadlines {
   inputDeadlineMs?: number;
 }
 
+export interface Endpoint {
+  url: string;
+  /** Default `JSONRPC`. */
+  binding?: 'JSONRPC' | 'HTTP+JSON';
+  /** By default 1.0 is tried, and then 0.3. */
+  version?: '1.0' | '0.3';
+}
+
+/** OAuth 2.0 client credentials. Tokens are cached, and renewed before they expire and once after a 401. */
+export interface OAuth2Config {
+  tokenUrl: string;
+  clientId: string;
+  /** Encrypted at rest, and never read back. */
+  clientSecret: string;
+  scopes?: string[];
+  audience?: string;
+}
+
 export interface AgentConfig extends Deadlines {
-  /** The agent's base URL, or its card's. Without one the inbox only listens: it cannot send, confirm or poll. */
+  /** The agent's base URL, or its card's. With neither this nor `endpoint`, the inbox only listens. */
   url?: string;
-  /** Credentials for the agent. Encrypted at rest, never read back, and sent only to the origin of `url`. */
+  /** Calls go here, whatever the card says. No card is needed. */
+  endpoint?: Endpoint;
+  oauth2?: OAuth2Config;
+  /** How tasks are followed. Default `auto`: by pushes once one has arrived, and until then by a stream or polls too. */
+  updates?: 'auto' | 'push' | 'stream' | 'poll';
+  /** Queued sends wait while the agent has this many open tasks, over all processes. */
+  maxOpenTasks?: number;
+  /** For queued sends, over all processes. */
+  maxSendsPerSecond?: number;
+  /** A reply past this many in one task throws `too_many_turns`. Off by default. */
+  maxTurns?: number;
+  /** Credentials for the agent. Encrypted at rest, never read back, and sent only to the origin of `url` or `endpoint`. */
   headers?: Record<string, string>;
   /** Requires a JWT on each push. */
   jwt?: JwtConfig;
@@ -36,18 +65,45 @@ export const deadlineFields = {
   inputDeadlineMs: periodSchema.optional(),
 };
 
+type Nullable<T> = { [Field in keyof T]?: T[Field] | null };
+
+/** The fields to change; `null` clears one. Within `headers`, `oauth2`, `endpoint` and `jwt`, the same holds again. */
+export type AgentChanges = Nullable<Omit<AgentConfig, 'headers' | 'oauth2' | 'endpoint' | 'jwt'>> & {
+  [Field in 'headers' | 'oauth2' | 'endpoint' | 'jwt']?: Nullable<NonNullable<AgentConfig[Field]>> | null;
+};
+
+export const headersSchema = z.record(
+  z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is not a valid header name'),
+  z
+    .string()
+    .trim()
+    .max(8192)
+    .regex(/^[\t -~]*$/, 'must be printable ASCII on one line'),
+);
+
+export const oauth2Schema = z.strictObject({
+  tokenUrl: httpUrlSchema,
+  clientId: z.string().trim().min(1).max(2048),
+  clientSecret: z.string().trim().min(1).max(8192),
+  scopes: z.array(z.string().min(1)).max(100).optional(),
+  audience: z.string().min(1).optional(),
+});
+
 export const agentConfigSchema = z.strictObject({
   url: httpUrlSchema.optional(),
-  headers: z
-    .record(
-      z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is not a valid header name'),
-      z
-        .string()
-        .trim()
-        .max(8192)
-        .regex(/^[\t -~]*$/, 'must be printable ASCII on one line'),
-    )
+  endpoint: z
+    .strictObject({
+      url: httpUrlSchema,
+      binding: z.enum(['JSONRPC', 'HTTP+JSON']).optional(),
+      version: z.enum(['1.0', '0.3']).optional(),
+    })
     .optional(),
+  headers: headersSchema.optional(),
+  oauth2: oauth2Schema.optional(),
+  updates: z.enum(['auto', 'push', 'stream', 'poll']).optional(),
+  maxOpenTasks: z.int().min(1).max(1_000_000).optional(),
+  maxSendsPerSecond: z.number().positive().max(10_000).optional(),
+  maxTurns: z.int().min(0).max(1_000_000).optional(),
   jwt: z
     .strictObject({
       jwksUrl: httpUrlSchema.refine(
@@ -63,3 +119,21 @@ export const agentConfigSchema = z.strictObject({
   maxPollsPerSecond: z.number().positive().max(10_000).optional(),
   ...deadlineFields,
 }) satisfies z.ZodType<AgentConfig>;
+
+function changesTo(schema: z.ZodType): z.ZodType {
+  const inner = schema instanceof z.ZodOptional ? (schema.unwrap() as z.ZodType) : schema;
+  if (inner instanceof z.ZodRecord) return z.record(z.string(), z.string().nullable());
+  if (!(inner instanceof z.ZodObject)) return inner;
+  return z.strictObject(
+    Object.fromEntries(
+      Object.entries(inner.shape).map(([name, field]) => [name, changesTo(field).nullish()]),
+    ),
+  );
+}
+
+export const agentChangesSchema = changesTo(agentConfigSchema) as z.ZodType<AgentChanges>;
+
+/** Where the agent is called or its card is found. Undefined for an agent that is only listened to. */
+export function addressOf({ url, endpoint }: Pick<AgentConfig, 'url' | 'endpoint'>): string | undefined {
+  return endpoint?.url ?? url;
+}

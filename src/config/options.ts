@@ -12,6 +12,17 @@ export interface PushToVerify {
   body: Buffer;
 }
 
+/** An HTTP request that is about to go to an agent's own origin. */
+export interface CallToAuthorize {
+  agent: string;
+  /** Absent for the card, and for a message that starts a task. */
+  taskId?: string;
+  /** The HTTP method. */
+  method: string;
+  url: string;
+  body?: string;
+}
+
 /** Each option defaults to the setting named beside it, from the environment or from `.env`. */
 export interface InboxOptions {
   /** `REDIS_URL`. Without one, an embedded server keeps its data in `dataDir`. */
@@ -40,11 +51,21 @@ export interface InboxOptions {
   retentionDays?: number;
   /** `INBOX_AGENT_TIMEOUT_MS`: how long an agent may take to answer a call. */
   agentTimeoutMs?: number;
+  /** `INBOX_ANSWER_TIMEOUT_MS`: how long a send's call stays open, for an agent that blocks until it is done. */
+  answerTimeoutMs?: number;
+  /** `INBOX_MAX_STREAMS`: how many streams this process holds. Tasks beyond that are polled. */
+  maxStreams?: number;
+  /** `INBOX_PROXY_URL`: a proxy for calls to agents, token endpoints, JWKS and callbacks. `NO_PROXY` applies. */
+  proxyUrl?: string;
   /** `LOG_LEVEL`. Has no effect on your own `logger`. */
   logLevel?: 'debug' | 'info' | 'warn' | 'error' | 'silent';
   logger?: Logger;
   /** A check of your own, such as a vendor's HMAC, run after the built-in ones. False answers 401; a throw, 503. */
   verify?: (push: PushToVerify) => boolean | Promise<boolean>;
+  /** Gives further headers for each call to an agent, such as a signature or a cloud identity's token. */
+  authorize?: (
+    call: CallToAuthorize,
+  ) => Record<string, string> | undefined | Promise<Record<string, string> | undefined>;
 }
 
 export interface RetryOptions {

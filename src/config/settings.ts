@@ -69,6 +69,14 @@ export const DEFINITIONS = {
     'a number above 0 and up to 36500, such as 30 or 0.5',
   ),
   agentTimeoutMs: wholeNumber('INBOX_AGENT_TIMEOUT_MS', 1, 300_000),
+  answerTimeoutMs: wholeNumber('INBOX_ANSWER_TIMEOUT_MS', 1, 86_400_000),
+  maxStreams: wholeNumber('INBOX_MAX_STREAMS', 0, 100_000),
+  proxyUrl: define(
+    'INBOX_PROXY_URL',
+    z.string().refine((url) => /^https?:\/\//i.test(url) && URL.canParse(url)),
+    'an http:// or https:// URL, such as http://user:password@proxy.example.com:3128',
+  ),
+  hooksFile: define('INBOX_HOOKS_FILE', z.string(), 'the path of a handlers file'),
   logLevel: define(
     'LOG_LEVEL',
     z.string().toLowerCase().pipe(z.enum(LOG_LEVELS)),
@@ -88,6 +96,8 @@ const DEFAULTS = {
   rateLimit: 2000,
   retentionDays: 30,
   agentTimeoutMs: 30_000,
+  answerTimeoutMs: 900_000,
+  maxStreams: 2000,
   logLevel: 'info',
 } satisfies Given;
 
@@ -96,6 +106,7 @@ export type Settings = Given &
     /** In production nothing is generated or embedded. */
     production: boolean;
     retentionMs: number;
+    noProxy?: string;
   };
 
 /** `docker run --env-file` passes quotes and trailing spaces on as part of the value. */
@@ -115,7 +126,7 @@ export function readSettings(
 ): Settings {
   const given: Record<string, unknown> = {};
   const problems = Object.keys(options)
-    .filter((key) => !(key in DEFINITIONS) && key !== 'logger' && key !== 'verify')
+    .filter((key) => !(key in DEFINITIONS) && !['logger', 'verify', 'authorize'].includes(key))
     .map((key) => `"${key}" is not an option of createInbox`);
 
   for (const [key, { name, schema, allowed }] of Object.entries<Definition<unknown>>(DEFINITIONS)) {
@@ -135,6 +146,7 @@ export function readSettings(
     ...settings,
     dataDir: resolve(settings.dataDir),
     production: cleaned(env.NODE_ENV) === 'production',
+    noProxy: cleaned(env.NO_PROXY ?? env.no_proxy),
     retentionMs: Math.ceil(settings.retentionDays * 86_400_000),
   };
 }

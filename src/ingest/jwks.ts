@@ -1,8 +1,10 @@
 import { createLocalJWKSet, errors, type JSONWebKeySet, type JWTVerifyGetKey } from 'jose';
 import { faultReporter } from '../config/logger.js';
-import { InboxError } from '../support/errors.js';
+import { readJson } from '../protocol/json.js';
 import type { Runtime } from '../runtime.js';
 import { withDeadline } from '../support/async.js';
+import { InboxError } from '../support/errors.js';
+import { Outbound, readUpTo } from '../support/http/outbound.js';
 import { messageOf } from '../support/text.js';
 
 const FRESH_MS = 600_000;
@@ -14,25 +16,27 @@ const TIMEOUT_MS = 10_000;
 /** With older keys at hand, a push waits no longer than this for newer ones. Some senders give up after 5 s. */
 const PATIENCE_MS = 1000;
 const MAX_REDIRECTS = 3;
+const MAX_BYTES = 1 << 20;
 
 interface Fetched {
   jwks: JSONWebKeySet;
   at: number;
 }
 
-async function download(jwksUrl: string): Promise<JSONWebKeySet> {
+async function download(outbound: Outbound, jwksUrl: string): Promise<JSONWebKeySet> {
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   let url = new URL(jwksUrl);
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects += 1) {
-    const response = await fetch(url, {
+    const response = await outbound.request(url, {
       signal,
-      redirect: 'manual',
+      fresh: true,
       headers: { accept: 'application/json' },
     });
-    if (response.ok) return (await response.json()) as JSONWebKeySet;
-    await response.body?.cancel();
-    const location = response.headers.get('location');
-    if (location === null) throw new Error(`it answered ${response.status}`);
+    const bytes = await readUpTo(response, MAX_BYTES);
+    if (!bytes) throw new Error('its answer is too large');
+    if (response.status === 200) return readJson(bytes, 'keys_unavailable') as JSONWebKeySet;
+    const location = response.header('location');
+    if (location === undefined) throw new Error(`it answered ${response.status}`);
     const next = new URL(location, url);
     if (next.origin !== url.origin) throw new Error(`it redirects to another origin, ${next.origin}`);
     url = next;
@@ -75,14 +79,14 @@ export class KeySet {
 
   async #fetch(): Promise<void> {
     try {
-      const fetched = { jwks: await download(this.#url), at: Date.now() };
+      const fetched = { jwks: await download(this.#runtime.outbound, this.#url), at: Date.now() };
       this.#hold(fetched);
       this.#fault = undefined;
       this.#runtime.store.deployment
         .keepJwks(this.#url, JSON.stringify(fetched), KEPT_MS)
         .catch(this.#report);
     } catch (error) {
-      this.#fault = messageOf((error as Error).cause ?? error);
+      this.#fault = messageOf(error);
       this.#report(this.#fault);
     } finally {
       this.#triedAt = performance.now();

@@ -7,7 +7,7 @@ import type { Update } from '../protocol/model.js';
 import { parseUpdate } from '../protocol/parse.js';
 import { MissedPushes } from '../recovery/sweeps.js';
 import { unavailable } from '../redis/connection/database.js';
-import type { StoredAgent } from '../redis/store.js';
+import type { StoredAgent } from '../redis/stores/agents.js';
 import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
 import { withDeadline } from '../support/async.js';
@@ -42,6 +42,8 @@ export class Receiver {
   });
   readonly #rejections: Rejections;
   readonly #missed: MissedPushes;
+  /** By agent, so that a proof is stored once in a while and not with each push. */
+  readonly #proofs = new LRUCache<string, string>({ max: 10_000, ttl: 5000 });
   readonly #report: (error: unknown) => void;
 
   constructor(runtime: Runtime) {
@@ -125,7 +127,15 @@ export class Receiver {
     arrival.messageId = webhook.messageId;
     arrival.pushId = pushIdOf(request.headers, claims);
     await inTime(this.#enqueue(arrival, update, webhook, body.bytes.length));
+    this.#notePushReached(webhook);
     return arrival.id;
+  }
+
+  /** From now on, the agent's tasks can rely on pushes to this address. */
+  #notePushReached({ agent, publicUrl }: StoredWebhook): void {
+    if (publicUrl === undefined || this.#proofs.get(agent) === publicUrl) return;
+    this.#proofs.set(agent, publicUrl);
+    this.#runtime.store.agents.notePushReached(agent, publicUrl).catch(this.#report);
   }
 
   async #verifyCustom({ headers }: IncomingMessage, body: Body, webhook: StoredWebhook): Promise<void> {

@@ -1,16 +1,25 @@
-import { deleteAgent, getAgent, listAgents, setAgent } from '../agents/registry.js';
+import { deleteAgent, getAgent, listAgents, setAgent, updateAgent } from '../agents/registry.js';
 import { createWebhook, deleteWebhook, listWebhooks, rotateWebhook } from '../agents/webhooks.js';
 import { getContext } from '../queries/contexts.js';
+import { getCounts } from '../queries/counts.js';
 import { renderMetrics } from '../queries/gauges.js';
 import { listNotifications } from '../queries/notifications.js';
 import { getOverview } from '../queries/overview.js';
 import { getRequest, listRequests } from '../queries/requests.js';
 import { streamEvents } from '../queries/stream.js';
-import { getTask, listDeliveries, listEvents, listTaskRequests, listTasks } from '../queries/tasks.js';
+import {
+  getResult,
+  getTask,
+  listDeliveries,
+  listEvents,
+  listTaskRequests,
+  listTasks,
+} from '../queries/tasks.js';
 import { refine, reply, send } from '../requests/conversation.js';
 import { cancelTask, syncTask, watchTask } from '../requests/remote-tasks.js';
+import { setQueueHeld } from '../requests/send-queue.js';
 import { waitFor } from '../requests/wait.js';
-import { eraseTask } from '../retention/erase.js';
+import { eraseRequest, eraseTask } from '../retention/erase.js';
 import type { Runtime } from '../runtime.js';
 import { listDeadLetters, resolveDeadLetters } from '../subscribers/dead-letters.js';
 import {
@@ -43,6 +52,7 @@ export function assembleInbox(runtime: Runtime): Inbox {
     cancel: bound(cancelTask),
     agents: {
       set: bound(setAgent),
+      update: bound(updateAgent),
       get: bound(getAgent),
       list: bound(listAgents),
       delete: bound(deleteAgent),
@@ -55,6 +65,7 @@ export function assembleInbox(runtime: Runtime): Inbox {
     },
     tasks: {
       get: bound(getTask),
+      result: bound(getResult),
       list: bound(listTasks),
       events: bound(listEvents),
       requests: bound(listTaskRequests),
@@ -62,7 +73,9 @@ export function assembleInbox(runtime: Runtime): Inbox {
       delete: bound(eraseTask),
     },
     contexts: { get: bound(getContext) },
-    requests: { get: bound(getRequest), list: bound(listRequests) },
+    requests: { get: bound(getRequest), list: bound(listRequests), delete: bound(eraseRequest) },
+    queue: { hold: () => setQueueHeld(runtime, true), release: () => setQueueHeld(runtime, false) },
+    counts: bound(getCounts),
     subscribers: {
       set: bound(setSubscriber),
       get: bound(getSubscriber),

@@ -1,8 +1,11 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AgentRecord, WebhookCredentials, WebhookRecord } from '../agents/types.js';
-import type { AgentConfig } from '../config/agent.js';
+import type { AgentChanges, AgentConfig } from '../config/agent.js';
+import type { TaskResult } from '../queries/result.js';
 import type {
   ContentOption,
+  CountFilter,
+  Counts,
   NotificationFilter,
   Overview,
   StreamItem,
@@ -56,7 +59,7 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
 
   /**
    * Starts a task, with a webhook registered for it. Resolves once the agent has accepted the message.
-   * Throws a `RequestError` if it failed or its outcome is unknown.
+   * Throws a `RequestError` if it failed or its outcome is unknown. With `queue`, resolves once it is stored.
    *
    * @example
    * const sent = await inbox.send('research', 'Write the Q1 report', { data: { orderId: 7 } });
@@ -71,7 +74,7 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
 
   /**
    * Resolves once the task has ended or asked a question since this request, even if that is already past.
-   * Given a task instead, once it has ended or has an open question.
+   * Given a task instead, once it has ended or has an open question. It follows a task that is continued under a new id.
    */
   waitFor(requestOrTask: TaskRef & { messageId?: string }, options?: WaitOptions): Promise<TaskRecord<Data>>;
 
@@ -87,6 +90,8 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
   readonly agents: {
     /** Creates an agent, or replaces its whole configuration. */
     set(name: string, config?: AgentConfig): Promise<AgentRecord>;
+    /** Changes only the fields that are given, so secrets need not be typed again. `null` clears a field. */
+    update(name: string, changes: AgentChanges): Promise<AgentRecord>;
     get(name: string): Promise<AgentRecord | undefined>;
     list(options?: PageOptions): Promise<Page<AgentRecord>>;
     /** Revokes its webhooks too. Its tasks stay. */
@@ -104,6 +109,8 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
 
   readonly tasks: {
     get(task: TaskRef, options?: ContentOption): Promise<TaskRecord<Data> | undefined>;
+    /** The task's answer, as `resultOf` gives it. */
+    result(task: TaskRef): Promise<TaskResult | undefined>;
     /** Newest first. */
     list(filter?: TaskFilter): Promise<Page<TaskRecord<Data>>>;
     /** Oldest first. */
@@ -131,7 +138,18 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
       agent: string,
       filter?: PageOptions & { status?: RequestRecord['status'] },
     ): Promise<Page<RequestRecord>>;
+    /** Withdraws a queued request, or erases one that has no task. */
+    delete(agent: string, id: string): Promise<void>;
   };
+
+  readonly queue: {
+    /** Stops all queued sends. Do this before workers start on a restored Redis, whose queues may hold requests that were sent. */
+    hold(): Promise<{ held: boolean }>;
+    release(): Promise<{ held: boolean }>;
+  };
+
+  /** Counts tasks and requests. A batch is done when `open`, `queued` and `pending` are all 0. */
+  counts(filter?: CountFilter): Promise<Counts>;
 
   readonly subscribers: {
     /** Creates or changes an HTTP subscriber. A change keeps its secret and its position. */
@@ -173,7 +191,7 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
   /** The webhook routes, for your own Express app. Mount them before any body parser. */
   router(): (request: IncomingMessage, response: ServerResponse, next: (error?: unknown) => void) => void;
 
-  /** Applies pushes, reconciles with agents, calls HTTP subscribers and enforces retention, in this process. */
+  /** Applies pushes, follows tasks, sends queued requests, calls HTTP subscribers and enforces retention, in this process. */
   startWorkers(): Promise<void>;
 
   /** Lets running work finish, for up to ten seconds, and disconnects. */

@@ -21,6 +21,7 @@ const STATE_BEHIND: Partial<Record<EventType, TaskState>> = {
   'task.overdue': 'working',
   'task.lost': 'working',
   'task.blocked': 'working',
+  'task.continued': 'input-required',
 };
 
 /**
@@ -74,6 +75,7 @@ export function fakeEvent<Type extends EventType, Data = unknown>(
       data,
       labels,
       confirmed: isResult,
+      continuedAs: type === 'task.continued' ? 'task-2' : undefined,
       fetchError:
         type === 'task.blocked'
           ? { code: 'agent_unauthorized', message: 'The agent answered 401', at }

@@ -40,10 +40,20 @@ async function readGauges(store: Store): Promise<string> {
     'The share of ends that only polling found.',
     'agent',
   );
-  for (const { name: agent } of agents) {
+  const queued = gauge('queued_requests', 'Requests that wait to be sent.', 'agent');
+  const pending = gauge('pending_requests', 'Requests that are on their way.', 'agent');
+  gauge('queue_held', 'Whether queued sends are held.').set(Number(await store.deployment.isQueueHeld()));
+  for (const [agent, requests] of await Promise.all(
+    agents.map(async ({ name }) => [name, await store.requests.counts([name])] as const),
+  )) {
+    queued.set({ agent }, requests.queued);
+    pending.set({ agent }, requests.pending);
     const counts = statsOf(agent).endings;
     for (const [source, count] of Object.entries(counts)) endings.set({ agent, source }, count);
-    polled.set({ agent }, counts.poll / Math.max(1, counts.push + counts.response + counts.poll));
+    polled.set(
+      { agent },
+      counts.poll / Math.max(1, counts.push + counts.response + counts.poll + counts.stream),
+    );
   }
   return registry.metrics();
 }

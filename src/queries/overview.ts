@@ -19,7 +19,9 @@ export async function queueState(store: Store): Promise<Overview['queue']> {
 }
 
 async function taskCounts({ taskIndex }: Store): Promise<Overview['tasks']> {
-  const waiting = (['input-required', 'auth-required'] as const).map((state) => taskIndex.count({ state }));
+  const waiting = (['input-required', 'auth-required'] as const).map((state) =>
+    taskIndex.count({ state, open: true }),
+  );
   const [open, ...counts] = await Promise.all([taskIndex.count({ open: true }), ...waiting]);
   return { open, waiting: sum(counts) };
 }

@@ -12,12 +12,20 @@ export const taskFilterSchema = contentSchema.extend({
   contextId: idSchema.optional(),
   open: z.boolean().optional(),
   blocked: z.literal(true).optional(),
+  overdue: z.literal(true).optional(),
+  lost: z.literal(true).optional(),
   label: z
     .preprocess((label) => [label].flat(), z.array(z.string().regex(/^[^:]+:/, 'must be key:value')).max(20))
     .optional(),
   search: idSchema.optional(),
   ...pageFields,
 });
+
+export const countFilterSchema = taskFilterSchema.pick({ agent: true, label: true });
+
+export function splitLabel(pair: string): [key: string, value: string] {
+  return [pair.slice(0, pair.indexOf(':')), pair.slice(pair.indexOf(':') + 1)];
+}
 
 export const eventOptionsSchema = contentSchema.extend(pageFields);
 

@@ -24,7 +24,8 @@ import { taskSubject } from '../tasks/arrival.js';
 import { carriesTask, type InboxEvent } from '../tasks/events.js';
 import type { SentRequest, TaskRecord, TaskRef } from '../tasks/records.js';
 import { toEvent, toTaskRecord } from '../tasks/views.js';
-import { contentSchema, eventOptionsSchema, taskFilterSchema } from './schemas.js';
+import { resultOf, type TaskResult } from './result.js';
+import { contentSchema, eventOptionsSchema, splitLabel, taskFilterSchema } from './schemas.js';
 import type { ContentOption, TaskFilter } from './types.js';
 
 const TASKS_PER_READ = 20;
@@ -35,6 +36,11 @@ export async function getTask(
   options: ContentOption = {},
 ): Promise<TaskRecord | undefined> {
   return store.subjects.task(readTaskRef(ref).subject, validate(contentSchema, options).content);
+}
+
+export async function getResult(runtime: Runtime, ref: TaskRef): Promise<TaskResult | undefined> {
+  const task = await getTask(runtime, ref);
+  return task && resultOf(task);
 }
 
 /** The tasks that an id may stand for: as their own, their context's, or that of a request for them. */
@@ -79,10 +85,7 @@ export async function listTasks({ store }: Runtime, given: TaskFilter = {}): Pro
     cursor,
     ...fields
   } = validate(taskFilterSchema, given);
-  const labels = label.map(
-    (pair) => [pair.slice(0, pair.indexOf(':')), pair.slice(pair.indexOf(':') + 1)] as const,
-  );
-  const filter = { ...fields, labels };
+  const filter = { ...fields, labels: label.map(splitLabel) };
   const [count, before] = [limitOf({ limit }), decodeCursor(entrySchema, cursor)];
   const { entries, next } = await (id === undefined
     ? store.taskIndex.find(filter, count, before)

@@ -16,10 +16,22 @@ export interface TaskFilter extends PageOptions, ContentOption {
   open?: boolean;
   /** Only open tasks that cannot be fetched as things stand. */
   blocked?: true;
+  /** Only open tasks whose deadline has passed. */
+  overdue?: true;
+  /** Only tasks that their agent no longer knows. */
+  lost?: true;
   /** `key:value`. With several, a task must have them all. */
   label?: string | string[];
   /** A whole task id, context id, messageId or RPC id. */
   search?: string;
+}
+
+export type CountFilter = Pick<TaskFilter, 'agent' | 'label'>;
+
+export interface Counts {
+  tasks: Record<'open' | 'overdue' | 'lost' | 'blocked' | TaskState, number>;
+  /** A request counts as `pending` until its task is recorded. */
+  requests: Record<'queued' | 'pending' | 'failed' | 'unknown', number>;
 }
 
 export interface NotificationFilter extends PageOptions {

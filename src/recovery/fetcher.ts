@@ -1,17 +1,27 @@
+import { accessOf } from '../agents/credentials.js';
+import { AgentClient } from '../client/client.js';
+import { cannotWork } from '../client/errors.js';
+import { addressOf } from '../config/agent.js';
 import { faultReporter } from '../config/logger.js';
-import { InboxError } from '../support/errors.js';
 import { NoRoomError } from '../intake/intake.js';
+import { isPassing } from '../redis/connection/outage.js';
+import type { StoredAgent } from '../redis/stores/agents.js';
 import type { FetchList } from '../redis/stores/schedule/schedule.js';
-import type { StoredAgent } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
+import { InboxError } from '../support/errors.js';
 import { Loop, type Running } from '../support/loop.js';
 import { RateLimit } from '../support/rate-limit.js';
 import { messageOf } from '../support/text.js';
-import { newArrival, taskNotice, taskOf, type Arrival, type FetchFailure } from '../tasks/arrival.js';
+import {
+  newArrival,
+  taskNotice,
+  taskOf,
+  taskSubject,
+  type Arrival,
+  type FetchFailure,
+} from '../tasks/arrival.js';
 import { CONFIRM_WAIT_MS } from '../tasks/ending.js';
 import { fetchStart, type Head } from '../tasks/head.js';
-import { cannotWork } from '../client/call.js';
-import { AgentClient } from '../client/client.js';
 
 const LOOK_MS = 200;
 const FETCHES_AT_ONCE = 16;
@@ -60,6 +70,7 @@ export class Fetcher implements Running {
     const agent = await (lists.some(({ tier }) => tier === 'rare')
       ? agents.reload(name)
       : agents.cached(name));
+    if ((await agents.heldMs(name)) > 0) return;
     const allowance = this.#allowances.get(name) ?? { rate: new RateLimit(), fetching: new Map() };
     this.#allowances.set(name, allowance);
     const { rate, fetching } = allowance;
@@ -98,7 +109,7 @@ export class Fetcher implements Running {
     const { at, tier = 'routine' } = stored.head?.task?.polling ?? {};
     if (!stored.head || at === undefined || tier !== list.tier) return store.schedule.dropFetch(list, stored);
     // Apply takes the task off the schedule.
-    if (agent?.url === undefined) return intake.submit(taskNotice(subject, 'agent-changed'));
+    if (!agent || addressOf(agent) === undefined) return intake.submit(taskNotice(subject, 'agent-changed'));
     await this.#fetch(agent, taskOf(subject).taskId, stored.head, controller);
   }
 
@@ -132,10 +143,16 @@ export class Fetcher implements Running {
     if (head.task?.heldEnd) timers.push(setTimeout(giveUpWaiting, CONFIRM_WAIT_MS));
     let answer: Arrival;
     try {
-      answer = arrivalOf(
-        await (await AgentClient.open(this.#runtime, agent, controller.signal)).getTask(taskId),
-      );
+      const access = await accessOf(this.#runtime, taskSubject(agent.name, taskId), head);
+      const client = await AgentClient.open(this.#runtime, agent, {
+        signal: controller.signal,
+        taskId,
+        access,
+      });
+      answer = arrivalOf(await client.getTask(taskId));
     } catch (error) {
+      // If Redis is away, the agent has not been tried.
+      if (isPassing(error)) throw error;
       return this.#stopped ? undefined : await fail(error);
     } finally {
       timers.forEach(clearTimeout);

@@ -1,6 +1,7 @@
-import type { AgentConfig } from '../config/agent.js';
 import type { Database } from './connection/database.js';
 import { Queues } from './queue/queues.js';
+import { SendTurns } from './queue/send-turns.js';
+import { AgentStore } from './stores/agents.js';
 import { DeadLetterStore } from './stores/deliveries/dead-letters.js';
 import { Deliveries } from './stores/deliveries/deliveries.js';
 import { SubscriberStore } from './stores/deliveries/subscribers.js';
@@ -8,23 +9,20 @@ import { Deployment } from './stores/deployment.js';
 import { Documents } from './stores/documents.js';
 import { Counters } from './stores/notifications/counters.js';
 import { NotificationLog } from './stores/notifications/log.js';
-import { RequestStore } from './stores/requests.js';
+import { RequestStore, type SendGate } from './stores/requests.js';
 import { Schedule } from './stores/schedule/schedule.js';
 import { Feed } from './stores/subjects/feed.js';
 import { Subjects } from './stores/subjects/subjects.js';
 import { TaskIndex } from './stores/subjects/task-index.js';
 import { WebhookStore } from './stores/webhooks.js';
 
-export interface StoredAgent extends Omit<AgentConfig, 'headers'> {
-  name: string;
-  headers?: { names: string[]; encrypted: string };
-  createdAt: number;
-  updatedAt: number;
-}
-
 /** Everything that the inbox keeps in Redis. */
 export class Store {
-  readonly agents: Documents<StoredAgent>;
+  readonly agents: AgentStore;
+  /** Tasks' own credentials, encrypted. */
+  readonly access: Documents<string>;
+  readonly sendGates: Documents<SendGate>;
+  readonly sendTurns: SendTurns;
   readonly webhooks: WebhookStore;
   readonly requests: RequestStore;
   readonly subscribers: SubscriberStore;
@@ -40,7 +38,10 @@ export class Store {
   readonly deployment: Deployment;
 
   constructor(readonly db: Database) {
-    this.agents = new Documents(db, db.registry.agents());
+    this.agents = new AgentStore(db);
+    this.access = new Documents(db, db.registry.access());
+    this.sendGates = new Documents(db, db.registry.sendGates());
+    this.sendTurns = new SendTurns(db);
     this.webhooks = new WebhookStore(db);
     this.requests = new RequestStore(db);
     this.subscribers = new SubscriberStore(db);

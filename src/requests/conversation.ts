@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
+import { accessOf, accessWrite, type Access } from '../agents/credentials.js';
 import { requireAgent } from '../agents/registry.js';
 import { requireTask } from '../agents/task-refs.js';
 import { newWebhookId } from '../agents/webhooks.js';
-import { requireUrl } from '../client/client.js';
-import { isTerminal, isWaiting, type Message, type Part } from '../protocol/model.js';
-import type { StoredAgent } from '../redis/store.js';
+import { requireAddress, type Outgoing } from '../client/client.js';
+import { shapeReply } from '../client/quirks.js';
+import { isTerminal, isWaiting, type Part } from '../protocol/model.js';
+import type { StoredAgent } from '../redis/stores/agents.js';
 import { requestKey } from '../redis/stores/requests.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
@@ -12,13 +14,20 @@ import { fingerprint } from '../support/ids.js';
 import { compact, isObject } from '../support/objects.js';
 import { isoTime } from '../support/text.js';
 import { validate } from '../support/validate.js';
-import type { StoredRequest, Terms } from '../tasks/arrival.js';
+import {
+  requestSubject,
+  taskSubject,
+  type MessageExtras,
+  type StoredRequest,
+  type Terms,
+} from '../tasks/arrival.js';
 import type { InboxEvent } from '../tasks/events.js';
 import { currentQuestion, type Head, type TaskHead } from '../tasks/head.js';
 import type { RequestRecord, TaskRecord, TaskRef } from '../tasks/records.js';
 import { markOf, mayBeSame } from '../tasks/status-marks.js';
-import { Dispatch } from './dispatch.js';
-import { begin, firstOutcome } from './ledger.js';
+import { Dispatch, senderDueAt } from './dispatch.js';
+import { answeredOrThrow } from './errors.js';
+import { firstOutcome, start } from './ledger.js';
 import {
   partsSchema,
   replyOptionsSchema,
@@ -30,15 +39,13 @@ import {
 } from './options.js';
 import { canResend } from './rules.js';
 
-/** A sender that has not reported this long after its time limit is taken for dead. */
-const GRACE_MS = 2000;
-
-interface Outgoing {
+interface Prepared {
   agent: StoredAgent;
-  message: Omit<Message, 'role'> & { messageId: string };
+  message: Outgoing & { messageId: string };
+  options: SendOptions;
   terms: Terms;
   /** The fingerprint of what the agent would get, ids aside. */
-  content: string;
+  print: string;
 }
 
 async function prepare(
@@ -47,62 +54,68 @@ async function prepare(
   content: Content,
   options: SendOptions,
   taskId?: string,
-): Promise<Outgoing> {
+): Promise<Prepared> {
   const parts: Part[] =
     typeof content === 'string'
       ? [{ text: validate(textSchema, content, 'text') }]
       : validate(partsSchema, content, 'parts');
   const agent = await requireAgent(runtime.store, name);
-  requireUrl(agent);
+  requireAddress(agent);
   const {
     messageId = randomUUID(),
     contextId,
     referenceTaskIds,
-    metadata,
     data,
     labels,
     deadlineMs,
     inputDeadlineMs,
   } = options;
-  const said = JSON.parse(JSON.stringify({ parts, taskId, contextId, referenceTaskIds, metadata })) as Omit<
-    Message,
-    'role'
-  >;
+  const said = JSON.parse(
+    JSON.stringify({ parts, taskId, contextId, referenceTaskIds, ...extrasIn(options) }),
+  ) as Outgoing;
   return {
     agent,
     message: { ...said, messageId },
+    options,
     terms: { data, labels, deadlineMs, inputDeadlineMs },
-    content: fingerprint(said),
+    print: fingerprint(said),
   };
+}
+
+function extrasIn({
+  metadata,
+  extensions,
+  acceptedOutputModes,
+  requestMetadata,
+}: SendOptions): MessageExtras {
+  return { metadata, extensions, acceptedOutputModes, requestMetadata };
 }
 
 /** What was stored under this messageId before, if anything. */
 async function earlierAttempt(
   { store }: Runtime,
-  { agent, message, content }: Outgoing,
+  { agent, message, print }: Prepared,
 ): Promise<StoredRequest | undefined> {
   const earlier = await store.requests.get(requestKey(agent.name, message.messageId));
-  if (earlier && earlier.content !== content) {
+  if (earlier && earlier.content !== print)
     throw new InboxError(
       'message_conflict',
       'This messageId was already used for a message with other content',
     );
-  }
   return earlier;
 }
 
 function newAttempt(
-  { settings, store }: Runtime,
-  { agent, message, terms, content }: Outgoing,
+  runtime: Runtime,
+  { agent, message, options, terms, print }: Prepared,
   earlier: StoredRequest | undefined,
   question?: { id: string; seq: number },
 ): StoredRequest {
-  const now = Date.now();
-  const rpcId = randomUUID();
+  const now = isoTime(Date.now());
   const { messageId, taskId, contextId, referenceTaskIds } = message;
   const ids = {
     agent: agent.name,
-    rpcId,
+    rpcId: randomUUID(),
     messageId,
     taskId,
     contextId,
@@ -110,26 +123,58 @@ function newAttempt(
     referenceTaskIds,
   };
   return {
-    record: compact({ ...ids, status: 'pending', createdAt: isoTime(now), updatedAt: isoTime(now) }),
+    record: compact({ ...ids, status: options.queue ? 'queued' : 'pending', createdAt: now, updatedAt: now }),
     terms,
-    content,
+    content: print,
     rpcIds: [],
     webhookId: question ? undefined : (earlier?.webhookId ?? newWebhookId()),
     afterSeq: question?.seq ?? 0,
-    dueAt: store.db.now() + settings.agentTimeoutMs + GRACE_MS,
+    ...(options.queue ? { queued: extrasIn(options) } : { dueAt: senderDueAt(runtime) }),
   };
 }
 
-async function start(runtime: Runtime, outgoing: Outgoing): Promise<RequestRecord> {
+/** Stores an attempt with its credentials, and sends it unless it is queued. Undefined if another caller came first. */
+async function begin(
+  runtime: Runtime,
+  prepared: Prepared,
+  attempt: StoredRequest,
+  access: Access,
+  earlier: { request?: StoredRequest; reply?: StoredRequest },
+): Promise<RequestRecord | undefined> {
+  const { agent, message, options } = prepared;
+  const { taskId, messageId } = attempt.record;
+  await runtime.intake.reserve(JSON.stringify(message).length);
+  const subject =
+    taskId === undefined ? requestSubject(agent.name, messageId) : taskSubject(agent.name, taskId);
+  const { guards, commands } = runtime.store.requests.beginning(attempt, message.parts, earlier.reply);
+  const credentials = await accessWrite(runtime, subject, access);
+  const news = { kind: 'begun', attempt, replaces: earlier.request?.record, force: options.force } as const;
+  const stored = await start(runtime, attempt.record, news, {
+    guards: [...guards, ...credentials.guards],
+    commands: [...commands, ...credentials.commands],
+  });
+  if (!stored || stored.queued) return stored?.record;
+  return answeredOrThrow(await new Dispatch(runtime, agent, stored, message).run());
+}
+
+async function beginTask(
+  runtime: Runtime,
+  prepared: Prepared,
+  inherited: Access = {},
+): Promise<RequestRecord> {
+  const { headers = inherited.headers, force } = prepared.options;
   for (let raced = false; ; raced = true) {
-    const earlier = await earlierAttempt(runtime, outgoing);
+    const earlier = await earlierAttempt(runtime, prepared);
     // Callers that came together share one outcome, even a failure.
-    if (earlier && (raced || !canResend(earlier.record))) return firstOutcome(runtime, earlier);
-    const attempt = newAttempt(runtime, outgoing, earlier);
-    await runtime.intake.reserve(JSON.stringify(outgoing.message).length);
-    if (await begin(runtime, attempt, outgoing.message.parts, earlier)) {
-      return new Dispatch(runtime, outgoing.agent, attempt, outgoing.message).run();
-    }
+    if (earlier && (raced || !canResend(earlier.record, force))) return firstOutcome(runtime, earlier);
+    const record = await begin(
+      runtime,
+      prepared,
+      newAttempt(runtime, prepared, earlier),
+      { ...inherited, headers },
+      { request: earlier },
+    );
+    if (record) return record;
   }
 }
 
@@ -146,7 +191,7 @@ export async function send(
   content: Content,
   options: SendOptions = {},
 ): Promise<RequestRecord> {
-  return start(runtime, await prepare(runtime, agent, content, validate(sendOptionsSchema, options)));
+  return beginTask(runtime, await prepare(runtime, agent, content, validate(sendOptionsSchema, options)));
 }
 
 export async function refine(
@@ -165,7 +210,11 @@ export async function refine(
     data: options.data === undefined ? data : options.data,
     labels: { ...labels, ...options.labels },
   };
-  return start(runtime, await prepare(runtime, agent, content, refinement));
+  return beginTask(
+    runtime,
+    await prepare(runtime, agent, content, refinement),
+    await accessOf(runtime, head.subject, head),
+  );
 }
 
 /** Throws unless the question is open, and free of an answer that stands. */
@@ -176,6 +225,8 @@ function requireOpen(task: TaskHead, questionId: string | undefined, answered: b
       `The task has ended as ${task.state} and takes no reply. To go on from it, use refine.`,
     );
   }
+  if (task.continuedAs !== undefined)
+    throw new InboxError('question_closed', `The task has been continued as "${task.continuedAs}"`);
   if (answered) throw new InboxError('question_answered', 'This question already has another answer');
   if (questionId === undefined || questionId !== currentQuestion(task)) {
     throw new InboxError('question_closed', 'The task is not waiting for an answer to this question');
@@ -213,28 +264,39 @@ export async function reply(
   given: ReplyOptions = {},
 ): Promise<RequestRecord> {
   const { requests } = runtime.store;
-  const { force, inReplyTo = questionIn(question), ...options } = validate(replyOptionsSchema, given);
+  const { inReplyTo = questionIn(question), ...options } = validate(replyOptionsSchema, given);
 
   for (let raced = false; ; raced = true) {
     const head = await requireTask(runtime, question);
     const { about, task, subject } = head;
     const contextId = sameContext(head, options.contextId);
-    const outgoing = await prepare(runtime, about.agent, content, { ...options, contextId }, about.taskId);
+    const prepared = await prepare(runtime, about.agent, content, { ...options, contextId }, about.taskId);
     const questionId = inReplyTo ?? (showsOtherQuestion(question, task) ? undefined : task.questionId);
 
-    const earlier = await earlierAttempt(runtime, outgoing);
-    if (earlier && !canResend(earlier.record)) return firstOutcome(runtime, earlier);
+    const earlier = await earlierAttempt(runtime, prepared);
+    if (earlier && !canResend(earlier.record, options.force && !raced)) return firstOutcome(runtime, earlier);
     const answer = questionId === undefined ? undefined : await requests.answerTo(subject, questionId);
-    const stands =
-      answer !== undefined && !canResend(answer.record) && !(force && answer.record.status === 'unknown');
-    if (answer?.content === outgoing.content && (stands || raced)) return firstOutcome(runtime, answer);
+    const stands = answer !== undefined && !canResend(answer.record, options.force);
+    if (answer?.content === prepared.print && (stands || raced)) return firstOutcome(runtime, answer);
 
     // An agent that answered a reply with a bare message has left its question open.
     const id = requireOpen(task, questionId, stands && answer.record.message === undefined);
-    const attempt = newAttempt(runtime, outgoing, earlier, { id, seq: task.statusSeq });
-    await runtime.intake.reserve(JSON.stringify(outgoing.message).length);
-    if (await begin(runtime, attempt, outgoing.message.parts, earlier, answer)) {
-      return new Dispatch(runtime, outgoing.agent, attempt, outgoing.message).run();
-    }
+    const { maxTurns = Infinity } = prepared.agent;
+    if ((task.turns ?? 0) >= maxTurns && task.replyId === undefined)
+      throw new InboxError(
+        'too_many_turns',
+        `The task has had ${maxTurns} replies, which is its agent's maxTurns`,
+      );
+
+    prepared.message.parts = shapeReply(task.status.message, prepared.message.parts);
+    const attempt = newAttempt(runtime, prepared, earlier, { id, seq: task.statusSeq });
+    const record = await begin(
+      runtime,
+      prepared,
+      attempt,
+      { headers: options.headers },
+      { request: earlier, reply: answer },
+    );
+    if (record) return record;
   }
 }

@@ -1,13 +1,16 @@
 // The only writer of requests. Senders, apply and reconcile all bring their news here.
-import type { Part } from '../protocol/model.js';
+import type { Guard } from '../redis/connection/database.js';
+import type { Command } from '../redis/connection/scripts.js';
 import { Store } from '../redis/store.js';
 import { requestKey } from '../redis/stores/requests.js';
 import type { Runtime } from '../runtime.js';
 import { pollFor } from '../support/async.js';
-import { newArrival, type StoredRequest } from '../tasks/arrival.js';
+import { InboxError } from '../support/errors.js';
+import { newArrival, requestSubject, taskSubject, type StoredRequest } from '../tasks/arrival.js';
 import type { RequestLinks } from '../tasks/fold.js';
 import type { RequestRecord } from '../tasks/records.js';
 import { answeredOrThrow } from './errors.js';
+import { closeGate } from './gate.js';
 import { nextRequest, type RequestNews } from './rules.js';
 
 type RequestRef = Pick<RequestRecord, 'agent' | 'messageId'>;
@@ -27,26 +30,24 @@ export function note(
 }
 
 /**
- * Stores a new attempt. False if its messageId no longer holds `replaces`, or if another reply than
- * `earlierReply` has claimed its question meanwhile.
+ * Applies news that starts an attempt, together with other writes. Undefined if the request, or anything that
+ * those writes rest on, has changed: the sender must then look again.
  */
-export async function begin(
+export async function start(
   { store }: Runtime,
-  attempt: StoredRequest,
-  parts: Part[],
-  replaces?: StoredRequest,
-  earlierReply?: StoredRequest,
-): Promise<boolean> {
+  request: RequestRef,
+  news: RequestNews & { kind: 'begun' | 'taken' },
+  alongside: { guards: Guard[]; commands: Command[] },
+): Promise<StoredRequest | undefined> {
   let tries = 0;
-  const stored = await store.requests.update(keyOf(attempt.record), (current) => {
-    // After a conflict, the sender must look again at what it would replace.
+  const stored = await store.requests.update(keyOf(request), (current) => {
     tries += 1;
-    const next =
-      tries === 1 &&
-      nextRequest(current, { kind: 'begun', attempt, replaces: replaces?.record }, store.db.now());
-    return next ? { next, ...store.requests.beginning(next, parts, earlierReply) } : undefined;
+    const next = tries === 1 && nextRequest(current, news, store.db.now());
+    return next ? { next, ...alongside } : undefined;
   });
-  return stored?.record.rpcId === attempt.record.rpcId;
+  return stored?.record.rpcId === (news.kind === 'begun' ? news.attempt.record.rpcId : news.nextRpcId)
+    ? stored
+    : undefined;
 }
 
 /** Lets the request's task, or its subscribers, know how it stands. Saying the same twice gives one event. */
@@ -56,48 +57,76 @@ export function tellTask({ intake }: Runtime, { record, terms }: StoredRequest):
   return intake.submit({ ...arrival, id: `${rpcId}.${status}` });
 }
 
-/** Ends an attempt that is still pending, and emits its event. A push that answered it first wins. */
+/** Ends an attempt that has no answer, and emits its event. A push that answered it first wins. */
 export async function noteUnanswered(
   runtime: Runtime,
-  attempt: RequestRecord,
-  status: 'failed' | 'unknown',
-  error: RequestRecord['error'],
+  request: RequestRef,
+  news: RequestNews & { kind: 'unanswered' | 'abandoned' | 'given-up' },
 ): Promise<StoredRequest | undefined> {
-  const { rpcId } = attempt;
-  const stored = await note(runtime, attempt, { kind: 'unanswered', rpcId, status, error });
-  if (stored?.record.rpcId !== rpcId || stored.dueAt === undefined) return stored;
+  const { rpcId } = news;
+  const stored = await note(runtime, request, news);
+  const isUntold =
+    stored?.record.rpcId === rpcId &&
+    stored.dueAt !== undefined &&
+    /^(failed|unknown)$/.test(stored.record.status);
+  if (!isUntold) return stored;
   await tellTask(runtime, stored);
-  return note(runtime, attempt, { kind: 'told', rpcId });
+  return note(runtime, request, { kind: 'told', rpcId });
 }
 
-function noteAbandoned(runtime: Runtime, request: RequestRecord): Promise<StoredRequest | undefined> {
-  const message = 'The process that was sending this stopped before the agent answered';
-  return noteUnanswered(runtime, request, 'unknown', { code: 'outcome_unknown', message });
+async function takeOver(runtime: Runtime, { record, unrecorded, queued }: StoredRequest): Promise<void> {
+  const { agent, taskId, rpcId, status } = record;
+  if (unrecorded) {
+    const { head, erased } = await runtime.store.subjects.read(taskSubject(agent, taskId as string));
+    if (head ?? erased) await note(runtime, record, { kind: 'recorded' });
+    return;
+  }
+  if (queued && status === 'pending') await closeGate(runtime, agent);
+  await noteUnanswered(runtime, record, { kind: 'abandoned', rpcId });
 }
 
 /** Finishes what senders that died have left undone. */
 export async function takeOverDueRequests(runtime: Runtime, limit: number): Promise<void> {
   const { requests } = runtime.store;
   const due = await requests.getMany(await requests.takeDue(limit));
-  await Promise.all(due.map(({ record }) => noteAbandoned(runtime, record)));
+  await Promise.all(due.map((stored) => takeOver(runtime, stored)));
 }
 
-/** The outcome of an attempt that another caller made, and may still be making. */
+/** The outcome of an attempt that another caller made, and may still be making. A queued one is not waited for. */
 export async function firstOutcome(runtime: Runtime, stored: StoredRequest): Promise<RequestRecord> {
   const { store } = runtime;
+  const { record, queued, dueAt = 0 } = stored;
+  if (queued && (record.status === 'queued' || record.status === 'pending')) return record;
   const look = async (): Promise<StoredRequest | undefined> => {
-    const current = await store.requests.get(keyOf(stored.record));
+    const current = await store.requests.get(keyOf(record));
     return current?.record.status === 'pending' ? undefined : current;
   };
   const ended =
-    (await pollFor(look, (stored.dueAt ?? 0) - store.db.now())) ??
-    (await noteAbandoned(runtime, stored.record));
+    (await pollFor(look, dueAt - store.db.now() + 1)) ??
+    (await noteUnanswered(runtime, record, { kind: 'abandoned', rpcId: record.rpcId }));
   return answeredOrThrow((ended ?? stored).record);
 }
 
-export async function removeRequest(store: Store, { record, webhookId }: StoredRequest): Promise<void> {
+/** Deletes a request that has no task and is not on its way. A worker can then no longer take it. */
+export async function withdraw({ store }: Runtime, request: RequestRef): Promise<void> {
+  await store.requests.update(keyOf(request), (stored) => {
+    if (stored?.record.status === 'pending')
+      throw new InboxError('request_conflict', 'The request is on its way to the agent');
+    if (stored?.record.taskId !== undefined)
+      throw new InboxError('request_conflict', 'The request has a task; cancel or delete that');
+    return stored && { next: undefined };
+  });
+}
+
+/** Removes what was made for a request: its webhook and its credentials. */
+export async function removeLeftovers(store: Store, { record, webhookId }: StoredRequest): Promise<void> {
   if (webhookId !== undefined) await store.webhooks.delete(webhookId);
-  await store.requests.delete(keyOf(record));
+  await store.access.delete(requestSubject(record.agent, record.messageId));
+}
+
+export async function removeRequest(store: Store, stored: StoredRequest): Promise<void> {
+  await removeLeftovers(store, stored);
+  await store.requests.delete(keyOf(stored.record));
 }
 
 /** What apply may ask of requests, and tell them. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { deadlineFields, type Deadlines } from '../config/agent.js';
+import { deadlineFields, headersSchema, type Deadlines } from '../config/agent.js';
 import { base64Schema } from '../protocol/content.js';
 import { isTooDeep, MAX_DEPTH } from '../protocol/json.js';
 import type { Metadata, Part } from '../protocol/model.js';
@@ -11,6 +11,8 @@ export interface TaskOptions<Data = unknown> extends Deadlines {
   data?: Data;
   /** Like `data`, but tasks can be listed by them. Up to 20. */
   labels?: Labels;
+  /** This task's own credentials, over the agent's, for all calls about it. Encrypted, and never read back. */
+  headers?: Record<string, string>;
 }
 
 export interface SendOptions<Data = unknown> extends TaskOptions<Data> {
@@ -21,10 +23,20 @@ export interface SendOptions<Data = unknown> extends TaskOptions<Data> {
   referenceTaskIds?: string[];
   /** The message's metadata. Unlike `data`, this goes to the agent. */
   metadata?: Metadata;
+  /** The metadata of the request around the message. */
+  requestMetadata?: Metadata;
+  /** The media types that you can take. */
+  acceptedOutputModes?: string[];
+  /** The URIs of the extensions that the message uses. */
+  extensions?: string[];
+  /** Sends a `messageId` again although its request is `unknown`. The agent may then get it twice. */
+  force?: boolean;
+  /** Stores the message and returns at once. Workers send it, oldest first, within the agent's limits. */
+  queue?: boolean;
 }
 
-export interface ReplyOptions<Data = unknown> extends SendOptions<Data> {
-  /** The id of the question's event. By default, the latest question. */
+export interface ReplyOptions<Data = unknown> extends Omit<SendOptions<Data>, 'queue'> {
+  /** The id of the question's event. By default, the question that the event or record shows, or else the latest. */
   inReplyTo?: string;
   /** Sends although an earlier reply to this question has the status `unknown`. The agent may then get both. */
   force?: boolean;
@@ -90,6 +102,7 @@ export const taskOptionsSchema = z.strictObject({
     )
     .refine((labels) => Object.keys(labels).length <= MAX_LABELS, `must be at most ${MAX_LABELS} labels`)
     .optional(),
+  headers: headersSchema.optional(),
   ...deadlineFields,
 });
 
@@ -98,9 +111,16 @@ export const sendOptionsSchema = taskOptionsSchema.extend({
   contextId: idSchema.optional(),
   referenceTaskIds: z.array(idSchema).max(100).optional(),
   metadata: metadataSchema.optional(),
+  requestMetadata: metadataSchema.optional(),
+  acceptedOutputModes: z.array(z.string().min(1).max(256)).max(100).optional(),
+  extensions: z
+    .array(z.string().regex(/^[!-+\--~]{1,2048}$/, 'must be a URI without a comma'))
+    .max(20)
+    .optional(),
+  force: z.boolean().optional(),
+  queue: z.boolean().optional(),
 });
 
-export const replyOptionsSchema = sendOptionsSchema.extend({
+export const replyOptionsSchema = sendOptionsSchema.omit({ queue: true }).extend({
   inReplyTo: idSchema.optional(),
-  force: z.boolean().optional(),
 });

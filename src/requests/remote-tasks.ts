@@ -1,13 +1,11 @@
+import { accessOf, storeAccess, type Access } from '../agents/credentials.js';
 import { requireAgent } from '../agents/registry.js';
 import { readTaskRef } from '../agents/task-refs.js';
-import type { WebhookCredentials } from '../agents/types.js';
-import { issueWebhook, rotateWebhook } from '../agents/webhooks.js';
-import { TASK_NOT_CANCELABLE } from '../client/call.js';
 import { AgentClient } from '../client/client.js';
-import type { CallError } from '../client/transport.js';
+import { CallError, TASK_NOT_CANCELABLE } from '../client/errors.js';
 import { isTerminal } from '../protocol/model.js';
 import { fetchSoon } from '../recovery/sweeps.js';
-import type { StoredAgent } from '../redis/store.js';
+import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
 import { pollFor } from '../support/async.js';
 import { InboxError } from '../support/errors.js';
@@ -15,8 +13,8 @@ import { validate } from '../support/validate.js';
 import { newArrival, type Arrival } from '../tasks/arrival.js';
 import { fetchStart, type Head } from '../tasks/head.js';
 import type { PushSetup, TaskRecord, TaskRef } from '../tasks/records.js';
+import { followingFor, registerWebhook, webhookFor, whyNoWebhook } from './following.js';
 import { taskOptionsSchema, type TaskOptions } from './options.js';
-import { NO_PUSH_CAPABILITY, registerWebhook } from './push-setup.js';
 
 const APPLY_WAIT_MS = 10_000;
 
@@ -32,12 +30,13 @@ async function fetchTask({ agent, client, taskId, head }: RemoteTask): Promise<A
   return { ...newArrival(agent.name, 'poll', await client.getTask(taskId)), ...fetchStart(head) };
 }
 
-async function open(runtime: Runtime, ref: TaskRef): Promise<RemoteTask> {
+async function open(runtime: Runtime, ref: TaskRef, headers?: Access['headers']): Promise<RemoteTask> {
   const { agent: name, taskId, subject } = readTaskRef(ref);
   const agent = await requireAgent(runtime.store, name);
   const { head, erased } = await runtime.store.subjects.read(subject);
   if (erased) throw new InboxError('not_found', 'This task has been erased');
-  return { agent, taskId, subject, head, client: await AgentClient.open(runtime, agent) };
+  const access = { ...(await accessOf(runtime, subject, head)), ...(headers && { headers }) };
+  return { agent, taskId, subject, head, client: await AgentClient.open(runtime, agent, { taskId, access }) };
 }
 
 /** Queues the arrivals, and resolves to the record once it shows them. */
@@ -69,40 +68,33 @@ export async function syncTask(runtime: Runtime, ref: TaskRef): Promise<TaskReco
   ]);
 }
 
-/** The task's own webhook. One that exists keeps its id, since an agent would push twice to two. */
-async function webhookFor(
-  runtime: Runtime,
-  { agent, taskId, subject }: RemoteTask,
-): Promise<WebhookCredentials> {
-  const { webhooks } = runtime.store;
-  for (;;) {
-    const holder = await webhooks.holderOf(subject);
-    // The old token must outlive a registration that fails.
-    if (holder) return rotateWebhook(runtime, holder, { overlapMs: 365 * 86_400_000 });
-    const webhook = await issueWebhook(runtime, agent);
-    if ((await webhooks.bind(webhook.id, taskId, undefined))?.taskId === taskId) return webhook;
-    await webhooks.delete(webhook.id);
-  }
-}
-
 export async function watchTask(
   runtime: Runtime,
   ref: TaskRef,
   options: TaskOptions = {},
 ): Promise<TaskRecord> {
-  const terms = validate(taskOptionsSchema, options);
-  const remote = await open(runtime, ref);
+  const { headers, ...terms } = validate(taskOptionsSchema, options);
+  const remote = await open(runtime, ref, headers);
   const { agent, client, taskId, subject, head } = remote;
   // Asked first, so that a wrong id leaves nothing behind.
   const { state } = await client.getTask(taskId);
 
-  let push = head?.task?.push ?? NO_PUSH_CAPABILITY;
-  if (client.canPush && isTerminal(state))
-    push = head?.task?.push ?? { mode: 'polling', reason: 'The task had already ended' };
-  else if (client.canPush)
-    push = await registerWebhook(client, taskId, await webhookFor(runtime, remote), 'The task is watched');
+  await storeAccess(runtime, subject, { headers, session: client.session });
 
-  const watch = newArrival(agent.name, 'inbox', { kind: 'watch', taskId, push, terms });
+  const reason =
+    whyNoWebhook(agent, client) ?? (isTerminal(state) ? 'The task had already ended' : undefined);
+  const push =
+    reason === undefined
+      ? await registerWebhook(
+          client,
+          agent,
+          taskId,
+          await webhookFor(runtime, agent, taskId),
+          'The task is watched',
+        )
+      : (head?.task?.push ?? { mode: 'polling', reason });
+  const following = await followingFor(runtime, agent, client, push);
+  const watch = newArrival(agent.name, 'inbox', { kind: 'watch', taskId, terms, ...following });
   await runtime.intake.submit(watch);
   return apply(runtime, subject, [await fetchTask(remote)]);
 }

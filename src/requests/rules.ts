@@ -1,34 +1,55 @@
-// A request's states: pending → answered | failed | unknown, and unknown → answered.
+// A request's states: queued ⇄ pending → answered | failed | unknown, and unknown → answered.
 import { compact } from '../support/objects.js';
 import { isoTime } from '../support/text.js';
 import type { StoredRequest } from '../tasks/arrival.js';
 import type { RequestRecord } from '../tasks/records.js';
 
-/** How long the sender has to tell the task of a failure, before reconcile does. */
-const TELL_MS = 5000;
+/** How long the sender has to finish its bookkeeping, before reconcile does. */
+const TAKE_OVER_MS = 2000;
 const RPC_IDS_KEPT = 20;
+/** How long a queued request is tried again while its agent is down or busy. */
+export const RETRY_FOR_MS = 86_400_000;
 
 export type Answer = Pick<RequestRecord, 'taskId' | 'contextId' | 'message'>;
 
 /** Something that has happened to a request. `rpcId` names the attempt that it is about. */
 export type RequestNews =
-  /** A new attempt is about to leave. `replaces` is what its sender found under the same messageId. */
-  | { kind: 'begun'; attempt: StoredRequest; replaces?: RequestRecord }
+  /** A new attempt is about to leave, or to be queued. `replaces` is what its sender found under the same messageId. */
+  | { kind: 'begun'; attempt: StoredRequest; replaces?: RequestRecord; force?: boolean }
+  /** A worker is about to send a queued request. */
+  | { kind: 'taken'; rpcId: string; nextRpcId: string; dueAt: number }
+  /** Its call is still open. */
+  | { kind: 'alive'; rpcId: string; dueAt: number }
   /** The agent refused the attempt before it began anything, and it goes again in another form. */
   | { kind: 'retried'; rpcId: string; nextRpcId: string }
   /** The response, or news of the task, shows that the agent has the message. */
-  | { kind: 'answered'; answer: Answer; isPushedMessage?: boolean }
-  | { kind: 'unanswered'; rpcId: string; status: 'failed' | 'unknown'; error: RequestRecord['error'] }
+  | { kind: 'answered'; answer: Answer; isPushedMessage?: boolean; isContinuation?: boolean }
+  /** `mayPass`: nothing began, and the cause may pass by itself. */
+  | {
+      kind: 'unanswered';
+      rpcId: string;
+      status: 'failed' | 'unknown';
+      error: RequestRecord['error'];
+      mayPass?: boolean;
+    }
+  /** Its sender has not been heard of. */
+  | { kind: 'abandoned'; rpcId: string }
+  /** It is queued, and will never be sent. */
+  | { kind: 'given-up'; rpcId: string; error: RequestRecord['error'] }
   /** The event for a failed or unknown attempt is in the queue. */
-  | { kind: 'told'; rpcId: string };
+  | { kind: 'told'; rpcId: string }
+  /** Its task has a record. */
+  | { kind: 'recorded' };
+
+type News<Kind> = RequestNews & { kind: Kind };
 
 /** The agent made a task, but under ids that we cannot accept. Sending again would make a second. */
 export function hasUnusableAnswer({ error }: Pick<RequestRecord, 'error'>): boolean {
   return error?.code === 'context_mismatch' || error?.code === 'task_id_reused';
 }
 
-export function canResend(record: RequestRecord): boolean {
-  return record.status === 'failed' && !hasUnusableAnswer(record);
+export function canResend(record: RequestRecord, force = false): boolean {
+  return (record.status === 'failed' && !hasUnusableAnswer(record)) || (force && record.status === 'unknown');
 }
 
 function changed(
@@ -46,29 +67,72 @@ function withRpcId(stored: StoredRequest, earlier: string[], rpcId: string): Sto
 
 function begin(
   stored: StoredRequest | undefined,
-  { attempt, replaces }: RequestNews & { kind: 'begun' },
+  { attempt, replaces, force }: News<'begun'>,
 ): StoredRequest | undefined {
-  if (stored?.record.rpcId !== replaces?.rpcId || (stored && !canResend(stored.record))) return undefined;
+  if (stored?.record.rpcId !== replaces?.rpcId || (stored && !canResend(stored.record, force)))
+    return undefined;
   return withRpcId(attempt, stored?.rpcIds ?? [], attempt.record.rpcId);
 }
 
 /** The response and the first push both bring this news. Whichever is second changes nothing. */
-function answer(
-  stored: StoredRequest,
-  news: RequestNews & { kind: 'answered' },
-  now: number,
-): StoredRequest | undefined {
+function answer(stored: StoredRequest, news: News<'answered'>, now: number): StoredRequest | undefined {
   const { record } = stored;
   // A task may follow a pushed message, so that message answers only a request whose response never came.
   if (hasUnusableAnswer(record) || (news.isPushedMessage && record.status !== 'unknown')) return undefined;
-  const { taskId = news.answer.taskId, contextId = news.answer.contextId } = record;
+  const taskId = news.isContinuation ? news.answer.taskId : (record.taskId ?? news.answer.taskId);
   // News of a task shows that a message before it was not the whole answer.
   const message = news.answer.message && (record.message ?? news.answer.message);
-  const fields = { status: 'answered', taskId, contextId, message, error: undefined } as const;
-  const isKnown = Object.entries(fields).every(
-    ([name, value]) => record[name as keyof RequestRecord] === value,
+  const fields = {
+    status: 'answered',
+    taskId,
+    contextId: record.contextId ?? news.answer.contextId,
+    message,
+    error: undefined,
+  } as const;
+  if (Object.entries(fields).every(([name, value]) => record[name as keyof RequestRecord] === value))
+    return undefined;
+
+  const isNewTask =
+    taskId !== undefined && !message && (taskId !== record.taskId || record.message !== undefined);
+  const unrecorded = isNewTask || stored.unrecorded;
+  return {
+    ...changed(stored, fields, now, unrecorded ? now + TAKE_OVER_MS : undefined),
+    unrecorded,
+    afterSeq: news.isContinuation ? 0 : stored.afterSeq,
+  };
+}
+
+function endAttempt(
+  stored: StoredRequest,
+  { status, error, mayPass }: Omit<News<'unanswered'>, 'kind' | 'rpcId'>,
+  now: number,
+): StoredRequest {
+  const isQueuedAgain =
+    status === 'failed' && mayPass && now - (stored.queued?.firstTriedAt ?? -Infinity) < RETRY_FOR_MS;
+  return isQueuedAgain
+    ? changed(stored, { status: 'queued', error }, now)
+    : changed(stored, { status, error }, now, now + TAKE_OVER_MS);
+}
+
+function whileQueued(stored: StoredRequest, news: RequestNews, now: number): StoredRequest | undefined {
+  if (news.kind === 'given-up') return endAttempt(stored, { status: 'failed', error: news.error }, now);
+  if (news.kind !== 'taken') return undefined;
+  const taken = changed(stored, { status: 'pending', error: undefined }, now, news.dueAt);
+  return withRpcId(
+    { ...taken, queued: { firstTriedAt: now, ...stored.queued } },
+    stored.rpcIds,
+    news.nextRpcId,
   );
-  return isKnown ? undefined : changed(stored, fields, now);
+}
+
+function whilePending(stored: StoredRequest, news: RequestNews, now: number): StoredRequest | undefined {
+  const { dueAt = 0 } = stored;
+  if (news.kind === 'alive') return news.dueAt > dueAt ? { ...stored, dueAt: news.dueAt } : undefined;
+  if (news.kind === 'retried') return withRpcId(stored, stored.rpcIds, news.nextRpcId);
+  if (news.kind === 'unanswered') return endAttempt(stored, news, now);
+  if (news.kind !== 'abandoned' || dueAt > now) return undefined;
+  const message = 'The process that was sending this stopped before the agent answered';
+  return endAttempt(stored, { status: 'unknown', error: { code: 'outcome_unknown', message } }, now);
 }
 
 /** The rules for a request, as one pure function. Undefined if the news changes nothing. */
@@ -80,12 +144,12 @@ export function nextRequest(
   if (news.kind === 'begun') return begin(stored, news);
   if (!stored) return undefined;
   if (news.kind === 'answered') return answer(stored, news, now);
-  if (stored.record.rpcId !== news.rpcId) return undefined;
+  if (news.kind === 'recorded')
+    return stored.unrecorded ? { ...stored, unrecorded: undefined, dueAt: undefined } : undefined;
 
-  const isPending = stored.record.status === 'pending';
-  if (news.kind === 'told')
-    return isPending || stored.dueAt === undefined ? undefined : { ...stored, dueAt: undefined };
-  if (!isPending) return undefined;
-  if (news.kind === 'retried') return withRpcId(stored, stored.rpcIds, news.nextRpcId);
-  return changed(stored, { status: news.status, error: news.error }, now, now + TELL_MS);
+  const { rpcId, status } = stored.record;
+  if (rpcId !== news.rpcId || status === 'answered') return undefined;
+  if (status === 'queued') return whileQueued(stored, news, now);
+  if (status === 'pending') return whilePending(stored, news, now);
+  return news.kind === 'told' && stored.dueAt !== undefined ? { ...stored, dueAt: undefined } : undefined;
 }

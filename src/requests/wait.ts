@@ -44,7 +44,8 @@ async function resolve(
       record,
     );
   }
-  if (record.status === 'pending' || record.taskId === undefined) return undefined;
+  if (record.status === 'pending' || record.status === 'queued' || record.taskId === undefined)
+    return undefined;
   return { subject: taskSubject(record.agent, record.taskId), afterSeq };
 }
 
@@ -65,15 +66,25 @@ export async function waitFor(
   const { subjects } = runtime.store;
   const deadline = performance.now() + timeoutMs;
   const bell = new Bell();
+  let listeningTo: string | undefined;
   let stopListening: (() => void) | undefined;
 
   const look = async (): Promise<TaskRecord | undefined> => {
-    const watched = await resolve(runtime, target);
-    if (!watched) return undefined;
-    stopListening ??= subjects.onStop(watched.subject, bell.ring);
-    return hasStopped(await subjects.head(watched.subject), watched.afterSeq)
-      ? subjects.task(watched.subject)
-      : undefined;
+    for (let watched = await resolve(runtime, target); watched;) {
+      const { subject, afterSeq } = watched;
+      if (subject !== listeningTo) {
+        stopListening?.();
+        [listeningTo, stopListening] = [subject, subjects.onStop(subject, bell.ring)];
+      }
+      const head = await subjects.head(subject);
+      const continuedAs = head?.task?.continuedAs;
+      if (continuedAs === undefined) return hasStopped(head, afterSeq) ? subjects.task(subject) : undefined;
+      watched = {
+        subject: taskSubject(target.agent, continuedAs),
+        afterSeq: afterSeq === undefined ? undefined : 0,
+      };
+    }
+    return undefined;
   };
 
   signal?.addEventListener('abort', bell.ring);

@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { InboxError } from '../support/errors.js';
+import type { InboxOptions } from '../config/options.js';
 import type { Handlers } from '../library/inbox.js';
 import { patternsOf } from '../subscribers/handlers.js';
 import { subscribeOptionsSchema } from '../subscribers/schemas.js';
 import type { SubscribeOptions } from '../subscribers/types.js';
+import { InboxError } from '../support/errors.js';
 import { isObject } from '../support/objects.js';
 import { messageOf } from '../support/text.js';
 import { nameSchema, validate } from '../support/validate.js';
@@ -14,6 +15,10 @@ export interface FileSubscriber {
   name: string;
   handlers: Handlers;
   options: SubscribeOptions;
+}
+
+export interface HandlersFile extends Pick<InboxOptions, 'verify' | 'authorize'> {
+  subscribers: FileSubscriber[];
 }
 
 const SHAPE =
@@ -26,15 +31,25 @@ async function importFile(path: string): Promise<Record<string, unknown>> {
   return createJiti(import.meta.url, { alias, fsCache: false }).import(path);
 }
 
-/** Loads a JavaScript or TypeScript file of handlers. Its `options` export may hold each subscriber's options. */
-export async function loadHandlersFile(file: string): Promise<FileSubscriber[]> {
+/** Loads a JavaScript or TypeScript file of handlers. It may also export `options`, `verify` and `authorize`. */
+export async function loadHandlersFile(file: string): Promise<HandlersFile> {
   const path = resolve(file);
   try {
     if (!existsSync(path)) throw new Error('there is no such file');
-    const { default: subscribers, options } = await importFile(path);
-    const entries = isObject(subscribers) ? Object.entries(subscribers) : [];
-    if (entries.length === 0 || !entries.every(([, handlers]) => isObject(handlers))) throw new Error(SHAPE);
-    return entries.map(([name, handlers]) => {
+    const { default: given, options, verify, authorize } = await importFile(path);
+    for (const [name, hook] of Object.entries({ verify, authorize }))
+      if (hook !== undefined && typeof hook !== 'function')
+        throw new Error(`its export "${name}" must be a function`);
+    // A file with no default export is its own default.
+    const entries = Object.entries(isObject(given) ? given : {}).filter(
+      ([, value]) => value !== verify && value !== authorize,
+    );
+    if (
+      !entries.every(([, handlers]) => isObject(handlers)) ||
+      (entries.length === 0 && !verify && !authorize)
+    )
+      throw new Error(SHAPE);
+    const subscribers = entries.map(([name, handlers]) => {
       patternsOf(handlers as Handlers);
       const own = isObject(options) ? options[name] : undefined;
       return {
@@ -43,6 +58,7 @@ export async function loadHandlersFile(file: string): Promise<FileSubscriber[]> 
         options: validate(subscribeOptionsSchema, own ?? {}, `options.${name}`),
       };
     });
+    return { subscribers, verify, authorize } as HandlersFile;
   } catch (error) {
     throw new InboxError('invalid_setting', `--handlers ${path}: ${messageOf(error)}`);
   }

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { collectDefaultMetrics } from 'prom-client';
-import { reencryptAgents } from '../agents/registry.js';
+import { reencryptCredentials } from '../agents/credentials.js';
 import { givenOrGenerated } from '../config/data-folder.js';
 import { faultReporter } from '../config/logger.js';
 import type { InboxOptions } from '../config/options.js';
@@ -14,7 +14,7 @@ import { createApp, ROLES, type Role } from './app.js';
 import type { FileSubscriber } from './handlers-file.js';
 import { listen } from './http-server.js';
 
-export interface ServiceOptions extends Pick<InboxOptions, 'logger' | 'verify'> {
+export interface ServiceOptions extends Pick<InboxOptions, 'logger' | 'verify' | 'authorize'> {
   roles?: readonly Role[];
   subscribers?: FileSubscriber[];
 }
@@ -52,7 +52,7 @@ async function join(
 
   if (roles.includes('api') && settings.previousSecret !== undefined) {
     await onceRedisAnswers(runtime, () =>
-      Promise.all([reencryptAgents(runtime), reencryptSubscribers(runtime)]),
+      Promise.all([reencryptCredentials(runtime), reencryptSubscribers(runtime)]),
     );
     log.info({}, 'Every stored secret is under INBOX_SECRET; INBOX_PREVIOUS_SECRET can go');
   }

@@ -11,6 +11,7 @@ const FINAL_CODES = new Set([
   'question_answered',
   'question_closed',
   'task_ended',
+  'too_many_turns',
   'context_mismatch',
   'task_id_reused',
 ]);

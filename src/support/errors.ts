@@ -37,6 +37,11 @@ export type ErrorCode =
   | 'incomplete_answer'
   | 'agent_deleted'
   | 'fetch_not_tried'
+  | 'token_refused'
+  | 'token_unavailable'
+  | 'authorize_failed'
+  | 'too_many_turns'
+  | 'request_conflict'
   | 'non_retryable'
   | 'closed'
   | 'internal';

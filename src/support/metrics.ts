@@ -27,6 +27,26 @@ export class Metrics {
     registers: [this.registry],
   });
 
+  readonly openStreams = new Gauge({
+    name: 'a2a_inbox_open_streams',
+    help: 'Streams that this process holds.',
+    registers: [this.registry],
+  });
+
+  readonly streamBreaks = new Counter({
+    name: 'a2a_inbox_stream_breaks_total',
+    help: 'Streams that broke, stalled or were refused.',
+    labelNames: ['agent'] as const,
+    registers: [this.registry],
+  });
+
+  readonly sends = new Counter({
+    name: 'a2a_inbox_sends_total',
+    help: 'Tries at sending a message, by the status that they left the request in.',
+    labelNames: ['agent', 'status'] as const,
+    registers: [this.registry],
+  });
+
   readonly redisUp = new Gauge({
     name: 'a2a_inbox_redis_up',
     help: 'Whether this process can reach Redis.',

@@ -32,3 +32,12 @@ export function isoTime(ms: number | undefined): string | undefined;
 export function isoTime(ms: number | undefined): string | undefined {
   return ms === undefined ? undefined : new Date(ms).toISOString();
 }
+
+export function oneLine(text: string): string {
+  return text.replace(/\s+/g, ' ').trim();
+}
+
+/** A query may hold a key, so it stays out of messages. */
+export function withoutQuery({ origin, pathname }: URL): string {
+  return origin + pathname;
+}

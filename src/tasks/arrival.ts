@@ -1,5 +1,5 @@
+import type { Metadata, Update } from '../protocol/model.js';
 import type { ErrorCode } from '../support/errors.js';
-import type { Update } from '../protocol/model.js';
 import { escapeId, unescapeId, uniqueId } from '../support/ids.js';
 import type { Labels, PushSetup, RequestRecord, Source } from './records.js';
 
@@ -9,6 +9,22 @@ export interface Terms {
   labels?: Labels;
   deadlineMs?: number;
   inputDeadlineMs?: number;
+}
+
+export interface MessageExtras {
+  metadata?: Metadata;
+  extensions?: string[];
+  acceptedOutputModes?: string[];
+  requestMetadata?: Metadata;
+}
+
+/** How a task is to be followed. */
+export interface Following {
+  push: PushSetup;
+  /** No push of its agent is known to have reached our address. */
+  unproven?: boolean;
+  /** A stream shall supply its chunks, unless a push comes first. */
+  stream?: boolean;
 }
 
 /** A request as it is stored. `requests/rules.ts` says how it changes. */
@@ -22,8 +38,12 @@ export interface StoredRequest {
   webhookId?: string;
   /** The task's events up to this one came before the request. */
   afterSeq: number;
-  /** Set while it is pending, or its failure has no event yet: when reconcile takes over from the sender. */
+  /** Set while it is pending or unrecorded, or its failure has no event yet: when reconcile takes over from the sender. */
   dueAt?: number;
+  /** Set for a queued send: what goes to the agent beside the parts and the record's ids. */
+  queued?: MessageExtras & { firstTriedAt?: number };
+  /** It has been answered with a task that has no record yet. */
+  unrecorded?: boolean;
 }
 
 export interface FetchFailure {
@@ -50,7 +70,10 @@ export type Notice = { taskId?: string; contextId?: string } & (
   | { kind: 'tick' }
   | { kind: 'missed' }
   | { kind: 'agent-changed' }
-  | { kind: 'watch'; push: PushSetup; terms: Terms }
+  | ({ kind: 'watch'; terms: Terms; continues?: { taskId: string; turns?: number } } & Following)
+  | { kind: 'continued'; continuedAs: string }
+  /** `lasting`: no further stream will be opened. */
+  | { kind: 'stream-down'; reason: string; lasting: boolean }
   | ({ kind: 'fetch-failed' } & FetchFailure)
   | { kind: 'request'; request: RequestRecord; terms: Terms }
 );
@@ -72,6 +95,10 @@ export interface Arrival extends CallStart {
   deliveryId?: string;
   /** Why this must not touch the task that it names. */
   quarantine?: string;
+  /** For the response that begins a task. */
+  following?: Following;
+  /** For a stream's chunk: the `lengthOf` all that its artifact held before it. Absent if the stream cannot tell. */
+  offset?: number;
   /** For a response: the reply that it answers. */
   replyId?: string;
   /** A caller is waiting to see this applied. */

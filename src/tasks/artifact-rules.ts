@@ -2,6 +2,7 @@ import { isTerminal, type Artifact, type ArtifactUpdate, type Part } from '../pr
 import { canonicalJson } from '../support/ids.js';
 import { chunkKey } from './dedupe-keys.js';
 import { APPLIED, duplicate, stale, type Draft, type Judgement } from './draft.js';
+import { lengthOf } from './following-rules.js';
 import type { ArtifactHead, EventFields } from './head.js';
 
 const same = (a: unknown, b: unknown): boolean => canonicalJson(a) === canonicalJson(b);
@@ -24,6 +25,7 @@ function add(draft: Draft, artifact: Artifact): ArtifactHead {
     seq: 0,
     fromSeq: draft.head.seq + 1,
     basis: 'nothing',
+    length: 0,
     startLength: 0,
     sealed: false,
     complete: false,
@@ -45,6 +47,8 @@ function write(draft: Draft, head: ArtifactHead, parts: Part[], append: boolean)
     ...metadataOf(draft),
   });
   if (!append) head.fromSeq = head.seq;
+  const before = append ? head.length : 0;
+  head.length = before === undefined ? undefined : before + lengthOf(parts);
   head.complete = false;
 }
 
@@ -77,20 +81,51 @@ function sealIfLate(draft: Draft, head: ArtifactHead): void {
   if (isTerminal(draft.task.state)) seal(draft, head);
 }
 
-function applyChunk(draft: Draft, { artifact, lastChunk }: ArtifactUpdate): Judgement {
-  const known = draft.artifact(artifact.artifactId);
+/** A stream's chunk knows its place, so it cannot be doubled by a poll, a snapshot or another stream. */
+function judgeStreamed(
+  draft: Draft,
+  known: ArtifactHead | undefined,
+  { artifact, lastChunk }: ArtifactUpdate,
+): Judgement | undefined {
+  const { offset } = draft.arrival;
+  const held = known ? known.length : 0;
+  const end = (offset ?? Infinity) + lengthOf(artifact.parts);
+  if (held !== undefined && offset === held && !(end === held && known?.complete)) return undefined;
+  if (known && end <= (held ?? -1)) {
+    if (lastChunk && end === held) finish(draft, known);
+    return duplicate('this chunk is stored');
+  }
+  draft.task.polling.urgent = true;
+  return stale('it does not follow on from what is stored, so the task is fetched');
+}
+
+function judgePushed(
+  draft: Draft,
+  known: ArtifactHead | undefined,
+  { artifact }: ArtifactUpdate,
+): Judgement | undefined {
+  // Its start may have been lost.
+  if (!known) draft.task.polling.urgent = true;
   if (known?.basis === 'fetch' && draft.canFetch) {
     draft.task.polling.urgent = true;
     return stale('a fetch may already have brought this chunk, so the task is fetched again');
   }
   const repeats = draft.arrival.contentKeys.every((key) => draft.hasSeen(key));
   // An empty chunk has no content to repeat; it can only close the artifact.
-  if (artifact.parts.length > 0 ? known?.sealed && repeats : known?.complete) {
-    return duplicate('this chunk was held when the artifact or the task ended');
-  }
+  const isRepeat = artifact.parts.length > 0 ? known?.sealed && repeats : known?.complete;
+  return isRepeat ? duplicate('this chunk was held when the artifact or the task ended') : undefined;
+}
+
+function applyChunk(draft: Draft, update: ArtifactUpdate): Judgement {
+  const { artifact, lastChunk } = update;
+  const known = draft.artifact(artifact.artifactId);
+  const isStreamed = draft.arrival.source === 'stream';
+  const refusal = (isStreamed ? judgeStreamed : judgePushed)(draft, known, update);
+  if (refusal) return refusal;
 
   const head = known ?? add(draft, artifact);
-  if (!known) draft.task.polling.urgent = true;
+  // Nothing came before it, so no late start is to be put in front.
+  if (isStreamed && !known) head.basis = 'update';
   const metadata = artifact.metadata && { metadata: { ...head.info.metadata, ...artifact.metadata } };
   head.info = { ...head.info, ...infoOf(artifact), ...metadata };
   if (artifact.parts.length > 0) write(draft, head, artifact.parts, true);

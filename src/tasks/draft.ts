@@ -115,14 +115,15 @@ export class Draft {
     return this.held.seen.has(key);
   }
 
-  /** True for a poll that began after event `seq`: the agent's word is then newer than ours. */
+  /** True for a poll, or a stream's opening snapshot, that began after event `seq`: the agent's word is then newer than ours. */
   fetchedAfter(seq: number): boolean {
-    return this.arrival.source === 'poll' && !this.askedBefore(seq);
+    return this.arrival.source !== 'response' && seq <= (this.arrival.sinceSeq ?? -1);
   }
 
   /** True for the answer to a call that began before event `seq`: it may be older than that event. */
   askedBefore(seq: number): boolean {
-    return this.arrival.source !== 'push' && seq > (this.arrival.sinceSeq ?? 0);
+    const { source, sinceSeq = source === 'response' ? 0 : Infinity } = this.arrival;
+    return seq > sinceSeq;
   }
 
   /** Returns the event's seq. By default it is caused by this arrival, and its id is tagged with that. */

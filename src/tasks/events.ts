@@ -45,6 +45,8 @@ interface FieldsByType<Data> {
   'task.lost': TaskFields<Data>;
   /** The task is open, and cannot be fetched as things stand. `task.fetchError` says why. */
   'task.blocked': TaskFields<Data>;
+  /** The agent answered a reply under a new task id, `task.continuedAs`. This task gets no further events. */
+  'task.continued': TaskFields<Data>;
   /** With `append`, the artifact holds only the new parts; without, it is the replacement. */
   'artifact.updated': { taskId: string; artifact: Artifact; append: boolean; metadata?: Metadata };
   'artifact.completed': { taskId: string; artifact: Artifact; metadata?: Metadata };
@@ -80,6 +82,7 @@ export const EVENT_TYPES = [
   'task.overdue',
   'task.lost',
   'task.blocked',
+  'task.continued',
   'artifact.updated',
   'artifact.completed',
   'message.received',

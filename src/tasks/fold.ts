@@ -46,7 +46,7 @@ export function toNotification(arrival: Arrival, { verdict, reason }: Judgement)
 
 /** News that is only about a stored task. After that task is removed, it must not bring it back. */
 function needsRecord({ update, source }: Arrival): boolean {
-  return source === 'poll' || isReminder(update);
+  return source === 'poll' || source === 'stream' || update.kind === 'stream-down' || isReminder(update);
 }
 
 /** Applies a subject's arrivals in order. Undefined if there is nothing to write, as on a job's second run. */

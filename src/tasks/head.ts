@@ -30,6 +30,8 @@ export interface ArtifactHead {
   fromSeq?: number;
   /** What last set its parts, chunks aside. `nothing`: chunks came without their start. */
   basis: 'nothing' | 'update' | 'snapshot' | 'fetch';
+  /** The `lengthOf` its parts. Absent in format 1. */
+  length?: number;
   /** How many leading parts came as a start, which no appended chunk can be a repeat of. */
   startLength: number;
   /** Its last chunk or the task's end has arrived, so a chunk that we already hold is a repeat. */
@@ -99,6 +101,19 @@ export interface TaskHead {
   acceptedReplyId?: string;
   referenceTaskIds?: string[];
   push?: PushSetup;
+  /** A push has reached it. */
+  pushed?: boolean;
+  /** Its agent's pushes were not known to arrive when it began. */
+  unproven?: boolean;
+  /** `wanted` until a stream is open, and again while it is broken. */
+  stream?: 'wanted' | 'open';
+  /** A stream has supplied its chunks, so pushed ones no longer count. */
+  streamed?: boolean;
+  /** Since when a worker should hold its stream. */
+  streamAt?: number;
+  /** The replies so far, those to the tasks that it continues included. */
+  turns?: number;
+  continuedAs?: string;
   polling: Polling;
   /** When the task last changed hands between the agent and the caller. */
   turnAt: number;

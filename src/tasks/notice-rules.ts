@@ -2,6 +2,7 @@ import { isTerminal } from '../protocol/model.js';
 import type { FetchFailure, Notice } from './arrival.js';
 import { APPLIED, type Draft, type Judgement } from './draft.js';
 import { completeArtifacts, noteFetchError, releaseEnd } from './ending.js';
+import { follow, noteStreamDown } from './following-rules.js';
 import { currentQuestion } from './head.js';
 import { deadlineOf, waitingOn } from './schedule.js';
 
@@ -52,7 +53,7 @@ function noteFetchFailure(
   draft: Draft,
   { code = 'agent_error', reason, notFound, lasting }: FetchFailure,
 ): void {
-  if (draft.task.confirmed) return;
+  if (draft.task.confirmed || draft.task.continuedAs !== undefined) return;
   noteFetchError(draft, code, reason);
   if (lasting) block(draft);
   else if (notFound) countNotFound(draft);
@@ -85,11 +86,33 @@ function noteRequest(draft: Draft, { request, terms }: Notice & { kind: 'request
     draft.accept(terms);
     if (request.inReplyTo !== currentQuestion(task)) return;
     task.replyId = request.messageId;
+    task.turns = (task.turns ?? 0) + 1;
     draft.beginTurn();
   } else if (request.status === 'failed' && task.replyId === request.messageId) {
     task.replyId = undefined;
+    task.turns = (task.turns ?? 1) - 1;
     draft.beginTurn();
   }
+}
+
+function noteWatch(draft: Draft, notice: Notice & { kind: 'watch' }): void {
+  const { task } = draft;
+  draft.accept(notice.terms);
+  follow(draft, notice);
+  // What the agent did before it had our webhook was never pushed.
+  if (notice.push.mode === 'registered') task.polling.urgent = true;
+  if (!notice.continues) return;
+  task.referenceTaskIds = [notice.continues.taskId];
+  task.turns ??= notice.continues.turns;
+}
+
+function noteContinued(draft: Draft, continuedAs: string): void {
+  const { task, now } = draft;
+  if (task.continuedAs !== undefined) return;
+  releaseEnd(draft);
+  task.continuedAs = continuedAs;
+  task.endedAt ??= now;
+  task.stopSeq = draft.emit('task.continued');
 }
 
 /** The rules for the inbox's own news. Only `watch` can bring a task into being. */
@@ -97,14 +120,13 @@ export function applyNotice(draft: Draft, notice: Notice): Judgement {
   if (notice.kind === 'request') {
     noteRequest(draft, notice);
   } else if (notice.kind === 'watch') {
-    draft.accept(notice.terms);
-    draft.task.push = notice.push;
-    // What the agent did before it had our webhook was never pushed.
-    if (notice.push.mode === 'registered') draft.task.polling.urgent = true;
+    noteWatch(draft, notice);
   } else if (draft.head.task) {
     if (notice.kind === 'tick') tick(draft);
     else if (notice.kind === 'missed') draft.task.polling.urgent = true;
     else if (notice.kind === 'agent-changed') noteAgentChange(draft);
+    else if (notice.kind === 'continued') noteContinued(draft, notice.continuedAs);
+    else if (notice.kind === 'stream-down') noteStreamDown(draft, notice);
     else noteFetchFailure(draft, notice);
   }
   return notice.kind === 'fetch-failed' ? { verdict: 'error', reason: notice.reason } : APPLIED;

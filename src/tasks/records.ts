@@ -11,9 +11,12 @@ export type Labels = Record<string, string>;
 
 /** How the inbox hears of a task's progress. */
 export interface PushSetup {
-  /** `inline`: the webhook went with the message. `registered`: in a call of its own. `polling`: not at all. */
-  mode: 'inline' | 'registered' | 'polling';
-  /** Why the mode is not `inline`. */
+  /**
+   * `inline`: the webhook went with the message. `registered`: in a call of its own.
+   * `streaming`: a stream supplies the task's chunks. `polling`: only polls do.
+   */
+  mode: 'inline' | 'registered' | 'streaming' | 'polling';
+  /** Why pushes alone are not relied on. */
   reason?: string;
 }
 
@@ -39,6 +42,8 @@ export interface TaskRecord<Data = unknown> {
   labels: Labels;
   /** The tasks that this one refines. */
   referenceTaskIds?: string[];
+  /** The task under whose id the agent went on after a reply. This one has then ended. */
+  continuedAs?: string;
   /** The id of the event that asked the question that is open now. */
   openQuestion?: string;
   /** Present once the inbox has sent or watched the task. */
@@ -54,7 +59,7 @@ export interface TaskRecord<Data = unknown> {
   lostAt?: string;
 }
 
-export const REQUEST_STATUSES = ['pending', 'answered', 'failed', 'unknown'] as const;
+export const REQUEST_STATUSES = ['queued', 'pending', 'answered', 'failed', 'unknown'] as const;
 
 /** One message that the inbox sent to an agent, and what came of it. */
 export interface RequestRecord {
@@ -71,8 +76,8 @@ export interface RequestRecord {
   referenceTaskIds?: string[];
   /** The agent's direct answer, when it made no task. */
   message?: Message;
-  /** `rpcCode` is the agent's JSON-RPC error code, if it gave one. */
-  error?: { code: ErrorCode; message: string; rpcCode?: number };
+  /** `rpcCode` is the agent's JSON-RPC error code, and `retryAfterMs` how long it asked us to wait. */
+  error?: { code: ErrorCode; message: string; rpcCode?: number; retryAfterMs?: number };
   createdAt: string;
   updatedAt: string;
 }
@@ -93,7 +98,7 @@ export interface ContextRecord<Data = unknown> {
   artifacts: { name: string; versions: { taskId: string; artifactId: string }[] }[];
 }
 
-export const SOURCES = ['push', 'response', 'poll', 'inbox'] as const;
+export const SOURCES = ['push', 'response', 'poll', 'stream', 'inbox'] as const;
 export type Source = (typeof SOURCES)[number];
 
 export const VERDICTS = ['applied', 'duplicate', 'stale', 'quarantined', 'rejected', 'error'] as const;

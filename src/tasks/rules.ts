@@ -19,6 +19,7 @@ import {
   type Origin,
 } from './draft.js';
 import { confirm, countConfirmationTry, noteFetchError, releaseEnd } from './ending.js';
+import { follow, judgeSource } from './following-rules.js';
 import { applyNotice } from './notice-rules.js';
 import { reschedule } from './schedule.js';
 import { applyStatus, isExactRepeat, judgeStatus, repeatsCurrent, salvageStatus } from './status-rules.js';
@@ -117,6 +118,10 @@ function applyUpdate(draft: Draft, update: Update, origin: Origin | undefined): 
 
   const { task, arrival } = draft;
   if (origin) bindOrigin(draft, origin);
+  if (arrival.following) follow(draft, arrival.following);
+  if (task.continuedAs !== undefined) return stale('the task has been continued under another id');
+  const refusal = judgeSource(draft, update);
+  if (refusal) return refusal;
   if (task.confirmed) {
     const keys = update.kind === 'artifact' ? draft.arrival.contentKeys : draft.arrival.statusKeys;
     const judge = isExactRepeat(draft) || keys.every((key) => draft.hasSeen(key)) ? duplicate : stale;

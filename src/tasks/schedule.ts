@@ -1,9 +1,12 @@
 import { isTerminal, isWaiting } from '../protocol/model.js';
 import type { Draft } from './draft.js';
+import { awaitsFirstPush, wantsStream } from './following-rules.js';
 import type { TaskHead } from './head.js';
 
 const POLL_AFTER_MS = 60_000;
 const POLL_WITHOUT_PUSH_MS = 2_000;
+/** A stream can stall without breaking. */
+const POLL_BEHIND_STREAM_MS = 15_000;
 /** The pause between polls grows to this many times the first. */
 const MAX_BACKOFF = 15;
 /** How long to wait for chunks that may be in flight. */
@@ -43,6 +46,13 @@ function nextConfirmation(draft: Draft): number {
   return now;
 }
 
+function firstPollMs(task: TaskHead): number {
+  if (task.stream === 'open') return POLL_BEHIND_STREAM_MS;
+  const reliesOnPush =
+    task.push?.mode !== 'polling' && task.push?.mode !== 'streaming' && !awaitsFirstPush(task);
+  return reliesOnPush ? POLL_AFTER_MS : POLL_WITHOUT_PUSH_MS;
+}
+
 function nextPoll({ task, arrival, circumstances, now }: Draft, changed: boolean): number {
   const { polling } = task;
   const polled = arrival.source === 'poll';
@@ -52,8 +62,7 @@ function nextPoll({ task, arrival, circumstances, now }: Draft, changed: boolean
   // A fetch that began before the agent accepted our reply says nothing about what followed it.
   if (polled && !changed && arrival.afterReplyId === task.acceptedReplyId) polling.urgent = undefined;
 
-  const first =
-    circumstances.agent.pollAfterMs ?? (task.push?.mode === 'polling' ? POLL_WITHOUT_PUSH_MS : POLL_AFTER_MS);
+  const first = circumstances.agent.pollAfterMs ?? firstPollMs(task);
   let pause = first * Math.min(1.5 ** polling.fruitless, MAX_BACKOFF);
   if (polling.notFound > 0) pause = Math.min(pause, RECHECK_NOT_FOUND_MS);
   if (polling.urgent) pause = Math.min(pause, DEBOUNCE_MS);
@@ -65,7 +74,10 @@ function nextPoll({ task, arrival, circumstances, now }: Draft, changed: boolean
 /** Sets when the task next needs attention. It commits with the change, so no crash can leave a task forgotten. */
 export function reschedule(draft: Draft, changed: boolean): void {
   const { task } = draft;
-  const isOver = task.confirmed || task.lostAt !== undefined || task.polling.givenUp;
+  task.streamAt = draft.canFetch && wantsStream(task) ? (task.streamAt ?? draft.now) : undefined;
+  if (task.stream === 'open' && task.streamAt === undefined) task.stream = 'wanted';
+  const isOver =
+    task.confirmed || task.continuedAs !== undefined || task.lostAt !== undefined || task.polling.givenUp;
   const isRare = task.polling.blocked && !task.heldEnd;
   task.polling.tier = task.heldEnd ? 'confirm' : isRare ? 'rare' : undefined;
   if (isOver || !draft.canFetch) task.polling.at = undefined;

@@ -1,5 +1,6 @@
 import { isTerminal, isWaiting, type SnapshotUpdate, type StatusUpdate } from '../protocol/model.js';
 import { comparableTime } from '../protocol/timestamp.js';
+import type { Arrival } from './arrival.js';
 import { APPLIED, duplicate, stale, tagOf, type Draft, type Judgement } from './draft.js';
 import { endTask } from './ending.js';
 import { eventId, type StoredEvent } from './head.js';
@@ -16,6 +17,11 @@ type Reported = SnapshotUpdate | StatusUpdate;
 const isStamped = ({ status }: Pick<Reported, 'status'>): boolean =>
   status.timestamp !== undefined || status.message?.messageId !== undefined;
 
+/** The agent told of this as it happened, rather than in answer to a call. */
+function isVolunteered({ source, sinceSeq }: Arrival): boolean {
+  return source === 'push' || (source === 'stream' && sinceSeq === undefined);
+}
+
 /** The same key as the current status: nothing is left out or added. */
 export function isExactRepeat({ task, arrival }: Draft): boolean {
   return task.statusKeys.some((key) => key === arrival.statusKeys[0]);
@@ -24,7 +30,7 @@ export function isExactRepeat({ task, arrival }: Draft): boolean {
 /** Whether the agent said this after it had accepted our reply to the current question. */
 function followsReply({ task, arrival }: Draft): boolean {
   if (task.replyId === undefined || task.acceptedReplyId !== task.replyId) return false;
-  return arrival.source === 'push' || arrival.afterReplyId === task.replyId;
+  return isVolunteered(arrival) || arrival.afterReplyId === task.replyId;
 }
 
 /** Whether this is the current status again, perhaps with its timestamp or message left out or added. */
@@ -37,7 +43,7 @@ export function repeatsCurrent(draft: Draft, update: Reported): boolean {
   // A push of progress is news by itself. An answer is news only if it says more than we have.
   const { timestamp, message } = update.status;
   const saysMore = (timestamp && !task.status.timestamp) || (message && !task.status.message);
-  return arrival.source !== 'push' && !saysMore && mayBeSame(markOf(update), markOf(task));
+  return !isVolunteered(arrival) && !saysMore && mayBeSame(markOf(update), markOf(task));
 }
 
 /** One timestamp from a wrong clock must not make all later ones from a right clock look old. */
@@ -54,7 +60,8 @@ function isNewestFromWrongClock({ task, arrival }: Draft, timestamp: string): bo
  * Taking it would close the question, and the next fetch would ask it a second time.
  */
 function mayPredateQuestion({ task, arrival, canFetch }: Draft, { state, status }: Reported): boolean {
-  if (state !== 'working' || arrival.source === 'poll' || !canFetch || task.polling.blocked) return false;
+  const isUnordered = arrival.source === 'push' || arrival.source === 'response';
+  if (state !== 'working' || !isUnordered || !canFetch || task.polling.blocked) return false;
   if (!isWaiting(task.state) || task.replyId !== undefined || !isStamped(task)) return false;
   const isFarAhead = (timestamp = ''): boolean => Date.parse(timestamp) > arrival.receivedAt + FAR_AHEAD_MS;
   return (

@@ -2,6 +2,7 @@ import type { Message, Part } from '../protocol/model.js';
 import { compact } from '../support/objects.js';
 import { isoTime } from '../support/text.js';
 import { carriesTask, type InboxEvent } from './events.js';
+import { describeFollowing } from './following-rules.js';
 import { eventId, openQuestion, type About, type Head, type StoredEvent } from './head.js';
 import type { TaskRecord } from './records.js';
 
@@ -30,7 +31,8 @@ export function toTaskRecord(head: Head, content?: TaskContent): TaskRecord | un
     labels: about.labels,
     referenceTaskIds: task.referenceTaskIds,
     openQuestion: openQuestion(head),
-    push: task.push,
+    continuedAs: task.continuedAs,
+    push: describeFollowing(task),
     confirmed: task.confirmed,
     fetchError: task.fetchError,
     createdAt: isoTime(head.createdAt),

@@ -38,11 +38,11 @@ const SCRIPTS = {
   fail: (turn) => turn.status('failed', 'It broke.'),
 };
 
-const card = (push) => ({
+const card = (capabilities) => ({
   name: 'Test agent',
   description: 'Plays scripts.',
   version: '1.0.0',
-  capabilities: { pushNotifications: push },
+  capabilities,
   defaultInputModes: ['text/plain'],
   defaultOutputModes: ['text/plain'],
   skills: [],
@@ -51,9 +51,9 @@ const card = (push) => ({
 const current = {
   server: server1,
   express: express1,
-  card: (url, binding, push) =>
+  card: (url, binding, capabilities) =>
     AgentCard.fromJSON({
-      ...card(push),
+      ...card(capabilities),
       supportedInterfaces: [{ url, protocolBinding: binding, protocolVersion: '1.0' }],
     }),
   textOf: (message) => message.parts.map(({ content }) => content?.value).join(''),
@@ -71,8 +71,8 @@ const current = {
 const legacy = {
   server: server03,
   express: express03,
-  card: (url, binding, push) => ({
-    ...card(push),
+  card: (url, binding, capabilities) => ({
+    ...card(capabilities),
     url,
     preferredTransport: binding,
     protocolVersion: '0.3.0',
@@ -99,6 +99,8 @@ function turnOf(sdk, bus, ids) {
   const publish = async (event) => (bus.publish(event), nextTurn());
   return {
     say: (text) => publish(sdk.message({ ...message(text), taskId: undefined })),
+    chunk: (text, append) =>
+      publish(sdk.artifact({ ...ids, artifact: { artifactId: 'out', parts: [sdk.part(text)] }, append })),
     status(state, text?) {
       const status = {
         state: sdk.state(state),
@@ -124,7 +126,7 @@ function turnOf(sdk, bus, ids) {
  */
 export async function startAgent(
   version = '1.x',
-  { push = true, binding = 'JSONRPC', intercept, scripts } = {},
+  { push = true, streaming = false, binding = 'JSONRPC', intercept, scripts } = {},
 ) {
   const sdk = version === '0.3' ? legacy : current;
   const app = express();
@@ -162,7 +164,7 @@ export async function startAgent(
 
   const store = new sdk.server.InMemoryTaskStore();
   const requestHandler = new sdk.server.DefaultRequestHandler(
-    sdk.card(`${url}/a2a`, binding, push),
+    sdk.card(`${url}/a2a`, binding, { pushNotifications: push, streaming }),
     store,
     executor,
   );

@@ -53,7 +53,7 @@ export async function all(list) {
 }
 
 /** The whole service in this process, with an agent `a` that has no URL and a webhook for any of its tasks. */
-export async function startInbox({ roles, verify, env, ...given } = {}) {
+export async function startInbox({ roles, verify, authorize, env, ...given } = {}) {
   const options = await freshOptions(given);
   const logs = [];
   const logger = Object.fromEntries(
@@ -63,7 +63,7 @@ export async function startInbox({ roles, verify, env, ...given } = {}) {
     ]),
   );
   const settings = readSettings(options, { PORT: '0', INBOX_API_TOKEN: API_TOKEN, ...env });
-  const service = await startService(settings, { roles, logger, verify });
+  const service = await startService(settings, { roles, logger, verify, authorize });
   defer(() => service.stop());
   await service.started;
   const { inbox, url } = service;

@@ -23,7 +23,34 @@ export function task03(
   return { kind: 'task', id, contextId, status: { state, message, timestamp }, artifacts, ...rest };
 }
 
-const METHODS = { 'message/send': 'send', 'tasks/get': 'get', 'tasks/cancel': 'cancel' };
+const METHODS = {
+  'message/send': 'send',
+  'tasks/get': 'get',
+  'tasks/cancel': 'cancel',
+  'tasks/resubscribe': 'subscribe',
+};
+
+/** For `subscribe`: starts the answer as a stream, and returns the function that sends one result. */
+export function openStream({ id }, response) {
+  response.writeHead(200, { 'content-type': 'text/event-stream' });
+  return (result) => response.write(`data: ${JSON.stringify({ jsonrpc: '2.0', id, result })}\n\n`);
+}
+
+export const chunk03 = (taskId, text, append = true) => ({
+  kind: 'artifact-update',
+  taskId,
+  contextId: 'ctx',
+  append,
+  artifact: { artifactId: 'out', parts: [{ kind: 'text', text }] },
+});
+
+/** A stand-in that ends each task at once, with the text "done". */
+export const quickStandIn = (options = {}) =>
+  standIn({
+    send: ({ message }) => task03(message.messageId, 'completed', { texts: ['done'] }),
+    get: ({ id }) => task03(id, 'completed', { texts: ['done'] }),
+    ...options,
+  });
 
 /**
  * `send`, `get` and `cancel` take the call's params and the request, and give its result. Tests may replace them
@@ -31,6 +58,7 @@ const METHODS = { 'message/send': 'send', 'tasks/get': 'get', 'tasks/cancel': 'c
  */
 export async function standIn({
   push = false,
+  streaming = false,
   card,
   cardPath = '/.well-known/agent-card.json',
   rpcPath = '/rpc',
@@ -47,7 +75,7 @@ export async function standIn({
     const early = await agent.before?.(request, response);
     if (early) return early;
     if (request.method === 'GET' && path === cardPath) {
-      const capabilities = { pushNotifications: push };
+      const capabilities = { pushNotifications: push, streaming };
       return httpAnswer(200, {
         name: 'Stand-in',
         description: '',

@@ -247,16 +247,6 @@ describeInBrowser('the console', () => {
     await button(page, 'Edit').click();
     await dialog(page).getByLabel(/^URL/).fill(url);
     await button(page, 'Save').click();
-    await expectText(dialog(page).getByRole('alert'), 'Saving would remove X-Key');
-    expect(await service.inbox.agents.get('travel')).toMatchObject({
-      url: service.agent.url,
-      headerNames: ['X-Key'],
-    });
-
-    await dialog(page)
-      .getByLabel(/^Headers/)
-      .fill('X-Key: secret');
-    await button(page, 'Save').click();
     await expectText(card(page, 'Settings'), url);
     expect(await service.inbox.agents.get('travel')).toMatchObject({
       headerNames: ['X-Key'],

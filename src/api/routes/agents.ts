@@ -1,6 +1,6 @@
 import type { AgentRecord } from '../../agents/types.js';
 import { rotateOptionsSchema, webhookOptionsSchema } from '../../agents/webhooks.js';
-import { agentConfigSchema } from '../../config/agent.js';
+import { agentChangesSchema, agentConfigSchema } from '../../config/agent.js';
 import { InboxError } from '../../support/errors.js';
 import { pageSchema } from '../../support/paging.js';
 import { agent, pageOf, webhook, webhookCredentials } from '../responses.js';
@@ -37,6 +37,15 @@ export const agentRoutes: Route[] = [
       }
       return inbox.agents.set(params.agent, body);
     },
+  }),
+  route({
+    method: 'patch',
+    path: '/v1/agents/:agent',
+    operationId: 'agents.update',
+    summary: 'Change only the fields that are given; null clears one',
+    body: agentChangesSchema,
+    response: agent,
+    handle: (inbox, { params, body }) => inbox.agents.update(params.agent, body),
   }),
   route({
     method: 'get',

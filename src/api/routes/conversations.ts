@@ -25,10 +25,13 @@ const replyBody = replyOptionsSchema.extend(contentFields);
 
 /** A body as the library's two last arguments. */
 function split<Options>({
-  text,
-  parts,
-  ...options
-}: { text?: string; parts?: Part[] } & Options): [Content, Options] {
+  body,
+  idempotencyKey,
+}: {
+  body: { text?: string; parts?: Part[] } & Options;
+  idempotencyKey?: string;
+}): [Content, Options] {
+  const { text, parts, ...options } = { messageId: idempotencyKey, ...body };
   const content = text ?? parts;
   if (content === undefined || (text !== undefined && parts !== undefined)) {
     throw new InboxError('invalid_input', 'text, parts: exactly one of the two must be given');
@@ -57,19 +60,20 @@ export const conversationRoutes: Route[] = [
     method: 'post',
     path: '/v1/agents/:agent/messages',
     operationId: 'send',
-    summary: 'Start a task; answers once the agent has accepted the message',
+    summary:
+      'Start a task; answers once the agent has accepted the message or, with queue, once it is stored',
     body: sendBody,
     response: request,
-    handle: (inbox, { params, body }) => inbox.send(params.agent, ...split(body)),
+    handle: (inbox, call) => inbox.send(call.params.agent, ...split(call)),
   }),
   route({
     method: 'post',
     path: `${TASK}/reply`,
     operationId: 'reply',
-    summary: "Answer a task's question",
+    summary: "Answer a task's question; name it in inReplyTo, or the latest is answered",
     body: replyBody,
     response: request,
-    handle: (inbox, { params, body }) => inbox.reply(params, ...split(body)),
+    handle: (inbox, call) => inbox.reply(call.params, ...split(call)),
   }),
   route({
     method: 'post',
@@ -78,7 +82,7 @@ export const conversationRoutes: Route[] = [
     summary: 'Start a task that builds on this one, in its context',
     body: sendBody,
     response: request,
-    handle: (inbox, { params, body }) => inbox.refine(params, ...split(body)),
+    handle: (inbox, call) => inbox.refine(call.params, ...split(call)),
   }),
   route({
     method: 'post',
@@ -104,6 +108,29 @@ export const conversationRoutes: Route[] = [
     summary: 'Ask the agent to cancel a task',
     response: task,
     handle: (inbox, { params }) => inbox.cancel(params),
+  }),
+  route({
+    method: 'delete',
+    path: '/v1/agents/:agent/requests/:id',
+    operationId: 'requests.delete',
+    summary: 'Withdraw a queued request, or erase one that has no task',
+    handle: (inbox, { params }) => inbox.requests.delete(params.agent, params.id),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/queue/hold',
+    operationId: 'queue.hold',
+    summary: 'Stop all queued sends, as before workers start on a restored Redis',
+    response: z.object({ held: z.boolean() }),
+    handle: (inbox) => inbox.queue.hold(),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/queue/release',
+    operationId: 'queue.release',
+    summary: 'Let queued sends go on',
+    response: z.object({ held: z.boolean() }),
+    handle: (inbox) => inbox.queue.release(),
   }),
   route({
     method: 'get',

@@ -1,5 +1,6 @@
 import {
   contentSchema,
+  countFilterSchema,
   eventOptionsSchema,
   notificationFilterSchema,
   taskFilterSchema,
@@ -7,11 +8,13 @@ import {
 import { pageSchema } from '../../support/paging.js';
 import {
   context,
+  counts,
   deliveryProgress,
   event,
   notification,
   overview,
   pageOf,
+  result,
   sentRequest,
   task,
 } from '../responses.js';
@@ -37,6 +40,23 @@ export const taskRoutes: Route[] = [
     query: contentSchema,
     response: task,
     handle: (inbox, { params, query }) => inbox.tasks.get(params, query),
+  }),
+  route({
+    method: 'get',
+    path: `${TASK}/result`,
+    operationId: 'tasks.result',
+    summary: "Get a task's answer, wherever its agent put it",
+    response: result,
+    handle: (inbox, { params }) => inbox.tasks.result(params),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/counts',
+    operationId: 'counts',
+    summary: 'Count tasks and requests; a batch is done when open, queued and pending are all 0',
+    query: countFilterSchema,
+    response: counts,
+    handle: (inbox, { query }) => inbox.counts(query),
   }),
   route({
     method: 'delete',

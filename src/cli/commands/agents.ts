@@ -1,27 +1,88 @@
 import type { Command } from 'commander';
 import type { AgentRecord, WebhookCredentials } from '../../agents/types.js';
+import {
+  addressOf,
+  type AgentConfig,
+  type Endpoint,
+  type JwtConfig,
+  type OAuth2Config,
+} from '../../config/agent.js';
+import { compact } from '../../support/objects.js';
 import { note, print, printJson, printPage } from '../output.js';
 import { pair, wholeNumber, withInbox, withJsonFlag, withListFlags, type ListFlags } from '../session.js';
 
-interface AgentFlags {
+interface AgentFlags
+  extends
+    Omit<AgentConfig, 'endpoint'>,
+    Partial<JwtConfig>,
+    Partial<Omit<OAuth2Config, 'audience'>>,
+    Omit<Endpoint, 'url' | 'version'> {
   json?: boolean;
   header?: Record<string, string>;
-  jwksUrl?: string;
-  issuer?: string;
-  audience?: string;
-  withoutToken?: boolean;
-  pollAfterMs?: number;
-  deadlineMs?: number;
-  inputDeadlineMs?: number;
+  endpoint?: string;
+  a2aVersion?: Endpoint['version'];
+  tokenAudience?: string;
+  clear?: string[];
+}
+
+/** Undefined if no flag of the group was given. */
+function group(fields: object): object | undefined {
+  return Object.keys(compact(fields)).length > 0 ? compact(fields) : undefined;
+}
+
+function configOf(flags: AgentFlags): object {
+  const {
+    json: _json,
+    clear: _clear,
+    header: headers,
+    jwksUrl,
+    issuer,
+    audience,
+    withoutToken,
+    ...others
+  } = flags;
+  const { endpoint, binding, a2aVersion, tokenUrl, clientId, clientSecret, scopes, tokenAudience, ...plain } =
+    others;
+  return {
+    ...plain,
+    headers,
+    jwt: group({ jwksUrl, issuer, audience, withoutToken }),
+    endpoint: group({ url: endpoint, binding, version: a2aVersion }),
+    oauth2: group({ tokenUrl, clientId, clientSecret, scopes, audience: tokenAudience }),
+  };
+}
+
+function withConfigFlags(command: Command): Command {
+  return withJsonFlag(command)
+    .option('--header <name:value>', 'a header for calls to the agent; may be repeated', pair)
+    .option('--endpoint <url>', 'call this, whatever the card says')
+    .option('--binding <binding>', "the endpoint's: JSONRPC (default) or HTTP+JSON")
+    .option('--a2a-version <version>', "the endpoint's: 1.0 or 0.3")
+    .option('--token-url <url>', 'get OAuth 2.0 tokens here, with client credentials')
+    .option('--client-id <id>', "the OAuth client's id")
+    .option('--client-secret <secret>', "the OAuth client's secret")
+    .option('--scopes <scope...>', "the tokens' scopes")
+    .option('--token-audience <aud>', "the tokens' audience")
+    .option('--jwks-url <url>', 'require a JWT on each push, signed with one of these keys')
+    .option('--issuer <iss>', "the JWT's issuer")
+    .option('--audience <aud>', "the JWT's audience")
+    .option('--without-token', 'accept a JWT alone, with no audience')
+    .option('--updates <how>', 'auto (default), push, stream or poll')
+    .option('--poll-after-ms <ms>', 'poll a task after this much silence', wholeNumber)
+    .option('--deadline-ms <ms>', 'how long the agent may work in one turn', wholeNumber)
+    .option('--input-deadline-ms <ms>', 'how long a question may wait', wholeNumber)
+    .option('--max-open-tasks <count>', 'queued sends wait while this many tasks are open', wholeNumber)
+    .option('--max-sends-per-second <rate>', 'for queued sends', Number)
+    .option('--max-turns <count>', 'refuse a reply past this many in one task', wholeNumber);
 }
 
 function polledShare({ stats: { endings } }: AgentRecord): string | undefined {
-  const all = endings.push + endings.response + endings.poll;
+  const all = endings.push + endings.response + endings.poll + endings.stream;
   return all === 0 ? undefined : `${Math.round((100 * endings.poll) / all)}%`;
 }
 
 export function addAgents(program: Command): void {
-  const agents = program.command('agents').description('list, set and delete agents');
+  const agents = program.command('agents').description('list, set, update and delete agents');
 
   withListFlags(agents.command('list', { isDefault: true }).description('list agents')).action(
     ({ json, ...page }: ListFlags) =>
@@ -32,7 +93,7 @@ export function addAgents(program: Command): void {
           'No agents yet. Add one: a2a-inbox agents set <name> [url]',
           {
             NAME: ({ name }) => name,
-            URL: ({ url }) => url,
+            URL: addressOf,
             'LAST PUSH': ({ stats }) => stats.lastPushAt,
             REJECTED: ({ stats }) => stats.pushes.rejected,
             'ENDS FOUND BY POLLING': polledShare,
@@ -41,30 +102,30 @@ export function addAgents(program: Command): void {
       ),
   );
 
-  withJsonFlag(
+  withConfigFlags(
     agents
       .command('set <name> [url]')
       .alias('add')
       .description('create an agent, or replace its whole configuration'),
-  )
-    .option('--header <name:value>', 'a header for calls to the agent; may be repeated', pair)
-    .option('--jwks-url <url>', 'require a JWT on each push, signed with one of these keys')
-    .option('--issuer <iss>', "the JWT's issuer")
-    .option('--audience <aud>', "the JWT's audience")
-    .option('--without-token', 'accept a JWT alone, with no audience')
-    .option('--poll-after-ms <ms>', 'poll a task after this much silence', wholeNumber)
-    .option('--deadline-ms <ms>', 'how long the agent may work in one turn', wholeNumber)
-    .option('--input-deadline-ms <ms>', 'how long a question may wait', wholeNumber)
+  ).action((name: string, url: string | undefined, flags: AgentFlags) =>
+    withInbox(async (inbox) => {
+      const agent = await inbox.agents.set(name, { url, ...configOf(flags) });
+      if (flags.json) printJson(agent);
+      else
+        print(
+          `Saved the agent "${name}". Next: a2a-inbox ${addressOf(agent) ? 'check' : 'webhooks create'} ${name}`,
+        );
+    }),
+  );
+
+  withConfigFlags(agents.command('update <name> [url]').description('change only what is given'))
+    .option('--clear <field...>', 'fields to remove, such as oauth2 or maxTurns')
     .action((name: string, url: string | undefined, flags: AgentFlags) =>
       withInbox(async (inbox) => {
-        const { json, header: headers, jwksUrl, issuer, audience, withoutToken, ...timing } = flags;
-        const jwt =
-          (jwksUrl ?? issuer ?? audience ?? withoutToken)
-            ? { jwksUrl: jwksUrl as string, issuer, audience, withoutToken }
-            : undefined;
-        const agent = await inbox.agents.set(name, { url, headers, jwt, ...timing });
-        if (json) printJson(agent);
-        else print(`Saved the agent "${name}". Next: a2a-inbox ${url ? 'check' : 'webhooks create'} ${name}`);
+        const cleared = Object.fromEntries((flags.clear ?? []).map((field) => [field, null]));
+        const agent = await inbox.agents.update(name, { url, ...configOf(flags), ...cleared });
+        if (flags.json) printJson(agent);
+        else print(`Changed the agent "${name}".`);
       }),
     );
 

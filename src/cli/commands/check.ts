@@ -1,13 +1,16 @@
 import type { Command } from 'commander';
-import { AgentClient } from '../../client/client.js';
 import { requireAgent } from '../../agents/registry.js';
 import { publicUrlOf } from '../../agents/webhooks.js';
-import { InboxError } from '../../support/errors.js';
+import { AgentClient } from '../../client/client.js';
+import { addressOf } from '../../config/agent.js';
 import type { Inbox } from '../../library/inbox.js';
 import { isTerminal } from '../../protocol/model.js';
 import { textOf } from '../../protocol/text.js';
+import { questionOf } from '../../queries/result.js';
+import { whyNoWebhook } from '../../requests/following.js';
 import type { Runtime } from '../../runtime.js';
 import { pollFor } from '../../support/async.js';
+import { InboxError } from '../../support/errors.js';
 import { randomId } from '../../support/ids.js';
 import { printable, truncate } from '../../support/text.js';
 import type { NotificationRecord, RequestRecord, TaskRecord } from '../../tasks/records.js';
@@ -52,12 +55,14 @@ async function* converse(
 ): AsyncGenerator<Finding> {
   const agent = await requireAgent(runtime.store, name);
   const { card } = await AgentClient.open(runtime, agent);
-  const bindings = card.supportedInterfaces.map(
-    ({ protocolBinding, protocolVersion }) => `${protocolBinding} ${protocolVersion}`,
-  );
-  yield { ok: true, text: `Found the card of ${quote(card.name ?? '')} (${bindings.join(', ')}).` };
+  const bindings = new Set(card?.routes.map(({ binding, version }) => `${binding} ${version}`));
+  if (card)
+    yield { ok: true, text: `Found the card of ${quote(card.name ?? '')} (${[...bindings].join(', ')}).` };
 
   const sent = await inbox.send(name, text, { labels: { check: 'true' } });
+  const { route } = await AgentClient.open(runtime, agent);
+  if (agent.endpoint) yield { ok: true, text: `Called the endpoint (${route.binding} ${route.version}).` };
+  if (route.repair) yield { ok: true, text: `Repaired: ${route.repair}` };
   if (sent.message) {
     const advice = 'No task means no push. Try a message that takes real work.';
     return yield {
@@ -74,7 +79,7 @@ async function* converse(
     const reply = await inbox.reply(task, flags.reply);
     yield {
       ok: true,
-      text: `It asked ${quote(textOf(task.status.message))} and took the reply ${quote(flags.reply)}.`,
+      text: `It asked ${quote(questionOf(task))} and took the reply ${quote(flags.reply)}.`,
     };
     task = await endOfTurn(inbox, reply, deadline);
   }
@@ -91,7 +96,8 @@ async function* converse(
     pushes: await pushes(),
     rejections,
     publicUrl: await publicUrlOf(runtime),
-    agentUrl: agent.url as string,
+    agentUrl: addressOf(agent) as string,
+    wasOfferedWebhook: whyNoWebhook(agent, await AgentClient.open(runtime, agent)) === undefined,
   });
 }
 

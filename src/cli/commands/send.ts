@@ -1,8 +1,11 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import type { Inbox } from '../../library/inbox.js';
 import { isWaiting } from '../../protocol/model.js';
+import { RequestError } from '../../requests/errors.js';
+import { InboxError } from '../../support/errors.js';
 import { printable } from '../../support/text.js';
 import type { RequestRecord } from '../../tasks/records.js';
+import { readBatch, sendBatch } from '../batch.js';
 import { follow } from '../follow.js';
 import { describeEvent, describeParts, note, print, printJson, printResult, printRows } from '../output.js';
 import { EXIT, pair, requireWorker, wholeNumber, withInbox, withJsonFlag } from '../session.js';
@@ -15,6 +18,9 @@ interface SendFlags {
   contextId?: string;
   label?: Record<string, string>;
   data?: unknown;
+  header?: Record<string, string>;
+  queue?: boolean;
+  file?: string;
 }
 
 function parseData(text: string): unknown {
@@ -28,6 +34,7 @@ function parseData(text: string): unknown {
 function printRequest(request: RequestRecord, json: boolean | undefined): void {
   const { taskId, contextId, messageId, message } = request;
   if (json) printJson(request);
+  else if (request.status === 'queued') print(`Queued as ${printable(messageId)}`);
   else if (message) print(describeParts(message.parts));
   else
     printRows([
@@ -41,22 +48,61 @@ function sendAndReport(
   flags: SendFlags,
   send: (inbox: Inbox, options: object) => Promise<RequestRecord>,
 ): Promise<void> {
-  const { json, wait, timeoutMs, label: labels, ...options } = flags;
+  const { json, wait, timeoutMs, label: labels, header: headers, ...options } = flags;
   return withInbox(async (inbox, runtime) => {
     if (wait) await requireWorker(runtime);
-    const request = await send(inbox, { ...options, labels });
+    const request = await send(inbox, { ...options, labels, headers }).catch((error: unknown) => {
+      // The call is still open, and many agents answer only when they are done.
+      if (
+        wait &&
+        error instanceof RequestError &&
+        error.code === 'agent_timeout' &&
+        error.request.status === 'unknown'
+      )
+        return error.request;
+      throw error;
+    });
     if (!wait || request.message) return printRequest(request, json);
 
-    const taskId = printable(request.taskId ?? '');
-    note(`Task ${taskId}`);
+    note(
+      request.taskId === undefined
+        ? 'Waiting for the agent to take the message'
+        : `Task ${printable(request.taskId)}`,
+    );
     const task = await follow(inbox, request, (event) => note(describeEvent(event)), timeoutMs);
     if (json) printJson(task);
     else printResult(task);
     if (task.openQuestion)
       note(
-        `To answer: a2a-inbox reply ${task.agent} ${taskId} "…" --wait --in-reply-to ${task.openQuestion}`,
+        `To answer: a2a-inbox reply ${task.agent} ${printable(task.taskId)} "…" --wait --in-reply-to ${task.openQuestion}`,
       );
     if (task.state !== 'completed') process.exitCode = isWaiting(task.state) ? EXIT.question : EXIT.failed;
+  });
+}
+
+function sendFile(agent: string, file: string, flags: SendFlags): Promise<void> {
+  const { json, wait, timeoutMs, label: labels, header: headers, file: _file, ...options } = flags;
+  if (options.messageId !== undefined)
+    throw new InboxError(
+      'invalid_input',
+      '--message-id is for one message; give each line of the file its own',
+    );
+  const lines = readBatch(file);
+  return withInbox(async (inbox, runtime) => {
+    if (wait) await requireWorker(runtime);
+    const outcome = await sendBatch(
+      inbox,
+      agent,
+      lines,
+      { ...options, labels, headers },
+      wait ? { timeoutMs } : false,
+    );
+    const { tasks, requests } = outcome;
+    if (json) printJson(outcome);
+    else print(outcome.label);
+    const failures =
+      requests.failed + requests.unknown + tasks.failed + tasks.rejected + tasks.canceled + tasks.lost;
+    if (wait && failures + tasks.open > 0) process.exitCode = failures > 0 ? EXIT.failed : EXIT.question;
   });
 }
 
@@ -68,16 +114,23 @@ function withSendFlags(command: Command): Command {
     )
     .option('--timeout-ms <ms>', 'wait no longer than this', wholeNumber)
     .option('--message-id <id>', 'sending the same id again sends nothing')
+    .option('--force', 'send although an earlier outcome is unknown; the agent may get it twice')
+    .option('--header <name:value>', "a header for this task's calls; may be repeated", pair)
     .option('--label <key:value>', 'a label for the task; may be repeated', pair)
     .option('--data <json>', 'your own data for the task', parseData);
 }
 
 export function addSend(program: Command): void {
-  withSendFlags(program.command('send <agent> <text>').description('start a task'))
+  withSendFlags(program.command('send <agent> [text]').description('start a task'))
     .option('--context-id <id>', 'continue this context')
-    .action((agent: string, text: string, flags: SendFlags) =>
-      sendAndReport(flags, (inbox, options) => inbox.send(agent, text, options)),
-    );
+    .option('--queue', "store the message; workers send it within the agent's limits")
+    .option('--file <path>', 'queue each line of this file, as text or as JSON with "text" and any options')
+    .action((agent: string, text: string | undefined, flags: SendFlags) => {
+      if (flags.file !== undefined && text === undefined) return sendFile(agent, flags.file, flags);
+      if (flags.file !== undefined || text === undefined)
+        throw new InboxError('invalid_input', 'Give either the text of a message or --file');
+      return sendAndReport(flags, (inbox, options) => inbox.send(agent, text, options));
+    });
 
   const followUps = { reply: "answer a task's question", refine: 'start a task that builds on another' };
   for (const [verb, description] of Object.entries(followUps) as [keyof typeof followUps, string][]) {

@@ -27,9 +27,12 @@ async function serve({
   // Handlers may have settings of their own in the file.
   for (const [name, value] of Object.entries(readEnvFile())) process.env[name] ??= value;
   const settings = readSettings();
-  const subscribers = handlers === undefined ? [] : await loadHandlersFile(handlers);
+  const file = handlers === undefined ? undefined : await loadHandlersFile(handlers);
+  const { hooksFile } = settings;
+  const { verify, authorize } = hooksFile === undefined ? { ...file } : await loadHandlersFile(hooksFile);
+  const subscribers = file?.subscribers ?? [];
   const stopped = once(stopSignal(), 'abort');
-  const service = await startService(settings, { roles, subscribers });
+  const service = await startService(settings, { roles, subscribers, verify, authorize });
   const { log } = service.runtime;
   log.info({ url: service.url, roles }, 'Listening');
   for (const problem of undecodable(readEnvFile())) log.warn({}, problem);

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { noSuchTask } from '../../agents/task-refs.js';
+import { resultOf } from '../../queries/result.js';
 import type { TaskFilter } from '../../queries/types.js';
 import { truncate } from '../../support/text.js';
 import type { TaskRecord } from '../../tasks/records.js';
@@ -27,6 +28,7 @@ function printTask(task: TaskRecord, json: boolean | undefined): void {
     ['push', task.push && [task.push.mode, task.push.reason].filter(Boolean).join(': ')],
     ...(task.openQuestion ? [['question', task.openQuestion]] : []),
     ...(task.fetchError ? [['fetch error', `${task.fetchError.message} (${task.fetchError.code})`]] : []),
+    ...(task.continuedAs ? [['continued as', task.continuedAs]] : []),
     ['updated', task.updatedAt],
   ]);
   printResult(task);
@@ -41,6 +43,8 @@ export function addTasks(program: Command): void {
     .option('--context-id <id>', 'only in this context')
     .option('--open', 'only those that have not ended')
     .option('--blocked', 'only open ones that cannot be fetched')
+    .option('--overdue', 'only open ones whose deadline has passed')
+    .option('--lost', 'only those that their agent no longer knows')
     .option('--label <key:value...>', 'only with these labels')
     .option('--search <id>', 'by task, context, message or RPC id')
     .action(({ json, ...filter }: ListFlags & TaskFilter) =>
@@ -64,6 +68,16 @@ export function addTasks(program: Command): void {
         const task = await inbox.tasks.get({ agent, taskId });
         if (!task) throw noSuchTask(agent);
         printTask(task, json);
+      }),
+  );
+
+  withJsonFlag(onTask('result', "print a task's answer")).action(
+    (agent: string, taskId: string, { json }: ListFlags) =>
+      withInbox(async (inbox) => {
+        const task = await inbox.tasks.get({ agent, taskId });
+        if (!task) throw noSuchTask(agent);
+        if (json) printJson(resultOf(task));
+        else printResult(task);
       }),
   );
 

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import type { AgentRecord } from '../../agents/types.js';
 import type { AgentConfig } from '../../config/agent.js';
-import { get, getAll, path, send } from '../data/api.js';
+import { getAll, path, send } from '../data/api.js';
 import { navigate, pageUrl } from '../router.js';
 import { DialogButton, Field, type Fields } from '../ui/forms.js';
 
@@ -31,24 +31,11 @@ async function add(fields: Fields): Promise<void> {
   navigate(pageUrl.agent(name));
 }
 
-/** A save replaces the whole configuration, so what the form does not show is carried over. Headers cannot be. */
-async function change(name: string, fields: Fields): Promise<void> {
-  const url = path`/agents/${name}`;
-  const current = await get<AgentRecord>(url);
-  const {
-    name: _name,
-    stats: _stats,
-    createdAt: _created,
-    updatedAt: _updated,
-    headerNames,
-    ...kept
-  } = current;
-  const config = configOf(fields);
-  const given = Object.keys(config.headers ?? {}).map((header) => header.toLowerCase());
-  const lost = headerNames.filter((header) => !given.includes(header.toLowerCase()));
-  if (lost.length > 0 && !fields.dropHeaders)
-    throw new Error(`Saving would remove ${lost.join(', ')}. Enter each again, or choose to remove them.`);
-  await send('PUT', url, { ...kept, ...config });
+/** Headers that are left out stay as they are, unless the form asks to remove them. */
+async function change({ name, headerNames }: AgentRecord, fields: Fields): Promise<void> {
+  const { url = null, headers } = configOf(fields);
+  const dropped = Object.fromEntries((fields.dropHeaders ? headerNames : []).map((header) => [header, null]));
+  await send('PATCH', path`/agents/${name}`, { url, headers: { ...dropped, ...headers } });
 }
 
 function ConnectionFields({ url }: { url?: string }): VNode {
@@ -87,18 +74,19 @@ export function AddAgentButton(): VNode {
   );
 }
 
-export function EditAgentButton({ agent: { name, url, headerNames } }: { agent: AgentRecord }): VNode {
+export function EditAgentButton({ agent }: { agent: AgentRecord }): VNode {
+  const { name, url, headerNames } = agent;
   return (
     <DialogButton
       label="Edit"
       title={`Edit ${name}`}
       submit="Save"
-      onSubmit={(fields) => change(name, fields)}
+      onSubmit={(fields) => change(agent, fields)}
     >
       <ConnectionFields url={url} />
       {headerNames.length > 0 && (
-        <div class="notice warn stack">
-          Stored headers cannot be read back. To keep {headerNames.join(', ')}, enter each again.
+        <div class="notice stack">
+          Stored headers cannot be read back. Those that you leave out are kept: {headerNames.join(', ')}.
           <label>
             <input type="checkbox" name="dropHeaders" /> Remove those that I leave out
           </label>

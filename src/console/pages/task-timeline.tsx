@@ -22,6 +22,7 @@ const SOURCE_NAMES: Record<Source, string> = {
   push: 'Push',
   response: 'Response',
   poll: 'Poll',
+  stream: 'Stream',
   inbox: 'Inbox',
 };
 const OTHER_TONES: Record<string, Tone> = {
@@ -68,7 +69,9 @@ function Said({ content }: { content?: { parts: Part[] } }): VNode | null {
 function RequestRow({ request }: { request: SentRequest }): VNode {
   const { status, inReplyTo, referenceTaskIds, messageId, rpcId, error } = request;
   const what = inReplyTo ? 'an answer' : referenceTaskIds?.length ? 'a refinement' : 'a message';
-  const tone = ({ pending: 'busy', answered: 'good', failed: 'bad', unknown: 'warn' } as const)[status];
+  const tone = (
+    { queued: 'busy', pending: 'busy', answered: 'good', failed: 'bad', unknown: 'warn' } as const
+  )[status];
   return (
     <Row
       at={request.createdAt}

@@ -17,6 +17,7 @@ import { TaskTimeline } from './task-timeline.js';
 const PUSH_MODES: Record<PushSetup['mode'], string> = {
   inline: 'By push',
   registered: 'By push, registered apart',
+  streaming: 'By stream',
   polling: 'By polling',
 };
 

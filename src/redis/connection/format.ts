@@ -43,7 +43,7 @@ async function requireOldReadersStopped(db: Connection): Promise<void> {
 
 /**
  * Marks an empty Redis as ours, upgrades older data and refuses newer. Format 2 reads every record of format 1
- * as it is, so the upgrade only changes the number, which keeps older processes from starting.
+ * as it is, so this only changes the number, which keeps older processes from starting. Workers fill in the new indexes.
  */
 export async function agreeOnFormat(
   db: Connection,
@@ -77,6 +77,7 @@ export async function agreeOnFormat(
       'epoch',
       uniqueId(),
     ];
+    if (format === '1') fields.push('upgrade', 'start');
     // Deleting comes first, so that a Redis that is full can still be opened and drained.
     const commands = [
       ['HDEL', key, 'epoch'],

@@ -37,6 +37,7 @@ export class PartitionKeys {
   receipt = (arrivalId: string): string => `${this.base}receipt:${arrivalId}`;
   due = (fetchList: string): string => `${this.base}due:${fetchList}`;
   dueAgents = (): string => `${this.base}due-agents`;
+  streams = (): string => `${this.base}streams`;
   timers = (): string => `${this.base}timers`;
   retained = (): string => `${this.base}retained`;
   subscribers = (): string => `${this.base}subscribers`;
@@ -73,6 +74,14 @@ export class RegistryKeys {
   requestParts = (): string => `${this.base}request-parts`;
   rpcIds = (): string => `${this.base}rpc-ids`;
   requestIndex = (agent: string, status = ''): string => `${this.base}request-index:${agent}:${status}`;
+  requestLabel = (name: string, value: string): string =>
+    `${this.base}request-label:${escapeId(name)}:${escapeId(value)}`;
+  /** The agents that have queued requests. */
+  queuedAgents = (): string => `${this.base}queued-agents`;
+  sendGates = (): string => `${this.base}send-gates`;
+  holds = (): string => `${this.base}holds`;
+  pushProofs = (): string => `${this.base}push-proofs`;
+  access = (): string => `${this.base}access`;
   requestsDue = (): string => `${this.base}requests-due`;
   requestsRetained = (): string => `${this.base}requests-retained`;
   /** A task's webhook, requests and answered questions. */

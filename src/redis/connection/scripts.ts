@@ -22,6 +22,8 @@ const SCRIPTS = {
   resolveDead: [BACKLOG, 'stores/deliveries/resolve-dead'],
   log: [TALLY, 'stores/notifications/log'],
   lease: ['stores/schedule/lease'],
+  holdStreams: ['stores/schedule/hold-streams'],
+  count: ['stores/count'],
 };
 
 export type ScriptName = keyof typeof SCRIPTS;

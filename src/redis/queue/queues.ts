@@ -1,4 +1,4 @@
-import { Queue, WaitingError, type Job } from 'bullmq';
+import { WaitingError, type Job, type Queue } from 'bullmq';
 import { Batcher } from '../../support/batcher.js';
 import { stopAll, type Running } from '../../support/loop.js';
 import { subjectOf, type Arrival } from '../../tasks/arrival.js';
@@ -8,7 +8,7 @@ import { isPassing, throughOutage } from '../connection/outage.js';
 import type { Sweep } from '../stores/schedule/schedule.js';
 import { nextJobs } from './next-jobs.js';
 import { jobName, QueueWeight } from './weight.js';
-import { QueueWorker } from './worker.js';
+import { openQueue, QueueWorker } from './worker.js';
 
 /** A batch of arrivals, or the order to ask agents about their open tasks (one agent's, or all). */
 type JobData = { arrivals: Arrival[] } | { sweep: Sweep };
@@ -45,17 +45,7 @@ export class Queues {
   #open(keys: PartitionKeys): Partition {
     let partition = this.#partitions.get(keys);
     if (partition) return partition;
-    const queue = new Queue<JobData>(QUEUE_NAME, {
-      connection: this.#db.client,
-      prefix: keys.queuePrefix,
-      // Either would hang, or fail for good, if Redis were away just now.
-      skipWaitingForReady: true,
-      skipVersionCheck: true,
-      streams: { events: { maxLen: 100 } },
-      defaultJobOptions: { removeOnComplete: true },
-    });
-    // These are the shared connection's errors, which the database logs.
-    queue.on('error', () => undefined);
+    const queue = openQueue<JobData>(this.#db, QUEUE_NAME, keys.queuePrefix);
     const batcher = new Batcher<Arrival>(async (arrivals, bytes) => {
       await this.#db.use(() => queue.add(jobName(bytes), { arrivals }));
     });
@@ -132,6 +122,7 @@ export class Queues {
       (keys) =>
         new QueueWorker(this.#db, this.#open(keys).queue, {
           connection,
+          concurrency: 1,
           process: (job) => process(job, keys),
           onError,
         }),

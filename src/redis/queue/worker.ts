@@ -1,4 +1,4 @@
-import { Worker, type Job, type Queue } from 'bullmq';
+import { Queue, Worker, type Job } from 'bullmq';
 import { withDeadline } from '../../support/async.js';
 import { Loop, type Running } from '../../support/loop.js';
 import type { Client } from '../connection/connect.js';
@@ -9,13 +9,29 @@ const CHECK_MS = 2000;
 /** A job that nobody has taken for this long shows that the worker no longer hears its queue. */
 const DEAF_AFTER_MS = 6000;
 
+export function openQueue<Data>(db: Database, name: string, prefix: string): Queue<Data> {
+  const queue = new Queue<Data>(name, {
+    connection: db.client,
+    prefix,
+    // Either would hang, or fail for good, if Redis were away just now.
+    skipWaitingForReady: true,
+    skipVersionCheck: true,
+    streams: { events: { maxLen: 100 } },
+    defaultJobOptions: { removeOnComplete: true },
+  });
+  // These are the shared connection's errors, which the database logs.
+  return queue.on('error', () => undefined);
+}
+
 interface Options<Data> {
   connection: Client;
   process: (job: Job<Data>) => Promise<void>;
   onError: (error: unknown) => void;
+  /** How many jobs run at once, over all processes. */
+  concurrency: number;
 }
 
-/** Keeps one queue worked, one job at a time across all processes. */
+/** Keeps one queue worked. */
 export class QueueWorker<Data> implements Running {
   readonly #db: Database;
   readonly #queue: Queue<Data>;
@@ -36,10 +52,11 @@ export class QueueWorker<Data> implements Running {
   }
 
   #newWorker(): Worker<Data> {
-    const { connection, process, onError } = this.#options;
+    const { connection, process, onError, concurrency } = this.#options;
     const worker = new Worker<Data>(this.#queue.name, process, {
       connection,
       prefix: this.#queue.opts.prefix,
+      concurrency,
       autorun: false,
       skipVersionCheck: true,
       // A killed worker holds its partition until both of these have run out.
@@ -55,10 +72,11 @@ export class QueueWorker<Data> implements Running {
   }
 
   async #check(): Promise<void> {
-    const { onError } = this.#options;
+    const { onError, concurrency } = this.#options;
     // Without the limit, two workers would reorder a task's pushes. Redis may refuse it, or come back without it.
     await this.#db.use(async () => {
-      if ((await this.#queue.getGlobalConcurrency()) !== 1) await this.#queue.setGlobalConcurrency(1);
+      if ((await this.#queue.getGlobalConcurrency()) !== concurrency)
+        await this.#queue.setGlobalConcurrency(concurrency);
     });
     const deaf = await this.#isDeaf();
     if (this.#stopped) return;

@@ -56,6 +56,28 @@ export class Deployment {
     await this.#db.use((redis) => redis.hset(this.#db.registry.meta(), 'publicUrl', publicUrl));
   }
 
+  async isQueueHeld(): Promise<boolean> {
+    return (await this.#db.use((redis) => redis.hget(this.#db.registry.meta(), 'queueHeld'))) === 'true';
+  }
+
+  async setQueueHeld(held: boolean): Promise<void> {
+    await this.#db.use((redis) => redis.hset(this.#db.registry.meta(), 'queueHeld', String(held)));
+  }
+
+  /** How far the upgrade from format 1 has come. Undefined once it is done. */
+  async upgradeCursor(): Promise<string | undefined> {
+    return (await this.#db.use((redis) => redis.hget(this.#db.registry.meta(), 'upgrade'))) ?? undefined;
+  }
+
+  async moveUpgrade(from: string, to: string | undefined): Promise<void> {
+    const meta = this.#db.registry.meta();
+    await this.#db.write(
+      this.#db.registry,
+      [to === undefined ? ['HDEL', meta, 'upgrade'] : ['HSET', meta, 'upgrade', to]],
+      [[meta, 'upgrade', from]],
+    );
+  }
+
   /** Of each primary. */
   async memory(): Promise<MemoryUse[]> {
     const nodes = await this.#db.info('memory');

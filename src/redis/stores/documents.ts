@@ -48,6 +48,24 @@ export class Documents<Doc> {
     return (await this.#db.use((redis) => redis.hvals(this.#hash))).map((json) => JSON.parse(json) as Doc);
   }
 
+  /** Every id, some perhaps twice, without holding them all at once. */
+  async *ids(): AsyncGenerator<string> {
+    let cursor = '0';
+    do {
+      const [next, fields] = await this.#db.use((redis) => redis.hscan(this.#hash, cursor, 'COUNT', 200));
+      yield* fields.filter((_, index) => index % 2 === 0);
+      cursor = next;
+    } while (cursor !== '0');
+  }
+
+  /** Lets another document's write change this one too, if it is still `read`. */
+  replacing(id: string, read: Doc | undefined, next: Doc): { guards: Guard[]; commands: Command[] } {
+    return {
+      guards: [[this.#hash, id, read === undefined ? null : JSON.stringify(read)]],
+      commands: [['HSET', this.#hash, id, JSON.stringify(next)]],
+    };
+  }
+
   /** The documents that an index lists, newest first. */
   protected async page(index: string, options: PageOptions): Promise<Page<Doc>> {
     const limit = limitOf(options);

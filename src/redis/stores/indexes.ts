@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Database } from '../connection/database.js';
+import { Args } from '../connection/scripts.js';
 
 export const entrySchema = z.string().regex(/^\d{13}:/);
 
@@ -15,6 +16,13 @@ export function idInEntry(entry: string): string {
 export async function total(db: Database, sets: string[]): Promise<number> {
   const sizes = await db.use((redis) => Promise.all(sets.map((set) => redis.zcard(set))));
   return sizes.reduce((sum, size) => sum + size, 0);
+}
+
+/** For each group of sorted sets in one slot, how many entries are in them all. All are counted at one instant. */
+export function countCommon(db: Database, keys: { base: string }, groups: string[][]): Promise<number[]> {
+  const args = new Args();
+  for (const sets of groups) args.list(sets);
+  return db.script('count', keys, args);
 }
 
 /** The newest `count` entries before `before`, across sorted sets whose entries sort by time. */

@@ -8,8 +8,24 @@ import type { Database, Guard } from '../connection/database.js';
 import type { RegistryKeys } from '../connection/keys.js';
 import type { Command } from '../connection/scripts.js';
 import { Documents } from './documents.js';
-import { indexEntry } from './indexes.js';
+import { countCommon, idInEntry, indexEntry } from './indexes.js';
 import { leaseDue } from './schedule/schedule.js';
+
+/** When an agent's next queued request may leave. Taking a request changes it, so two workers cannot both take the last place. */
+export interface SendGate {
+  /** Counts the requests that were taken. */
+  taken: number;
+  nextAt: number;
+  /** Since when the agent has not answered. While this is set, only harmless calls go to it. */
+  downSince?: number;
+  /** How often in a row it has turned out to be down. */
+  failures: number;
+}
+
+/** How many requests have each status. A request whose task has no record yet still counts as `pending`. */
+export type RequestCounts = Record<'queued' | 'pending' | 'failed' | 'unknown', number>;
+
+const UNRECORDED = 'unrecorded';
 
 export function requestKey(agent: string, id: string): string {
   return `${agent}:${escapeId(id)}`;
@@ -41,11 +57,17 @@ function pointers(
   const entry = indexEntry(Date.parse(createdAt), key);
   inSet(keys.requestIndex(agent), 0, entry);
   inSet(keys.requestIndex(agent, status), 0, entry);
+  if (stored.unrecorded) inSet(keys.requestIndex(agent, UNRECORDED), 0, entry);
+  for (const [name, value] of Object.entries(stored.terms.labels ?? {}))
+    inSet(keys.requestLabel(name, value), 0, entry);
+  if (status === 'queued')
+    add.push(['ZADD', keys.queuedAgents(), 0, agent], ['PUBLISH', keys.queuedAgents(), agent]);
   for (const rpcId of stored.rpcIds) inHash(keys.rpcIds(), requestKey(agent, rpcId));
   if (stored.dueAt !== undefined) inSet(keys.requestsDue(), stored.dueAt, key);
   // A request with a task lives as long as the task.
   if (taskId !== undefined) inHash(keys.links(taskSubject(agent, taskId)), requestLink(key));
-  else if (stored.dueAt === undefined) inSet(keys.requestsRetained(), Date.parse(updatedAt), key);
+  else if (stored.dueAt === undefined && status !== 'queued')
+    inSet(keys.requestsRetained(), Date.parse(updatedAt), key);
   return { add, remove };
 }
 
@@ -127,6 +149,54 @@ export class RequestStore extends Documents<StoredRequest> {
 
   newest(agent: string, status: string | undefined, options: PageOptions): Promise<Page<StoredRequest>> {
     return this.page(this.#keys.requestIndex(agent, status), options);
+  }
+
+  async counts(agents: string[], labels: (readonly [string, string])[] = []): Promise<RequestCounts> {
+    const statuses = ['queued', 'pending', UNRECORDED, 'failed', 'unknown'];
+    const withLabels = labels.map(([name, value]) => this.#keys.requestLabel(name, value));
+    const groups = agents.flatMap((agent) =>
+      statuses.map((status) => [this.#keys.requestIndex(agent, status), ...withLabels]),
+    );
+    const counts = await countCommon(this.#db, this.#keys, groups);
+    const sum = (status: string): number =>
+      counts.reduce(
+        (all, count, index) => all + (statuses[index % statuses.length] === status ? count : 0),
+        0,
+      );
+    return {
+      queued: sum('queued'),
+      pending: sum('pending') + sum(UNRECORDED),
+      failed: sum('failed'),
+      unknown: sum('unknown'),
+    };
+  }
+
+  queuedAgents(): Promise<string[]> {
+    return this.#db.use((redis) => redis.zrange(this.#keys.queuedAgents(), 0, '-1'));
+  }
+
+  /** Calls `listener` when a request is queued. Returns the function that stops this. */
+  onQueued(listener: () => void): () => void {
+    return this.#db.signals.on(this.#keys.queuedAgents(), listener);
+  }
+
+  /** An agent that has none is taken off the list of queued agents. */
+  async oldestQueued(agent: string): Promise<StoredRequest | undefined> {
+    const index = this.#keys.requestIndex(agent, 'queued');
+    for (;;) {
+      const [entry] = await this.#db.use((redis) => redis.zrange(index, 0, '0'));
+      if (entry === undefined) break;
+      // It may have been withdrawn between the two reads.
+      const stored = await this.get(idInEntry(entry));
+      if (stored) return stored;
+      await this.#db.write(
+        this.#keys,
+        [['ZREM', index, entry]],
+        [[this.#keys.requests(), idInEntry(entry), null]],
+      );
+    }
+    await leaseDue(this.#db, this.#keys, index, 0, this.#keys.queuedAgents(), agent);
+    return undefined;
   }
 
   takeDue(limit: number): Promise<string[]> {

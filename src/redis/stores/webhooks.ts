@@ -17,6 +17,8 @@ export interface StoredWebhook {
   contextId?: string;
   /** The request that it was made for. */
   messageId?: string;
+  /** The address that it was last given out under. Absent in format 1. */
+  publicUrl?: string;
   createdAt: number;
 }
 

@@ -58,6 +58,8 @@ function commandLines(command, path = 'command') {
       name,
       ...command.registeredArguments.map((each) => (each.required ? `<${each.name()}>` : `[${each.name()}]`)),
     ].join(' '),
+    // An argument that was required may become optional.
+    ...(name === 'send' ? [`${path} send <agent> <text>`] : []),
     ...command.options.map(({ long }) => `${path} ${name} ${long}`),
     ...command.commands.flatMap((each) => commandLines(each, `${path} ${name}`)),
   ]);

@@ -2,7 +2,7 @@
 // Its token and secrets were made for it, and protect nothing.
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
-import { headersOf } from '../../../src/agents/registry.js';
+import { headersOf } from '../../../src/agents/credentials.js';
 import { createInbox } from '../../../src/index.js';
 import { connect, startInbox } from '../../support/inbox.js';
 import { artifact, status, textsOf, typesOf } from '../../support/pushes.js';

@@ -2,17 +2,24 @@ import { expect, test } from '@jest/globals';
 import { nextRequest } from '../../../src/requests/rules.js';
 import fc from 'fast-check';
 
-const attempt = (rpcId) => ({
-  record: { agent: 'a', messageId: 'm', rpcId, status: 'pending' },
+const attempt = (rpcId, queue) => ({
+  record: { agent: 'a', messageId: 'm', rpcId, status: queue ? 'queued' : 'pending' },
   rpcIds: [],
-  dueAt: 1,
+  ...(queue ? { queued: {} } : { dueAt: 1 }),
 });
 
 /** Each step is about the current attempt or an earlier one, as news from a slow sender is. */
 const step = fc.record({
   stale: fc.boolean(),
   news: fc.oneof(
-    fc.constant({ kind: 'begun' }),
+    fc.record({ kind: fc.constant('begun'), queue: fc.boolean(), force: fc.boolean() }),
+    fc.constantFrom(
+      { kind: 'taken', dueAt: 2 },
+      { kind: 'alive', dueAt: 10 },
+      { kind: 'abandoned' },
+      { kind: 'recorded' },
+    ),
+    fc.constant({ kind: 'given-up', error: { code: 'agent_error' } }),
     fc.constant({ kind: 'retried' }),
     fc.constant({ kind: 'told' }),
     fc.record({
@@ -23,33 +30,35 @@ const step = fc.record({
     fc.record({
       kind: fc.constant('unanswered'),
       status: fc.constantFrom('failed', 'unknown'),
+      mayPass: fc.boolean(),
       error: fc.constantFrom({ code: 'agent_error' }, { code: 'task_id_reused' }),
     }),
   ),
 });
 
-/** Calls `check` with each change that any run of news makes. */
-function forEveryChange(check) {
-  const property = fc.property(fc.array(step, { maxLength: 30, size: 'max' }), (steps) => {
+/** Every change that many runs of news make, as [before, news, after]. */
+const changes = fc
+  .sample(fc.array(step, { maxLength: 40, size: 'max' }), { seed: 1, numRuns: 1000 })
+  .flatMap((steps) => {
     let stored;
-    for (const [index, { stale, news: given }] of steps.entries()) {
+    return steps.flatMap(({ stale, news: given }, index) => {
       const rpcId = stale ? 'earlier' : stored?.record.rpcId;
       const news = {
         rpcId,
         nextRpcId: `r${index}`,
-        attempt: attempt(`r${index}`),
+        attempt: attempt(`r${index}`, given.queue),
         replaces: rpcId && { rpcId },
         ...given,
       };
-      const before = structuredClone(stored);
-      const next = nextRequest(stored, news, index);
-      expect(stored).toEqual(before);
-      if (next) check(stored, news, next);
-      stored = next ?? stored;
-    }
+      // Frozen, so that a change in place throws.
+      const before = stored && Object.freeze({ ...stored, record: Object.freeze(stored.record) });
+      const after = nextRequest(before, news, index);
+      stored = after ?? stored;
+      return after ? [[before, news, after]] : [];
+    });
   });
-  fc.assert(property, { seed: 1, numRuns: 300 });
-}
+
+const forEveryChange = (check) => changes.forEach((change) => check(...change));
 
 test('a request moves only along the documented ways', () => {
   const moves = new Set();
@@ -62,21 +71,32 @@ test('a request moves only along the documented ways', () => {
     // A push can prove that an agent began what it then refused.
     'failed → answered',
     'failed → pending',
+    'failed → queued',
     'pending → answered',
     'pending → failed',
+    'pending → queued',
     'pending → unknown',
+    'queued → answered',
+    'queued → failed',
+    'queued → pending',
     'undefined → pending',
+    'undefined → queued',
     'unknown → answered',
+    // Only with force, as the next test shows.
+    'unknown → pending',
+    'unknown → queued',
   ]);
 });
 
-test('a message leaves again only if the agent began nothing', () => {
+test('without force, a message leaves again only if the agent began nothing', () => {
   const replaced = new Set();
-  forEveryChange(
-    (before, { kind }) =>
-      kind === 'begun' && before && replaced.add(`${before.record.status} ${before.record.error.code}`),
-  );
-  expect([...replaced]).toEqual(['failed agent_error']);
+  forEveryChange((before, { kind, force, status, mayPass }, after) => {
+    if (kind === 'begun' && before && !force)
+      replaced.add(`${before.record.status} ${before.record.error.code}`);
+    if (kind === 'unanswered' && after.record.status === 'queued')
+      replaced.add(`${status}, may pass: ${mayPass}`);
+  });
+  expect([...replaced].sort()).toEqual(['failed agent_error', 'failed, may pass: true']);
 });
 
 test('the same news twice changes nothing, and a request keeps its first task', () => {
@@ -86,8 +106,10 @@ test('the same news twice changes nothing, and a request keeps its first task', 
   });
 });
 
-test('a request stays due until it is answered or its failure has been told', () => {
-  forEveryChange((_, { kind }, { dueAt }) =>
-    expect(dueAt === undefined).toBe(kind === 'answered' || kind === 'told'),
+test('a request that has left stays due until its task is recorded or its failure has been told', () => {
+  forEveryChange((_, { kind }, { dueAt, unrecorded, record: { status } }) =>
+    expect(dueAt === undefined).toBe(
+      status === 'queued' || kind === 'told' || (status === 'answered' && !unrecorded),
+    ),
   );
 });

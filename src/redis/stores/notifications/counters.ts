@@ -6,7 +6,7 @@ export interface AgentStats {
   lastPushAt?: string;
   pushes: Record<Verdict, number>;
   /** How the ends of tasks were learnt. Many by `poll` mean that the agent's pushes do not arrive. */
-  endings: { push: number; response: number; poll: number };
+  endings: { push: number; response: number; poll: number; stream: number };
 }
 
 export interface Minute {
@@ -52,7 +52,9 @@ export class Counters {
       return {
         ...(lastPushAt > 0 && { lastPushAt: isoTime(lastPushAt) }),
         pushes: countEach(VERDICTS, (verdict) => sum(hashes, pushField(agent, verdict))),
-        endings: countEach(['push', 'response', 'poll'], (source) => sum(hashes, endingField(agent, source))),
+        endings: countEach(['push', 'response', 'poll', 'stream'], (source) =>
+          sum(hashes, endingField(agent, source)),
+        ),
       };
     };
   }

@@ -75,7 +75,7 @@ export class Schedule {
     await this.#db.write(keys, [remove], [[keys.head(subject), 'version', version]]);
   }
 
-  /** Calls `listener` when a fetch cannot wait for the next look. */
+  /** Calls `listener` when a fetch or a stream cannot wait for the next look. */
   onUrgentFetch(listener: () => void): () => void {
     return this.#db.signals.on(fetchChannel(this.#db), listener);
   }
@@ -94,6 +94,19 @@ export class Schedule {
         ['PUBLISH', fetchChannel(this.#db), ''],
       ]);
     }
+  }
+
+  /** Renews the leases in `held`, by subject, and takes up to `limit` streams that nobody holds. All then end at `endsAt`. */
+  async holdStreams(
+    keys: PartitionKeys,
+    held: [subject: string, until: number][],
+    limit: number,
+    endsAt: number,
+  ): Promise<{ lost: string[]; taken: string[] }> {
+    const args = new Args(endsAt, limit);
+    for (const lease of held) args.add(...lease);
+    const [lost, taken] = await this.#db.script<[string[], string[]]>('holdStreams', keys, args);
+    return { lost, taken };
   }
 
   async takeTimers(limit: number): Promise<string[]> {

@@ -32,6 +32,8 @@ function indexCommands(keys: PartitionKeys, subject: string, before?: Head, afte
     before?.about === after?.about &&
     before?.task?.state === after?.task?.state &&
     before?.task?.endedAt === after?.task?.endedAt &&
+    before?.task?.overdueAt === after?.task?.overdueAt &&
+    before?.task?.lostAt === after?.task?.lostAt &&
     before?.task?.polling.blocked === after?.task?.polling.blocked;
   if (unchanged) return [];
   const entry = indexEntry((before ?? after)?.createdAt ?? 0, subject);
@@ -58,6 +60,7 @@ export function bookkeeping(keys: PartitionKeys, subject: string, before?: Head,
     );
     if (fetchAt !== undefined) commands.push(['ZADD', keys.dueAgents(), 'LT', fetchAt, list]);
   }
+  move(keys.streams(), (head) => head.task?.streamAt);
   move(keys.timers(), (head) => head.task?.timerAt);
   move(keys.retained(), retainedFrom);
   return commands;
@@ -93,7 +96,9 @@ function sideCommands(db: Database, keys: PartitionKeys, { stored, change }: Com
   if (task?.stopSeq !== before?.task?.stopSeq || task?.lostAt !== before?.task?.lostAt) {
     commands.push(['PUBLISH', stopsChannel(db), subject]);
   }
-  if (task?.heldEnd && !before?.task?.heldEnd) commands.push(['PUBLISH', fetchChannel(db), '']);
+  const wantsStream = task?.streamAt !== undefined && task.streamAt !== before?.task?.streamAt;
+  if (wantsStream || (task?.heldEnd && !before?.task?.heldEnd))
+    commands.push(['PUBLISH', fetchChannel(db), '']);
   return commands;
 }
 

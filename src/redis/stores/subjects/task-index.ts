@@ -2,7 +2,8 @@ import type { TaskState } from '../../../protocol/model.js';
 import { escapeId } from '../../../support/ids.js';
 import type { Head } from '../../../tasks/head.js';
 import type { Database } from '../../connection/database.js';
-import { newestEntries, total } from '../indexes.js';
+import { countCommon, indexEntry, newestEntries, total } from '../indexes.js';
+import type { StoredSubject } from './read.js';
 
 export interface IndexFilter {
   agent?: string;
@@ -10,17 +11,30 @@ export interface IndexFilter {
   contextId?: string;
   open?: boolean;
   blocked?: boolean;
+  overdue?: boolean;
+  lost?: boolean;
   labels?: (readonly [key: string, value: string])[];
 }
 
 /** The indexes that hold the tasks which match a filter. A task matches if it is in them all. */
-export function indexesFor({ agent, state, contextId, open, blocked, labels = [] }: IndexFilter): string[] {
+export function indexesFor({
+  agent,
+  state,
+  contextId,
+  open,
+  blocked,
+  overdue,
+  lost,
+  labels = [],
+}: IndexFilter): string[] {
   const names = ['all'];
   if (agent !== undefined) names.push(`agent:${agent}`);
   if (state !== undefined) names.push(`state:${state}`);
   if (contextId !== undefined) names.push(`context:${escapeId(contextId)}`);
   if (open !== undefined) names.push(open ? 'open' : 'ended');
   if (blocked) names.push('blocked');
+  if (overdue) names.push('overdue');
+  if (lost) names.push('lost');
   for (const [key, value] of labels) names.push(`label:${escapeId(key)}:${escapeId(value)}`);
   return names;
 }
@@ -28,7 +42,7 @@ export function indexesFor({ agent, state, contextId, open, blocked, labels = []
 export function indexesOf(head: Head | undefined): string[] {
   if (!head?.task) return [];
   const { agent, contextId, labels } = head.about;
-  const { state, endedAt, polling } = head.task;
+  const { state, endedAt, overdueAt, lostAt, polling } = head.task;
   const open = endedAt === undefined;
   return indexesFor({
     agent,
@@ -36,6 +50,8 @@ export function indexesOf(head: Head | undefined): string[] {
     contextId,
     open,
     blocked: open && polling.blocked,
+    overdue: open && overdueAt !== undefined,
+    lost: lostAt !== undefined,
     labels: Object.entries(labels),
   });
 }
@@ -61,10 +77,39 @@ export class TaskIndex {
     return this.#db.partitions.map((keys) => keys.index(name));
   }
 
-  async count(
-    filter: Pick<IndexFilter, 'state'> | Pick<IndexFilter, 'open'> | Pick<IndexFilter, 'blocked'>,
-  ): Promise<number> {
-    return total(this.#db, this.#sets(indexesFor(filter).at(-1) as string));
+  /** How many tasks match each filter. */
+  async counts(filters: IndexFilter[]): Promise<number[]> {
+    const groups = filters.map(indexesFor).map((names) => (names.length > 1 ? names.slice(1) : names));
+    const byPartition = await Promise.all(
+      this.#db.partitions.map((keys) =>
+        countCommon(
+          this.#db,
+          keys,
+          groups.map((names) => names.map(keys.index)),
+        ),
+      ),
+    );
+    return groups.map((_, index) => byPartition.reduce((sum, counts) => sum + (counts[index] as number), 0));
+  }
+
+  async count(filter: IndexFilter): Promise<number> {
+    return (await this.counts([filter]))[0] as number;
+  }
+
+  /** Adds a task to every index that it belongs in, unless it has changed since it was read. */
+  async reindex({
+    subject,
+    version,
+    head,
+  }: Pick<StoredSubject, 'subject' | 'version' | 'head'>): Promise<boolean> {
+    const keys = this.#db.partitionFor(subject);
+    const commands = indexesOf(head).map((name) => [
+      'ZADD',
+      keys.index(name),
+      0,
+      indexEntry(head?.createdAt ?? 0, subject),
+    ]);
+    return this.#db.write(keys, commands, [[keys.head(subject), 'version', version]]);
   }
 
   /** Walks the smallest index that applies, and keeps the entries that the others hold too. */

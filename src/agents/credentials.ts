@@ -1,0 +1,105 @@
+// Every credential for calling an agent, and how each is kept encrypted.
+import type { AgentConfig, OAuth2Config } from '../config/agent.js';
+import type { Guard } from '../redis/connection/database.js';
+import type { Command } from '../redis/connection/scripts.js';
+import type { StoredAgent } from '../redis/stores/agents.js';
+import type { Runtime } from '../runtime.js';
+import { compact } from '../support/objects.js';
+import { agentOf, requestSubject } from '../tasks/arrival.js';
+import type { Head } from '../tasks/head.js';
+
+type HeaderMap = Record<string, string>;
+
+/** A task's own credentials, and the session that its agent has put it in. */
+export interface Access {
+  headers?: HeaderMap;
+  session?: HeaderMap;
+}
+
+const agentOwner = (name: string): string => `agent ${name}`;
+const clientOwner = (name: string): string => `the OAuth client of agent ${name}`;
+
+export function headersOf({ secrets }: Runtime, { name, headers }: StoredAgent): HeaderMap {
+  return headers ? (JSON.parse(secrets.decrypt(headers.encrypted, agentOwner(name))) as HeaderMap) : {};
+}
+
+export function oauth2Of({ secrets }: Runtime, { name, oauth2 }: StoredAgent): OAuth2Config | undefined {
+  if (!oauth2) return undefined;
+  const { encryptedSecret, ...rest } = oauth2;
+  return { ...rest, clientSecret: secrets.decrypt(encryptedSecret, clientOwner(name)) };
+}
+
+export function encryptCredentials(
+  { secrets }: Runtime,
+  name: string,
+  { headers = {}, oauth2 }: AgentConfig,
+): Pick<StoredAgent, 'headers' | 'oauth2'> {
+  const names = Object.keys(headers);
+  const seal = ({ clientSecret, ...rest }: OAuth2Config): StoredAgent['oauth2'] => ({
+    ...rest,
+    encryptedSecret: secrets.encrypt(clientSecret, clientOwner(name)),
+  });
+  return {
+    headers:
+      names.length > 0
+        ? { names, encrypted: secrets.encrypt(JSON.stringify(headers), agentOwner(name)) }
+        : undefined,
+    oauth2: oauth2 && seal(oauth2),
+  };
+}
+
+/** Access is kept under the subject of the task, or of the request that began it. */
+export async function readAccess({ store, secrets }: Runtime, subject: string): Promise<Access | undefined> {
+  const encrypted = await store.access.get(subject);
+  return encrypted === undefined ? undefined : (JSON.parse(secrets.decrypt(encrypted, subject)) as Access);
+}
+
+export async function accessOf(runtime: Runtime, subject: string, head: Head | undefined): Promise<Access> {
+  const messageId = head?.task?.messageId;
+  const subjects =
+    messageId === undefined ? [subject] : [requestSubject(agentOf(subject), messageId), subject];
+  return Object.assign(
+    {},
+    ...(await Promise.all(subjects.map((each) => readAccess(runtime, each)))),
+  ) as Access;
+}
+
+/** The write that sets the fields that are given. It can go with another, and fails if the access has changed meanwhile. */
+export async function accessWrite(
+  { store, secrets }: Runtime,
+  subject: string,
+  given: Access,
+): Promise<{ guards: Guard[]; commands: Command[] }> {
+  const fields = compact(given);
+  if (Object.keys(fields).length === 0) return { guards: [], commands: [] };
+  const current = await store.access.get(subject);
+  const earlier = current && (JSON.parse(secrets.decrypt(current, subject)) as Access);
+  return store.access.replacing(
+    subject,
+    current,
+    secrets.encrypt(JSON.stringify({ ...earlier, ...fields }), subject),
+  );
+}
+
+export async function storeAccess(runtime: Runtime, subject: string, given: Access): Promise<void> {
+  const { db } = runtime.store;
+  for (;;) {
+    const { guards, commands } = await accessWrite(runtime, subject, given);
+    if (commands.length === 0 || (await db.write(db.registry, commands, guards))) return;
+  }
+}
+
+/** Puts every agent's and task's credentials under the current INBOX_SECRET. */
+export async function reencryptCredentials(runtime: Runtime): Promise<void> {
+  const { store, secrets } = runtime;
+  for await (const name of store.agents.ids()) {
+    await store.agents.update(name, (agent) => {
+      const plain = agent && { headers: headersOf(runtime, agent), oauth2: oauth2Of(runtime, agent) };
+      return agent && plain && { next: { ...agent, ...encryptCredentials(runtime, name, plain) } };
+    });
+  }
+  for await (const subject of store.access.ids())
+    await store.access.update(subject, (current) =>
+      current ? { next: secrets.encrypt(secrets.decrypt(current, subject), subject) } : undefined,
+    );
+}

@@ -1,0 +1,151 @@
+// What an agent's HTTP answer means: a result, a refusal, or neither.
+import { readJson } from '../protocol/json.js';
+import { fromLegacyRest } from '../protocol/legacy-rest.js';
+import type { Update } from '../protocol/model.js';
+import { parseUpdate } from '../protocol/parse.js';
+import { retryAfterMs } from '../support/http/outbound.js';
+import { isObject } from '../support/objects.js';
+import { messageOf, oneLine } from '../support/text.js';
+import {
+  CallError,
+  INTERNAL_ERROR,
+  INVALID_PARAMS,
+  METHOD_NOT_FOUND,
+  PUSH_NOT_SUPPORTED,
+  TASK_NOT_CANCELABLE,
+  TASK_NOT_FOUND,
+  UNSUPPORTED_OPERATION,
+  VERSION_NOT_SUPPORTED,
+} from './errors.js';
+import type { HttpAnswer } from './exchange.js';
+import type { Route } from './routes.js';
+
+/** For a 429 that does not say how long to wait. */
+const DEFAULT_RETRY_AFTER_MS = 1000;
+
+const SAYS_NOT_FOUND =
+  /\btask(_|\s+(with )?(id:? )?(\S+ )?(was |is )?)?not[ _]?found|no (such )?task\b|unknown task|\btask \S* ?does not exist/i;
+
+/** HTTP+JSON has no error codes, but servers name the error in the body. */
+const CODES_BY_NAME: [RegExp, number][] = [
+  [/TASK_NOT_CANCELABLE|TaskNotCancelable|not (be )?cancel/i, TASK_NOT_CANCELABLE],
+  [/PUSH_NOTIFICATION_NOT_SUPPORTED|PushNotificationNotSupported/, PUSH_NOT_SUPPORTED],
+  [/UNSUPPORTED_OPERATION/, UNSUPPORTED_OPERATION],
+  [/VERSION_NOT_SUPPORTED/, VERSION_NOT_SUPPORTED],
+  [/INVALID_PARAMS/, INVALID_PARAMS],
+];
+
+export function jsonOf({ bytes }: Pick<HttpAnswer, 'bytes'>): unknown {
+  try {
+    return readJson(bytes, 'invalid_response');
+  } catch {
+    // The caller says what is wrong with the answer.
+    return undefined;
+  }
+}
+
+export const succeeded = ({ status }: Pick<HttpAnswer, 'status'>): boolean => status >= 200 && status < 300;
+
+/** The agent's own words, without the markup of an error page. */
+function quote({ bytes }: HttpAnswer): string {
+  const text = String(bytes.subarray(0, 20_000));
+  return oneLine(
+    text.trimStart().startsWith('<') ? text.replace(/<(style|script)[^]*?<\/\1>|<[^>]*>/gi, ' ') : text,
+  );
+}
+
+function rpcError(error: Record<string, unknown>, status?: number): CallError {
+  const rpcCode = typeof error.code === 'number' ? error.code : undefined;
+  const said =
+    messageOf(error) +
+    (error.data === undefined || error.data === null ? '' : ` ${JSON.stringify(error.data)}`);
+  const message = `The agent answered with error ${rpcCode ?? 'without a code'}: ${said}`;
+  const isNotFound =
+    rpcCode === TASK_NOT_FOUND || (rpcCode !== METHOD_NOT_FOUND && SAYS_NOT_FOUND.test(said));
+  // An internal error can come after the work has begun, even one that is about some other task.
+  const outcome = rpcCode === INTERNAL_ERROR ? 'unknown' : 'failed';
+  return new CallError(isNotFound ? 'agent_task_not_found' : 'agent_error', outcome, message, {
+    rpcCode,
+    status,
+  });
+}
+
+/** A refusal that the HTTP status tells better than any error in the body. */
+function refusalByStatus(answer: HttpAnswer): CallError | undefined {
+  const { status, from, withheld } = answer;
+  const said = `${from} answered ${status}${answer.bytes.length > 0 ? `: ${quote(answer)}` : ''}`;
+  if (status === 401 || status === 403) {
+    const advice = withheld
+      ? 'Credentials go only to the origin of its url or endpoint, and this is another. Set endpoint to send them here.'
+      : "Check the agent's credentials.";
+    return new CallError('agent_unauthorized', 'failed', `${advice} ${said}`, { status });
+  }
+  const asked = retryAfterMs(answer.header('retry-after'));
+  if (status !== 429 && !(status === 503 && asked !== undefined)) return undefined;
+  return new CallError('agent_error', 'failed', said, {
+    status,
+    retryAfterMs: asked ?? DEFAULT_RETRY_AFTER_MS,
+    mayPass: true,
+  });
+}
+
+/** The error for an HTTP status that is not a success. */
+export function statusError(answer: HttpAnswer, rpcCode?: number): CallError {
+  const { status, from } = answer;
+  const said = quote(answer);
+  // A 5xx may come from a proxy that had already passed the request on.
+  const outcome = status < 500 ? 'failed' : 'unknown';
+  const code = rpcCode === TASK_NOT_FOUND ? 'agent_task_not_found' : 'agent_error';
+  return (
+    refusalByStatus(answer) ??
+    new CallError(code, outcome, `${from} answered ${status}${said && `: ${said}`}`, { status, rpcCode })
+  );
+}
+
+/** The result in a JSON-RPC response, be it a whole answer or one event of a stream. */
+export function rpcResult(json: unknown, rpcId: string, from: string): unknown {
+  const { id = null, error, result } = isObject(json) ? json : {};
+  // An agent that could not read the request answers its error with no id.
+  if (isObject(error) && (id === rpcId || id === null)) throw rpcError(error);
+  if (result === undefined && !isObject(error))
+    throw new CallError('invalid_response', 'unknown', `${from} did not answer with a JSON-RPC response`);
+  if (id === rpcId) return result;
+  const given = typeof id === 'object' && id !== null ? 'an object' : JSON.stringify(id);
+  throw new CallError('rpc_id_mismatch', 'unknown', `The response's JSON-RPC id is ${given}, not "${rpcId}"`);
+}
+
+function restError(answer: HttpAnswer): CallError {
+  const json = jsonOf(answer);
+  const { code } = isObject(json) ? (isObject(json.error) ? json.error : json) : {};
+  const said = quote(answer);
+  const named = SAYS_NOT_FOUND.test(said)
+    ? TASK_NOT_FOUND
+    : CODES_BY_NAME.find(([name]) => name.test(said))?.[1];
+  return statusError(answer, named ?? (typeof code === 'number' && code < 0 ? code : undefined));
+}
+
+/** The result of a call, in a form that `parseUpdate` reads. Throws if there is none. */
+export function resultIn(answer: HttpAnswer, route: Route, rpcId: string): unknown {
+  const json = jsonOf(answer);
+  if (route.binding === 'HTTP+JSON') {
+    if (!succeeded(answer)) throw restError(answer);
+    return route.version === '0.3' ? fromLegacyRest(json) : json;
+  }
+  if (succeeded(answer)) return rpcResult(json, rpcId, answer.from);
+  // A gateway's own errors have a "code" too, but it is no JSON-RPC one.
+  const { error, jsonrpc } = isObject(json) ? json : {};
+  const isRpc = isObject(error) && (jsonrpc !== undefined || Number(error.code) < 0);
+  throw refusalByStatus(answer) ?? (isRpc ? rpcError(error, answer.status) : statusError(answer));
+}
+
+export function toUpdate(result: unknown): Update {
+  try {
+    return parseUpdate(result);
+  } catch (error) {
+    throw new CallError(
+      'invalid_response',
+      'unknown',
+      `The agent's answer cannot be read: ${messageOf(error)}`,
+    );
+  }
+}

@@ -1,0 +1,140 @@
+import { randomUUID } from 'node:crypto';
+import type { StoredAgent } from '../redis/stores/agents.js';
+import type { Runtime } from '../runtime.js';
+import { messageOf } from '../support/text.js';
+import { CallError, METHOD_NOT_FOUND, VERSION_NOT_SUPPORTED } from './errors.js';
+import { Courier, type HttpRequest, type Opened, type Scope } from './exchange.js';
+import { Reach, reachOf } from './reach.js';
+import { otherGeneration, type Route } from './routes.js';
+import { writeCall, type Invoke } from './wire.js';
+
+export interface CallOptions extends Pick<HttpRequest, 'isSend' | 'onLeaving' | 'silenceMs'> {
+  rpcId?: string;
+  /** Asked before each further try. Resolves to its JSON-RPC id, or to nothing if there must be none. */
+  tryAgain?: () => Promise<string | undefined>;
+  extensions?: string[];
+}
+
+export type ReadAnswer<Result> = (response: Opened, route: Route, rpcId: string) => Promise<Result>;
+
+/** The agent's code has not been reached, at this address. */
+const isNobodyThere = ({ code, status, rpcCode }: CallError): boolean =>
+  code === 'agent_unreachable' || ((status === 404 || status === 405) && rpcCode === undefined);
+
+const isUnknownMethod = (error: CallError, { binding }: Route): boolean =>
+  error.rpcCode === METHOD_NOT_FOUND ||
+  error.rpcCode === VERSION_NOT_SUPPORTED ||
+  (binding === 'HTTP+JSON' && error.status !== undefined && isNobodyThere(error));
+
+/** Takes a call to whichever of an agent's routes will have it. It moves on only from a try that began nothing. */
+export class Caller {
+  readonly courier: Courier;
+  readonly reach: Reach;
+  readonly #runtime: Runtime;
+  readonly #agent: StoredAgent;
+  /** The names of the headers that went with the last try. */
+  #sent: string[] = [];
+
+  constructor(runtime: Runtime, agent: StoredAgent, scope: Scope) {
+    this.#runtime = runtime;
+    this.#agent = agent;
+    this.courier = new Courier(runtime, agent, scope);
+    this.reach = reachOf(runtime, agent);
+  }
+
+  async #try<Result>(
+    route: Route,
+    rpcId: string,
+    invoke: Invoke,
+    read: ReadAnswer<Result>,
+    options: CallOptions,
+  ): Promise<Result | CallError> {
+    try {
+      const request = await writeCall(route, rpcId, invoke);
+      const { isSend, onLeaving, silenceMs, extensions = [] } = options;
+      if (extensions.length > 0)
+        request.headers[route.version === '0.3' ? 'X-A2A-Extensions' : 'A2A-Extensions'] =
+          extensions.join(',');
+      const response = await this.courier.open({ ...request, isSend, onLeaving, silenceMs });
+      this.#sent = response.sent;
+      const result = await read(response, route, rpcId);
+      this.reach.prove(route);
+      return result;
+    } catch (error) {
+      if (error instanceof CallError) return error;
+      throw error;
+    }
+  }
+
+  async call<Result>(invoke: Invoke, read: ReadAnswer<Result>, options: CallOptions = {}): Promise<Result> {
+    const { tryAgain = async () => randomUUID() } = options;
+    const waiting = [...this.reach.routes];
+    const errors: CallError[] = [];
+    let hasSwitched = false;
+    let rpcId: string | undefined = options.rpcId ?? randomUUID();
+    for (let route; rpcId !== undefined && (route = waiting.shift());) {
+      const outcome = await this.#try(route, rpcId, invoke, read, options);
+      if (!(outcome instanceof CallError)) return outcome;
+      errors.push(outcome);
+      // A route that has worked stays in use for what it lacks, unless the agent has stopped knowing a send.
+      const switches: boolean =
+        isUnknownMethod(outcome, route) &&
+        !hasSwitched &&
+        this.reach.mayBeOtherGeneration(options.isSend ? { ...route } : route);
+      if (switches) waiting.unshift(otherGeneration(route));
+      else if (!isNobodyThere(outcome) || (outcome.status !== undefined && this.reach.isProven(route))) break;
+      hasSwitched ||= switches;
+      if (waiting.length > 0) rpcId = await tryAgain();
+    }
+    throw await this.explain(this.#mostTelling(errors), options.extensions);
+  }
+
+  /** The last error if it is from the agent itself. Otherwise the first, with the others that differ from it. */
+  #mostTelling(errors: CallError[]): CallError {
+    const last = errors.at(-1) as CallError;
+    if (isNobodyThere(last)) this.reach.doubt();
+    else if (last.rpcCode !== METHOD_NOT_FOUND && last.rpcCode !== VERSION_NOT_SUPPORTED) return last;
+    // An address that is down may come back, whatever the others say.
+    const [first] = errors as [CallError];
+    const lead = first.code === 'agent_unreachable' && !isNobodyThere(last) ? last : first;
+    return lead.saying([...new Set([lead, ...errors].map(({ message }) => message))].join('. Also: '));
+  }
+
+  /** What the card demands and the call did not bring. */
+  #unmetDemands(extensions: string[] = []): string[] {
+    const { security = [], requiredExtensions = [] } = this.reach.found?.card ?? {};
+    const isMet =
+      security.length === 0 ||
+      security.some((way) => way.every(({ header }) => header !== undefined && this.#sent.includes(header)));
+    const ways = security.map((way) =>
+      way.map(({ scheme, header }) => `"${scheme}"${header ? ` (header ${header})` : ''}`).join(' and '),
+    );
+    const hasOwnHeader = this.#agent.headers?.names.some((name) => /a2a-extensions$/i.test(name));
+    const missing = hasOwnHeader ? [] : requiredExtensions.filter((uri) => !extensions.includes(uri));
+    return [
+      ...(isMet ? [] : [`Its card demands the security scheme ${ways.join(' or ')}, which is not set up.`]),
+      ...missing.map(
+        (uri) => `Its card demands the extension ${uri}, which the call did not name in "extensions".`,
+      ),
+    ];
+  }
+
+  /** Makes an error fit to be shown, and has every process honour the agent's wish for a pause. */
+  async explain(thrown: CallError, extensions?: string[]): Promise<CallError> {
+    const { store, log } = this.#runtime;
+    const agent = this.#agent.name;
+    const error = thrown.without(this.courier.secrets);
+    if (error.retryAfterMs !== undefined) {
+      await store.agents
+        .hold(agent, error.retryAfterMs)
+        .catch((fault: unknown) =>
+          log.warn({ agent, error: messageOf(fault) }, "Could not store an agent's Retry-After"),
+        );
+    }
+    const isRefusal =
+      (error.code === 'agent_unauthorized' || error.code === 'agent_error') &&
+      !error.mayPass &&
+      (error.status ?? 0) < 500;
+    return isRefusal ? error.saying([error.message, ...this.#unmetDemands(extensions)].join(' ')) : error;
+  }
+}

@@ -1,0 +1,228 @@
+import { LRUCache } from 'lru-cache';
+import { headersOf, oauth2Of, type Access } from '../agents/credentials.js';
+import { headersSchema } from '../config/agent.js';
+import type { StoredAgent } from '../redis/stores/agents.js';
+import { perInbox, type Runtime } from '../runtime.js';
+import { withDeadline } from '../support/async.js';
+import { readUpTo, type OutboundRequest, type OutboundResponse } from '../support/http/outbound.js';
+import { fingerprint } from '../support/ids.js';
+import { messageOf, withoutQuery } from '../support/text.js';
+import { validate } from '../support/validate.js';
+import { CallError, connectionFault } from './errors.js';
+import { TokenSource } from './oauth2.js';
+import { sessionIn } from './quirks.js';
+
+const MAX_REDIRECTS = 3;
+
+export interface HttpRequest extends Pick<OutboundRequest, 'method' | 'body' | 'onLeaving' | 'silenceMs'> {
+  url: string;
+  headers: Record<string, string>;
+  /** It begins work, so it must not be repeated on a guess. */
+  isSend?: boolean;
+}
+
+export interface Opened extends OutboundResponse {
+  /** Where it came from, without a query. */
+  from: string;
+  /** The agent has credentials, and they were kept from this origin. */
+  withheld: boolean;
+  /** The names of the headers that were sent, in lower case. */
+  sent: string[];
+}
+
+export interface HttpAnswer extends Opened {
+  bytes: Buffer;
+}
+
+export interface Scope {
+  signal: AbortSignal;
+  taskId?: string;
+  access?: Access;
+}
+
+const tokenSources = perInbox(() => new LRUCache<string, TokenSource>({ max: 1000 }));
+
+const lowerCased = (headers: Record<string, string> = {}): Record<string, string> =>
+  Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
+
+/** Carries requests to one agent. Its credentials go to the origins of its `url` and `endpoint`, and nowhere else. */
+export class Courier {
+  /** Every credential that was sent, to keep out of errors. */
+  readonly secrets = new Set<string>();
+  /** The session that the agent's answers have named. */
+  session: Record<string, string> | undefined;
+  readonly #runtime: Runtime;
+  readonly #agent: StoredAgent;
+  readonly #scope: Scope;
+  readonly #homes: URL[];
+
+  constructor(runtime: Runtime, agent: StoredAgent, scope: Scope) {
+    this.#runtime = runtime;
+    this.#agent = agent;
+    this.#scope = scope;
+    this.#homes = [agent.url, agent.endpoint?.url].flatMap((url) => (url === undefined ? [] : new URL(url)));
+  }
+
+  #tokenSource(): TokenSource | undefined {
+    const config = oauth2Of(this.#runtime, this.#agent);
+    // A task's own token takes the place of the agent's.
+    if (!config || 'authorization' in lowerCased(this.#scope.access?.headers)) return undefined;
+    const [sources, key] = [tokenSources(this.#runtime), fingerprint(config)];
+    return sources.get(key) ?? sources.set(key, new TokenSource(this.#runtime, config)).get(key);
+  }
+
+  async #authorize(url: URL, { method = 'GET', body }: HttpRequest): Promise<Record<string, string>> {
+    const { authorize, settings } = this.#runtime;
+    if (!authorize) return {};
+    const call = async (): Promise<unknown> =>
+      authorize({ agent: this.#agent.name, taskId: this.#scope.taskId, method, url: url.href, body });
+    try {
+      const headers = await withDeadline(call(), settings.agentTimeoutMs / 2, () =>
+        Promise.reject(new Error('it did not answer in time')),
+      );
+      return validate(headersSchema, headers ?? {}, 'headers');
+    } catch (error) {
+      throw new CallError(
+        'authorize_failed',
+        'failed',
+        `The application's authorize function failed: ${messageOf(error)}`,
+        { mayPass: true },
+      );
+    }
+  }
+
+  async #credentials(
+    url: URL,
+    request: HttpRequest,
+    token: string | undefined,
+  ): Promise<Record<string, string>> {
+    const { access } = this.#scope;
+    const layers = [
+      headersOf(this.#runtime, this.#agent),
+      token === undefined ? undefined : { authorization: `Bearer ${token}` },
+      await this.#authorize(url, request),
+      access?.session,
+      this.session,
+      access?.headers,
+    ];
+    const headers = Object.assign({}, ...layers.map((layer) => lowerCased(layer))) as Record<string, string>;
+    for (const secret of [
+      ...Object.values(headers),
+      ...this.#homes.flatMap((home) => [...home.searchParams.values()]),
+    ])
+      this.secrets.add(secret);
+    return headers;
+  }
+
+  /** Turns a fault of the connection into an outcome. */
+  toCallError(error: unknown, from: string, hasLeft = true): CallError {
+    if (error instanceof CallError) return error;
+    const timedOut = this.#scope.signal.aborted;
+    if (!hasLeft) {
+      const cause = connectionFault(timedOut ? { code: 'ETIMEDOUT' } : error);
+      return new CallError('agent_unreachable', 'failed', `${from} cannot be reached: ${cause}`, {
+        mayPass: true,
+      });
+    }
+    if (timedOut || String((error as { code?: unknown }).code).endsWith('_TIMEOUT'))
+      return new CallError('agent_timeout', 'unknown', `${from} did not answer in time`);
+    return new CallError(
+      'outcome_unknown',
+      'unknown',
+      `The connection to ${from} broke before its answer: ${messageOf(error)}`,
+    );
+  }
+
+  async #send(
+    url: URL,
+    request: HttpRequest,
+    headers: Record<string, string>,
+    fresh: boolean,
+  ): Promise<OutboundResponse> {
+    const { signal } = this.#scope;
+    let hasLeft = false;
+    const onLeaving = (): void => {
+      hasLeft = true;
+      request.onLeaving?.();
+    };
+    try {
+      return await this.#runtime.outbound.request(url, { ...request, headers, signal, fresh, onLeaving });
+    } catch (thrown) {
+      const error = this.toCallError(thrown, withoutQuery(url), hasLeft);
+      // The server may have closed a kept-alive connection just as it was used.
+      if (error.code === 'outcome_unknown' && !fresh) return this.#send(url, request, headers, true);
+      throw error;
+    }
+  }
+
+  async #hop(url: URL, request: HttpRequest, isRenewal = false): Promise<Opened> {
+    const home = this.#homes.findLast(({ origin }) => origin === url.origin);
+    const query = this.#homes
+      .filter(({ origin }) => origin === url.origin)
+      .flatMap(({ search }) => search.slice(1).split('&'));
+    const missing = query.filter(
+      (pair) => pair !== '' && !url.searchParams.has(decodeURIComponent(pair.split('=')[0] as string)),
+    );
+    url.search = [url.search.slice(1), ...new Set(missing)].filter(Boolean).join('&');
+
+    const source = home && this.#tokenSource();
+    const token = await source?.get();
+    const headers = {
+      ...lowerCased(request.headers),
+      ...(home && (await this.#credentials(url, request, token))),
+    };
+    const response = await this.#send(url, request, headers, request.isSend === true);
+    if (response.status === 401 && token !== undefined && !isRenewal) {
+      source?.drop(token);
+      await response.discard();
+      return this.#hop(url, request, true);
+    }
+    if (home) this.session = sessionIn(response) ?? this.session;
+    const hasCredentials =
+      this.#agent.headers ?? this.#agent.oauth2 ?? this.#scope.access?.headers ?? this.#runtime.authorize;
+    return {
+      ...response,
+      from: withoutQuery(url),
+      withheld: !home && hasCredentials !== undefined,
+      sent: Object.keys(headers),
+    };
+  }
+
+  /** Resolves once the headers have come. Redirects are followed by hand, to keep the credentials at home. */
+  async open(request: HttpRequest): Promise<Opened> {
+    let url = new URL(request.url);
+    for (let redirects = 0; ; redirects += 1) {
+      const response = await this.#hop(url, request);
+      const { status } = response;
+      const location = response.header('location');
+      // Any other redirect would turn a POST into a GET.
+      const follows =
+        status === 307 || status === 308 || (status >= 301 && status <= 303 && request.body === undefined);
+      const next = follows && location !== undefined ? URL.parse(location, url.href) : null;
+      if (!next || redirects === MAX_REDIRECTS) return response;
+      await response.discard();
+      url = next;
+    }
+  }
+
+  async read(response: Opened): Promise<HttpAnswer> {
+    const { maxBodyBytes } = this.#runtime.settings;
+    const bytes = await readUpTo(response, maxBodyBytes).catch((error: unknown) =>
+      Promise.reject(this.toCallError(error, response.from)),
+    );
+    if (!bytes) throw tooLarge(maxBodyBytes);
+    return { ...response, bytes };
+  }
+
+  async exchange(request: HttpRequest): Promise<HttpAnswer> {
+    return this.read(await this.open(request));
+  }
+}
+
+export function tooLarge(maxBytes: number): CallError {
+  return new CallError(
+    'response_too_large',
+    'unknown',
+    `The answer is larger than ${maxBytes} bytes (INBOX_MAX_BODY_BYTES)`,
+  );
+}

@@ -1,0 +1,89 @@
+import { LRUCache } from 'lru-cache';
+import type { StoredAgent } from '../redis/stores/agents.js';
+import { perInbox, type Runtime } from '../runtime.js';
+import { fingerprint } from '../support/ids.js';
+import { compact } from '../support/objects.js';
+import { findCard, type FoundCard } from './card.js';
+import { Courier } from './exchange.js';
+import type { Route } from './routes.js';
+
+/** What this process has learnt of how to call one agent, for as long as that agent's settings stay the same. */
+export class Reach {
+  /** Undefined for an agent with an `endpoint` and no card. */
+  found: FoundCard | undefined;
+  /** The route that last worked. */
+  #proven: Route | undefined;
+  #freshUntil = -Infinity;
+  #renewing: Promise<void> | undefined;
+  readonly #logged = new Set<string>();
+  readonly #runtime: Runtime;
+  readonly #agent: StoredAgent;
+
+  constructor(runtime: Runtime, agent: StoredAgent) {
+    this.#runtime = runtime;
+    this.#agent = agent;
+  }
+
+  get routes(): Route[] {
+    const { endpoint } = this.#agent;
+    const listed: Route[] = endpoint
+      ? [{ binding: 'JSONRPC', version: '1.0', ...compact(endpoint) }]
+      : (this.found?.card.routes ?? []);
+    const proven = this.#proven;
+    return proven
+      ? [proven, ...listed.filter(({ url, binding }) => url !== proven.url || binding !== proven.binding)]
+      : listed;
+  }
+
+  isProven(route: Route): boolean {
+    return route === this.#proven;
+  }
+
+  /** Whether it is worth trying the other generation's methods on a route. */
+  mayBeOtherGeneration(route: Route): boolean {
+    return this.#agent.endpoint?.version === undefined && !this.isProven(route);
+  }
+
+  prove(route: Route): void {
+    this.#proven = route;
+    if (route.repair === undefined || this.#logged.has(route.repair)) return;
+    this.#logged.add(route.repair);
+    this.#runtime.log.warn(
+      { agent: this.#agent.name, repair: route.repair },
+      "Repaired what an agent's card says",
+    );
+  }
+
+  /** The agent may have moved, or been replaced by another version. */
+  doubt(): void {
+    this.#freshUntil = -Infinity;
+    this.#proven = undefined;
+  }
+
+  async #renew(courier: Courier, url: string): Promise<void> {
+    const { found } = this;
+    try {
+      this.found = await findCard(courier, url, found);
+    } catch (error) {
+      // With an endpoint, the card only tells of capabilities.
+      if (!this.#agent.endpoint) throw error;
+    }
+    if (fingerprint(found?.card.routes) !== fingerprint(this.found?.card.routes)) this.#proven = undefined;
+    this.#freshUntil = performance.now() + (this.found?.freshMs ?? 60_000);
+  }
+
+  /** Fetches the card if it is not fresh. Calls that come together share one fetch, unless their credentials differ. */
+  async refresh(courier: Courier, hasOwnCredentials: boolean): Promise<void> {
+    const { url } = this.#agent;
+    if (url === undefined || performance.now() < this.#freshUntil) return;
+    if (hasOwnCredentials) return this.#renew(courier, url);
+    await (this.#renewing ??= this.#renew(courier, url).finally(() => (this.#renewing = undefined)));
+  }
+}
+
+const reaches = perInbox(() => new LRUCache<string, Reach>({ max: 1000 }));
+
+export function reachOf(runtime: Runtime, agent: StoredAgent): Reach {
+  const [all, key] = [reaches(runtime), `${agent.name} ${agent.updatedAt}`];
+  return all.get(key) ?? (all.set(key, new Reach(runtime, agent)).get(key) as Reach);
+}

@@ -1,0 +1,53 @@
+import { addressOf, type AgentConfig, type OAuth2Config } from '../../config/agent.js';
+import { Database } from '../connection/database.js';
+import { Documents } from './documents.js';
+
+export interface StoredAgent extends Omit<AgentConfig, 'headers' | 'oauth2'> {
+  name: string;
+  headers?: { names: string[]; encrypted: string };
+  oauth2?: Omit<OAuth2Config, 'clientSecret'> & { encryptedSecret: string };
+  createdAt: number;
+  updatedAt: number;
+}
+
+/** The longest that an agent can make us wait with `Retry-After`. */
+const MAX_HOLD_MS = 900_000;
+
+/** Agents, and what all processes have learnt about each. */
+export class AgentStore extends Documents<StoredAgent> {
+  readonly #db: Database;
+
+  constructor(db: Database) {
+    const keys = db.registry;
+    super(db, keys.agents(), (name, before, after) => {
+      const hasMoved = !before || !after || addressOf(before) !== addressOf(after);
+      return hasMoved
+        ? [
+            ['HDEL', keys.pushProofs(), name],
+            ['ZREM', keys.holds(), name],
+          ]
+        : [];
+    });
+    this.#db = db;
+  }
+
+  /** Keeps polls, streams and queued sends from the agent for a time. */
+  async hold(name: string, ms: number): Promise<void> {
+    const until = this.#db.now() + Math.min(ms, MAX_HOLD_MS);
+    await this.#db.use((redis) => redis.zadd(this.#db.registry.holds(), 'GT', until, name));
+  }
+
+  /** How much longer it is held. */
+  async heldMs(name: string): Promise<number> {
+    const until = await this.#db.use((redis) => redis.zscore(this.#db.registry.holds(), name));
+    return Math.max(0, Number(until) - this.#db.now());
+  }
+
+  async notePushReached(name: string, publicUrl: string): Promise<void> {
+    await this.#db.use((redis) => redis.hset(this.#db.registry.pushProofs(), name, publicUrl));
+  }
+
+  async hasPushReached(name: string, publicUrl: string): Promise<boolean> {
+    return (await this.#db.use((redis) => redis.hget(this.#db.registry.pushProofs(), name))) === publicUrl;
+  }
+}

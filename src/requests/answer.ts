@@ -1,0 +1,242 @@
+// From an agent's answer to a task that the inbox follows.
+import { storeAccess, type Access } from '../agents/credentials.js';
+import type { WebhookCredentials } from '../agents/types.js';
+import { AgentClient } from '../client/client.js';
+import { CallError } from '../client/errors.js';
+import { NoRoomError } from '../intake/intake.js';
+import { isTerminal, type Update } from '../protocol/model.js';
+import { fetchSoon } from '../recovery/sweeps.js';
+import { throughOutage } from '../redis/connection/outage.js';
+import type { StoredAgent } from '../redis/stores/agents.js';
+import type { Runtime } from '../runtime.js';
+import { pollFor } from '../support/async.js';
+import { uniqueId } from '../support/ids.js';
+import { compact } from '../support/objects.js';
+import { messageOf } from '../support/text.js';
+import {
+  newArrival,
+  requestSubject,
+  taskSubject,
+  type Arrival,
+  type StoredRequest,
+} from '../tasks/arrival.js';
+import type { Head } from '../tasks/head.js';
+import type { PushSetup, RequestRecord } from '../tasks/records.js';
+import { followingFor, openBriefly, registerWebhook, webhookFor, whyNoWebhook } from './following.js';
+import { keyOf, note } from './ledger.js';
+
+/** How long the caller waits for the task's record to show the answer. Without workers, it never will. */
+const RECORD_WAIT_MS = 1000;
+const ROOM_WAIT_MS = 1000;
+
+/** A message that the agent has answered. */
+export interface Sent {
+  agent: StoredAgent;
+  client: AgentClient;
+  request: StoredRequest;
+  /** For a reply: its task, as it was before. */
+  head?: Head;
+  access: Access;
+  webhook?: WebhookCredentials;
+  /** Why the agent did not take the push config with the message. */
+  refusal?: string;
+  answer: Update;
+}
+
+/** Makes the function that logs a fault which the request survives. */
+export function warnOf(
+  { log }: Runtime,
+  { agent, messageId }: RequestRecord,
+  what: string,
+): (error: unknown) => undefined {
+  return (error) => {
+    log.warn({ agent, messageId, error: messageOf(error) }, what);
+  };
+}
+
+/** The task that the answer begins: that of a new message, or one that goes on from a reply's under another id. */
+function newTaskIn({ request, answer }: Sent): string | undefined {
+  return answer.kind === 'message' || answer.taskId === request.record.taskId ? undefined : answer.taskId;
+}
+
+export async function requireUsableIds({ store }: Runtime, sent: Sent): Promise<void> {
+  const { answer } = sent;
+  const { record } = sent.request;
+  const fields = answer.kind === 'message' ? (['contextId', 'taskId'] as const) : (['contextId'] as const);
+  for (const field of fields) {
+    const [ours, theirs] = [record[field], answer[field]];
+    if (ours === undefined || theirs === undefined || ours === theirs) continue;
+    throw new CallError(
+      'context_mismatch',
+      'failed',
+      `The agent answered with the ${field} "${theirs}", not "${ours}"`,
+    );
+  }
+  const taskId = newTaskIn(sent);
+  if (taskId === undefined) return;
+
+  // An agent that counts its ids starts again when it restarts.
+  const subject = taskSubject(record.agent, taskId);
+  const isOurs = async (): Promise<boolean> => {
+    const { head, erased } = await store.subjects.read(subject);
+    const { contextId = answer.contextId } = head?.task ? head.about : {};
+    if (
+      erased ||
+      (head?.task?.messageId ?? record.messageId) !== record.messageId ||
+      contextId !== (answer.contextId ?? contextId)
+    )
+      return false;
+    // The other request's answer may still be in the queue.
+    return store.requests.claimTask(subject, keyOf(record));
+  };
+  // If Redis cannot say, storing the answer matters more.
+  if (!(await isOurs().catch(() => true)))
+    throw new CallError(
+      'task_id_reused',
+      'failed',
+      `The agent answered with the id of an earlier task, "${taskId}"`,
+    );
+}
+
+/** If Redis has no room for the whole answer, the task's id is stored, and the rest is fetched when there is. */
+async function submitAnswer(runtime: Runtime, arrival: Arrival): Promise<void> {
+  const { kind, taskId, contextId } = arrival.update;
+  try {
+    await runtime.intake.submit(arrival, { waitMs: ROOM_WAIT_MS });
+  } catch (error) {
+    if (!(error instanceof NoRoomError) || kind === 'message' || taskId === undefined) throw error;
+    await runtime.intake.submit({
+      ...arrival,
+      update: { kind: 'status', taskId, contextId, state: 'unknown', status: {} },
+    });
+    await fetchSoon(runtime, taskSubject(arrival.agent, taskId));
+  }
+}
+
+function firstPushSetup({ agent, client, webhook, refusal }: Sent): PushSetup {
+  if (webhook && refusal === undefined) return { mode: 'inline' };
+  return { mode: 'polling', reason: refusal ?? whyNoWebhook(agent, client) ?? 'The task continues another' };
+}
+
+/** Queues what the answer means, and resolves to the last arrival. Each step is safe to repeat. */
+async function submitAll(runtime: Runtime, sent: Sent, arrivalId: string): Promise<Arrival> {
+  const { store, intake } = runtime;
+  const { agent, client, request, head, access, webhook, answer } = sent;
+  const { messageId, taskId: repliedTo } = request.record;
+  const { contextId, taskId = repliedTo } = answer;
+  const newTask = newTaskIn(sent);
+  const following =
+    newTask === undefined ? undefined : await followingFor(runtime, agent, client, firstPushSetup(sent));
+  const response = {
+    ...newArrival(agent.name, 'response', { ...answer, taskId } as Update),
+    id: arrivalId,
+    awaited: true,
+  };
+
+  if (repliedTo === undefined) {
+    await storeAccess(runtime, requestSubject(agent.name, messageId), { session: client.session });
+    if (webhook && taskId !== undefined) await store.webhooks.bind(webhook.id, taskId, contextId);
+    await submitAnswer(runtime, { ...response, messageId, following });
+  } else if (newTask === undefined || !following) {
+    await storeAccess(runtime, taskSubject(agent.name, repliedTo), { session: client.session });
+    await submitAnswer(runtime, { ...response, replyId: messageId, sinceSeq: request.afterSeq });
+  } else {
+    const { data, labels } = head?.about ?? {};
+    const { deadlineMs, inputDeadlineMs, turns = 0 } = head?.task ?? {};
+    const terms = {
+      data,
+      deadlineMs,
+      inputDeadlineMs,
+      ...compact(request.terms),
+      labels: { ...labels, ...request.terms.labels },
+    };
+    const continues = { taskId: repliedTo, turns: turns + 1 };
+    await storeAccess(runtime, taskSubject(agent.name, newTask), access);
+    await intake.submit(
+      newArrival(agent.name, 'inbox', {
+        kind: 'watch',
+        taskId,
+        contextId: contextId ?? request.record.contextId,
+        terms,
+        continues,
+        ...following,
+      }),
+    );
+    await submitAnswer(runtime, response);
+    await intake.submit(
+      newArrival(agent.name, 'inbox', { kind: 'continued', taskId: repliedTo, continuedAs: newTask }),
+    );
+  }
+  return response;
+}
+
+/** Makes sure that an open task has a webhook. Some agents drop the one that went with the message without a word. */
+async function securePushes(runtime: Runtime, sent: Sent, taskId: string): Promise<PushSetup | undefined> {
+  const { agent, access, refusal, answer } = sent;
+  if (('state' in answer && isTerminal(answer.state)) || whyNoWebhook(agent, sent.client)) return undefined;
+
+  const client = await openBriefly(runtime, agent, taskId, access);
+  if (!sent.webhook)
+    return registerWebhook(
+      client,
+      agent,
+      taskId,
+      await webhookFor(runtime, agent, taskId),
+      'The task continues another',
+    );
+  if (refusal === undefined && (await client.hasPushConfig(taskId, sent.webhook.pushNotificationConfig)))
+    return undefined;
+  return registerWebhook(
+    client,
+    agent,
+    taskId,
+    sent.webhook,
+    refusal ?? 'The agent ignored the push config that went with the message',
+  );
+}
+
+async function finish(runtime: Runtime, sent: Sent, response: Arrival, wasPushedTo: boolean): Promise<void> {
+  const { agent, client, request } = sent;
+  const taskId = newTaskIn(sent);
+  const push = taskId !== undefined && !wasPushedTo && (await securePushes(runtime, sent, taskId));
+  let last = response;
+  if (push) {
+    const following = await followingFor(runtime, agent, client, push);
+    last = {
+      ...newArrival(agent.name, 'inbox', { kind: 'watch', taskId, terms: {}, ...following }),
+      awaited: true,
+    };
+    await runtime.intake.submit(last);
+  }
+  const isApplied = await pollFor(
+    async () => (await runtime.store.subjects.hasApplied(last)) || undefined,
+    RECORD_WAIT_MS,
+  );
+  if (isApplied && taskId !== undefined) await note(runtime, request.record, { kind: 'recorded' });
+}
+
+/** Stores the answer, and resolves to the request. Only this process knows the task's id, so it waits for Redis. */
+export async function recordAnswer(runtime: Runtime, sent: Sent): Promise<RequestRecord> {
+  const { answer, webhook } = sent;
+  const { record } = sent.request;
+  const { contextId, taskId = record.taskId } = answer;
+  const fields = { taskId, contextId, message: answer.kind === 'message' ? answer.message : undefined };
+  const isContinuation = record.taskId !== undefined && taskId !== record.taskId;
+
+  const arrivalId = uniqueId();
+  let wasPushedTo: boolean | undefined;
+  const [response, stored] = await throughOutage(async () => {
+    wasPushedTo ??=
+      webhook !== undefined && (await runtime.store.webhooks.get(webhook.id))?.taskId !== undefined;
+    return [
+      await submitAll(runtime, sent, arrivalId),
+      await note(runtime, record, { kind: 'answered', answer: fields, isContinuation }),
+    ] as const;
+  }, AbortSignal.timeout(runtime.settings.agentTimeoutMs));
+
+  // The task is safe by now: if the rest fails, polling covers for it.
+  await finish(runtime, sent, response, wasPushedTo === true).catch(
+    warnOf(runtime, record, "Could not make sure of a task's pushes"),
+  );
+  return stored?.record ?? { ...record, status: 'answered', ...fields };
+}

@@ -1,0 +1,111 @@
+// How a task is to be followed: by a webhook, a stream or polls. `tasks/following-rules.ts` takes it from there.
+import type { Access } from '../agents/credentials.js';
+import type { WebhookCredentials } from '../agents/types.js';
+import { issueWebhook, publicUrlOf, rotateWebhook } from '../agents/webhooks.js';
+import { AgentClient } from '../client/client.js';
+import {
+  CallError,
+  INVALID_PARAMS,
+  INVALID_REQUEST,
+  PUSH_NOT_SUPPORTED,
+  UNSUPPORTED_OPERATION,
+} from '../client/errors.js';
+import { withoutAuthentication } from '../client/quirks.js';
+import type { StoredAgent } from '../redis/stores/agents.js';
+import type { Runtime } from '../runtime.js';
+import { messageOf } from '../support/text.js';
+import { taskSubject, type Following } from '../tasks/arrival.js';
+import type { PushSetup } from '../tasks/records.js';
+
+const REGISTER_TIMEOUT_MS = 5000;
+
+/** Why the agent is offered no webhook. Undefined if it is offered one, as it is when there is no card to say. */
+export function whyNoWebhook({ updates = 'auto' }: StoredAgent, { card }: AgentClient): string | undefined {
+  if (updates === 'poll') return 'The agent is set to updates: poll';
+  if (updates === 'stream')
+    return `The agent is set to updates: stream${card?.streaming === false ? ', but its card declares no streaming' : ''}`;
+  if (updates === 'auto' && card?.push === false)
+    return "The agent's card does not declare the pushNotifications capability";
+  return undefined;
+}
+
+/** Never relies on pushes that have not been shown to arrive, unless the agent's settings say so. */
+export async function followingFor(
+  runtime: Runtime,
+  agent: StoredAgent,
+  { card }: AgentClient,
+  push: PushSetup,
+): Promise<Following> {
+  const { updates = 'auto' } = agent;
+  if (updates === 'stream') return { push, stream: card?.streaming !== false };
+  if (updates !== 'auto') return { push };
+  const unproven =
+    push.mode !== 'polling' &&
+    !(await runtime.store.agents.hasPushReached(agent.name, await publicUrlOf(runtime)));
+  return { push, unproven, stream: card?.streaming === true && (unproven || push.mode === 'polling') };
+}
+
+/** Whether the agent may have turned a message down for its push config, and so has begun no task. */
+export function refusesPushConfig(error: unknown): error is CallError {
+  if (!(error instanceof CallError) || error.outcome !== 'failed' || error.mayPass) return false;
+  const { rpcCode, status = 0, message } = error;
+  if (rpcCode === PUSH_NOT_SUPPORTED || (rpcCode === undefined && (status === 400 || status === 422)))
+    return true;
+  const isAboutRequest =
+    rpcCode === undefined
+      ? status >= 400
+      : [INVALID_PARAMS, INVALID_REQUEST, UNSUPPORTED_OPERATION].includes(rpcCode);
+  return isAboutRequest && /push.?(notification|config|url)|webhook/i.test(message);
+}
+
+/** Registers a webhook in a call of its own. If the agent will not have it, the task is followed without. */
+export async function registerWebhook(
+  client: AgentClient,
+  agent: StoredAgent,
+  taskId: string,
+  webhook: WebhookCredentials,
+  reason: string,
+): Promise<PushSetup> {
+  const config = webhook.pushNotificationConfig;
+  try {
+    await client.setPushConfig(taskId, config).catch((error: CallError) => {
+      // An agent with `jwt` needs the scheme, to know that it must sign.
+      const plainer =
+        error.outcome === 'failed' &&
+        !agent.jwt &&
+        withoutAuthentication(config, `${reason} ${error.message}`);
+      return plainer ? client.setPushConfig(taskId, plainer) : Promise.reject(error);
+    });
+    return { mode: 'registered', reason };
+  } catch (error) {
+    return { mode: 'polling', reason: `${reason}. The webhook could not be registered. ${messageOf(error)}` };
+  }
+}
+
+/** A client for the calls that follow an answer. They must not keep the caller long. */
+export function openBriefly(
+  runtime: Runtime,
+  agent: StoredAgent,
+  taskId: string,
+  access: Access,
+): Promise<AgentClient> {
+  const signal = AbortSignal.timeout(Math.min(REGISTER_TIMEOUT_MS, runtime.settings.agentTimeoutMs));
+  return AgentClient.open(runtime, agent, { signal, taskId, access });
+}
+
+/** The task's own webhook. One that exists keeps its id, since an agent would push twice to two. */
+export async function webhookFor(
+  runtime: Runtime,
+  agent: StoredAgent,
+  taskId: string,
+): Promise<WebhookCredentials> {
+  const { webhooks } = runtime.store;
+  for (;;) {
+    const holder = await webhooks.holderOf(taskSubject(agent.name, taskId));
+    // The old token must outlive a registration that fails.
+    if (holder) return rotateWebhook(runtime, holder, { overlapMs: 365 * 86_400_000 });
+    const webhook = await issueWebhook(runtime, agent);
+    if ((await webhooks.bind(webhook.id, taskId, undefined))?.taskId === taskId) return webhook;
+    await webhooks.delete(webhook.id);
+  }
+}

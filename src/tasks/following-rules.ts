@@ -1,0 +1,78 @@
+// Which source a task is followed by. It has one source of chunks at a time, so that none is doubled.
+import { isWaiting, type Part, type Update } from '../protocol/model.js';
+import type { Following, Notice } from './arrival.js';
+import { Draft, stale, type Judgement } from './draft.js';
+import type { TaskHead } from './head.js';
+import type { PushSetup } from './records.js';
+
+const UNPROVEN = 'No push of this agent has reached PUBLIC_URL yet';
+
+/** A place in an artifact that does not depend on how the agent splits its text into parts. */
+export function lengthOf(parts: Part[]): number {
+  return parts.reduce((length, { text }) => length + (text?.length ?? 1), 0);
+}
+
+export function follow({ task }: Draft, { push, unproven, stream }: Following): void {
+  task.unproven = unproven;
+  if (task.push?.mode === 'streaming') return;
+  task.push = push;
+  task.stream = stream ? 'wanted' : undefined;
+}
+
+/** Whether the task has a webhook, but nothing shows that its pushes arrive. */
+export function awaitsFirstPush(task: TaskHead): boolean {
+  return (
+    task.unproven === true &&
+    !task.pushed &&
+    (task.push?.mode === 'inline' || task.push?.mode === 'registered')
+  );
+}
+
+/** How the task is followed and why, as its record says it. */
+export function describeFollowing(task: TaskHead): PushSetup | undefined {
+  const { push } = task;
+  if (!push || !awaitsFirstPush(task)) return push;
+  return {
+    ...push,
+    reason: [push.reason, `${UNPROVEN}, so the task is polled too`].filter(Boolean).join('. '),
+  };
+}
+
+/** No stream is held for a task that waits for input, or that pushes have reached first. */
+export function wantsStream(task: TaskHead): boolean {
+  const isAgentsTurn =
+    !isWaiting(task.state) || (task.replyId !== undefined && task.acceptedReplyId === task.replyId);
+  return (
+    task.stream !== undefined &&
+    task.endedAt === undefined &&
+    isAgentsTurn &&
+    (task.streamed === true || !task.pushed)
+  );
+}
+
+/** Notes which source has spoken. Returns a judgement if this update is not that source's to make. */
+export function judgeSource({ task, arrival }: Draft, update: Update): Judgement | undefined {
+  if (arrival.source === 'push') {
+    task.pushed = true;
+    if (!task.streamed || update.kind !== 'artifact') return undefined;
+    if (task.stream !== 'open') task.polling.urgent = true;
+    return stale("a stream has supplied this task's chunks");
+  }
+  if (arrival.source !== 'stream') return undefined;
+  if (task.pushed && !task.streamed) return stale("pushes supply this task's chunks");
+  if (task.stream === undefined) return undefined;
+  if (task.push?.mode !== 'streaming')
+    task.push = { mode: 'streaming', reason: awaitsFirstPush(task) ? UNPROVEN : task.push?.reason };
+  task.stream = 'open';
+  task.streamed = true;
+  return undefined;
+}
+
+export function noteStreamDown({ task }: Draft, { reason, lasting }: Notice & { kind: 'stream-down' }): void {
+  if (task.stream === undefined || task.endedAt !== undefined) return;
+  task.stream = lasting ? undefined : 'wanted';
+  task.polling.urgent = true;
+  const { mode = 'polling' } = task.push ?? {};
+  if (lasting && (mode === 'streaming' || mode === 'polling'))
+    task.push = { mode: 'polling', reason: `Its stream could not be held. ${reason}` };
+}

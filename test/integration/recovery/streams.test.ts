@@ -1,0 +1,199 @@
+import { once } from 'node:events';
+import { describe, expect, test } from '@jest/globals';
+import { resultOf } from '../../../src/index.js';
+import { SDKS, startAgent } from '../../support/agents.js';
+import { freePort } from '../../support/http.js';
+import { withAgent } from '../../support/inbox.js';
+import { terminalOf } from '../../support/pushes.js';
+import { chunk03, httpAnswer, openStream, rpcError, standIn, task03 } from '../../support/stand-in.js';
+import { eventually, until } from '../../support/until.js';
+import { dripping, joiner, WORDS } from '../../support/words.js';
+
+const unreachable = async () => ({ publicUrl: `http://127.0.0.1:${await freePort()}` });
+const metric = async (inbox, name) =>
+  Number(new RegExp(`^a2a_inbox_${name}\\S* (\\d+)`, 'm').exec(await inbox.metrics())?.[1]);
+
+describe.each(SDKS.flatMap((version) => ['JSONRPC', 'HTTP+JSON'].map((binding) => [version, binding])))(
+  'SDK %s over %s',
+  (version, binding) => {
+    test('a stream supplies the chunks, each once', async () => {
+      const { scripts, goOn } = dripping();
+      const { inbox, eventsOf } = await withAgent(
+        await startAgent(version, { binding, push: false, streaming: true, scripts }),
+      );
+      const { handlers, held } = joiner();
+      await inbox.subscribe('page', handlers);
+      const sent = await inbox.send('live', 'drip');
+      await until(async () => (await inbox.tasks.get(sent)).push.mode === 'streaming');
+      goOn();
+      expect(await inbox.waitFor(sent)).toMatchObject({ confirmed: true });
+      await eventually(() => expect(held.at(-1)).toBe(WORDS));
+      expect(held.filter((text) => !WORDS.startsWith(text))).toEqual([]);
+      expect(
+        (await eventsOf(sent)).filter(({ source, append }) => source === 'stream' && append).length,
+      ).toBeGreaterThan(0);
+      await eventually(async () => expect(await metric(inbox, 'open_streams')).toBe(0));
+    });
+  },
+);
+
+test.each(SDKS)(
+  'with a stream and pushes together, a handler holds only prefixes (SDK %s)',
+  async (version) => {
+    // The push comes first for the first task. For the second, the agent's pushes are held back until it streams.
+    for (const streamsFirst of [false, true]) {
+      const { scripts, goOn } = dripping({ isSilentAtFirst: streamsFirst });
+      let gate = Promise.resolve();
+      let openGate;
+      if (streamsFirst) gate = new Promise((resolve) => (openGate = resolve));
+      const agent = await startAgent(version, { streaming: true, scripts });
+      const { inbox } = await withAgent(agent, {}, { verify: () => gate.then(() => true) });
+      const { handlers, held } = joiner();
+      await inbox.subscribe('page', handlers);
+      const sent = await inbox.send('live', 'drip');
+      if (streamsFirst) await until(async () => (await inbox.tasks.get(sent)).push.mode === 'streaming');
+      openGate?.();
+      goOn();
+      expect(resultOf(await inbox.waitFor(sent)).text).toBe(WORDS);
+      await eventually(() => expect(held.at(-1)).toBe(WORDS));
+      expect(held.filter((text) => !WORDS.startsWith(text))).toEqual([]);
+    }
+  },
+);
+
+describe('updates: auto', () => {
+  test('streams while pushes cannot arrive, through a question, and says why', async () => {
+    const agent = await startAgent('1.x', { streaming: true });
+    const { inbox } = await withAgent(agent, {}, await unreachable());
+    const sent = await inbox.send('live', 'held');
+    await eventually(async () =>
+      expect((await inbox.tasks.get(sent)).push).toEqual({
+        mode: 'streaming',
+        reason: expect.stringContaining('PUBLIC_URL'),
+      }),
+    );
+    agent.release();
+    expect(resultOf(await inbox.waitFor(sent)).text).toBe('100!');
+
+    let task = await inbox.waitFor(await inbox.send('live', 'ask'));
+    await eventually(async () => expect(await metric(inbox, 'open_streams')).toBe(0));
+    for (const city of ['Paris', 'Rome']) task = await inbox.waitFor(await inbox.reply(task, city));
+    expect(resultOf(task).text).toBe('Paris and Rome');
+  });
+
+  test('polls promptly where there is no stream either', async () => {
+    const agent = await startAgent('1.x');
+    const { inbox } = await withAgent(agent, { pollAfterMs: 3_600_000 }, await unreachable());
+    const sent = await inbox.send('live', 'held');
+    expect((await inbox.tasks.get(sent)).push.reason).toContain('polled too');
+    agent.release();
+    expect((await inbox.waitFor(sent)).state).toBe('completed');
+  });
+
+  test('opens no stream once a push of the agent has arrived', async () => {
+    const agent = await startAgent('1.x', { streaming: true });
+    const { inbox } = await withAgent(agent);
+    await inbox.waitFor(await inbox.send('live', 'chunks'));
+    await until(async () => (await inbox.agents.get('live')).stats.lastPushAt);
+    const sent = await inbox.send('live', 'held');
+    agent.release();
+    expect((await inbox.waitFor(sent)).push).toEqual({ mode: 'inline' });
+    expect(
+      agent.calls.filter(({ body }) => body?.method === 'SubscribeToTask' && body.params.id === sent.taskId),
+    ).toEqual([]);
+  });
+});
+
+describe('a bad stream', () => {
+  const opened = (then) => async (_params, request, response) => {
+    const emit = openStream(request, response);
+    emit(task03('t', 'working', { texts: ['one '] }));
+    await then(response, emit);
+  };
+  const stall = (response) => once(response, 'close');
+
+  test.each([
+    ['is cut', opened((response) => void response.write('data: {"jsonrpc', () => response.destroy()))],
+    ['ends early', opened(() => undefined)],
+    ['stalls', opened(stall)],
+    [
+      'sends garbage',
+      opened(
+        (response, emit) => (
+          response.write('data: <html>\n\n'),
+          emit(chunk03('t', 'three')),
+          stall(response)
+        ),
+      ),
+    ],
+    [
+      'sends too much',
+      opened(
+        (response, emit) => (
+          emit(chunk03('t', 'x'.repeat(200_000))),
+          emit(chunk03('t', 'three')),
+          stall(response)
+        ),
+      ),
+    ],
+    ['is refused', () => rpcError(-32_004, 'Streaming is not supported')],
+    ['meets a 502', () => httpAnswer(502)],
+  ])('that %s still lets the task end right, with no hot loop', async (_name, subscribe) => {
+    const isOver = () => agent.callsOf('subscribe').length > 0;
+    const agent = await standIn({
+      streaming: true,
+      subscribe,
+      send: () => task03('t', 'working'),
+      get: () =>
+        isOver() ? task03('t', 'completed', { texts: ['one ', 'two ', 'three'] }) : task03('t', 'working'),
+    });
+    const { inbox, eventsOf } = await withAgent(agent, { pollAfterMs: 1000 }, { maxBodyBytes: 100_000 });
+    const { handlers, held } = joiner();
+    await inbox.subscribe('page', handlers);
+    const sent = await inbox.send('live', 'Hello');
+    expect(resultOf(await inbox.waitFor(sent)).text).toBe('one two three');
+    await eventually(() => expect(held.at(-1)).toBe('one two three'));
+    expect(held.filter((text) => !'one two three'.startsWith(text))).toEqual([]);
+    expect(terminalOf(await eventsOf(sent))).toHaveLength(1);
+    expect(agent.callsOf('subscribe').length).toBeLessThanOrEqual(5);
+  });
+
+  test('that is refused for good leaves the reason on the task', async () => {
+    const working = () => task03('t', 'working');
+    const { inbox } = await withAgent(await standIn({ streaming: true, send: working, get: working }));
+    const sent = await inbox.send('live', 'Hello');
+    await eventually(async () =>
+      expect((await inbox.tasks.get(sent)).push).toEqual({
+        mode: 'polling',
+        reason: expect.stringContaining('Method not found'),
+      }),
+    );
+    expect(await metric(inbox, 'stream_breaks_total')).toBe(1);
+  });
+});
+
+test('tasks beyond the cap on streams are polled', async () => {
+  let state = 'working';
+  const agent = await standIn({
+    streaming: true,
+    send: ({ message }) => task03(message.messageId, 'working'),
+    get: ({ id }) => task03(id, state),
+    subscribe: ({ id }, request, response) => (
+      openStream(request, response)(task03(id, 'working')),
+      once(response, 'close')
+    ),
+  });
+  const { inbox } = await withAgent(agent, {}, { env: { INBOX_MAX_STREAMS: '2' } });
+  const sent = await Promise.all([1, 2, 3, 4].map(() => inbox.send('live', 'Hello')));
+  const idsIn = (name) => new Set(agent.callsOf(name).map(({ params }) => params.id));
+  await until(
+    () =>
+      idsIn('subscribe').size >= 2 &&
+      sent.every(({ taskId }) => idsIn('subscribe').has(taskId) || idsIn('get').has(taskId)),
+  );
+  expect(idsIn('subscribe').size).toBe(2);
+  const polled = sent.filter(({ taskId }) => !idsIn('subscribe').has(taskId));
+  state = 'completed';
+  for (const each of polled)
+    expect(await inbox.waitFor(each)).toMatchObject({ state, push: { mode: 'polling' } });
+});
