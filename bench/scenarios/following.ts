@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { resultOf } from '../../src/index.js';
 import { startAgent } from '../../test/support/agents.js';
-import { cleanUp } from '../../test/support/cleanup.js';
+import { cleanUp, defer } from '../../test/support/cleanup.js';
 import { freePort } from '../../test/support/http.js';
 import { chunk03, openStream, standIn, task03 } from '../../test/support/stand-in.js';
 import { inLanes, until } from '../../test/support/until.js';
@@ -23,18 +23,22 @@ export async function notice() {
       turn.status('completed', 'Done')
     ),
   };
+  // The SDK prints a stack for each push that fails.
+  const { error } = console;
+  console.error = () => undefined;
+  defer(() => (console.error = error));
   let onEnd;
   await inbox.subscribe('clock', { 'task.completed': () => onEnd() });
   const rows = {};
   for (const [name, streaming] of Object.entries({ stream: true, polls: false })) {
     await inbox.agents.set(name, { url: (await startAgent('1.x', { streaming, scripts })).url });
     const times = [];
-    for (let round = 0; round < 20; round += 1) {
+    for (let round = 0; round <= 20; round += 1) {
       const start = performance.now();
       await Promise.all([new Promise((resolve) => (onEnd = resolve)), inbox.send(name, 'brief')]);
       times.push(performance.now() - start);
     }
-    rows[name] = { 'median ms': median(times), 'longest ms': Math.max(...times) };
+    rows[name] = { 'first ms': times.shift(), 'median ms': median(times), 'longest ms': Math.max(...times) };
   }
   show(`From send to handler, for a task of ${TASK_MS} ms`, rows);
   await cleanUp();

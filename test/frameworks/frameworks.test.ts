@@ -25,29 +25,29 @@ function readmeProject() {
 }
 
 test.each([
-  ['adk', '', ['Which city?']],
-  ['mastra', '/api/.well-known/travel/agent-card.json', ['Which city?']],
-  ['strands', '', []],
-])("%s: the README's example prints the answer, though no push can arrive", async (name, path, questions) => {
-  const port = await freePort();
-  const server = launch(NODE, [`${ROOT}test/frameworks/servers/${name}.js`, port], { env: NO_TELEMETRY });
-  const options = await freshOptions();
-  const env = { ...envFor(options), PUBLIC_URL: `http://127.0.0.1:${await freePort()}` };
-  await Promise.all([spawnService({ env }), server.prints(/Listening/)]);
+  ['adk', '', ['Which city?'], 'followed by a stream'],
+  ['mastra', '/api/.well-known/travel/agent-card.json', ['Which city?'], 'PUBLIC_URL is private'],
+  ['strands', '', [], 'followed by a stream'],
+])(
+  "%s: the README's example prints the answer, though no push can arrive",
+  async (name, path, questions, finding) => {
+    const port = await freePort();
+    const server = launch(NODE, [`${ROOT}test/frameworks/servers/${name}.js`, port], { env: NO_TELEMETRY });
+    const options = await freshOptions();
+    const env = { ...envFor(options), PUBLIC_URL: `http://127.0.0.1:${await freePort()}` };
+    await Promise.all([spawnService({ env }), server.prints(/Listening/)]);
 
-  const app = launch(process.execPath, ['app.mjs', `http://127.0.0.1:${port}${path}`], {
-    env,
-    cwd: readmeProject(),
-  });
-  expect((await app.prints(/Done: (.*)\n/))[1]).toBe('Flight 224 to Paris');
+    const app = launch(process.execPath, ['app.mjs', `http://127.0.0.1:${port}${path}`], {
+      env,
+      cwd: readmeProject(),
+    });
+    expect((await app.prints(/Done: (.*)\n/))[1]).toBe('Flight 224 to Paris');
 
-  const inbox = await connect(options);
-  const [task] = (await inbox.tasks.list()).items;
-  const { items } = await inbox.tasks.events(task);
-  expect(task.confirmed).toBe(true);
-  expect(items.filter(({ type }) => type === 'task.input-required').map(questionOf)).toEqual(questions);
-  expect(await cli(['check', 'travel'], { env })).toMatchObject({
-    code: 0,
-    stdout: expect.stringMatching(/stream|poll/),
-  });
-});
+    const inbox = await connect(options);
+    const [task] = (await inbox.tasks.list()).items;
+    const { items } = await inbox.tasks.events(task);
+    expect(task.confirmed).toBe(true);
+    expect(items.filter(({ type }) => type === 'task.input-required').map(questionOf)).toEqual(questions);
+    expect((await cli(['check', 'travel'], { env })).stdout).toContain(finding);
+  },
+);

@@ -1,9 +1,12 @@
+import { writeFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
 import { isSend, refusePushConfig, startAgent } from '../support/agents.js';
+import { tempFolder } from '../support/cleanup.js';
 import { freePort, record } from '../support/http.js';
 import { envFor, post, startInbox, withAgent } from '../support/inbox.js';
-import { CLI, cli, launch } from '../support/processes.js';
+import { CLI, cli, launch, spawnService } from '../support/processes.js';
 import { status } from '../support/pushes.js';
+import { httpAnswer, quickStandIn } from '../support/stand-in.js';
 import { until } from '../support/until.js';
 
 const commandsFor =
@@ -121,6 +124,63 @@ test('the demo needs nothing but an empty folder', async () => {
   );
 });
 
+describe('send --queue --file', () => {
+  const fileWith = (content) => {
+    const file = `${tempFolder()}/messages.txt`;
+    writeFileSync(file, content);
+    return file;
+  };
+
+  test('sends each line once, however the file is saved and however often it runs', async () => {
+    const agent = await quickStandIn();
+    const a2a = commandsFor(await withAgent(agent));
+    const text = 'Café\n\n{"text": "Two", "data": 2}\n';
+    for (const content of [text, Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`, 'utf16le')]) {
+      const outcome = await a2a('send', 'live', '--queue', '--file', fileWith(content), '--wait');
+      expect(outcome).toMatchObject({ code: 0, stderr: having('2 of 2 completed') });
+    }
+    expect(
+      agent
+        .callsOf('send')
+        .map(({ params }) => params.message.parts[0].text)
+        .sort(),
+    ).toEqual(['Café', 'Two']);
+  });
+
+  test('names a bad line, and queues nothing', async () => {
+    const service = await withAgent(await quickStandIn());
+    const outcome = await commandsFor(service)(
+      'send',
+      'live',
+      '--queue',
+      '--file',
+      fileWith('One\n{"txt": "Two"}'),
+    );
+    expect(outcome).toMatchObject({ code: 1, stderr: having('line 2') });
+    expect((await service.inbox.requests.list('live')).items).toEqual([]);
+  });
+});
+
+test('INBOX_HOOKS_FILE gives authorize and verify to every role and command', async () => {
+  const file = `${tempFolder()}/handlers.ts`;
+  writeFileSync(
+    file,
+    "export const authorize = () => ({ 'x-signed': 'yes' });\nexport const verify = () => false;",
+  );
+  const agent = await quickStandIn({ before: ({ headers }) => !headers['x-signed'] && httpAnswer(403) });
+  const { options, inbox, webhook } = await withAgent(agent, {}, { roles: ['api'] });
+  const env = { ...envFor(options), INBOX_HOOKS_FILE: file };
+  const { url } = await spawnService({ env });
+  expect(await cli(['send', 'live', 'Hello', '--wait'], { env })).toMatchObject({
+    code: 0,
+    stdout: 'done\n',
+  });
+  expect((await inbox.tasks.list()).items).toMatchObject([{ confirmed: true }]);
+  expect(
+    (await post({ ...webhook, url: `${url}/webhooks/${webhook.id}` }, status('t', 'working'))).status,
+  ).toBe(401);
+});
+
 describe('check', () => {
   test('a healthy agent passes, and one given by URL leaves nothing behind', async () => {
     const service = await startInbox();
@@ -143,7 +203,6 @@ describe('check', () => {
   });
 
   test.each([
-    ['no push capability', { push: false }],
     ['refused the webhook URL', { intercept: refusePushConfig }],
     [
       'credentials are missing',
@@ -155,11 +214,45 @@ describe('check', () => {
     expect(await a2a('check', 'live', 'chunks')).toMatchObject({ code: 1, stdout: having(words) });
   });
 
+  test.each([
+    ['a stream', true],
+    ['polls', false],
+  ])('an agent with no push passes, followed by %s', async (how, streaming) => {
+    const agent = await startAgent('1.x', { push: false, streaming });
+    const service = await withAgent(agent);
+    const checking = commandsFor(service)('check', 'live', 'held');
+    await until(
+      async () =>
+        (await service.inbox.tasks.list()).items[0].push.mode === (streaming ? 'streaming' : 'polling'),
+    );
+    agent.release();
+    expect(await checking).toMatchObject({ code: 0, stdout: having(`followed by ${how}`) });
+  });
+
+  test('it shows a repair, and names a token endpoint that refuses', async () => {
+    const service = await withAgent(await quickStandIn({ card: () => ({ url: 'http://0.0.0.0:9/rpc' }) }));
+    const a2a = commandsFor(service);
+    expect(await a2a('check', 'live')).toMatchObject({ code: 0, stdout: having('Repaired: The card names') });
+    const { url } = await record((_request, response) => response.writeHead(401));
+    await a2a(
+      'agents',
+      'update',
+      'live',
+      '--token-url',
+      url,
+      '--client-id',
+      'inbox',
+      '--client-secret',
+      'wrong',
+    );
+    expect(await a2a('check', 'live')).toMatchObject({ code: 1, stdout: having('The token endpoint') });
+  });
+
   test('it explains a PUBLIC_URL that the agent cannot reach', async () => {
     const a2a = commandsFor(
       await withAgent(await startAgent(), {}, { publicUrl: `http://127.0.0.1:${await freePort()}` }),
     );
-    expect(await a2a('check', 'live')).toMatchObject({ code: 1, stdout: having('seems unreachable') });
+    expect(await a2a('check', 'live')).toMatchObject({ code: 1, stdout: having('PUBLIC_URL is private') });
   });
 
   test('it explains an end that was never pushed', async () => {

@@ -1,5 +1,5 @@
 import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import request from 'supertest';
 import { tempFolder } from '../support/cleanup.js';
@@ -22,7 +22,10 @@ function copyOfSource() {
   for (const name of readdirSync(ROOT).filter(
     (each) => !/^(node_modules|dist|\.git|\.env|\.a2a-inbox)$/.test(each),
   )) {
-    cpSync(join(ROOT, name), join(copy, name), { recursive: true });
+    cpSync(join(ROOT, name), join(copy, name), {
+      recursive: true,
+      filter: (path) => basename(path) !== 'node_modules',
+    });
   }
   return copy;
 }

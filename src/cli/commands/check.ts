@@ -13,7 +13,7 @@ import { pollFor } from '../../support/async.js';
 import { InboxError } from '../../support/errors.js';
 import { randomId } from '../../support/ids.js';
 import { printable, truncate } from '../../support/text.js';
-import type { NotificationRecord, RequestRecord, TaskRecord } from '../../tasks/records.js';
+import type { NotificationRecord, TaskRecord, TaskRef } from '../../tasks/records.js';
 import { ADVICE_BY_CODE, diagnose, endWasPushed, type Finding } from '../diagnosis.js';
 import { print, printJson } from '../output.js';
 import { EXIT, isPlayed, pair, wholeNumber, withInbox, withJsonFlag } from '../session.js';
@@ -34,7 +34,7 @@ const PUSH_GRACE_MS = 3000;
 const quote = (text: string): string => `"${truncate(text, 120)}"`;
 
 /** Waits for the turn's end, asking the agent now and then. Resolves to the task as it is when time runs out. */
-async function endOfTurn(inbox: Inbox, request: RequestRecord, deadline: number): Promise<TaskRecord> {
+async function endOfTurn(inbox: Inbox, request: TaskRef, deadline: number): Promise<TaskRecord> {
   for (;;) {
     try {
       return await inbox.waitFor(request, { timeoutMs: ASK_AFTER_MS });
@@ -76,12 +76,15 @@ async function* converse(
   const deadline = Date.now() + flags.timeoutMs;
   let task = await endOfTurn(inbox, sent, deadline);
   for (let asked = 0; task.openQuestion !== undefined && asked < MAX_QUESTIONS; asked += 1) {
-    const reply = await inbox.reply(task, flags.reply);
-    yield {
-      ok: true,
-      text: `It asked ${quote(questionOf(task))} and took the reply ${quote(flags.reply)}.`,
-    };
-    task = await endOfTurn(inbox, reply, deadline);
+    // The application's own handlers see the question too, and may be quicker.
+    const reply = await inbox
+      .reply(task, flags.reply)
+      .catch((error: InboxError) =>
+        /^(question_|task_ended)/.test(error.code) ? undefined : Promise.reject(error),
+      );
+    const outcome = reply ? `took the reply ${quote(flags.reply)}` : 'your application answered';
+    yield { ok: true, text: `It asked ${quote(questionOf(task))} and ${outcome}.` };
+    task = await endOfTurn(inbox, reply ?? { agent: name, taskId: task.taskId }, deadline);
   }
 
   const logged = async (filter: object): Promise<NotificationRecord[]> =>

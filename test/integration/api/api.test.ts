@@ -88,10 +88,14 @@ test('a whole conversation over HTTP uses every route, and each answer fits its 
   ]) {
     await call(operation, { id, name: 'hook' });
   }
+  await call('agents.update', {}, { maxTurns: 5 });
+  await call('queue.hold');
+  await call('requests.delete', { id: (await call('send', {}, { text: 'Later', queue: true })).messageId });
+  await call('queue.release');
   await call('deadLetters.discard', {}, { subscriber: 'broken' });
   for (const operation of ['deadLetters.replay', 'tasks.delete', 'agents.delete'])
     await call(operation, sent);
-  expect(ROUTES.filter((route) => !used.has(route))).toEqual([]);
+  expect(ROUTES.filter((route) => !used.has(route)).map(({ operationId }) => operationId)).toEqual([]);
 });
 
 describe('every route', () => {

@@ -14,7 +14,8 @@ const onSend = (answer) => ({
 });
 
 test.each([
-  ['a JSON-RPC error', 'agent_error', 'failed', rpc({ error: { code: -32_603, message: 'Broken' } })],
+  ['a JSON-RPC error', 'agent_error', 'failed', rpc({ error: { code: -32_602, message: 'Invalid' } })],
+  ['an internal error', 'agent_error', 'unknown', rpc({ error: { code: -32_603, message: 'Broken' } })],
   [
     'an error with a null id',
     'agent_error',
@@ -98,7 +99,7 @@ test('a reply that failed leaves the question open; one that is unknown needs fo
   );
   const sent = await inbox.send('live', 'ask');
   const { openQuestion } = await inbox.waitFor(sent);
-  faults.push(rpc({ error: { code: -32_603, message: 'Busy' } }), (request) => request.socket.destroy());
+  faults.push(rpc({ error: { code: -32_000, message: 'Busy' } }), (request) => request.socket.destroy());
 
   await expect(inbox.reply(sent, 'Paris')).rejects.toMatchObject({ request: { status: 'failed' } });
   await until(async () => (await inbox.tasks.get(sent)).openQuestion === openQuestion);

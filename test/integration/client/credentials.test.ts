@@ -1,10 +1,7 @@
 import { createHash } from 'node:crypto';
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { connect as connectTcp } from 'node:net';
+import { request as httpRequest } from 'node:http';
 import { describe, expect, test } from '@jest/globals';
-import { defer } from '../../support/cleanup.js';
-import { record } from '../../support/http.js';
+import { record, serve } from '../../support/http.js';
 import { startInbox, withAgent } from '../../support/inbox.js';
 import { dump, startRedis } from '../../support/redis.js';
 import { httpAnswer, quickStandIn, standIn, task03 } from '../../support/stand-in.js';
@@ -205,18 +202,14 @@ test('INBOX_PROXY_URL carries calls to agents, token endpoints and callbacks', a
   const { oauth2, before, port: tokenPort } = await authority(3600);
   const [agent, callback] = [await quickStandIn({ before }), await record()];
   const ports = new Set();
-  const sockets = [];
-  const proxy = createServer().on('connect', ({ url }, socket) => {
-    const port = Number(url.split(':')[1]);
-    const onward = connectTcp(port, '127.0.0.1', () => socket.write('HTTP/1.1 200 OK\r\n\r\n'));
-    ports.add(port);
-    sockets.push(...[socket, onward].map((each) => each.on('error', () => each.destroy())));
-    socket.pipe(onward).pipe(socket);
+  const proxy = await serve((incoming, response) => {
+    const { method, url, headers } = incoming;
+    ports.add(Number(new URL(url).port));
+    const passBack = (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+    incoming.pipe(httpRequest(url, { method, headers }, passBack).on('error', () => response.destroy()));
   });
-  await once(proxy.listen(0, '127.0.0.1'), 'listening');
-  defer(() => (proxy.close(), sockets.map((socket) => socket.destroy())));
 
-  const env = { INBOX_PROXY_URL: `http://127.0.0.1:${proxy.address().port}` };
+  const env = { INBOX_PROXY_URL: proxy.url };
   const { inbox } = await withAgent(agent, { oauth2 }, { env });
   await inbox.subscribers.set('app', { url: callback.url });
   await inbox.send('live', 'Hello');

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { describe, expect, test } from '@jest/globals';
 import { resultOf } from '../../../src/index.js';
+import { taskSubject } from '../../../src/tasks/arrival.js';
 import { SDKS, startAgent } from '../../support/agents.js';
 import { freePort } from '../../support/http.js';
 import { withAgent } from '../../support/inbox.js';
@@ -83,8 +84,10 @@ describe('updates: auto', () => {
 
   test('polls promptly where there is no stream either', async () => {
     const agent = await startAgent('1.x');
-    const { inbox } = await withAgent(agent, { pollAfterMs: 3_600_000 }, await unreachable());
+    const { inbox, runtime } = await withAgent(agent, {}, await unreachable());
     const sent = await inbox.send('live', 'held');
+    const { task } = await until(() => runtime.store.subjects.head(taskSubject('live', sent.taskId)));
+    expect(task.polling.at - Date.now()).toBeLessThan(10_000);
     expect((await inbox.tasks.get(sent)).push.reason).toContain('polled too');
     agent.release();
     expect((await inbox.waitFor(sent)).state).toBe('completed');

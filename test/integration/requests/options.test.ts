@@ -65,7 +65,9 @@ test('maxTurns stops a handler that answers for ever, and it is not retried', as
   await inbox.subscribe('bot', { 'task.input-required': (event) => inbox.reply(event, 'Yes') });
   await inbox.send('live', 'Hello');
   await eventually(async () =>
-    expect((await inbox.deadLetters.list()).items).toMatchObject([{ attempts: 1 }]),
+    expect((await inbox.deadLetters.list()).items).toMatchObject([
+      { attempts: [{ error: expect.stringContaining('maxTurns') }] },
+    ]),
   );
   await expect(inbox.reply({ agent: 'live', taskId: 't' }, 'Yes')).rejects.toMatchObject({
     code: 'too_many_turns',

@@ -57,7 +57,7 @@ test('maxOpenTasks holds over two workers, oldest first, and counts say when the
   const { inbox, options } = await withAgent(agent, { maxOpenTasks: 3 });
   await startInbox({ ...options, roles: ['worker'] });
   await queueAll(inbox, ids(9), { labels: { batch: 'b' } });
-  expect((await batchIsDone(inbox, { label: 'batch=b' })).tasks.completed).toBe(9);
+  expect((await batchIsDone(inbox, { label: 'batch:b' })).tasks.completed).toBe(9);
   expect(most).toBe(3);
   expect(sentTo(agent).slice(0, 3).sort()).toEqual(ids(3));
   expect(sentTo(agent).sort()).toEqual(ids(9));
