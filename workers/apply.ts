@@ -82,7 +82,7 @@ async function logUnapplied(
   for (const { agent } of pushes) runtime.metrics.pushes.inc({ agent, verdict });
 }
 
-/** Read, decide, commit. A subject that another writer changed meanwhile goes round again. */
+/** Reads, decides and commits. A subject that another writer changed meanwhile is tried again. */
 async function applyBatch(
   runtime: Runtime,
   links: RequestLinks,

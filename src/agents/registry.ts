@@ -46,7 +46,7 @@ export async function requireAgent(store: Store, name: string): Promise<StoredAg
   return agent;
 }
 
-/** Due times are worked out as news arrives, so a silent task must be told of a change in its agent's timing. */
+/** Due times are only computed when news arrives, so quiet tasks must be rescheduled when their agent's timing changes. */
 async function tellOpenTasks({ store, intake }: Runtime, agent: string): Promise<void> {
   let before: string | undefined;
   do {

@@ -90,7 +90,7 @@ class Schemas {
   readonly named: Json = {};
 
   convert(schema: z.ZodType): Json {
-    // As input, objects stay open to the fields that later versions add, unless they are strict.
+    // The "input" form allows unknown fields in all but strict objects, so later versions can add some.
     const json = z.toJSONSchema(z.object({ schema }), {
       io: 'input',
       unrepresentable: 'any',

@@ -7,7 +7,7 @@ export function propertiesOf(schema: z.ZodType): Record<string, Property> {
   return z.toJSONSchema(schema, { unrepresentable: 'any' }).properties as Record<string, Property>;
 }
 
-/** What does not look like its type stays text, so that the schema can name the field. */
+/** A value that cannot be converted is left as text, so that the schema's error names the field. */
 function typed(text: string, type: Property['type']): unknown {
   if (type === 'integer' && /^-?\d+$/.test(text)) return Number(text);
   if (type === 'boolean' && /^(true|false)$/i.test(text)) return text.toLowerCase() === 'true';

@@ -32,7 +32,7 @@ export async function follow(
       if (event) take(event);
       else await catchUp();
     }
-    // Progress is for show; the wait does not depend on it.
+    // Progress is only displayed, so a fault here must not end the wait.
   })().catch(() => undefined);
   try {
     return await inbox.waitFor(request, { timeoutMs });

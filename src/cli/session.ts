@@ -68,7 +68,7 @@ export function wholeNumber(text: string): number {
 /** Collects a repeated `name:value` flag. */
 export function pair(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const [, name, value] = /^([^:]+):(.*)$/s.exec(text) ?? [];
-  // Not commander's own error, which would echo what may be a secret.
+  // Commander's own error would repeat the value, which may be a secret.
   if (name === undefined || value === undefined)
     throw new InboxError('invalid_input', 'A header or a label must be given as name:value');
   return { ...earlier, [name.trim()]: value.trim() };

@@ -40,7 +40,7 @@ export function givenOrGenerated(settings: Settings, key: keyof typeof GENERATED
     const draft = `${path}.${uniqueId()}`;
     writeFileSync(draft, `${newSecret()}\n`, { mode: 0o600 });
     try {
-      // A link appears whole or fails, so processes that start together agree on one value.
+      // Creating a hard link is atomic, so processes that start together agree on one value.
       linkSync(draft, path);
     } catch (error) {
       if (!existsSync(path)) throw error;

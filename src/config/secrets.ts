@@ -41,7 +41,7 @@ export class Secrets {
     }
   }
 
-  /** `owner` ties the text to its place: it cannot be opened as anyone else's. */
+  /** The result can only be decrypted with the same `owner`, so it cannot be copied to another record. */
   encrypt(text: string, owner: string): string {
     const nonce = randomBytes(12);
     const cipher = createCipheriv(CIPHER, this.#current, nonce).setAAD(Buffer.from(owner));

@@ -159,7 +159,7 @@ export class Receiver {
     await this.#runtime.intake.submit(arrival, { bytes });
   }
 
-  /** Binds a task-scoped webhook on its first push. Resolves to the reason, if this push is not the webhook's to make. */
+  /** Binds a task-scoped webhook on its first push. Resolves to the reason for quarantine, if the push is about another task. */
   async #claimTask(webhook: StoredWebhook, { taskId, contextId }: Update): Promise<string | undefined> {
     if (taskId === undefined) {
       const foreign =

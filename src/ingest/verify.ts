@@ -10,7 +10,7 @@ import { unauthorized, type JwtVerifier } from './jwt.js';
 
 const TOKEN_HEADERS = ['x-a2a-notification-token', 'a2a-notification-token'];
 
-/** Reads the same for a wrong token and an unknown webhook, so that ids cannot be probed. */
+/** A wrong token and an unknown webhook get the same answer, so that ids cannot be probed. */
 export const WRONG_CREDENTIALS = 'The webhook is unknown or revoked, or the token is wrong';
 
 function requireToken(webhook: StoredWebhook, token: string): void {

@@ -86,10 +86,10 @@ const message = z.compile(
     })),
 );
 
-/** By the name of the field that wraps each in A2A 1.0. */
+/** The readers for A2A 1.0, keyed by the field that wraps the update. */
 const WRAPPED = Object.entries({ task: snapshot, statusUpdate, artifactUpdate, message });
 
-/** By the `kind` that marks each in A2A 0.2 and 0.3. */
+/** The readers for A2A 0.2 and 0.3, keyed by the update's `kind`. */
 const MARKED = new Map<unknown, z.ZodType<Update>>([
   ['task', snapshot],
   ['status-update', statusUpdate],
@@ -97,7 +97,7 @@ const MARKED = new Map<unknown, z.ZodType<Update>>([
   ['message', message],
 ]);
 
-/** A2A 0.1 and homemade senders mark nothing, so the fields tell. */
+/** A2A 0.1 and homemade senders give no kind, so it is inferred from the fields. */
 function byShape(body: Record<string, unknown>): z.ZodType<Update> | undefined {
   if (body.artifact !== undefined) return artifactUpdate;
   if (body.status !== undefined) {

@@ -43,7 +43,7 @@ export async function getResult(runtime: Runtime, ref: TaskRef): Promise<TaskRes
   return task && resultOf(task);
 }
 
-/** The tasks that an id may stand for: as their own, their context's, or that of a request for them. */
+/** The tasks that match an id, which may be a task's, a context's or a request's. */
 async function search(
   store: Store,
   id: string,
@@ -153,7 +153,7 @@ export async function listDeliveries(
 ): Promise<Page<DeliveryProgress>> {
   const { subscribers, deliveries } = runtime.store;
   const { subject, seq: lastSeq, updatedAt } = await requireTask(runtime, ref);
-  // One that registered after the task's last event was never owed any.
+  // A subscriber that registered after the task's last event was never owed any, and is left out.
   const owed = (await subscribers.all()).filter(({ createdAt }) => createdAt <= updatedAt);
   const page = pageInMemory(owed, ({ name }) => name, options);
   const items = await Promise.all(

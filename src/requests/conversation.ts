@@ -165,7 +165,7 @@ async function beginTask(
   const { headers = inherited.headers, force } = prepared.options;
   for (let raced = false; ; raced = true) {
     const earlier = await earlierAttempt(runtime, prepared);
-    // Callers that came together share one outcome, even a failure.
+    // Concurrent callers with one messageId share one outcome, even a failure.
     if (earlier && (raced || !canResend(earlier.record, force))) return firstOutcome(runtime, earlier);
     const record = await begin(
       runtime,
@@ -217,7 +217,7 @@ export async function refine(
   );
 }
 
-/** Throws unless the question is open, and free of an answer that stands. */
+/** Throws if the question is closed, or already has an answer that did not fail. */
 function requireOpen(task: TaskHead, questionId: string | undefined, answered: boolean): string {
   if (isTerminal(task.state)) {
     throw new InboxError(

@@ -185,7 +185,7 @@ export class Dispatch {
       mayPass = isPassing(thrown),
     } = thrown instanceof InboxError ? (thrown as Partial<CallError>) : {};
     const error = compact({ code, message: messageOf(thrown), rpcCode, retryAfterMs });
-    // Only a call can leave the outcome open; our own faults come before it.
+    // Our own errors come before the call, so only the call can leave the outcome unknown.
     let status = outcome ?? (thrown instanceof InboxError || !this.#hasLeft ? 'failed' : 'unknown');
     // Whatever the agent says, a push shows that it has begun a task. If Redis cannot tell, there may have been one.
     if (this.#hasLeft && !hasUnusableAnswer({ error }) && (await this.#wasPushedTo().catch(() => true)))

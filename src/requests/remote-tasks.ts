@@ -76,7 +76,7 @@ export async function watchTask(
   const { headers, ...terms } = validate(taskOptionsSchema, options);
   const remote = await open(runtime, ref, headers);
   const { agent, client, taskId, subject, head } = remote;
-  // Asked first, so that a wrong id leaves nothing behind.
+  // The task is fetched first, so that a wrong id leaves no webhook behind.
   const { state } = await client.getTask(taskId);
 
   await storeAccess(runtime, subject, { headers, session: client.session });

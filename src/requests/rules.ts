@@ -80,7 +80,7 @@ function answer(stored: StoredRequest, news: News<'answered'>, now: number): Sto
   // A task may follow a pushed message, so that message answers only a request whose response never came.
   if (hasUnusableAnswer(record) || (news.isPushedMessage && record.status !== 'unknown')) return undefined;
   const taskId = news.isContinuation ? news.answer.taskId : (record.taskId ?? news.answer.taskId);
-  // News of a task shows that a message before it was not the whole answer.
+  // If a task follows a direct message, the task is the answer and the message is dropped.
   const message = news.answer.message && (record.message ?? news.answer.message);
   const fields = {
     status: 'answered',

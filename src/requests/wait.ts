@@ -17,7 +17,7 @@ const optionsSchema = z.strictObject({
   signal: z.custom<AbortSignal>().optional(),
 });
 
-/** Signals only make the wait shorter; these looks are what it rests on. */
+/** How often the record is read. Signals can be lost, so they only shorten the wait. */
 const LOOK_MS = 1000;
 
 /** What to wait for: a stop in `subject` after `afterSeq` or, without one, for the task to be at a stop. */

@@ -9,7 +9,7 @@ import type { TaskRef } from '../tasks/records.js';
 
 const MIN_TOMBSTONE_MS = 86_400_000;
 
-/** Removes a task's webhook and requests. It comes before the record, which is how a second try finds them. */
+/** Removes a task's webhook and requests. They go before the record, since a second try needs the record to find them. */
 export async function unlinkTask(store: Store, subject: string): Promise<void> {
   const [holder, requests] = await Promise.all([
     store.webhooks.holderOf(subject),

@@ -24,7 +24,7 @@ const protect = helmet({
       trustedTypes: ["'none'"],
     },
   },
-  // It would bind the whole host, which is for whoever terminates TLS to decide.
+  // HSTS applies to the whole host, so that choice is left to whoever terminates TLS.
   strictTransportSecurity: false,
   xFrameOptions: { action: 'deny' },
 });

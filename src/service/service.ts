@@ -44,7 +44,7 @@ async function join(
     if (roles.includes('ingest')) await store.deployment.storePublicUrl(settings.publicUrl as string);
     await presence.beat();
   };
-  // Neither is worth failing for, as on a Redis that is full.
+  // The service must start even if these fail, as they do on a full Redis.
   const report = faultReporter(log, "Cannot store this process's address and roles");
   await announce().catch(report);
   store.db.onReconnect(() => void announce().catch(report));

@@ -26,7 +26,7 @@ export interface Recipient {
 
 type Result = 'delivered' | 'abandoned' | { error: unknown };
 
-/** Ends when the recipient does, or times out, or is abandoned. A recipient that ignores its signal runs on unheeded. */
+/** Ends when the recipient does, or times out, or is abandoned. A recipient that ignores its signal keeps running. */
 function hand(
   recipient: Recipient,
   event: InboxEvent,

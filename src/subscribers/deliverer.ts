@@ -118,7 +118,7 @@ export class Deliverer implements Running {
         ? LOOK_MS
         : Math.min(...this.#partitions.map(({ dueAt }) => dueAt)) - performance.now();
       if (pause > 0) await this.#bell.wait(pause);
-      // Lets the places that come free together be filled in one trip.
+      // Waiting a turn lets one trip fill all the places that have just come free.
       await nextTurn();
     }
   }

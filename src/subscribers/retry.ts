@@ -4,7 +4,7 @@ const MAX_DELAY_MS = 900_000;
 const MAX_RETRY_AFTER_MS = 86_400_000;
 const JITTER = 0.2;
 
-/** A message that meets one of these will meet it again. */
+/** Sending again would give the same error, so these are not retried. */
 const FINAL_CODES = new Set([
   'non_retryable',
   'message_conflict',
@@ -35,7 +35,7 @@ export function retryDelay(
     request?: { rpcId?: string; status?: string };
     retryAfterMs?: unknown;
   };
-  // Never sent again, so retries would only hold back the events that say what became of it.
+  // An unknown request is never sent again, so a retry would only delay the task's later events.
   if (request?.rpcId !== undefined && request.status === 'unknown') return undefined;
   if (failures >= retry.attempts || FINAL_CODES.has(code ?? '')) return undefined;
   const backoff = Math.min(retry.delayMs * 2 ** (failures - 1), Math.max(MAX_DELAY_MS, retry.delayMs));

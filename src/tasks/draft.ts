@@ -96,7 +96,7 @@ export class Draft {
     this.head = held.head ? copyOf(held.head) : newHead(arrival, this.now);
   }
 
-  /** The subject's task, which comes into being on first use. */
+  /** The subject's task, which is created on first use. */
   get task(): TaskHead {
     return (this.head.task ??= {
       state: 'unknown',

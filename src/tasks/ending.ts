@@ -30,7 +30,7 @@ export function endTask(draft: Draft, metadata: Metadata | undefined): void {
 }
 
 export function completeArtifacts(draft: Draft): void {
-  // What a failed or canceled task leaves behind may be half an artifact.
+  // A failed or canceled task's artifacts may be unfinished, so they are not called complete.
   if (draft.task.state !== 'completed') return;
   for (const artifact of draft.task.artifacts) complete(draft, artifact);
 }

@@ -32,7 +32,7 @@ export interface ArtifactHead {
   basis: 'nothing' | 'update' | 'snapshot' | 'fetch';
   /** The `lengthOf` its parts. Absent in format 1. */
   length?: number;
-  /** How many leading parts came as a start, which no appended chunk can be a repeat of. */
+  /** How many parts came before the first appended chunk. A chunk never counts as a repeat of those. */
   startLength: number;
   /** Its last chunk or the task's end has arrived, so a chunk that we already hold is a repeat. */
   sealed: boolean;
@@ -50,7 +50,7 @@ export interface Polling {
   /** Fetches in a row that brought nothing new. */
   fruitless: number;
   notFound: number;
-  /** The record is known to lack something, so pushes must not put the fetch off. */
+  /** The record is known to lack something, so later pushes must not postpone the fetch. */
   urgent?: boolean;
   /** The agent will never confirm this end. */
   givenUp?: boolean;
@@ -126,7 +126,7 @@ export interface TaskHead {
   lostAt?: number;
 }
 
-/** A subject's state without its bulk (parts, history, events), so that a chunk costs the same at any size. */
+/** A subject's state without its parts, history and events, so that a chunk costs the same at any size. */
 export interface Head {
   about: About;
   /** The last event. */
@@ -147,7 +147,7 @@ export interface EventFields {
   message?: Message;
   request?: RequestRecord;
   waitingOn?: 'agent' | 'input';
-  /** Only on a subject without a task, where each event may stem from another request. */
+  /** Set only on a subject without a task, whose events may each come from a different request. */
   data?: unknown;
   labels?: Labels;
 }

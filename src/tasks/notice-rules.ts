@@ -99,7 +99,7 @@ function noteWatch(draft: Draft, notice: Notice & { kind: 'watch' }): void {
   const { task } = draft;
   draft.accept(notice.terms);
   follow(draft, notice);
-  // What the agent did before it had our webhook was never pushed.
+  // Fetch soon: whatever happened before the agent had our webhook was never pushed.
   if (notice.push.mode === 'registered') task.polling.urgent = true;
   if (!notice.continues) return;
   task.referenceTaskIds = [notice.continues.taskId];
@@ -115,7 +115,7 @@ function noteContinued(draft: Draft, continuedAs: string): void {
   task.stopSeq = draft.emit('task.continued');
 }
 
-/** The rules for the inbox's own news. Only `watch` can bring a task into being. */
+/** The rules for the inbox's own news. Only `watch` can create a task. */
 export function applyNotice(draft: Draft, notice: Notice): Judgement {
   if (notice.kind === 'request') {
     noteRequest(draft, notice);

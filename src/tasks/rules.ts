@@ -111,7 +111,7 @@ function bindOrigin(draft: Draft, origin: Origin): void {
 }
 
 function applyUpdate(draft: Draft, update: Update, origin: Origin | undefined): Judgement {
-  // A pushed message that names a task is not the answer; that task is.
+  // If a pushed message names a task, the request is answered by that task and not by the message.
   const isAside = update.kind === 'message' && update.taskId !== undefined && draft.arrival.source === 'push';
   if (origin && !isAside) draft.answered.push(draft.arrival.messageId as string);
   if (update.kind === 'message') return applyMessage(draft, update, origin);

@@ -154,7 +154,7 @@ function closeQuestion(draft: Draft, replyId: string): void {
     task.answeredQuestions = [...(task.answeredQuestions ?? []), mark].slice(-ANSWERED_QUESTIONS_KEPT);
 }
 
-/** Makes a status the current one. Only for one that `judgeStatus` found to be news. */
+/** Makes a status the current one. Call it only after `judgeStatus` has accepted that status. */
 export function applyStatus(draft: Draft, update: Reported): void {
   const { task, arrival } = draft;
   const { state, status } = update;

@@ -31,7 +31,7 @@ export const agentRoutes: Route[] = [
     body: agentConfigSchema,
     response: agent,
     handle: async (inbox, { params, body, bodyless }) => {
-      // A body that went missing must not wipe headers, which cannot be read back.
+      // A PUT without a body must not wipe the stored headers, since they cannot be read back.
       if (bodyless && isConfigured(await inbox.agents.get(params.agent))) {
         throw new InboxError('invalid_input', "body: is empty; to clear this agent's configuration, send {}");
       }

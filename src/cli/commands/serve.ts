@@ -22,8 +22,10 @@ async function serve({
   role?: Role[];
   handlers?: string;
 }): Promise<void> {
-  // A burst of waiting pushes makes V8 take requests for long-lived, which costs ingest CPU and memory from then on.
+  // After a burst of pushes, V8 would allocate every request as long-lived, which costs CPU and memory.
   setFlagsFromString('--no-allocation-site-pretenuring');
+  // By default V8 lets the heap grow to four times what is in use before it collects.
+  setFlagsFromString('--heap-growing-percent=30');
   // Handlers may have settings of their own in the file.
   for (const [name, value] of Object.entries(readEnvFile())) process.env[name] ??= value;
   const settings = readSettings();

@@ -1,5 +1,5 @@
 -- Reads the arguments in order. A list is its length, then its items; a command is a list.
--- They come packed as one, which costs both sides far less than thousands of separate ones.
+-- All arguments are packed into one, which is far cheaper than thousands of separate ones.
 local packed = ARGV
 local ARGV = cmsgpack.unpack(packed[1])
 local position = 0

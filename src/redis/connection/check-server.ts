@@ -36,7 +36,7 @@ function explained(error: unknown, { topology, tls }: RedisAddress): unknown {
     return wrongSetting(`REDIS_URL must name a host that Redis's certificate is for: ${cause}`);
   if (/DB index|SELECT is not allowed/.test(cause))
     return wrongSetting(`REDIS_URL must name a database that Redis has: ${cause}`);
-  // An outage can look the same, so these are only hints.
+  // These errors are only hints of a wrong setting, since an outage can look the same.
   if (!tls && /ECONNRESET|EPIPE|Connection is closed/.test(cause))
     return new Error(`${cause} (if it expects TLS, REDIS_URL must start with rediss)`);
   if (tls && /ETIMEDOUT|wrong version number/.test(cause))

@@ -74,7 +74,7 @@ export function connect(address: RedisAddress, settings: Settings, manner: Manne
     name: address.masterName,
     sentinelPassword: settings.redisSentinelPassword,
     sentinelRetryStrategy: retryDelay,
-    // Or a sentinel that hangs would keep us from asking the next.
+    // Without this limit, a sentinel that hangs would keep us from asking the next.
     sentinelCommandTimeout: CONNECT_TIMEOUT_MS,
     sentinelTLS: tls,
     enableTLSForSentinelMode: address.tls,

@@ -214,7 +214,7 @@ export class Database {
     const client = connect(this.#address, this.#settings, manner);
     // The main connection reports the same outage.
     client.on('error', () => undefined);
-    // Every queue and subscriber listens. Not 0, which BullMQ would count up from.
+    // Every queue and subscriber adds a listener. 0 would mean "no limit", but BullMQ adds to this number.
     client.setMaxListeners(10_000);
     this.#clients.push(client);
     return client;

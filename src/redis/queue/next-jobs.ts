@@ -9,7 +9,7 @@ const BEHIND_MS = 20;
 
 export interface NextJobs {
   arrivals: Arrival[];
-  /** Takes their jobs off the queue, once they have been applied. A job that stays runs as a repeat. */
+  /** Takes their jobs off the queue, once they have been applied. If one stays, running it again changes nothing. */
   drop(): Promise<void>;
 }
 
@@ -42,7 +42,7 @@ export async function nextJobs(db: Database, keys: PartitionKeys, job: Job): Pro
   const taken = new Args(queue);
   for (const [id, addedAt, data] of waiting) {
     const own = arrivalsIn(data);
-    // Any other job keeps its place, and so does all behind it.
+    // Stops at the first job of another kind, so that the order is kept.
     if (!own) break;
     arrivals.push(...own);
     taken.list([id, addedAt]);

@@ -58,7 +58,7 @@ export class Queues {
     return this.#open(this.#db.partitionFor(subjectOf(arrival))).batcher.add(arrival, bytes);
   }
 
-  /** Queued, so that it takes effect after what is waiting: an old push would put the fetch off again. */
+  /** A sweep goes through the queue, behind the waiting pushes. Otherwise one of those would postpone the fetch again. */
   async addSweep(sweep: Sweep): Promise<void> {
     const queues = this.#db.partitions.map((keys) => this.#open(keys).queue);
     await this.#db.use(() => Promise.all(queues.map((queue) => queue.add('sweep', { sweep }))));

@@ -29,7 +29,7 @@ export class QueueWeight {
       .exec();
     const ids = (replies ?? []).map(([, id]) => Number(id)).filter((id) => id > 0);
     const [oldest, newest] = ids.length > 0 ? [Math.min(...ids), Math.max(...ids)] : [0, 0];
-    // Ids beyond the newest are from before Redis came back empty.
+    // If Redis has come back empty, its job ids have started again, and higher ones are stale.
     this.#stretches = this.#stretches.filter(({ lastId }) => lastId >= oldest && lastId <= newest);
     if (oldest === 0) return 0;
 

@@ -36,7 +36,7 @@ export class Deployment {
     await this.#db.use((redis) => redis.hdel(this.#db.registry.processes(), ...ids));
   }
 
-  /** The live ones. Those that died without leaving are dropped here. */
+  /** The running processes. Entries of processes that were killed are removed here. */
   async processes(): Promise<ProcessRecord[]> {
     const stored = await this.#db.use((redis) => redis.hvals(this.#db.registry.processes()));
     const all = stored

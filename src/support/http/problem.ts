@@ -53,7 +53,7 @@ const STATUS_OF: Record<ErrorCode, number> = {
 type Problem = InboxError & { request?: { status: string } };
 
 function statusOf(error: Problem): number {
-  // The request's status decides: it tells a caller more than the cause does.
+  // The HTTP status follows the request's status, since callers must tell "failed" from "unknown".
   if (error.request) return error.request.status === 'failed' ? 502 : 504;
   return STATUS_OF[error.code];
 }

@@ -11,7 +11,7 @@ export interface Attempt {
   died?: true;
 }
 
-/** It points at its event, which retention keeps for as long as the dead letter exists. */
+/** A dead letter only refers to its event, which retention keeps for as long as the dead letter exists. */
 export interface StoredDeadLetter {
   subscriber: string;
   subject: string;
@@ -89,7 +89,7 @@ export class DeadLetterStore {
     return resolved;
   }
 
-  /** Those that die while this runs are left alone, so that a replay that fails again does not go round for ever. */
+  /** Dead letters made while this runs are skipped, so that a replay that fails again cannot loop. */
   async resolveAll(action: 'replay' | 'discard', subscriber?: string): Promise<number> {
     let resolved = 0;
     for (let before: string | undefined; ;) {

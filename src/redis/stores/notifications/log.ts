@@ -54,7 +54,7 @@ export class NotificationLog {
           }),
         ),
       );
-      // Beyond this many, a stream that was cut off could hold a newer entry.
+      // Only this many entries are surely in order: a stream that was read in part may hold newer ones than the rest.
       const entries = mergeStreams(ranges).reverse().slice(0, ENTRIES_PER_READ);
       if (entries.length === 0) return;
       for (const { stream, id, value } of entries) {

@@ -141,7 +141,7 @@ export class Subjects {
   ): Promise<boolean> {
     const { subject, version, head } = stored;
     const keys = this.#db.partitionFor(subject);
-    // Named outright too, for a subject whose head is gone.
+    // These keys are also listed by name, in case the subject's head is gone.
     const unschedule = [keys.retained(), keys.timers()].map((set) => ['ZREM', set, subject]);
     const commands = [...bookkeeping(keys, subject, head), ...unschedule];
     const args = new Args(subject, version, mode, tombstoneMs).commands(commands).add(readers.length);
