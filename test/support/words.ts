@@ -1,5 +1,5 @@
 // A result that comes word by word, and a handler that puts it together.
-import { textOf } from '../../src/index.js';
+import { textOf } from '../../src/protocol/text.js';
 
 const PIECES = Array.from({ length: 30 }, (_, index) => `w${index} `);
 export const WORDS = PIECES.join('');

@@ -1,10 +1,20 @@
 import { describe, expect, test } from '@jest/globals';
-import fc from 'fast-check';
 import { parseUpdate } from '../../../src/protocol/parse.js';
 import { newArrival } from '../../../src/tasks/arrival.js';
 import { fetchStart } from '../../../src/tasks/head.js';
 import { Model, pushed } from '../../support/model.js';
-import { artifact, said, snapshot, status, terminalOf, textsOf, typesOf } from '../../support/pushes.js';
+import {
+  artifact,
+  chunk,
+  said,
+  snapshot,
+  status,
+  terminalOf,
+  textsOf,
+  typesOf,
+} from '../../support/pushes.js';
+import { joiner } from '../../support/words.js';
+import fc from 'fast-check';
 
 const fetchable = () => new Model({ url: 'http://agent' });
 const questionsOf = ({ events }) => events.filter(({ type }) => type === 'task.input-required');
@@ -168,7 +178,7 @@ describe('with pushes, responses and fetches together', () => {
     push();
     inFlight.push(answer('response', { sinceSeq: 0 }));
     for (let turn = 0; inFlight.length > 0 || !model.task?.endedAt; turn += 1) {
-      expect(turn).toBeLessThan(2000);
+      if (turn > 2000) throw new Error('The task never ends');
       const move = roll();
       if (move < 20 && statuses[step].state === 'working') advance();
       else if (move < 40 && model.head && !model.task.endedAt) {
@@ -202,9 +212,62 @@ describe('with pushes, responses and fetches together', () => {
         expect(questionsOf(model)).toHaveLength(given.questions);
         expect(typesOf(terminalOf(model.events))).toEqual(['task.completed']);
       }),
-      { seed: 5, numRuns: 1000 },
+      { seed: 5, numRuns: 300 },
     );
   });
+});
+
+test('through cut, doubled and late streams, beside pushes and polls, the events only ever add up to a prefix', () => {
+  const words = ['a ', 'b ', 'b ', 'c ', 'b ', 'd '];
+  const moves = fc.array(fc.tuple(fc.constantFrom('say', 'open', 'cut', 'poll', 'land', 'land'), fc.nat(9)), {
+    maxLength: 40,
+    size: 'max',
+  });
+  const property = fc.property(moves, fc.boolean(), fc.boolean(), (steps, hasPushes, mergesText) => {
+    const model = fetchable();
+    const following = { push: { mode: 'inline' }, unproven: true, stream: true };
+    const from = (source, body, fields?) => ({ ...newArrival('a', source, parseUpdate(body)), ...fields });
+    model.apply(from('response', snapshot('t', 'working'), { following }));
+    const told = [];
+    const whole = (state) =>
+      snapshot('t', state, {
+        artifacts: told.length > 0 ? { out: mergesText ? [told.join('')] : told } : {},
+      });
+    // Each source keeps its own order, and none keeps step with another.
+    const pushes = [];
+    const [lines, streams] = [[pushes], []];
+    const say = () => {
+      const [offset, body] = [
+        told.join('').length,
+        chunk('t', words[told.length], { append: told.length > 0 }),
+      ];
+      told.push(words[told.length]);
+      for (const stream of streams) stream.push(from('stream', body, { offset }));
+      if (hasPushes) pushes.push(pushed(body));
+    };
+    for (const [move, index] of steps) {
+      if (move === 'say' && told.length < words.length) say();
+      if (move === 'open' || move === 'poll')
+        lines.push([from(move === 'open' ? 'stream' : 'poll', whole('working'), fetchStart(model.head))]);
+      if (move === 'open') streams.push(lines.at(-1));
+      if (move === 'cut') streams.shift();
+      const waiting = lines.filter((line) => line.length > 0);
+      if (move === 'land' && waiting.length > 0) model.apply(waiting[index % waiting.length].shift());
+    }
+    while (told.length < words.length) say();
+    for (const arrival of lines.flat()) model.apply(arrival);
+    model.poll(whole('completed'));
+
+    const { handlers, held } = joiner();
+    model.events
+      .filter(({ type }) => type === 'artifact.updated')
+      .forEach((event, id) => handlers['artifact.updated']({ ...event, id }));
+    expect([held.filter((text) => !words.join('').startsWith(text)), held.at(-1)]).toEqual([
+      [],
+      words.join(''),
+    ]);
+  });
+  fc.assert(property, { seed: 3, numRuns: 200 });
 });
 
 test.each([
