@@ -1,14 +1,15 @@
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { cleanUp } from '../test/support/cleanup.js';
-import { latency, throughput } from './scenarios/compare.js';
 import { batch } from './scenarios/batch.js';
+import { latency, throughput } from './scenarios/compare.js';
 import { notice, streams } from './scenarios/following.js';
 import { chunks, lists } from './scenarios/growth.js';
 import { race } from './scenarios/race.js';
 import { soak } from './scenarios/soak.js';
+import { storage } from './scenarios/storage.js';
 
-const SCENARIOS = { throughput, latency, chunks, lists, soak, race, notice, streams, batch };
+const SCENARIOS = { throughput, latency, chunks, lists, soak, race, notice, streams, batch, storage };
 const USAGE = `Usage: npm run bench -- [${Object.keys(SCENARIOS).join('|')}]... [--rounds 3] [--minutes 10] [--only <receiver>]`;
 
 const { values, positionals } = parseArgs({

@@ -98,6 +98,11 @@ async function applyBatch(
     );
     const decide = async (stored: StoredSubject | Error): Promise<Commit[]> => {
       if (stored instanceof Error) throw stored;
+      if (stored.packed) {
+        // It stays pending, and is read again.
+        await store.subjects.packs.unpack(stored.subject);
+        return [];
+      }
       const own = pending.get(stored.subject) ?? [];
       if (stored.erased)
         await logUnapplied(runtime, keys, own, { verdict: 'stale', reason: 'the task was erased' });

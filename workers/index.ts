@@ -4,7 +4,7 @@ import { stopAll, type Running } from '../src/support/loop.js';
 import { startApplying } from './apply.js';
 import { startCallbacks } from './deliver.js';
 import { startReconciling } from './reconcile.js';
-import { startRetention } from './retention.js';
+import { startPacking, startRetention } from './retention.js';
 import { startSending } from './send.js';
 
 /** Everything that the `worker` role does. Redis must have been opened. */
@@ -15,6 +15,7 @@ export function startWorkers(runtime: Runtime): Running {
     startSending(runtime),
     startCallbacks(runtime),
     startRetention(runtime),
+    startPacking(runtime),
   ];
   return { stop: () => stopAll(running) };
 }

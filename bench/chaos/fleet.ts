@@ -46,7 +46,7 @@ export async function startFleet({ each, appendfsync, env }) {
   const redis = await startRedis('--appendfsync', appendfsync);
   const options = await freshOptions({ redis: redis.url });
   const callsFile = join(tempFolder(), 'calls');
-  const shared = { ...envFor(options), CALLS_FILE: callsFile, ...env };
+  const shared = { ...envFor(options), CALLS_FILE: callsFile, INBOX_PACK_AFTER_MS: '1000', ...env };
   const crashes = [];
   const members = await Promise.all(
     KINDS.flatMap((kind) => Array.from({ length: each }, () => startMember(kind, shared, crashes))),

@@ -55,6 +55,8 @@ export interface InboxOptions {
   answerTimeoutMs?: number;
   /** `INBOX_MAX_STREAMS`: how many streams this process holds. Tasks beyond that are polled. */
   maxStreams?: number;
+  /** `INBOX_PACK_AFTER_MS`: how long an ended task rests before it is compressed. */
+  packAfterMs?: number;
   /** `INBOX_PROXY_URL`: a proxy for calls to agents, token endpoints, JWKS and callbacks. `NO_PROXY` applies. */
   proxyUrl?: string;
   /** `LOG_LEVEL`. Has no effect on your own `logger`. */

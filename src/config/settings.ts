@@ -71,6 +71,7 @@ export const DEFINITIONS = {
   agentTimeoutMs: wholeNumber('INBOX_AGENT_TIMEOUT_MS', 1, 300_000),
   answerTimeoutMs: wholeNumber('INBOX_ANSWER_TIMEOUT_MS', 1, 86_400_000),
   maxStreams: wholeNumber('INBOX_MAX_STREAMS', 0, 100_000),
+  packAfterMs: wholeNumber('INBOX_PACK_AFTER_MS', 0, Number.MAX_SAFE_INTEGER),
   proxyUrl: define(
     'INBOX_PROXY_URL',
     z.string().refine((url) => /^https?:\/\//i.test(url) && URL.canParse(url)),
@@ -98,6 +99,7 @@ const DEFAULTS = {
   agentTimeoutMs: 30_000,
   answerTimeoutMs: 900_000,
   maxStreams: 2000,
+  packAfterMs: 60_000,
   logLevel: 'info',
 } satisfies Given;
 

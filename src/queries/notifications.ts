@@ -27,7 +27,7 @@ export async function listNotifications(
     );
 
   if (agent !== undefined && taskId !== undefined) {
-    const own = await store.notifications.ofSubject(taskSubject(agent, taskId));
+    const own = await store.subjects.log(taskSubject(agent, taskId));
     // Pushes that never reached the task, or came after it was erased, are only in the shared log.
     const ids = new Set(own.map(({ id }) => id));
     let examined = 0;

@@ -197,3 +197,10 @@ export function retainedFrom(head: Head): number | undefined {
   if (!head.task) return head.updatedAt;
   return head.task.heldEnd ? undefined : head.task.endedAt;
 }
+
+/** Since when a task has been at rest: ended, with no fetch or timer to come. */
+export function restingFrom({ task, updatedAt }: Head): number | undefined {
+  const isResting =
+    task?.endedAt !== undefined && task.polling.at === undefined && task.timerAt === undefined;
+  return isResting ? updatedAt : undefined;
+}

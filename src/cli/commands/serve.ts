@@ -24,8 +24,9 @@ async function serve({
 }): Promise<void> {
   // After a burst of pushes, V8 would allocate every request as long-lived, which costs CPU and memory.
   setFlagsFromString('--no-allocation-site-pretenuring');
-  // By default V8 lets the heap grow to four times what is in use before it collects.
-  setFlagsFromString('--heap-growing-percent=30');
+  // V8 lets the heap grow to four times what is in use, which is too much for a worker with many streams.
+  // Collecting sooner means more pauses, so ingest is spared.
+  if (roles?.includes('worker') ?? true) setFlagsFromString('--heap-growing-percent=30');
   // Handlers may have settings of their own in the file.
   for (const [name, value] of Object.entries(readEnvFile())) process.env[name] ??= value;
   const settings = readSettings();

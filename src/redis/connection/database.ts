@@ -249,11 +249,17 @@ export class Database {
   /**
    * Runs a script on the slot of `keys`. It declares two keys that never exist, which makes a cluster refuse it
    * while that slot is being moved. With one, it would run on the new node and see only what had got there.
+   * `binary` goes beside the arguments, since Redis's MessagePack has no type for bytes.
    */
-  script<T>(name: ScriptName, keys: { base: string }, args: Args): Promise<T> {
+  script<T>(name: ScriptName, keys: { base: string }, args: Args, ...binary: Buffer[]): Promise<T> {
     return this.use(async (redis) => {
       const commands = redis as unknown as Record<string, (...args: unknown[]) => Promise<Buffer>>;
-      const packed = await commands[`inbox_${name}Buffer`]!(keys.base, `${keys.base}-`, args.pack());
+      const packed = await commands[`inbox_${name}Buffer`]!(
+        keys.base,
+        `${keys.base}-`,
+        args.pack(),
+        ...binary,
+      );
       const [result, fault] = results.unpack(packed) as [T, string?];
       if (fault) this.#reportDamage(fault);
       return result;

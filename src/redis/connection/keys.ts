@@ -40,6 +40,8 @@ export class PartitionKeys {
   streams = (): string => `${this.base}streams`;
   timers = (): string => `${this.base}timers`;
   retained = (): string => `${this.base}retained`;
+  resting = (): string => `${this.base}resting`;
+  staged = (id: string): string => `${this.base}staged:${id}`;
   subscribers = (): string => `${this.base}subscribers`;
   owed = (subscriber: string): string => `${this.base}owed:${subscriber}`;
   lanes = (subscriber: string): string => `${this.base}lanes:${subscriber}`;

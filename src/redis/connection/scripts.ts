@@ -16,6 +16,8 @@ const SCRIPTS = {
   read: ['stores/subjects/read'],
   commit: [TALLY, BACKLOG, 'stores/subjects/commit'],
   remove: [BACKLOG, 'stores/subjects/remove'],
+  pack: ['stores/subjects/pack'],
+  unpack: ['stores/subjects/unpack'],
   enlist: [BACKLOG, 'stores/deliveries/enlist'],
   claim: [BACKLOG, LANES, 'stores/deliveries/claim'],
   settle: [BACKLOG, LANES, 'stores/deliveries/settle'],

@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { headersOf } from '../../../src/agents/credentials.js';
 import { createInbox } from '../../../src/index.js';
+import { taskSubject } from '../../../src/tasks/arrival.js';
 import { connect, startInbox } from '../../support/inbox.js';
 import { artifact, status, textsOf, typesOf } from '../../support/pushes.js';
 import { startRedis } from '../../support/redis.js';
@@ -35,6 +36,16 @@ test('records, events, requests, indexes, dead letters and secrets read as they 
 
   await inbox.agents.set('live', { url: 'http://127.0.0.1:9' });
   expect((await inbox.send('live', 'ask', { messageId: 'first' })).taskId).toBe(task.taskId);
+});
+
+test('a task that had ended is packed, and reads the same', async () => {
+  const options = { redis: (await load()).url, keyPrefix: 'a2a', retentionDays: 36_500, packAfterMs: 0 };
+  const { inbox, runtime } = await startInbox(options);
+  const { task, events } = dataset.expected;
+  for (const { name } of (await inbox.subscribers.list()).items) await inbox.subscribers.delete(name);
+  await until(async () => (await runtime.store.subjects.read(taskSubject(task.agent, task.taskId))).packed);
+  expect(await inbox.tasks.get(task)).toMatchObject(task);
+  expect((await inbox.tasks.events(task)).items).toMatchObject(events);
 });
 
 test('queued jobs, dedupe keys, tombstones, tokens and owed events carry on', async () => {

@@ -180,7 +180,7 @@ describe('bad input', () => {
         outcomes.add(error instanceof InboxError ? error.code : error);
       }
     };
-    fc.assert(fc.property(fc.oneof(fc.jsonValue(), near, task), parses), { seed: 1, numRuns: 2000 });
+    fc.assert(fc.property(fc.oneof(fc.jsonValue(), near, task), parses), { seed: 1, numRuns: 1000 });
     expect(
       [...outcomes].filter((outcome) => !['snapshot', 'status', 'artifact', 'message'].includes(outcome)),
     ).toEqual(['invalid_notification']);

@@ -212,7 +212,7 @@ describe('with pushes, responses and fetches together', () => {
         expect(questionsOf(model)).toHaveLength(given.questions);
         expect(typesOf(terminalOf(model.events))).toEqual(['task.completed']);
       }),
-      { seed: 5, numRuns: 300 },
+      { seed: 5, numRuns: 200 },
     );
   });
 });

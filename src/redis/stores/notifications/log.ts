@@ -34,13 +34,6 @@ export class NotificationLog {
     await this.#db.script('log', partition ?? this.#db.registry, args);
   }
 
-  /** Newest first. */
-  async ofSubject(subject: string): Promise<NotificationRecord[]> {
-    const log = this.#db.partitionFor(subject).log(subject);
-    const entries = await this.#db.use((redis) => redis.lrange(log, 0, -1));
-    return entries.reverse().map((entry) => JSON.parse(entry) as NotificationRecord);
-  }
-
   /** Newest first, each with the position after it. */
   async *recent(from: LogPosition = []): AsyncGenerator<[NotificationRecord, LogPosition]> {
     const streams = [this.#db.registry, ...this.#db.partitions].map((keys) => keys.notifications());

@@ -3,12 +3,12 @@ import { escapeId, uniqueId } from '../../../support/ids.js';
 import { truncate } from '../../../support/text.js';
 import { agentOf } from '../../../tasks/arrival.js';
 import type { Change } from '../../../tasks/fold.js';
-import { retainedFrom, type Head } from '../../../tasks/head.js';
+import { restingFrom, retainedFrom, type Head } from '../../../tasks/head.js';
 import type { NotificationRecord } from '../../../tasks/records.js';
 import type { Database } from '../../connection/database.js';
-import { indexEntry } from '../indexes.js';
 import { fetchList, type PartitionKeys } from '../../connection/keys.js';
 import { Args, type Command, type Damaged } from '../../connection/scripts.js';
+import { indexEntry } from '../indexes.js';
 import type { StoredSubject } from './read.js';
 import { indexesOf } from './task-index.js';
 
@@ -63,6 +63,7 @@ export function bookkeeping(keys: PartitionKeys, subject: string, before?: Head,
   move(keys.streams(), (head) => head.task?.streamAt);
   move(keys.timers(), (head) => head.task?.timerAt);
   move(keys.retained(), retainedFrom);
+  move(keys.resting(), restingFrom);
   return commands;
 }
 

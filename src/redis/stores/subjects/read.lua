@@ -1,5 +1,6 @@
 -- Arguments: for each subject a list: subject, 'history' or '', artifact ids or '*', dedupe keys.
--- Result: for each { version, about, head, a 0 or 1 for each key, parts, history, size }, 'later' or { damaged }.
+-- Result: for each { version, about, head, a 0 or 1 for each key, parts, history, size, packed },
+--   'later' or { damaged }.
 -- Reads each subject at one instant: its head, which of some keys it has seen, and some or all of its content.
 -- Once the answer is large, the remaining subjects are left for another trip.
 local MAX_BYTES = 8388608
@@ -11,6 +12,9 @@ return each_isolated(function()
   if bytes > MAX_BYTES then return 'later' end
   local subject, with_history, artifacts = arg(), arg() == 'history', arg()
   local stored = call('HMGET', key('head', subject), 'version', 'about', 'head', 'artifacts', 'size')
+  if stored[3] and call('HEXISTS', key('head', subject), 'pack') == 1 then
+    return { stored[1], stored[2], stored[3], '', {}, false, 0, true }
+  end
   local size = tonumber(stored[5]) or 0
 
   local seen = {}

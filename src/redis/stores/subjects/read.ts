@@ -21,6 +21,8 @@ export interface StoredSubject extends Held {
   /** Empty if nothing is stored. */
   version: string;
   erased: boolean;
+  /** Its parts, history and dedupe keys are in its pack, and have not been read. */
+  packed: boolean;
   history: Message[];
   /** The size of the content that was read. */
   bytes: number;
@@ -39,11 +41,12 @@ type Reply = [
   parts: Chunks,
   history: Text,
   size: number,
+  packed?: true,
 ];
 
 const PAGE_BYTES = 1 << 20;
 
-/** Reads a large subject's chunks into the reply, a page at a time. False if some were replaced meanwhile. */
+/** Reads a large subject's chunks into the reply, a page at a time. False if some were replaced or packed meanwhile. */
 async function readLargeParts(
   db: Database,
   keys: PartitionKeys,
@@ -59,6 +62,7 @@ async function readLargeParts(
     const pages: string[][] = [];
     for (let from = 0; from < length; from += perPage)
       pages.push(await db.use((redis) => redis.lrange(key, from, Math.min(from + perPage, length) - 1)));
+    if (pages.flat().length < length) return false;
     entry[1] = pages.flat().join();
   }
   const starts = (json: Text | null): string[] =>
@@ -69,7 +73,7 @@ async function readLargeParts(
 }
 
 function decode({ subject, dedupeKeys = [] }: ReadRequest, reply: Reply): StoredSubject {
-  const [version, about, rest, seen, storedParts, history, size] = reply;
+  const [version, about, rest, seen, storedParts, history, size, packed = false] = reply;
   const head = parseStored<Head>(rest);
   if (head) head.about = JSON.parse(about as string) as About;
 
@@ -86,6 +90,7 @@ function decode({ subject, dedupeKeys = [] }: ReadRequest, reply: Reply): Stored
     subject,
     version: version || '',
     erased: version === 'erased',
+    packed,
     head,
     seen: new Set(dedupeKeys.filter((_, index) => seen[index] === '1')),
     parts,

@@ -1,28 +1,40 @@
-import { InboxError } from '../../../support/errors.js';
+import type { Part } from '../../../protocol/model.js';
 import { Batcher } from '../../../support/batcher.js';
+import { InboxError } from '../../../support/errors.js';
 import { parseStored } from '../../../support/objects.js';
 import { MAX_PAGE_BYTES } from '../../../support/paging.js';
 import { subjectOf, type Arrival } from '../../../tasks/arrival.js';
 import { carriesTask, type InboxEvent } from '../../../tasks/events.js';
 import type { About, Head, StoredEvent } from '../../../tasks/head.js';
-import type { TaskRecord } from '../../../tasks/records.js';
+import type { NotificationRecord, TaskRecord } from '../../../tasks/records.js';
 import { toEvent, toTaskRecord, withoutContent, withParts } from '../../../tasks/views.js';
 import type { Database } from '../../connection/database.js';
-import type { Reader } from '../deliveries/deliveries.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args } from '../../connection/scripts.js';
-import { readSubjects, type ReadRequest, type StoredSubject } from './read.js';
+import type { Reader } from '../deliveries/deliveries.js';
 import { bookkeeping, commitSubjects, stopsChannel, type Commit, type CommitResult } from './commit.js';
+import { Packs, type Pack } from './packs.js';
+import { readSubjects, type ReadRequest, type StoredSubject } from './read.js';
 
-const READ_BYTES = 1 << 20;
+function withPack(stored: StoredSubject, { parts, history }: Pack): StoredSubject {
+  const joined = parts.map(([artifactId, chunks]) => [artifactId, `[${chunks.join()}]`] as const);
+  return {
+    ...stored,
+    parts: new Map(joined.map(([artifactId, json]) => [artifactId, (JSON.parse(json) as Part[][]).flat()])),
+    history: parseStored(history) ?? [],
+    bytes: joined.reduce((sum, [, json]) => sum + json.length, stored.bytes + (history ?? '').length),
+  };
+}
 
 /** Everything that is stored under a subject: its record, its dedupe keys and its events. */
 export class Subjects {
+  readonly packs: Packs;
   readonly #db: Database;
   readonly #readers = new Map<PartitionKeys, Batcher<ReadRequest, StoredSubject | Error>>();
 
   constructor(db: Database) {
     this.#db = db;
+    this.packs = new Packs(db);
   }
 
   readMany(keys: PartitionKeys, requests: ReadRequest[]): Promise<(StoredSubject | Error)[]> {
@@ -43,7 +55,9 @@ export class Subjects {
     while (!stored)
       stored = await reader.add(content ? { subject, parts: 'all', history: true } : { subject });
     if (stored instanceof Error) throw new InboxError('internal', stored.message);
-    return stored;
+    if (!content || !stored.packed) return stored;
+    const { version, pack } = await this.packs.read(subject);
+    return pack && version === stored.version ? withPack(stored, pack) : this.read(subject, content);
   }
 
   async head(subject: string): Promise<Head | undefined> {
@@ -68,21 +82,18 @@ export class Subjects {
 
   /** Up to `limit` events after `afterSeq`; fewer if they are large. */
   async storedEvents(subject: string, afterSeq: number, limit: number): Promise<StoredEvent[]> {
-    const key = this.#db.partitionFor(subject).events(subject);
-    const events: StoredEvent[] = [];
-    for (let bytes = 0; events.length < limit && bytes < MAX_PAGE_BYTES;) {
-      // Redis buffers each answer whole, so the pages start small and grow while the events are small.
-      const fitting = Math.ceil((READ_BYTES * events.length) / Math.max(bytes, 1));
-      const from = afterSeq + events.length;
-      const count = Math.min(Math.max(fitting, 1), 4 * events.length + 2, limit - events.length);
-      const read = await this.#db.use((redis) => redis.lrange(key, from, from + count - 1));
-      for (const json of read) {
-        events.push(JSON.parse(json) as StoredEvent);
-        bytes += json.length;
-      }
-      if (read.length < count) break;
-    }
-    return events;
+    const events = await this.packs.list(subject, 'events', {
+      from: afterSeq,
+      limit,
+      maxBytes: MAX_PAGE_BYTES,
+    });
+    return events.map((json) => JSON.parse(json) as StoredEvent);
+  }
+
+  /** What became of the subject's pushes, responses and polls, newest first. */
+  async log(subject: string): Promise<NotificationRecord[]> {
+    const entries = await this.packs.list(subject, 'log');
+    return entries.reverse().map((entry) => JSON.parse(entry) as NotificationRecord);
   }
 
   /** An event with its artifact's parts, which `artifact.completed` only points at, or without any. */
@@ -123,7 +134,9 @@ export class Subjects {
     const [about, event] = await this.#db.use((redis) =>
       Promise.all([redis.hget(keys.head(subject), 'about'), redis.lindex(keys.events(subject), seq - 1)]),
     );
-    const stored = parseStored<StoredEvent>(event);
+    const stored =
+      parseStored<StoredEvent>(event) ??
+      (about ? (await this.storedEvents(subject, seq - 1, 1))[0] : undefined);
     return about && stored ? this.hydrate(subject, JSON.parse(about) as About, stored, content) : undefined;
   }
 
@@ -142,7 +155,7 @@ export class Subjects {
     const { subject, version, head } = stored;
     const keys = this.#db.partitionFor(subject);
     // These keys are also listed by name, in case the subject's head is gone.
-    const unschedule = [keys.retained(), keys.timers()].map((set) => ['ZREM', set, subject]);
+    const unschedule = [keys.retained(), keys.resting(), keys.timers()].map((set) => ['ZREM', set, subject]);
     const commands = [...bookkeeping(keys, subject, head), ...unschedule];
     const args = new Args(subject, version, mode, tombstoneMs).commands(commands).add(readers.length);
     for (const { name, events } of readers) args.add(name, events.join(' '));

@@ -1,6 +1,6 @@
 import type { TaskState } from '../../../protocol/model.js';
 import { escapeId } from '../../../support/ids.js';
-import type { Head } from '../../../tasks/head.js';
+import { restingFrom, type Head } from '../../../tasks/head.js';
 import type { Database } from '../../connection/database.js';
 import { countCommon, indexEntry, newestEntries, total } from '../indexes.js';
 import type { StoredSubject } from './read.js';
@@ -109,6 +109,8 @@ export class TaskIndex {
       0,
       indexEntry(head?.createdAt ?? 0, subject),
     ]);
+    const since = head && restingFrom(head);
+    if (since !== undefined) commands.push(['ZADD', keys.resting(), since, subject]);
     return this.#db.write(keys, commands, [[keys.head(subject), 'version', version]]);
   }
 

@@ -1,0 +1,33 @@
+import { isPassing } from '../redis/connection/outage.js';
+import type { Runtime } from '../runtime.js';
+import { restingFrom } from '../tasks/head.js';
+
+const BATCH = 100;
+/** The least pause before another try at a task that is still owed to a subscriber, or is damaged. */
+const RETRY_MS = 1000;
+
+/** False if it must be tried again later. */
+async function packTask({ store: { subjects } }: Runtime, subject: string): Promise<boolean> {
+  const stored = await subjects.read(subject);
+  const isResting = stored.head && !stored.packed && restingFrom(stored.head) !== undefined;
+  return (await (isResting ? subjects.packs.pack(stored) : subjects.packs.leave(stored))) === 'done';
+}
+
+/** Packs the tasks that have been at rest for `packAfterMs`, one at a time so that its memory is bounded. */
+export async function packResting(runtime: Runtime, onError: (error: unknown) => void): Promise<void> {
+  const { store, settings, closing } = runtime;
+  const { packs } = store.subjects;
+  const cutoff = store.db.now() - settings.packAfterMs;
+  for (const keys of store.db.partitions) {
+    for (let due; (due = await packs.due(keys, cutoff, BATCH)).length > 0;) {
+      for (const subject of due) {
+        if (closing.aborted) return;
+        // One damaged task must not keep all the later ones.
+        const isDone = await packTask(runtime, subject).catch((error: unknown) =>
+          isPassing(error) ? Promise.reject(error) : onError(error),
+        );
+        if (!isDone) await packs.postpone(subject, store.db.now() + RETRY_MS);
+      }
+    }
+  }
+}
