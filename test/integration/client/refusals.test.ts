@@ -51,7 +51,10 @@ test.each([
 
 test('a send never goes on a kept-alive connection, which the agent may just have closed', async () => {
   const used = new Set();
-  const before = (_request, { socket }) => void (used.has(socket) ? socket.destroy() : used.add(socket));
+  const before = (_request, { socket }) => {
+    if (used.has(socket)) socket.destroy();
+    used.add(socket);
+  };
   const agent = await quickStandIn({ before });
   const { inbox } = await withAgent(agent);
   for (const text of ['one', 'two'])

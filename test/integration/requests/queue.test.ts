@@ -66,7 +66,9 @@ test('maxOpenTasks holds over two workers, oldest first, and counts say when the
 test('maxSendsPerSecond spaces the sends', async () => {
   const times = [];
   const agent = await quickStandIn({
-    before: ({ body }) => void (body.includes('message/send') && times.push(Date.now())),
+    before({ body }) {
+      if (body.includes('message/send')) times.push(Date.now());
+    },
   });
   const { inbox } = await withAgent(agent, { maxSendsPerSecond: 4 });
   const start = Date.now();
