@@ -48,7 +48,7 @@ export class TokenSource {
       this.#sendsSecretInBody,
       signal,
     ).catch(async (error: CallError) => {
-      // Servers differ in where they want the secret, and do not say.
+      // Servers differ in where they want the secret, and do not say. If both ways fail, the first error is shown.
       if (error.code !== 'token_refused') throw error;
       const answer = await this.#ask(!this.#sendsSecretInBody, signal).catch(() => Promise.reject(error));
       this.#sendsSecretInBody = !this.#sendsSecretInBody;

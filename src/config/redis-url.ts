@@ -27,6 +27,7 @@ function decoded(text: string | undefined): string | undefined {
   try {
     return text ? decodeURIComponent(text) : undefined;
   } catch {
+    // It has a "%" of its own, so it was not encoded.
     return text;
   }
 }
