@@ -120,8 +120,34 @@ test('a push that comes while a task is being packed is not lost', async () => {
   await push(status('t', 'failed'));
   const stored = await subjects.read(taskSubject('a', 't'));
   await push(artifact('t', 'late'));
-  expect(await subjects.packs.pack(stored)).toBe('conflict');
+  expect(await subjects.packs.pack(stored, Infinity)).toBe('conflict');
   expect(textsOf(await task('t'))).toEqual({ out: 'late' });
+});
+
+test('an unpacking that finds no room leaves the pack whole and nothing behind, and a huge task is not packed', async () => {
+  const redis = await startRedis();
+  const { runtime, push, pack, packAll, task, isPacked } = await startPacker({ redis: redis.url });
+  const limitTo = async (freeBytes) =>
+    redis.client.config(
+      'SET',
+      'maxmemory',
+      Number(/used_memory:(\d+)/.exec(await redis.client.info('memory'))[1]) + freeBytes,
+    );
+  for (let index = 0; index < 20; index += 1) await push(chunk('t', 'x'.repeat(500_000)));
+  await push(status('t', 'failed'));
+  await pack('t');
+  await limitTo(6_000_000);
+  const { packs } = runtime.store.subjects;
+  await expect(packs.unpack(taskSubject('a', 't'))).rejects.toThrow('OOM');
+  expect(await redis.client.keys('*:staged:*')).toEqual([]);
+  expect(textsOf(await task('t')).out).toHaveLength(10_000_000);
+
+  await limitTo(100_000_000);
+  await packs.unpack(taskSubject('a', 't'));
+  await push(status('small', 'failed'));
+  await pack('small');
+  await until(async () => (await packAll(), (await redis.client.keys('*:resting')).length === 0));
+  expect(await isPacked('t')).toBe(false);
 });
 
 test('a full Redis can still be packed, a damaged pack fails its own task alone, and erasing leaves nothing', async () => {

@@ -18,8 +18,6 @@ export interface Pack {
   history: string | null;
 }
 
-/** A larger task stays as it is, since every read of a pack holds all of it in memory. */
-const MAX_PACKED_BYTES = 32 << 20;
 /** The most that one trip to Redis should carry. */
 const PIECE_BYTES = 1 << 20;
 /** What a worker has restored is dropped after this long, if it dies before it is done. */
@@ -124,9 +122,13 @@ export class Packs {
     await this.#db.use((redis) => redis.zadd(resting, 'XX', time, subject));
   }
 
-  async #gather(keys: PartitionKeys, { subject, head }: StoredSubject): Promise<Pack | undefined> {
+  async #gather(
+    keys: PartitionKeys,
+    { subject, head }: StoredSubject,
+    maxBytes: number,
+  ): Promise<Pack | undefined> {
     const db = this.#db;
-    let room = MAX_PACKED_BYTES;
+    let room = maxBytes;
     const take = async (key: string): Promise<string[]> => {
       const entries = await readList(db, key, { maxBytes: room });
       room -= sizeOf(entries);
@@ -144,15 +146,18 @@ export class Packs {
     return { events, parts, history, log, seen: seen.sort() };
   }
 
-  /** One write swaps the live keys for the pack, unless the subject has changed or a subscriber still needs it. */
-  async pack(stored: StoredSubject): Promise<'done' | 'conflict' | 'owed'> {
+  /**
+   * One write swaps the live keys for the pack, unless the subject has changed or a subscriber still needs it.
+   * A subject of over `maxBytes` stays as it is.
+   */
+  async pack(stored: StoredSubject, maxBytes: number): Promise<'done' | 'conflict' | 'owed'> {
     const { subject, version } = stored;
     const keys = this.#db.partitionFor(subject);
     const run = (...value: Buffer[]): Promise<'done' | 'conflict' | 'owed'> =>
       this.#db.script('pack', keys, new Args(subject, version, uniqueId()), ...value);
     const outlook = await run();
     if (outlook !== 'done') return outlook;
-    const content = await this.#gather(keys, stored);
+    const content = await this.#gather(keys, stored, maxBytes);
     if (!content) return this.leave(stored);
     return run(await compress(pack(content), { params: { [constants.BROTLI_PARAM_QUALITY]: QUALITY } }));
   }
@@ -184,15 +189,26 @@ export class Packs {
       ]),
     ];
     const args = new Args(subject, version, uniqueId(), packed.history ?? '');
-    for (const [command, key, entries] of contents) {
-      const staged = keys.staged(uniqueId());
-      for (const piece of inPieces(entries))
-        await this.#db.write(keys, [
-          [command, staged, ...piece],
-          ['PEXPIRE', staged, STAGING_MS],
-        ]);
-      if (entries.length > 0) args.add(staged, key, command === 'SADD' ? 'SCARD' : 'LLEN', entries.length);
+    const stagedKeys: string[] = [];
+    try {
+      for (const [command, key, entries] of contents.filter(([, , each]) => each.length > 0)) {
+        const staged = keys.staged(uniqueId());
+        stagedKeys.push(staged);
+        for (const piece of inPieces(entries))
+          await this.#db.write(keys, [
+            [command, staged, ...piece],
+            ['PEXPIRE', staged, STAGING_MS],
+          ]);
+        args.add(staged, key, command === 'SADD' ? 'SCARD' : 'LLEN', entries.length);
+      }
+      await this.#db.script('unpack', keys, args);
+    } catch (error) {
+      // If Redis is full, what was staged would keep it so.
+      await this.#db.write(
+        keys,
+        stagedKeys.map((staged) => ['UNLINK', staged]),
+      );
+      throw error;
     }
-    await this.#db.script('unpack', keys, args);
   }
 }
