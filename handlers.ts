@@ -1,4 +1,4 @@
-// Your handlers, by subscriber name. docker-compose.yml mounts this file into the workers;
+// Your handlers, by subscriber name. docker-compose.yml mounts this file into its services;
 // without Docker, run `npm start -- --handlers handlers.ts`.
 import { questionOf, resultOf, textOf, type Handlers } from 'a2a-inbox';
 

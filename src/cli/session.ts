@@ -31,7 +31,9 @@ export async function withInbox(
   // A command that calls an agent must sign its calls as the service does.
   const { hooksFile } = settings;
   const { authorize } =
-    hooksFile === undefined ? ({} as Partial<HandlersFile>) : await loadHandlersFile(hooksFile);
+    hooksFile === undefined
+      ? ({} as Partial<HandlersFile>)
+      : await loadHandlersFile(hooksFile, 'INBOX_HOOKS_FILE');
   const runtime = await openRuntime(settings, { logger, authorize });
   try {
     await runtime.store.deployment.ping();

@@ -32,7 +32,7 @@ async function importFile(path: string): Promise<Record<string, unknown>> {
 }
 
 /** Loads a JavaScript or TypeScript file of handlers. It may also export `options`, `verify` and `authorize`. */
-export async function loadHandlersFile(file: string): Promise<HandlersFile> {
+export async function loadHandlersFile(file: string, namedBy = '--handlers'): Promise<HandlersFile> {
   const path = resolve(file);
   try {
     if (!existsSync(path)) throw new Error('there is no such file');
@@ -60,6 +60,6 @@ export async function loadHandlersFile(file: string): Promise<HandlersFile> {
     });
     return { subscribers, verify, authorize } as HandlersFile;
   } catch (error) {
-    throw new InboxError('invalid_setting', `--handlers ${path}: ${messageOf(error)}`);
+    throw new InboxError('invalid_setting', `${namedBy} ${path}: ${messageOf(error)}`);
   }
 }

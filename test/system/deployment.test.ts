@@ -59,6 +59,7 @@ async function startContainer(image, project, service, redisUrl) {
     HOST: '127.0.0.1',
     PORT: String(await freePort()),
     REDIS_URL: redisUrl,
+    INBOX_HOOKS_FILE: under(image.root, own.INBOX_HOOKS_FILE),
     PATH: join(image.root, 'usr/local/bin') + delimiter + process.env.PATH,
   };
   const options = { cwd: join(image.root, image.workdir), env };
@@ -112,7 +113,7 @@ test('the image builds, and the compose services take a push to the mounted hand
 
   const completions = () => workers.flatMap(({ stdout }) => stdout.match(/^Completed .*/gm) ?? []);
   await eventually(() =>
-    expect(completions()).toEqual(['Completed {"agent":"research","taskId":"t1","texts":["Hello"]}']),
+    expect(completions()).toEqual(['Completed {"agent":"research","taskId":"t1","text":"Hello"}']),
   );
   const overview = await (await get(`${api.url}/v1/overview`, secrets.INBOX_API_TOKEN)).json();
   expect(overview.redis).toMatchObject({ maxBytes: 2 ** 30, risks: [] });

@@ -32,7 +32,8 @@ async function serve({
   const settings = readSettings();
   const file = handlers === undefined ? undefined : await loadHandlersFile(handlers);
   const { hooksFile } = settings;
-  const { verify, authorize } = hooksFile === undefined ? { ...file } : await loadHandlersFile(hooksFile);
+  const { verify, authorize } =
+    hooksFile === undefined ? { ...file } : await loadHandlersFile(hooksFile, 'INBOX_HOOKS_FILE');
   const subscribers = file?.subscribers ?? [];
   const stopped = once(stopSignal(), 'abort');
   const service = await startService(settings, { roles, subscribers, verify, authorize });
