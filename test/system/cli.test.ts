@@ -44,7 +44,8 @@ test('send --wait shows progress, and its exit code says how the turn ended', as
   ]);
   expect(await a2a('reply', 'live', taskId, 'Rome', '--wait')).toMatchObject({
     code: 0,
-    stdout: 'Booked.\nParis and Rome\n',
+    stdout: 'Paris and Rome\n',
+    stderr: having('Booked.'),
   });
 
   const outcomes = await Promise.all([
@@ -156,7 +157,7 @@ describe('send --queue --file', () => {
       '--file',
       fileWith('One\n{"txt": "Two"}'),
     );
-    expect(outcome).toMatchObject({ code: 1, stderr: having('line 2') });
+    expect(outcome).toMatchObject({ code: 2, stderr: having('line 2') });
     expect((await service.inbox.requests.list('live')).items).toEqual([]);
   });
 });

@@ -12,9 +12,9 @@ import { eventually, until } from '../../support/until.js';
 
 const ONE_SECOND = 1 / 86_400;
 
-/** A fixed few for each partition: counters, capped logs and BullMQ's own. */
+/** A fixed few for each partition: counters, capped logs and BullMQ's own. `push-proofs` has one entry for each agent. */
 const FIXED =
-  /:(counters|activity|feed|notifications|due-agents|apply:(id|meta|events|marker|stalled-check))$/;
+  /:(counters|activity|feed|notifications|due-agents|push-proofs|apply:(id|meta|events|marker|stalled-check))$/;
 
 /** Each other key with its size. */
 async function inventory(client) {
@@ -63,7 +63,7 @@ test('after 1,000 tasks end and their retention passes, Redis holds the keys tha
   await until(() => ended === 1000);
   await eventually(async () => expect(await inventory(redis.client)).toEqual(before));
   expect((await redis.client.keys('*')).filter((key) => FIXED.test(key)).length).toBeLessThanOrEqual(
-    2 * 10 + 3,
+    2 * 10 + 4,
   );
 }, 180_000);
 
