@@ -97,6 +97,11 @@ export async function startLiveAgent(fleet, { seed, count }) {
     tasks.get(event.taskId)?.status.state === 'input-required' && inbox.reply(event, 'Yes', { force: true });
   await inbox.subscribe('answers', { 'task.input-required': answer }, { retry: { delayMs: 200 } });
 
+  // A reply that meets a kill of Redis ends as unknown, and its question as a dead letter. An operator replays those.
+  const replay = () => inbox.deadLetters.replay({ subscriber: 'answers' }).catch(() => 'Redis is away');
+  const replaying = setInterval(() => void replay(), 5000);
+  defer(() => clearInterval(replaying));
+
   async function converse(index) {
     while (state === 'running') {
       try {
