@@ -17,6 +17,8 @@ COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 RUN ln -s /app/dist/src/cli/main.js /usr/local/bin/a2a-inbox
+# A new volume takes the owner of the folder that it is mounted on.
+RUN mkdir /archive && chown node:node /archive
 USER node
 EXPOSE 8080
 CMD ["a2a-inbox", "serve"]

@@ -6,6 +6,7 @@ x-environment: &environment # These win over .env, which may also serve `npm sta
   HOST: 0.0.0.0
   PORT: '8080'
   REDIS_URL: ${REDIS_URL:-redis://redis:6379}
+  INBOX_ARCHIVE_URL: ${INBOX_ARCHIVE_URL:-file:///archive}
   # Every service takes "verify" and "authorize" from the handlers file. Only the workers run its handlers.
   INBOX_HOOKS_FILE: /app/handlers.ts
 
@@ -27,6 +28,9 @@ x-inbox: &inbox
       source: ${HANDLERS_FILE:-./handlers.ts}
       target: /app/handlers.ts
       read_only: true
+    - type: volume
+      source: archive
+      target: /archive
   depends_on:
     redis:
       condition: service_healthy
@@ -88,4 +92,5 @@ services:
       start_period: 60s
 
 volumes:
+  archive:
   redis-data:

@@ -7,9 +7,21 @@ import { notice, streams } from './scenarios/following.js';
 import { chunks, lists } from './scenarios/growth.js';
 import { race } from './scenarios/race.js';
 import { soak } from './scenarios/soak.js';
-import { storage } from './scenarios/storage.js';
+import { artifacts, storage } from './scenarios/storage.js';
 
-const SCENARIOS = { throughput, latency, chunks, lists, soak, race, notice, streams, batch, storage };
+const SCENARIOS = {
+  throughput,
+  latency,
+  chunks,
+  lists,
+  soak,
+  race,
+  notice,
+  streams,
+  batch,
+  storage,
+  artifacts,
+};
 const USAGE = `Usage: npm run bench -- [${Object.keys(SCENARIOS).join('|')}]... [--rounds 3] [--minutes 10] [--only <receiver>]`;
 
 const { values, positionals } = parseArgs({

@@ -9,6 +9,7 @@ import { startEmbeddedRedis } from './redis/connection/embedded-server.js';
 import { throughOutage } from './redis/connection/outage.js';
 import { Store } from './redis/store.js';
 import { Presence } from './redis/stores/presence.js';
+import { Archive } from './support/archive.js';
 import { withDeadline } from './support/async.js';
 import { Floor } from './support/floor.js';
 import { Outbound } from './support/http/outbound.js';
@@ -66,7 +67,11 @@ export async function openRuntime(
     throw error;
   }
 
-  const store = new Store(db);
+  const metrics = new Metrics();
+  const store = new Store(
+    db,
+    new Archive(settings.archiveUrl, settings.aws, () => metrics.archiveFailures.inc()),
+  );
   const presence = new Presence(store.deployment);
   const running = new Set<Running>([presence]);
   const closing = new AbortController();
@@ -82,7 +87,7 @@ export async function openRuntime(
     intake: new Intake(store),
     floor: new Floor(),
     secrets: new Secrets(settings),
-    metrics: new Metrics(),
+    metrics,
     presence,
     outbound,
     verify: options.verify,

@@ -6,6 +6,7 @@ import { isDamaged } from '../src/redis/connection/scripts.js';
 import type { Applier } from '../src/redis/queue/queues.js';
 import type { Store } from '../src/redis/store.js';
 import type { Commit } from '../src/redis/stores/subjects/commit.js';
+import { MovedError } from '../src/redis/stores/subjects/contents.js';
 import type { ReadRequest, StoredSubject } from '../src/redis/stores/subjects/read.js';
 import type { Runtime } from '../src/runtime.js';
 import type { Running } from '../src/support/loop.js';
@@ -15,14 +16,13 @@ import { agentOf, subjectOf, type Arrival } from '../src/tasks/arrival.js';
 import { withKeys, type KeyedArrival } from '../src/tasks/dedupe-keys.js';
 import type { Circumstances, Judgement, Origin } from '../src/tasks/draft.js';
 import { fold, toNotification, type Change, type RequestLinks } from '../src/tasks/fold.js';
-import { partsNeeded } from '../src/tasks/rules.js';
+import { artifactsNeeded, partsNeeded } from '../src/tasks/needs.js';
 
 function readRequest(subject: string, arrivals: KeyedArrival[]): ReadRequest {
-  const needs = arrivals.map(partsNeeded);
   return {
     subject,
     dedupeKeys: arrivals.flatMap((each) => each.receiptKeys.concat(each.statusKeys, each.contentKeys)),
-    parts: needs.includes('all') ? 'all' : [...new Set(needs.flat())],
+    artifacts: artifactsNeeded(arrivals),
   };
 }
 
@@ -46,7 +46,8 @@ async function agentFor(
   const hasChanged = arrivals.some(({ update }) => update.kind === 'agent-changed');
   const agent = hasChanged ? await agents.reload(name) : (agents.peek(name) ?? (await agents.cached(name)));
   if (!agent) return { deleted: true };
-  return agent.endpoint ? { ...agent, url: addressOf(agent) } : agent;
+  const { pollAfterMs, deadlineMs, inputDeadlineMs } = agent;
+  return { canFetch: addressOf(agent) !== undefined, pollAfterMs, deadlineMs, inputDeadlineMs };
 }
 
 function report({ log, metrics }: Runtime, { head, events, notifications }: Change): void {
@@ -82,6 +83,21 @@ async function logUnapplied(
   for (const { agent } of pushes) runtime.metrics.pushes.inc({ agent, verdict });
 }
 
+/**
+ * A subject's arrivals, with the parked ones in front. It must be read again once it has changed place or got those.
+ * Apply never calls the archive, which may be slow: the arrivals for an archived subject are parked.
+ */
+async function makeLive(
+  { packs, archived }: Store,
+  stored: StoredSubject,
+  own: KeyedArrival[],
+): Promise<KeyedArrival[]> {
+  if (stored.place === 'archived') return (await archived.park(stored, own)) ? [] : own;
+  if (stored.place === 'packed') await packs.unpack(stored);
+  else return [...(await archived.parked(stored.subject)).map(withKeys), ...own];
+  return own;
+}
+
 /** Reads, decides and commits. A subject that another writer changed meanwhile is tried again. */
 async function applyBatch(
   runtime: Runtime,
@@ -91,6 +107,7 @@ async function applyBatch(
 ): Promise<void> {
   const { store } = runtime;
   const pending = groupBy(arrivals.map(withKeys), subjectOf);
+  const unparked = new Set<string>();
   while (pending.size > 0) {
     const read = await store.subjects.readMany(
       keys,
@@ -98,17 +115,26 @@ async function applyBatch(
     );
     const decide = async (stored: StoredSubject | Error): Promise<Commit[]> => {
       if (stored instanceof Error) throw stored;
-      if (stored.packed) {
-        // It stays pending, and is read again.
-        await store.subjects.packs.unpack(stored.subject);
+      const { subject } = stored;
+      const own = pending.get(subject) ?? [];
+      if (stored.place !== 'live' || (stored.parked && !unparked.has(subject))) {
+        if (stored.place === 'live') unparked.add(subject);
+        const waiting = await makeLive(store, stored, own);
+        if (waiting.length > 0) pending.set(subject, waiting);
+        else pending.delete(subject);
         return [];
       }
-      const own = pending.get(stored.subject) ?? [];
+      const held = await store.contents
+        .withParts(stored, partsNeeded(own, stored.artifacts))
+        .catch((error: unknown) => {
+          if (!(error instanceof MovedError)) throw error;
+        });
+      if (!held) return [];
       if (stored.erased)
         await logUnapplied(runtime, keys, own, { verdict: 'stale', reason: 'the task was erased' });
       const agent = await agentFor(store, agentOf(stored.subject), own);
       const origins = await originsOf(links, stored, own);
-      const change = stored.erased ? undefined : fold(stored, own, { now: store.db.now(), agent, origins });
+      const change = stored.erased ? undefined : fold(held, own, { now: store.db.now(), agent, origins });
       if (!change) pending.delete(stored.subject);
       // Before the commit: afterwards, a crash would leave no trace that this was still to do.
       else if (change.answered.length > 0) await links.noteAnswers(change);

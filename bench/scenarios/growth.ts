@@ -69,7 +69,7 @@ export async function chunks({ rounds }) {
 }
 
 export async function lists() {
-  const { inbox, webhook, worker } = await startOurs();
+  const { inbox, webhook, worker } = await startOurs({ INBOX_PACK_AFTER_MS: '0' });
   const timeOf = async (list) => {
     const times = [];
     for (let run = 0; run < 300; run += 1) {
@@ -85,6 +85,7 @@ export async function lists() {
   for (const size of [1000, 100_000]) {
     await send(await openConnections(webhook), statusUpdates((size - stored) / 1000, 1000, 1));
     await until(async () => (await worker()).handled >= size, 300_000);
+    await until(async () => (await inbox.overview()).storage.liveBytes === 0, 900_000);
     stored = size;
     let cursor;
     for (let page = 0; page < 10; page += 1)
@@ -99,6 +100,6 @@ export async function lists() {
     for (const [name, filter] of Object.entries(filters))
       rows[`${size} tasks`][name] = await timeOf(() => inbox.tasks.list(filter));
   }
-  show('A page of 100 tasks (median ms)', rows);
+  show('A page of 100 packed tasks (median ms)', rows);
   await cleanUp();
 }

@@ -57,6 +57,8 @@ export interface InboxOptions {
   maxStreams?: number;
   /** `INBOX_PACK_AFTER_MS`: how long an ended task rests before it is compressed. */
   packAfterMs?: number;
+  /** `INBOX_ARCHIVE_URL`: `file:///folder` or `s3://bucket/prefix`. Packed tasks move there, and are read from there. */
+  archiveUrl?: string;
   /** `INBOX_PROXY_URL`: a proxy for calls to agents, token endpoints, JWKS and callbacks. `NO_PROXY` applies. */
   proxyUrl?: string;
   /** `LOG_LEVEL`. Has no effect on your own `logger`. */

@@ -72,6 +72,11 @@ export const DEFINITIONS = {
   answerTimeoutMs: wholeNumber('INBOX_ANSWER_TIMEOUT_MS', 1, 86_400_000),
   maxStreams: wholeNumber('INBOX_MAX_STREAMS', 0, 100_000),
   packAfterMs: wholeNumber('INBOX_PACK_AFTER_MS', 0, Number.MAX_SAFE_INTEGER),
+  archiveUrl: define(
+    'INBOX_ARCHIVE_URL',
+    z.string().regex(/^(file:\/\/\/|s3:\/\/[\w.-]+(\/|$))([^%?#]|%[\da-f]{2})*$/i),
+    'file:///an/absolute/folder or s3://bucket/prefix',
+  ),
   proxyUrl: define(
     'INBOX_PROXY_URL',
     z.string().refine((url) => /^https?:\/\//i.test(url) && URL.canParse(url)),
@@ -109,6 +114,8 @@ export type Settings = Given &
     production: boolean;
     retentionMs: number;
     noProxy?: string;
+    /** The `AWS_*` settings, for an archive on S3. */
+    aws: Environment;
   };
 
 /** `docker run --env-file` passes quotes and trailing spaces on as part of the value. */
@@ -149,6 +156,11 @@ export function readSettings(
     dataDir: resolve(settings.dataDir),
     production: cleaned(env.NODE_ENV) === 'production',
     noProxy: cleaned(env.NO_PROXY ?? env.no_proxy),
+    aws: Object.fromEntries(
+      Object.keys(env).flatMap((name) =>
+        name.startsWith('AWS_') && cleaned(env[name]) ? [[name, cleaned(env[name])]] : [],
+      ),
+    ),
     retentionMs: Math.ceil(settings.retentionDays * 86_400_000),
   };
 }

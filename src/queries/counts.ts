@@ -2,7 +2,8 @@ import { isTerminal, TASK_STATES } from '../protocol/model.js';
 import type { IndexFilter } from '../redis/stores/subjects/task-index.js';
 import type { Runtime } from '../runtime.js';
 import { validate } from '../support/validate.js';
-import { countFilterSchema, splitLabel } from './schemas.js';
+import { splitLabel } from '../tasks/head.js';
+import { countFilterSchema } from './schemas.js';
 import type { CountFilter, Counts } from './types.js';
 
 /** Counts tasks and requests. A batch is done when `open`, `queued` and `pending` are all 0. */

@@ -3,6 +3,7 @@ import type { Store } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
 import { withDeadline } from '../support/async.js';
 import { allSubscribers, queueState } from './overview.js';
+import { memoryShare } from './storage.js';
 
 const READ_DEADLINE_MS = 2000;
 
@@ -25,6 +26,18 @@ async function readGauges(store: Store): Promise<string> {
   gauge('waiting_jobs', 'Jobs that wait to be applied.').set(queue.jobs);
   gauge('oldest_waiting_job_age_seconds', 'How long the oldest of them has waited.').set(
     queue.oldestAgeMs / 1000,
+  );
+
+  const stored = gauge('stored_bytes', 'The size of the tasks that are live, packed or archived.', 'place');
+  for (const [place, bytes] of Object.entries(await store.counters.bytes())) stored.set({ place }, bytes);
+  gauge('redis_memory_ratio', "The share of its maxmemory that Redis's fullest node uses.").set(
+    await memoryShare(store),
+  );
+  gauge('archive_failing', "Whether a worker's last call to the archive failed.").set(
+    Number((await store.deployment.archiveError()) !== undefined),
+  );
+  gauge('parked_tasks', 'Archived tasks whose late news waits for the archive.').set(
+    await store.archived.countParked(),
   );
 
   const backlog = gauge('backlog', 'Events that a subscriber has yet to get.', 'subscriber');

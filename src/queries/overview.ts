@@ -3,6 +3,7 @@ import type { Runtime } from '../runtime.js';
 import { describeSubscriber } from '../subscribers/registry.js';
 import type { SubscriberRecord } from '../subscribers/types.js';
 import { compact } from '../support/objects.js';
+import { storageState } from './storage.js';
 import type { Overview } from './types.js';
 
 const sum = (numbers: number[]): number => numbers.reduce((total, each) => total + each, 0);
@@ -37,13 +38,14 @@ async function redisState({ deployment, db }: Store): Promise<Overview['redis']>
 }
 
 export async function getOverview({ store, settings }: Runtime): Promise<Overview> {
-  const [tasks, queue, subscribers, activity, processes, redis, announced] = await Promise.all([
+  const [tasks, queue, subscribers, activity, processes, redis, storage, announced] = await Promise.all([
     taskCounts(store),
     queueState(store),
     allSubscribers(store),
     store.counters.byMinute(),
     store.deployment.processes(),
     redisState(store),
+    storageState(store),
     store.deployment.publicUrl(),
   ]);
   const backlog = sum(subscribers.map((subscriber) => subscriber.backlog));
@@ -56,6 +58,7 @@ export async function getOverview({ store, settings }: Runtime): Promise<Overvie
     activity,
     processes,
     redis,
+    storage,
     publicUrl: settings.publicUrl ?? announced,
   });
 }

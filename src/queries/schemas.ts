@@ -23,10 +23,6 @@ export const taskFilterSchema = contentSchema.extend({
 
 export const countFilterSchema = taskFilterSchema.pick({ agent: true, label: true });
 
-export function splitLabel(pair: string): [key: string, value: string] {
-  return [pair.slice(0, pair.indexOf(':')), pair.slice(pair.indexOf(':') + 1)];
-}
-
 export const eventOptionsSchema = contentSchema.extend(pageFields);
 
 export const notificationFilterSchema = z.strictObject({

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { streamIdSchema } from '../redis/stores/indexes.js';
 import type { Runtime } from '../runtime.js';
 import { sleep } from '../support/async.js';
+import { InboxError } from '../support/errors.js';
 import { Bell } from '../support/loop.js';
 import { decodeCursor, encodeCursor } from '../support/paging.js';
 import { validate } from '../support/validate.js';
@@ -42,10 +43,18 @@ export async function* streamEvents(
       while (wanted.length > 0) {
         const batch = wanted.splice(0, EVENTS_PER_READ);
         const events = await Promise.all(
-          batch.map(({ subject, seq }) => subjects.event(subject, seq, content)),
+          batch.map(({ subject, seq }) =>
+            // A reader that resumes must get past a task whose object is lost.
+            subjects
+              .event(subject, seq, content)
+              .catch((error: InboxError) =>
+                error.code === 'archive_damaged' ? ('lost' as const) : Promise.reject(error),
+              ),
+          ),
         );
         for (const [index, event] of events.entries()) {
-          if (event) yield { cursor: encodeCursor(batch[index]?.position), event };
+          const at = encodeCursor(batch[index]?.position);
+          if (event) yield event === 'lost' ? { cursor: at, gap: true } : { cursor: at, event };
         }
       }
       position = entries.at(-1)?.position ?? position;

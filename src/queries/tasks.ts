@@ -10,6 +10,7 @@ import {
 } from '../redis/stores/subjects/task-index.js';
 import type { Runtime } from '../runtime.js';
 import type { DeliveryProgress } from '../subscribers/types.js';
+import { InboxError } from '../support/errors.js';
 import {
   decodeCursor,
   encodeCursor,
@@ -21,11 +22,12 @@ import {
 } from '../support/paging.js';
 import { validate } from '../support/validate.js';
 import { taskSubject } from '../tasks/arrival.js';
-import { carriesTask, type InboxEvent } from '../tasks/events.js';
+import type { InboxEvent } from '../tasks/events.js';
+import { splitLabel } from '../tasks/head.js';
 import type { SentRequest, TaskRecord, TaskRef } from '../tasks/records.js';
-import { toEvent, toTaskRecord } from '../tasks/views.js';
+import { toTaskRecord } from '../tasks/views.js';
 import { resultOf, type TaskResult } from './result.js';
-import { contentSchema, eventOptionsSchema, splitLabel, taskFilterSchema } from './schemas.js';
+import { contentSchema, eventOptionsSchema, taskFilterSchema } from './schemas.js';
 import type { ContentOption, TaskFilter } from './types.js';
 
 const TASKS_PER_READ = 20;
@@ -76,6 +78,23 @@ async function search(
   };
 }
 
+/** One task's missing object must not fail the whole list. */
+async function readListed(
+  store: Store,
+  subject: string,
+  content: boolean,
+): Promise<[TaskRecord | undefined, number]> {
+  try {
+    const stored = await store.subjects.readTask(subject, content);
+    return [stored.head && toTaskRecord(stored.head, stored), stored.bytes];
+  } catch (error) {
+    const { code, message } = error as InboxError;
+    if (code !== 'archive_damaged') throw error;
+    const task = await store.subjects.task(subject, false);
+    return [task && { ...task, contentError: { code, message } }, 0];
+  }
+}
+
 export async function listTasks({ store }: Runtime, given: TaskFilter = {}): Promise<Page<TaskRecord>> {
   const {
     label = [],
@@ -96,12 +115,11 @@ export async function listTasks({ store }: Runtime, given: TaskFilter = {}): Pro
   for (let from = 0; from < entries.length; from += TASKS_PER_READ) {
     if (bytes > MAX_PAGE_BYTES) return { items, nextCursor: encodeCursor(entries[from - 1]) };
     const subjects = entries.slice(from, from + TASKS_PER_READ).map(idInEntry);
-    for (const stored of await Promise.all(
-      subjects.map((subject) => store.subjects.read(subject, content)),
+    for (const [task, size] of await Promise.all(
+      subjects.map((subject) => readListed(store, subject, content)),
     )) {
-      const task = stored.head && toTaskRecord(stored.head, stored);
       if (task) items.push(task);
-      bytes += stored.bytes;
+      bytes += size;
     }
   }
   return { items, nextCursor: next === undefined ? null : encodeCursor(next) };
@@ -115,22 +133,8 @@ export async function listEvents(
   const { subjects } = runtime.store;
   const { content = true, ...options } = validate(eventOptionsSchema, given);
   const afterSeq = decodeCursor(z.int().min(0), options.cursor) ?? 0;
-  const { about, seq, subject } = await requireTask(runtime, ref);
-
-  const stored = await subjects.storedEvents(subject, afterSeq, limitOf(options));
-  const whole = stored.some(({ type }) => carriesTask(type))
-    ? await subjects.read(subject, content)
-    : undefined;
-  const task = whole?.head && toTaskRecord(whole.head, whole);
-  const items: InboxEvent[] = [];
-  let bytes = 0;
-  for (const event of stored) {
-    if (bytes > MAX_PAGE_BYTES) break;
-    const filled = await subjects.withContent(subject, event, content);
-    items.push(toEvent(about, filled, task));
-    if (event.partsIn) bytes += JSON.stringify(filled).length;
-    if (carriesTask(event.type)) bytes += whole?.bytes ?? 0;
-  }
+  const { seq, subject } = await requireTask(runtime, ref);
+  const items = await subjects.events(subject, afterSeq, limitOf(options), content);
   const lastSeq = afterSeq + items.length;
   return { items, nextCursor: lastSeq < seq ? encodeCursor(lastSeq) : null };
 }

@@ -71,5 +71,7 @@ export interface Overview {
   processes: { id: string; roles: string[]; startedAt: string; seenAt: string }[];
   /** `risks` names the settings under which this Redis could lose data. */
   redis: { usedBytes: number; maxBytes?: number; partitions: number; risks: string[] };
+  /** The size of the tasks in each place; that of live ones is an estimate. `warnings` says what needs attention. */
+  storage: { liveBytes: number; packedBytes: number; archivedBytes: number; warnings: string[] };
   publicUrl?: string;
 }

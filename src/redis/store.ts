@@ -1,3 +1,4 @@
+import { Archive } from '../support/archive.js';
 import type { Database } from './connection/database.js';
 import { Queues } from './queue/queues.js';
 import { SendTurns } from './queue/send-turns.js';
@@ -11,7 +12,10 @@ import { Counters } from './stores/notifications/counters.js';
 import { NotificationLog } from './stores/notifications/log.js';
 import { RequestStore, type SendGate } from './stores/requests.js';
 import { Schedule } from './stores/schedule/schedule.js';
+import { ArchivedPacks } from './stores/subjects/archived.js';
+import { Contents } from './stores/subjects/contents.js';
 import { Feed } from './stores/subjects/feed.js';
+import { Packs } from './stores/subjects/packs.js';
 import { Subjects } from './stores/subjects/subjects.js';
 import { TaskIndex } from './stores/subjects/task-index.js';
 import { WebhookStore } from './stores/webhooks.js';
@@ -28,6 +32,9 @@ export class Store {
   readonly subscribers: SubscriberStore;
   readonly queues: Queues;
   readonly subjects: Subjects;
+  readonly contents: Contents;
+  readonly packs: Packs;
+  readonly archived: ArchivedPacks;
   readonly taskIndex: TaskIndex;
   readonly schedule: Schedule;
   readonly deliveries: Deliveries;
@@ -37,7 +44,10 @@ export class Store {
   readonly counters: Counters;
   readonly deployment: Deployment;
 
-  constructor(readonly db: Database) {
+  constructor(
+    readonly db: Database,
+    archive: Archive,
+  ) {
     this.agents = new AgentStore(db);
     this.access = new Documents(db, db.registry.access());
     this.sendGates = new Documents(db, db.registry.sendGates());
@@ -46,7 +56,10 @@ export class Store {
     this.requests = new RequestStore(db);
     this.subscribers = new SubscriberStore(db);
     this.queues = new Queues(db);
-    this.subjects = new Subjects(db);
+    this.packs = new Packs(db, archive);
+    this.archived = new ArchivedPacks(db, archive);
+    this.contents = new Contents(db, this.packs);
+    this.subjects = new Subjects(db, this.contents);
     this.taskIndex = new TaskIndex(db);
     this.schedule = new Schedule(db);
     this.deliveries = new Deliveries(db);

@@ -3,6 +3,7 @@ import type { Store } from '../redis/store.js';
 import { removeLeftovers, removeRequest, withdraw } from '../requests/ledger.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
+import { messageOf } from '../support/text.js';
 import { idSchema, nameSchema, validate } from '../support/validate.js';
 import { requestSubject } from '../tasks/arrival.js';
 import type { TaskRef } from '../tasks/records.js';
@@ -23,13 +24,24 @@ export async function unlinkTask(store: Store, subject: string): Promise<void> {
 }
 
 async function eraseSubject(
-  { store, settings }: Runtime,
+  { store, settings, log }: Runtime,
   subject: string,
   tombstoneMs = Math.max(settings.retentionMs, MIN_TOMBSTONE_MS),
 ): Promise<void> {
   for (;;) {
     const stored = await store.subjects.read(subject);
-    if (stored.version === '' || (await store.subjects.remove(stored, 'erase', { tombstoneMs }))) return;
+    if (stored.version === '') return;
+    const object = stored.place === 'archived' ? await store.archived.objectOf(subject) : undefined;
+    if (!(await store.subjects.remove(stored, 'erase', { tombstoneMs }))) continue;
+    if (object === undefined) return;
+    return store.archived
+      .delete(store.db.partitionFor(subject), object)
+      .catch((error: unknown) =>
+        log.warn(
+          { object, error: messageOf(error) },
+          "An erased task's object is left for a worker to delete",
+        ),
+      );
   }
 }
 

@@ -14,21 +14,21 @@ async function maxPackBytes({ store }: Runtime): Promise<number> {
 
 /** False if it must be tried again later. */
 async function packTask(
-  { store: { subjects } }: Runtime,
+  { store: { subjects, packs } }: Runtime,
   subject: string,
   maxBytes: number,
 ): Promise<boolean> {
   const stored = await subjects.read(subject);
-  const isResting = stored.head && !stored.packed && restingFrom(stored.head) !== undefined;
-  return (
-    (await (isResting ? subjects.packs.pack(stored, maxBytes) : subjects.packs.leave(stored))) === 'done'
-  );
+  // Its parked arrivals are about to be applied.
+  if (stored.parked && stored.place === 'live') return false;
+  const isResting = stored.head && stored.place === 'live' && restingFrom(stored.head) !== undefined;
+  return (await (isResting ? packs.pack(stored, maxBytes) : packs.leave(stored))) === 'done';
 }
 
 /** Packs the tasks that have been at rest for `packAfterMs`, one at a time so that its memory is bounded. */
 export async function packResting(runtime: Runtime, onError: (error: unknown) => void): Promise<void> {
   const { store, settings, closing } = runtime;
-  const { packs } = store.subjects;
+  const { packs } = store;
   const cutoff = store.db.now() - settings.packAfterMs;
   for (const keys of store.db.partitions) {
     for (let due; (due = await packs.due(keys, cutoff, BATCH)).length > 0;) {

@@ -35,3 +35,21 @@ export async function pollFor<T>(look: () => Promise<T | undefined>, ms: number)
     await sleep(pause);
   }
 }
+
+/** Like `Promise.all` over a map, with at most `limit` running at once. After a failure, no more begin. */
+export async function mapLimited<Item, Result>(
+  items: readonly Item[],
+  limit: number,
+  work: (item: Item) => Promise<Result>,
+): Promise<Result[]> {
+  const results: Result[] = [];
+  let next = 0;
+  const lane = async (): Promise<void> => {
+    for (let index = next++; index < items.length; index = next++)
+      results[index] = await work(items[index] as Item);
+  };
+  await Promise.all(Array.from({ length: Math.min(limit, items.length) }, lane)).finally(
+    () => (next = Infinity),
+  );
+  return results;
+}

@@ -10,6 +10,8 @@ export type ErrorCode =
   | 'overloaded'
   | 'redis_unavailable'
   | 'keys_unavailable'
+  | 'archive_unavailable'
+  | 'archive_damaged'
   | 'workers_unavailable'
   | 'unsupported_format'
   | 'wrong_secret'

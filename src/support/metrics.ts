@@ -47,6 +47,12 @@ export class Metrics {
     registers: [this.registry],
   });
 
+  readonly archiveFailures = new Counter({
+    name: 'a2a_inbox_archive_failures_total',
+    help: 'Calls to the archive that failed, or found an object missing or corrupt.',
+    registers: [this.registry],
+  });
+
   readonly redisUp = new Gauge({
     name: 'a2a_inbox_redis_up',
     help: 'Whether this process can reach Redis.',

@@ -4,6 +4,7 @@ import { chunkKey } from './dedupe-keys.js';
 import { APPLIED, duplicate, stale, type Draft, type Judgement } from './draft.js';
 import { lengthOf } from './following-rules.js';
 import type { ArtifactHead, EventFields } from './head.js';
+import { difference, rangeOf } from './parts.js';
 
 const same = (a: unknown, b: unknown): boolean => canonicalJson(a) === canonicalJson(b);
 
@@ -20,8 +21,11 @@ function infoOf({ parts: _parts, ...info }: Artifact): ArtifactHead['info'] {
 }
 
 function add(draft: Draft, artifact: Artifact): ArtifactHead {
+  const { artifactCount: order = 0 } = draft.task;
+  draft.task.artifactCount = order + 1;
   const head: ArtifactHead = {
     info: infoOf(artifact),
+    order,
     seq: 0,
     fromSeq: draft.head.seq + 1,
     basis: 'nothing',
@@ -30,7 +34,7 @@ function add(draft: Draft, artifact: Artifact): ArtifactHead {
     sealed: false,
     complete: false,
   };
-  draft.task.artifacts.push(head);
+  draft.artifacts.set(artifact.artifactId, head);
   return head;
 }
 
@@ -39,26 +43,52 @@ function metadataOf({ arrival: { update } }: Draft): Pick<EventFields, 'metadata
   return update.kind === 'artifact' && update.metadata ? { metadata: update.metadata } : undefined;
 }
 
-function write(draft: Draft, head: ArtifactHead, parts: Part[], append: boolean): void {
-  draft.writes.push({ artifactId: head.info.artifactId, append, parts });
+/** The dedupe keys of the chunks that an artifact held when it was sealed. */
+function sealedKeys(draft: Draft, { info: { artifactId }, startLength, sinceSeal }: ArtifactHead): string[] {
+  if (sinceSeal === undefined) return [];
+  const parts = draft.partsOf(artifactId);
+  return parts
+    .slice(startLength, parts.length - sinceSeal)
+    .map((part) => chunkKey(draft.arrival, artifactId, part));
+}
+
+/** Whether the arrival's content was applied before or, if it is a chunk, was held when its artifact was sealed. */
+export function wasHeld(draft: Draft, artifactId: string): boolean {
+  const known = draft.artifact(artifactId);
+  const sealed = new Set(known && sealedKeys(draft, known));
+  return draft.arrival.contentKeys.every((key) => draft.hasSeen(key) || sealed.has(key));
+}
+
+function emitUpdate(draft: Draft, head: ArtifactHead, parts: Part[], fields: EventFields): void {
   head.seq = draft.emit('artifact.updated', {
     artifact: { ...head.info, parts },
-    append,
+    ...fields,
     ...metadataOf(draft),
   });
-  if (!append) head.fromSeq = head.seq;
-  const before = append ? head.length : 0;
-  head.length = before === undefined ? undefined : before + lengthOf(parts);
   head.complete = false;
 }
 
+function extend(draft: Draft, head: ArtifactHead, parts: Part[]): void {
+  emitUpdate(draft, head, parts, { append: true });
+  if (head.length !== undefined) head.length += lengthOf(parts);
+  if (head.sinceSeal !== undefined) head.sinceSeal += parts.length;
+}
+
+/** The first `startLength` of the new parts are not chunks. */
+function replace(draft: Draft, head: ArtifactHead, parts: Part[], startLength: number): void {
+  // The sealed chunks are about to go, and a repeat of one must still be known.
+  for (const key of sealedKeys(draft, head)) draft.dedupeKeys.push(key);
+  const change = difference(parts, draft.partsOf(head.info.artifactId));
+  const earlier = change && { keeps: change.keeps, partsIn: rangeOf(head) };
+  emitUpdate(draft, head, change?.parts ?? parts, { append: false, ...earlier });
+  if (!change) head.fromSeq = head.seq;
+  Object.assign(head, { startLength, length: lengthOf(parts), sinceSeal: undefined });
+}
+
 /** From here on, a chunk that repeats one of those held now is a duplicate. */
-export function seal(draft: Draft, head: ArtifactHead): void {
-  const { artifactId } = head.info;
-  for (const part of draft.partsOf(artifactId).slice(head.startLength)) {
-    draft.dedupeKeys.push(chunkKey(draft.arrival, artifactId, part));
-  }
+export function seal(head: ArtifactHead): void {
   head.sealed = true;
+  head.sinceSeal = 0;
 }
 
 export function complete(draft: Draft, head: ArtifactHead): void {
@@ -67,18 +97,18 @@ export function complete(draft: Draft, head: ArtifactHead): void {
   // The parts are not stored again: that one write could be larger than all the room that Redis has left.
   draft.emit('artifact.completed', {
     artifact: { ...head.info, parts: [] },
-    partsIn: [head.fromSeq ?? 1, head.seq],
+    partsIn: rangeOf(head),
     ...metadataOf(draft),
   });
 }
 
 function finish(draft: Draft, head: ArtifactHead): void {
-  seal(draft, head);
+  seal(head);
   complete(draft, head);
 }
 
 function sealIfLate(draft: Draft, head: ArtifactHead): void {
-  if (isTerminal(draft.task.state)) seal(draft, head);
+  if (isTerminal(draft.task.state)) seal(head);
 }
 
 /** A stream's chunk knows its place, so it cannot be doubled by a poll, a snapshot or another stream. */
@@ -110,9 +140,9 @@ function judgePushed(
     draft.task.polling.urgent = true;
     return stale('a fetch may already have brought this chunk, so the task is fetched again');
   }
-  const repeats = draft.arrival.contentKeys.every((key) => draft.hasSeen(key));
   // An empty chunk has no content to repeat; it can only close the artifact.
-  const isRepeat = artifact.parts.length > 0 ? known?.sealed && repeats : known?.complete;
+  const isRepeat =
+    artifact.parts.length > 0 ? known?.sealed && wasHeld(draft, artifact.artifactId) : known?.complete;
   return isRepeat ? duplicate('this chunk was held when the artifact or the task ended') : undefined;
 }
 
@@ -128,7 +158,7 @@ function applyChunk(draft: Draft, update: ArtifactUpdate): Judgement {
   if (isStreamed && !known) head.basis = 'update';
   const metadata = artifact.metadata && { metadata: { ...head.info.metadata, ...artifact.metadata } };
   head.info = { ...head.info, ...infoOf(artifact), ...metadata };
-  if (artifact.parts.length > 0) write(draft, head, artifact.parts, true);
+  if (artifact.parts.length > 0) extend(draft, head, artifact.parts);
   if (lastChunk) finish(draft, head);
   return APPLIED;
 }
@@ -154,9 +184,8 @@ function applyWhole(draft: Draft, { artifact, lastChunk }: ArtifactUpdate): Judg
   draft.dedupeKeys.push(key);
   head.info = lateStart ? { ...infoOf(artifact), ...head.info } : infoOf(artifact);
   head.basis = 'update';
-  head.startLength = artifact.parts.length;
   head.sealed &&= lateStart;
-  write(draft, head, lateStart ? artifact.parts.concat(stored) : artifact.parts, false);
+  replace(draft, head, lateStart ? artifact.parts.concat(stored) : artifact.parts, artifact.parts.length);
   if (lastChunk || wasComplete) finish(draft, head);
   else sealIfLate(draft, head);
   return APPLIED;
@@ -177,11 +206,10 @@ export function adopt(draft: Draft, artifact: Artifact): ArtifactHead {
   head.info = infoOf(artifact);
   head.basis = draft.arrival.source === 'push' ? 'snapshot' : 'fetch';
   if (relation === 'extends') {
-    write(draft, head, artifact.parts.slice(stored.length), true);
+    extend(draft, head, artifact.parts.slice(stored.length));
   } else {
-    head.startLength = 0;
     head.sealed = false;
-    write(draft, head, artifact.parts, false);
+    replace(draft, head, artifact.parts, 0);
   }
   return head;
 }

@@ -3,14 +3,25 @@ import { fingerprint } from '../support/ids.js';
 import type { Terms } from './arrival.js';
 import type { KeyedArrival } from './dedupe-keys.js';
 import type { EventType } from './events.js';
-import type { ArtifactHead, EventFields, Head, PartsWrite, StoredEvent, TaskHead } from './head.js';
+import {
+  inOrder,
+  withLabels,
+  type ArtifactHead,
+  type EventFields,
+  type Head,
+  type StoredEvent,
+  type TaskHead,
+} from './head.js';
+import { Assembly } from './parts.js';
 import type { Source, Verdict } from './records.js';
 
 /** What is stored of a subject, as far as the arrivals at hand need it. */
 export interface Held {
   head?: Head;
   seen: ReadonlySet<string>;
-  /** The artifacts that `partsNeeded` asked for. */
+  /** Those that `artifactsNeeded` asked for, by id. */
+  artifacts: ReadonlyMap<string, ArtifactHead>;
+  /** Of the artifacts that `partsNeeded` asked for. */
   parts: ReadonlyMap<string, Part[]>;
 }
 
@@ -25,7 +36,8 @@ export interface Origin {
 export interface Circumstances {
   now: number;
   agent: {
-    url?: string;
+    /** It has an address, so it can be asked about its tasks. */
+    canFetch?: boolean;
     pollAfterMs?: number;
     deadlineMs?: number;
     inputDeadlineMs?: number;
@@ -55,12 +67,9 @@ export const duplicate = (reason: string): Judgement => ({ verdict: 'duplicate',
 export const stale = (reason: string): Judgement => ({ verdict: 'stale', reason });
 
 /** Object.assign, not a spread: V8 is many times slower to add a field to a spread's copy. */
-function copyOf({ about, seq, createdAt, updatedAt, task }: Head): Head {
-  const nested = task && {
-    polling: Object.assign({}, task.polling),
-    artifacts: task.artifacts.map((artifact) => ({ ...artifact })),
-  };
-  return { about, seq, createdAt, updatedAt, task: task && Object.assign({}, task, nested) };
+function copyOf({ about, seq, createdAt, updatedAt, eventLabels, task }: Head): Head {
+  const copy = task && Object.assign({}, task, { polling: Object.assign({}, task.polling) });
+  return { about, seq, createdAt, updatedAt, eventLabels, task: copy };
 }
 
 function newHead({ agent, update, id }: KeyedArrival, now: number): Head {
@@ -78,13 +87,15 @@ export class Draft {
   readonly head: Head;
   readonly events: StoredEvent[] = [];
   readonly dedupeKeys: string[] = [];
-  readonly writes: PartsWrite[] = [];
+  /** Copies of the artifacts that the rules have looked at, by id. Undefined for one that they have dropped. */
+  readonly artifacts = new Map<string, ArtifactHead | undefined>();
   /** Requests that this arrival proves the agent received. */
   readonly answered: string[] = [];
   history: Message[] | undefined;
   readonly now: number;
   /** Whether the agent can be asked about its tasks. */
   readonly canFetch: boolean;
+  readonly #writes = new Map<string, StoredEvent[]>();
 
   constructor(
     readonly held: Held,
@@ -92,7 +103,7 @@ export class Draft {
     readonly circumstances: Circumstances,
   ) {
     this.now = circumstances.now;
-    this.canFetch = circumstances.agent.url !== undefined;
+    this.canFetch = circumstances.agent.canFetch === true;
     this.head = held.head ? copyOf(held.head) : newHead(arrival, this.now);
   }
 
@@ -103,7 +114,6 @@ export class Draft {
       status: {},
       statusKeys: [],
       statusSeq: 0,
-      artifacts: [],
       historyLength: 0,
       confirmed: false,
       polling: { fruitless: 0, notFound: 0 },
@@ -131,21 +141,42 @@ export class Draft {
     const { arrival } = this;
     const { source = arrival.source, at = arrival.receivedAt, tag = tagOf(fingerprint(arrival.id)) } = cause;
     this.head.seq += 1;
-    this.events.push({ type, seq: this.head.seq, source, at, tag: tag || undefined, ...fields });
+    const event = { type, seq: this.head.seq, source, at, tag: tag || undefined, ...fields };
+    this.events.push(event);
+    const artifactId = fields.artifact?.artifactId;
+    if (artifactId !== undefined)
+      this.#writes.set(artifactId, [...(this.#writes.get(artifactId) ?? []), event]);
+    if (fields.labels) this.head.eventLabels = withLabels(this.head.eventLabels, fields.labels);
     return this.head.seq;
   }
 
   artifact(artifactId: string): ArtifactHead | undefined {
-    return this.task.artifacts.find(({ info }) => info.artifactId === artifactId);
+    const held = this.held.artifacts.get(artifactId);
+    if (held && !this.artifacts.has(artifactId)) this.artifacts.set(artifactId, { ...held });
+    return this.artifacts.get(artifactId);
+  }
+
+  /** In order. Only for arrivals that need them all. */
+  allArtifacts(): ArtifactHead[] {
+    const ids = new Set([...this.held.artifacts.keys(), ...this.artifacts.keys()]);
+    return inOrder([...ids].flatMap((artifactId) => this.artifact(artifactId) ?? []));
+  }
+
+  /** Brings the task's count up to date, once the rules are done. */
+  countIncomplete(): void {
+    if (this.artifacts.size === 0) return;
+    const count = (artifact?: ArtifactHead): number => Number(artifact?.complete === false);
+    let { incomplete = 0 } = this.task;
+    for (const [artifactId, artifact] of this.artifacts)
+      incomplete += count(artifact) - count(this.held.artifacts.get(artifactId));
+    this.task.incomplete = incomplete;
   }
 
   /** A copy, which an event may keep: later chunks of the same batch grow the held array. */
   partsOf(artifactId: string): Part[] {
-    let parts = [...(this.held.parts.get(artifactId) ?? [])];
-    for (const write of this.writes) {
-      if (write.artifactId === artifactId) parts = write.append ? parts.concat(write.parts) : write.parts;
-    }
-    return parts;
+    const assembly = new Assembly(new Map([[artifactId, this.held.parts.get(artifactId) ?? []]]));
+    for (const event of this.#writes.get(artifactId) ?? []) assembly.take(event);
+    return assembly.parts.get(artifactId) as Part[];
   }
 
   /** Restarts the deadline's clock. */

@@ -25,14 +25,14 @@ export function endTask(draft: Draft, metadata: Metadata | undefined): void {
   const { task, arrival, now } = draft;
   task.endedAt = now;
   task.heldEnd = { until: now + FIRST_TRY_WAIT_MS, source: arrival.source, at: arrival.receivedAt, metadata };
-  for (const artifact of task.artifacts) seal(draft, artifact);
+  for (const artifact of draft.allArtifacts()) seal(artifact);
   if (!draft.canFetch) releaseEnd(draft);
 }
 
 export function completeArtifacts(draft: Draft): void {
   // A failed or canceled task's artifacts may be unfinished, so they are not called complete.
   if (draft.task.state !== 'completed') return;
-  for (const artifact of draft.task.artifacts) complete(draft, artifact);
+  for (const artifact of draft.allArtifacts()) complete(draft, artifact);
 }
 
 /** Emits the task's one terminal event, if it is still held. */
@@ -54,7 +54,7 @@ function lacksResult(draft: Draft, { artifacts }: SnapshotUpdate): boolean {
   if (artifacts.some(({ artifactId, parts }) => parts.length === 0 && isHeld(artifactId))) return true;
   return (
     artifacts.every(({ parts }) => parts.length === 0) &&
-    draft.task.artifacts.some(({ info }) => isHeld(info.artifactId))
+    draft.allArtifacts().some(({ info }) => isHeld(info.artifactId))
   );
 }
 
@@ -81,11 +81,9 @@ export function confirm(draft: Draft, fetched: SnapshotUpdate): void {
   }
 
   const kept = new Set(fetched.artifacts.map((artifact) => adopt(draft, artifact)));
-  for (const artifact of task.artifacts) {
-    if (!kept.has(artifact))
-      draft.writes.push({ artifactId: artifact.info.artifactId, append: false, parts: [] });
-  }
-  task.artifacts = [...kept];
+  for (const artifact of draft.allArtifacts())
+    if (!kept.has(artifact)) draft.artifacts.set(artifact.info.artifactId, undefined);
+  for (const [order, artifact] of [...kept].entries()) artifact.order = order;
   task.confirmed = true;
 
   if (task.heldEnd) {

@@ -1,9 +1,10 @@
-import type { Message, Part } from '../protocol/model.js';
+import type { Message } from '../protocol/model.js';
 import { isoTime } from '../support/text.js';
 import type { Arrival } from './arrival.js';
 import { receiptKey, type KeyedArrival } from './dedupe-keys.js';
 import type { Circumstances, Held, Judgement, Origin } from './draft.js';
-import type { Head, PartsWrite, StoredEvent } from './head.js';
+import type { ArtifactHead, Head, StoredEvent } from './head.js';
+import { Assembly } from './parts.js';
 import type { NotificationRecord } from './records.js';
 import { applyArrival, isReminder, isUpdate } from './rules.js';
 
@@ -12,7 +13,8 @@ export interface Change {
   head: Head;
   events: StoredEvent[];
   dedupeKeys: string[];
-  writes: PartsWrite[];
+  /** The artifacts that may have changed, by id. Undefined for one that is dropped. */
+  artifacts: Map<string, ArtifactHead | undefined>;
   history?: Message[];
   notifications: NotificationRecord[];
   answered: { messageId: string; arrival: Arrival }[];
@@ -52,20 +54,20 @@ function needsRecord({ update, source }: Arrival): boolean {
 /** Applies a subject's arrivals in order. Undefined if there is nothing to write, as on a job's second run. */
 export function fold(held: Held, arrivals: KeyedArrival[], circumstances: Circumstances): Change | undefined {
   const seen = new Set(held.seen);
-  const parts = new Map<string, Part[]>();
-  for (const [artifactId, stored] of held.parts) parts.set(artifactId, [...stored]);
+  const artifacts = new Map(held.artifacts);
+  const assembly = new Assembly(held.parts);
   let change: Change | undefined;
 
   for (const arrival of arrivals) {
     const head = change?.head ?? held.head;
     if (seen.has(receiptKey(arrival)) || (!head?.task && needsRecord(arrival))) continue;
-    const outcome = applyArrival({ head, seen, parts }, arrival, circumstances);
+    const outcome = applyArrival({ head, seen, artifacts, parts: assembly.parts }, arrival, circumstances);
 
     change ??= {
       head: outcome.head,
       events: [],
       dedupeKeys: [],
-      writes: [],
+      artifacts: new Map(),
       notifications: [],
       answered: [],
       awaited: [],
@@ -73,18 +75,20 @@ export function fold(held: Held, arrivals: KeyedArrival[], circumstances: Circum
     if (arrival.awaited) change.awaited.push(arrival.id);
     change.head = outcome.head;
     change.history = outcome.history ?? change.history;
-    for (const event of outcome.events) change.events.push(event);
+    for (const event of outcome.events) {
+      change.events.push(event);
+      assembly.take(event);
+    }
     for (const messageId of outcome.answered) change.answered.push({ messageId, arrival });
     if (arrival.source !== 'inbox') change.notifications.push(toNotification(arrival, outcome));
     for (const key of outcome.dedupeKeys) {
       if (!seen.has(key)) change.dedupeKeys.push(key);
       seen.add(key);
     }
-    for (const write of outcome.writes) {
-      change.writes.push(write);
-      const current = (write.append && parts.get(write.artifactId)) || [];
-      for (const part of write.parts) current.push(part);
-      parts.set(write.artifactId, current);
+    for (const [artifactId, artifact] of outcome.artifacts) {
+      change.artifacts.set(artifactId, artifact);
+      if (artifact) artifacts.set(artifactId, artifact);
+      else artifacts.delete(artifactId);
     }
   }
   return change;

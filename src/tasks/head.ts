@@ -3,7 +3,6 @@ import {
   type Artifact,
   type Message,
   type Metadata,
-  type Part,
   type TaskState,
   type TaskStatus,
 } from '../protocol/model.js';
@@ -24,9 +23,11 @@ export interface About {
 
 export interface ArtifactHead {
   info: Omit<Artifact, 'parts'>;
+  /** Sorts the task's artifacts. */
+  order: number;
   /** The event that last changed it. */
   seq: number;
-  /** The event that last replaced its parts; those since have only added to them. Absent in format 1. */
+  /** The events from this one to `seq` hold its parts. Absent in format 1, where they may begin at the first. */
   fromSeq?: number;
   /** What last set its parts, chunks aside. `nothing`: chunks came without their start. */
   basis: 'nothing' | 'update' | 'snapshot' | 'fetch';
@@ -36,6 +37,8 @@ export interface ArtifactHead {
   startLength: number;
   /** Its last chunk or the task's end has arrived, so a chunk that we already hold is a repeat. */
   sealed: boolean;
+  /** How many parts have come since it was sealed. Absent in format 1, which kept a dedupe key for each held part. */
+  sinceSeal?: number;
   /** `artifact.completed` has been emitted for the present content. */
   complete: boolean;
 }
@@ -86,7 +89,9 @@ export interface TaskHead {
   newestAt?: number;
   /** The last few stamped questions that the inbox has answered. */
   answeredQuestions?: StatusMark[];
-  artifacts: ArtifactHead[];
+  /** How many artifacts it has ever had, and how many of the present ones are not complete. */
+  artifactCount?: number;
+  incomplete?: number;
   historyLength: number;
   metadata?: Metadata;
   confirmed: boolean;
@@ -126,13 +131,15 @@ export interface TaskHead {
   lostAt?: number;
 }
 
-/** A subject's state without its parts, history and events, so that a chunk costs the same at any size. */
+/** A subject's state without its artifacts, history and events, so that a chunk costs the same at any size. */
 export interface Head {
   about: About;
   /** The last event. */
   seq: number;
   createdAt: number;
   updatedAt: number;
+  /** The labels of the events that carry their own, as `key:value`. */
+  eventLabels?: string[];
   /** Absent until an agent has reported a status or an artifact. */
   task?: TaskHead;
 }
@@ -142,8 +149,10 @@ export interface EventFields {
   metadata?: Metadata;
   artifact?: Artifact;
   append?: boolean;
-  /** On `artifact.completed`, in place of the parts: the first and last of the events that hold them. */
+  /** The first and last of the earlier events that hold its parts, or their beginning. */
   partsIn?: [fromSeq: number, toSeq: number];
+  /** A replacement begins with this much of the version before: whole parts, and then characters of text. */
+  keeps?: [parts: number, characters: number];
   message?: Message;
   request?: RequestRecord;
   waitingOn?: 'agent' | 'input';
@@ -160,13 +169,6 @@ export interface StoredEvent extends EventFields {
   at: number;
   /** The end of its id. Absent on a terminal event, and in format 1. */
   tag?: string;
-}
-
-export interface PartsWrite {
-  artifactId: string;
-  /** False replaces the stored parts. */
-  append: boolean;
-  parts: Part[];
 }
 
 /** After a restore or a failover, a seq can be given out again. The type and the tag keep the ids apart. */
@@ -203,4 +205,17 @@ export function restingFrom({ task, updatedAt }: Head): number | undefined {
   const isResting =
     task?.endedAt !== undefined && task.polling.at === undefined && task.timerAt === undefined;
   return isResting ? updatedAt : undefined;
+}
+
+export function inOrder(artifacts: Iterable<ArtifactHead>): ArtifactHead[] {
+  return [...artifacts].sort((a, b) => a.order - b.order);
+}
+
+/** Adds to a subject's `eventLabels`. */
+export function withLabels(pairs: string[] = [], labels: Labels): string[] {
+  return [...new Set([...pairs, ...Object.entries(labels).map(([key, value]) => `${key}:${value}`)])];
+}
+
+export function splitLabel(pair: string): [key: string, value: string] {
+  return [pair.slice(0, pair.indexOf(':')), pair.slice(pair.indexOf(':') + 1)];
 }

@@ -52,6 +52,8 @@ export interface TaskRecord<Data = unknown> {
   confirmed: boolean;
   /** Present until a fetch succeeds. */
   fetchError?: FetchError;
+  /** Only in a list: why this task's history and parts are left out of it. */
+  contentError?: { code: ErrorCode; message: string };
   createdAt: string;
   updatedAt: string;
   endedAt?: string;

@@ -5,8 +5,8 @@ import {
   type StatusUpdate,
   type Update,
 } from '../protocol/model.js';
-import type { Arrival, Notice } from './arrival.js';
-import { applyArtifactUpdate, applySnapshotArtifact } from './artifact-rules.js';
+import type { Notice } from './arrival.js';
+import { applyArtifactUpdate, applySnapshotArtifact, wasHeld } from './artifact-rules.js';
 import type { KeyedArrival } from './dedupe-keys.js';
 import {
   APPLIED,
@@ -25,7 +25,7 @@ import { reschedule } from './schedule.js';
 import { applyStatus, isExactRepeat, judgeStatus, repeatsCurrent, salvageStatus } from './status-rules.js';
 
 export type Outcome = Judgement &
-  Pick<Draft, 'head' | 'events' | 'dedupeKeys' | 'writes' | 'history' | 'answered'>;
+  Pick<Draft, 'head' | 'events' | 'dedupeKeys' | 'artifacts' | 'history' | 'answered'>;
 
 export function isUpdate(news: Update | Notice): news is Update {
   return (
@@ -36,14 +36,6 @@ export function isUpdate(news: Update | Notice): news is Update {
 /** A notice that only has the rules look at a stored task again. */
 export function isReminder({ kind }: Update | Notice): boolean {
   return kind === 'tick' || kind === 'missed' || kind === 'agent-changed';
-}
-
-/** Which artifacts' parts the rules will look at. A plain chunk needs none, however many came before it. */
-export function partsNeeded({ update }: Arrival): string[] | 'all' {
-  if ('state' in update && isTerminal(update.state)) return 'all';
-  if (update.kind === 'snapshot') return update.artifacts.map(({ artifactId }) => artifactId);
-  if (update.kind === 'artifact' && (update.lastChunk || !update.append)) return [update.artifact.artifactId];
-  return [];
 }
 
 function takeStatus(draft: Draft, update: SnapshotUpdate | StatusUpdate, judgement: Judgement): Judgement {
@@ -123,8 +115,11 @@ function applyUpdate(draft: Draft, update: Update, origin: Origin | undefined): 
   const refusal = judgeSource(draft, update);
   if (refusal) return refusal;
   if (task.confirmed) {
-    const keys = update.kind === 'artifact' ? draft.arrival.contentKeys : draft.arrival.statusKeys;
-    const judge = isExactRepeat(draft) || keys.every((key) => draft.hasSeen(key)) ? duplicate : stale;
+    const isRepeat =
+      update.kind === 'artifact'
+        ? wasHeld(draft, update.artifact.artifactId)
+        : isExactRepeat(draft) || arrival.statusKeys.every((key) => draft.hasSeen(key));
+    const judge = isRepeat ? duplicate : stale;
     return judge('the record is confirmed, so nothing changes it');
   }
   if (update.kind === 'snapshot') task.referenceTaskIds ??= update.history[0]?.referenceTaskIds;
@@ -182,13 +177,14 @@ function needsReceipt({ arrival, events }: Draft): boolean {
 export function applyArrival(held: Held, arrival: KeyedArrival, circumstances: Circumstances): Outcome {
   const draft = new Draft(held, arrival, circumstances);
   const { verdict, reason } = decide(draft);
-  const { head, events, dedupeKeys, writes, history, answered } = draft;
+  const { head, events, dedupeKeys, artifacts, history, answered } = draft;
   const changed = verdict === 'applied';
   if (needsReceipt(draft)) dedupeKeys.push(...arrival.receiptKeys);
   if (events.length > 0) head.updatedAt = draft.now;
   if (head.task) {
+    draft.countIncomplete();
     countConfirmationTry(draft);
     reschedule(draft, changed && arrival.update.kind !== 'tick');
   }
-  return { verdict, reason, head, events, dedupeKeys, writes, history, answered };
+  return { verdict, reason, head, events, dedupeKeys, artifacts, history, answered };
 }

@@ -84,6 +84,6 @@ export function reschedule(draft: Draft, changed: boolean): void {
   else if (isRare) task.polling.at = backOff(draft, BLOCKED_RETRY_MS, MAX_BLOCKED_RETRY_MS);
   else task.polling.at = isTerminal(task.state) ? nextConfirmation(draft) : nextPoll(draft, changed);
   // Parts that came after the end are called complete once no more follow.
-  const hasLateParts = task.state === 'completed' && task.artifacts.some(({ complete }) => !complete);
+  const hasLateParts = task.state === 'completed' && Boolean(task.incomplete);
   task.timerAt = task.heldEnd?.until ?? (hasLateParts ? draft.now + DEBOUNCE_MS : deadlineOf(draft));
 }

@@ -3,16 +3,25 @@ import { compact } from '../support/objects.js';
 import { isoTime } from '../support/text.js';
 import { carriesTask, type InboxEvent } from './events.js';
 import { describeFollowing } from './following-rules.js';
-import { eventId, openQuestion, type About, type Head, type StoredEvent } from './head.js';
+import {
+  eventId,
+  inOrder,
+  openQuestion,
+  type About,
+  type ArtifactHead,
+  type Head,
+  type StoredEvent,
+} from './head.js';
 import type { TaskRecord } from './records.js';
 
 export interface TaskContent {
+  artifacts: ReadonlyMap<string, ArtifactHead>;
   parts: ReadonlyMap<string, Part[]>;
   history: Message[];
 }
 
-/** The public record of a task. Without `content`, its history and its artifacts' parts are empty. */
-export function toTaskRecord(head: Head, content?: TaskContent): TaskRecord | undefined {
+/** The public record of a task. */
+export function toTaskRecord(head: Head, content: TaskContent): TaskRecord | undefined {
   const { about, task } = head;
   if (!task || about.taskId === undefined) return undefined;
   return compact({
@@ -21,11 +30,11 @@ export function toTaskRecord(head: Head, content?: TaskContent): TaskRecord | un
     contextId: about.contextId,
     state: task.state,
     status: task.status,
-    artifacts: task.artifacts.map(({ info }) => ({
+    artifacts: inOrder(content.artifacts.values()).map(({ info }) => ({
       ...info,
-      parts: content?.parts.get(info.artifactId) ?? [],
+      parts: content.parts.get(info.artifactId) ?? [],
     })),
-    history: content?.history ?? [],
+    history: content.history,
     metadata: task.metadata ?? {},
     data: about.data,
     labels: about.labels,
@@ -44,7 +53,7 @@ export function toTaskRecord(head: Head, content?: TaskContent): TaskRecord | un
 }
 
 export function toEvent(about: About, stored: StoredEvent, task?: TaskRecord): InboxEvent {
-  const { type, seq, source, at, tag: _tag, partsIn: _partsIn, ...fields } = stored;
+  const { type, seq, source, at, tag: _tag, partsIn: _partsIn, keeps: _keeps, ...fields } = stored;
   return compact({
     id: eventId(about, stored),
     type,
@@ -59,18 +68,6 @@ export function toEvent(about: About, stored: StoredEvent, task?: TaskRecord): I
     ...fields,
     task: carriesTask(type) ? task : undefined,
   }) as InboxEvent;
-}
-
-/** Puts the parts into an `artifact.completed` event. `earlier` holds the events that its `partsIn` names. */
-export function withParts(stored: StoredEvent, earlier: StoredEvent[]): StoredEvent {
-  if (!stored.artifact) return stored;
-  let chunks: Part[][] = [];
-  for (const { type, artifact, append } of earlier) {
-    if (type !== 'artifact.updated' || artifact?.artifactId !== stored.artifact.artifactId) continue;
-    if (!append) chunks = [];
-    chunks.push(artifact.parts);
-  }
-  return { ...stored, artifact: { ...stored.artifact, parts: chunks.flat() } };
 }
 
 export function withoutContent(stored: StoredEvent): StoredEvent {

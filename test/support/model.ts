@@ -2,15 +2,16 @@ import { parseUpdate } from '../../src/protocol/parse.js';
 import { newArrival } from '../../src/tasks/arrival.js';
 import { withKeys } from '../../src/tasks/dedupe-keys.js';
 import { fold } from '../../src/tasks/fold.js';
-import { partsNeeded } from '../../src/tasks/rules.js';
 import { fetchStart } from '../../src/tasks/head.js';
-import { toTaskRecord, withParts } from '../../src/tasks/views.js';
+import { artifactsNeeded, partsNeeded } from '../../src/tasks/needs.js';
+import { Assembly, mergeRanges, rangeOf } from '../../src/tasks/parts.js';
+import { toTaskRecord } from '../../src/tasks/views.js';
 
 /** One task under the pure rules. Like Redis, it gives them only the parts that they ask for, through JSON. */
 export class Model {
   head;
   seen = new Set();
-  parts = new Map();
+  artifacts = new Map();
   history = [];
   events = [];
   #stored = [];
@@ -20,38 +21,55 @@ export class Model {
     this.agent = agent;
   }
 
+  /** From no more events than the heads point at. */
+  #partsOf(heads) {
+    const assembly = new Assembly();
+    for (const [from, to] of mergeRanges(heads.map(rangeOf)))
+      for (const event of this.#stored.slice(from - 1, to)) assembly.take(event);
+    return new Map(heads.map(({ info }) => [info.artifactId, assembly.parts.get(info.artifactId) ?? []]));
+  }
+
+  get parts() {
+    return this.#partsOf([...this.artifacts.values()]);
+  }
+
+  get storedBytes() {
+    return JSON.stringify(this.#stored).length;
+  }
+
   get task() {
     return this.head && toTaskRecord(this.head, this);
   }
 
   /** Applies arrivals as one batch, and returns their verdicts. */
   apply(...arrivals) {
-    const needs = arrivals.map(partsNeeded);
-    const parts = new Map(
-      [...this.parts].filter(([id]) => needs.includes('all') || needs.flat().includes(id)),
-    );
-    const change = fold({ head: this.head, seen: this.seen, parts }, arrivals.map(withKeys), {
+    const needs = artifactsNeeded(arrivals);
+    const artifacts = new Map([...this.artifacts].filter(([id]) => needs === 'all' || needs.includes(id)));
+    const parts = this.#partsOf(partsNeeded(arrivals, artifacts));
+    const change = fold({ head: this.head, seen: this.seen, artifacts, parts }, arrivals.map(withKeys), {
       now: this.now,
-      agent: this.agent,
+      agent: { ...this.agent, canFetch: this.agent.url !== undefined },
     });
     if (!change) return [];
     const {
       head,
       dedupeKeys,
-      writes,
       events,
       history = this.history,
       notifications,
     } = JSON.parse(JSON.stringify(change));
     Object.assign(this, { head, history });
     for (const event of events) {
+      const [from, to] = event.partsIn ?? [1, 0];
+      const assembly = new Assembly();
+      for (const earlier of this.#stored.slice(from - 1, to)) assembly.take(earlier);
       this.#stored.push(event);
-      const { partsIn } = event;
-      this.events.push(partsIn ? withParts(event, this.#stored.slice(partsIn[0] - 1, partsIn[1])) : event);
+      this.events.push(assembly.fill(event));
     }
     for (const key of dedupeKeys) this.seen.add(key);
-    for (const { artifactId, append, parts: written } of writes) {
-      this.parts.set(artifactId, [...((append && this.parts.get(artifactId)) || []), ...written]);
+    for (const [id, artifact] of change.artifacts) {
+      if (artifact) this.artifacts.set(id, JSON.parse(JSON.stringify(artifact)));
+      else this.artifacts.delete(id);
     }
     return notifications.map(({ verdict }) => verdict);
   }

@@ -50,8 +50,11 @@ async function redisService({ command, volumes, healthcheck }) {
 
 /** Starts a service's own command in the image. Only hosts, ports and paths are changed. */
 async function startContainer(image, project, service, redisUrl) {
-  for (const { source, target } of service.volumes ?? [])
-    cpSync(join(project, source), join(image.root, target));
+  for (const { type, source, target } of service.volumes) {
+    if (type === 'bind') cpSync(join(project, source), join(image.root, target), { recursive: true });
+    // A new volume takes its owner from the image's folder.
+    else expect(existsSync(join(image.root, target))).toBe(true);
+  }
   const own = { ...image.env, ...service.environment };
   expect(own).toMatchObject({ HOST: '0.0.0.0', PORT: image.port, REDIS_URL: 'redis://redis:6379' });
   const env = {
@@ -60,6 +63,8 @@ async function startContainer(image, project, service, redisUrl) {
     PORT: String(await freePort()),
     REDIS_URL: redisUrl,
     INBOX_HOOKS_FILE: under(image.root, own.INBOX_HOOKS_FILE),
+    INBOX_ARCHIVE_URL: own.INBOX_ARCHIVE_URL.replace('file://', `file://${image.root}`),
+    INBOX_PACK_AFTER_MS: '0',
     PATH: join(image.root, 'usr/local/bin') + delimiter + process.env.PATH,
   };
   const options = { cwd: join(image.root, image.workdir), env };
@@ -118,12 +123,20 @@ test('the image builds, and the compose services take a push to the mounted hand
   const overview = await (await get(`${api.url}/v1/overview`, secrets.INBOX_API_TOKEN)).json();
   expect(overview.redis).toMatchObject({ maxBytes: 2 ** 30, risks: [] });
 
+  await until(
+    async () =>
+      (await (await get(`${api.url}/v1/overview`, secrets.INBOX_API_TOKEN)).json()).storage.archivedBytes,
+  );
+
   await server.stop();
   expect(await Promise.all([redis.isHealthy(), ingest.isHealthy()])).toEqual([false, false]);
   await redis.start();
   await until(api.isHealthy);
   const task = await get(`${api.url}/v1/agents/research/tasks/t1`, secrets.INBOX_API_TOKEN);
-  expect(await task.json()).toMatchObject({ state: 'completed' });
+  expect(await task.json()).toMatchObject({
+    state: 'completed',
+    artifacts: [{ parts: [{ text: 'Hello' }] }],
+  });
 
   expect(await Promise.all(containers.map((container) => container.stop()))).toEqual([0, 0, 0, 0]);
   // The user `node` could not have written here.

@@ -150,6 +150,11 @@ export class Database {
     for (const listener of this.#lossListeners) listener(seenAt);
   }
 
+  /** Names the data in Redis. It stays the same through a restore, and changes when Redis has lost the data. */
+  get epoch(): string {
+    return this.#epoch.id;
+  }
+
   /** Redis's time, in ms. It decides what is due. */
   now(): number {
     return this.#clock.now();

@@ -9,10 +9,6 @@ local function key(kind, id)
   return id and base .. kind .. ':' .. id or base .. kind
 end
 
-local function parts_key(subject, artifact)
-  return key('parts', subject .. ':' .. artifact)
-end
-
 local function words(text)
   return string.gmatch(text or '', '%S+')
 end

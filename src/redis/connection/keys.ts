@@ -31,8 +31,11 @@ export class PartitionKeys {
   seen = (subject: string): string => `${this.base}seen:${subject}`;
   events = (subject: string): string => `${this.base}events:${subject}`;
   log = (subject: string): string => `${this.base}log:${subject}`;
-  parts = (subject: string, artifactId: string): string =>
-    `${this.base}parts:${subject}:${escapeId(artifactId)}`;
+  artifacts = (subject: string): string => `${this.base}artifacts:${subject}`;
+  outcomes = (subject: string): string => `${this.base}outcomes:${subject}`;
+  parked = (subject: string): string => `${this.base}parked:${subject}`;
+  /** Format 1 kept a second copy of each artifact's parts here. */
+  parts = (subject: string, escapedId: string): string => `${this.base}parts:${subject}:${escapedId}`;
   index = (name: string): string => `${this.base}index:${name}`;
   receipt = (arrivalId: string): string => `${this.base}receipt:${arrivalId}`;
   due = (fetchList: string): string => `${this.base}due:${fetchList}`;
@@ -41,6 +44,9 @@ export class PartitionKeys {
   timers = (): string => `${this.base}timers`;
   retained = (): string => `${this.base}retained`;
   resting = (): string => `${this.base}resting`;
+  packed = (): string => `${this.base}packed`;
+  objects = (): string => `${this.base}objects`;
+  recalls = (): string => `${this.base}recalls`;
   staged = (id: string): string => `${this.base}staged:${id}`;
   subscribers = (): string => `${this.base}subscribers`;
   owed = (subscriber: string): string => `${this.base}owed:${subscriber}`;

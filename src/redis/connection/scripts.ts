@@ -4,6 +4,7 @@ import { isObject } from '../../support/objects.js';
 
 const BACKLOG = 'stores/deliveries/backlog';
 const LANES = 'stores/deliveries/lanes';
+const STORAGE = 'stores/subjects/storage';
 const TALLY = 'stores/notifications/tally';
 
 /** Each script's files under `src/redis`, its own last. All begin with `keys.lua` and `args.lua`. */
@@ -14,10 +15,12 @@ const SCRIPTS = {
   peekJobs: ['queue/peek-jobs'],
   dropJobs: ['queue/drop-jobs'],
   read: ['stores/subjects/read'],
-  commit: [TALLY, BACKLOG, 'stores/subjects/commit'],
-  remove: [BACKLOG, 'stores/subjects/remove'],
-  pack: ['stores/subjects/pack'],
-  unpack: ['stores/subjects/unpack'],
+  commit: [TALLY, BACKLOG, STORAGE, 'stores/subjects/commit'],
+  remove: [BACKLOG, STORAGE, 'stores/subjects/remove'],
+  pack: [STORAGE, 'stores/subjects/pack'],
+  unpack: [STORAGE, 'stores/subjects/unpack'],
+  archive: [STORAGE, 'stores/subjects/archive'],
+  recall: [STORAGE, 'stores/subjects/recall'],
   enlist: [BACKLOG, 'stores/deliveries/enlist'],
   claim: [BACKLOG, LANES, 'stores/deliveries/claim'],
   settle: [BACKLOG, LANES, 'stores/deliveries/settle'],

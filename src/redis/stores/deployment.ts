@@ -71,11 +71,34 @@ export class Deployment {
 
   async moveUpgrade(from: string, to: string | undefined): Promise<void> {
     const meta = this.#db.registry.meta();
-    await this.#db.write(
-      this.#db.registry,
-      [to === undefined ? ['HDEL', meta, 'upgrade'] : ['HSET', meta, 'upgrade', to]],
-      [[meta, 'upgrade', from]],
-    );
+    // Deleting comes first, so that the upgrade, which frees memory, goes on in a Redis that is full.
+    const commands = [
+      ['HDEL', meta, 'upgrade'],
+      ...(to === undefined ? [] : [['HSET', meta, 'upgrade', to]]),
+    ];
+    await this.#db.write(this.#db.registry, commands, [[meta, 'upgrade', from]]);
+  }
+
+  /** True for one caller in each `ms`. */
+  async takeTurn(chore: string, ms: number): Promise<boolean> {
+    const [meta, field] = [this.#db.registry.meta(), `${chore}At`];
+    const last = await this.#db.use((redis) => redis.hget(meta, field));
+    if (this.#db.now() - Number(last) < ms) return false;
+    return this.#db.write(this.#db.registry, [['HSET', meta, field, this.#db.now()]], [[meta, field, last]]);
+  }
+
+  /** What a worker's last call to the archive ran into. Undefined if it worked. */
+  async archiveError(): Promise<string | undefined> {
+    return (await this.#db.use((redis) => redis.hget(this.#db.registry.meta(), 'archiveError'))) ?? undefined;
+  }
+
+  async setArchiveError(message: string | undefined): Promise<void> {
+    const meta = this.#db.registry.meta();
+    const commands = [
+      ['HDEL', meta, 'archiveError'],
+      ...(message === undefined ? [] : [['HSET', meta, 'archiveError', message]]),
+    ];
+    await this.#db.write(this.#db.registry, commands);
   }
 
   /** Of each primary. */

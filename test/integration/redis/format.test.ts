@@ -43,7 +43,9 @@ test('a task that had ended is packed, and reads the same', async () => {
   const { inbox, runtime } = await startInbox(options);
   const { task, events } = dataset.expected;
   for (const { name } of (await inbox.subscribers.list()).items) await inbox.subscribers.delete(name);
-  await until(async () => (await runtime.store.subjects.read(taskSubject(task.agent, task.taskId))).packed);
+  await until(
+    async () => (await runtime.store.subjects.read(taskSubject(task.agent, task.taskId))).place === 'packed',
+  );
   expect(await inbox.tasks.get(task)).toMatchObject(task);
   expect((await inbox.tasks.events(task)).items).toMatchObject(events);
 });

@@ -1,32 +1,19 @@
 import { expect, test } from '@jest/globals';
-import fc from 'fast-check';
-import { packResting } from '../../../src/retention/pack.js';
 import { taskSubject } from '../../../src/tasks/arrival.js';
-import { all, post, startInbox } from '../../support/inbox.js';
+import { post } from '../../support/inbox.js';
 import { artifact, chunk, said, snapshot, status, textsOf } from '../../support/pushes.js';
 import { dump, startRedis } from '../../support/redis.js';
+import { folderArchive, startPacker } from '../../support/storage.js';
 import { eventually, until } from '../../support/until.js';
+import fc from 'fast-check';
 
-/** An inbox that packs only when the test says so. */
-async function startPacker(options = {}) {
-  const service = await startInbox({ packAfterMs: 3_600_000, ...options });
-  const { runtime, inbox } = service;
-  const faults = [];
-  const isPacked = async (taskId) => (await runtime.store.subjects.read(taskSubject('a', taskId))).packed;
-  const packAll = () =>
-    packResting({ ...runtime, settings: { packAfterMs: 0 } }, (error) => void faults.push(error));
-  const pack = (taskId) => until(async () => (await packAll(), isPacked(taskId)));
-  const readAll = async (taskId) => ({
-    task: await service.task(taskId),
-    bare: await inbox.tasks.get({ agent: 'a', taskId }, { content: false }),
-    events: await all((cursor) => inbox.tasks.events({ agent: 'a', taskId }, { cursor, limit: 3 })),
-    log: (await inbox.notifications.list({ agent: 'a', taskId })).items,
-    listed: (await inbox.tasks.list({ search: taskId })).items,
-  });
-  return { ...service, faults, isPacked, packAll, pack, readAll };
-}
-
-const text = fc.constantFrom('a', 'b', 'é "\u0000" 😀', '');
+const text = fc.constantFrom(
+  'a',
+  'b',
+  'é "\u0000" 😀',
+  '',
+  ...['', '😀', '😁 more'].map((end) => 'long '.repeat(20) + end),
+);
 const artifactId = fc.constantFrom('out', 'two words:{x}');
 const pushes = fc.array(
   fc.oneof(
@@ -54,25 +41,50 @@ const pushes = fc.array(
   { minLength: 1, maxLength: 6 },
 );
 
-test('every read and every late push gives the same on a packed task as on a live one', async () => {
-  const [live, packing] = [await startPacker(), await startPacker()];
-  const comparable = (value) =>
-    JSON.stringify(value, (name, field) => (/^(id|webhookId|at|.*At)$/.test(name) ? undefined : field));
+test('every read, late push and erasure gives the same on a live, a packed and an archived task', async () => {
+  const archive = folderArchive();
+  const services = [await startPacker(), await startPacker(), await startPacker(archive.options)];
+  const [live, ...packing] = services;
+  const expectSame = async (read) => {
+    const [first, ...others] = (await Promise.all(services.map(read))).map((value) =>
+      JSON.stringify(value, (name, field) => (/^(id|webhookId|at|.*At)$/.test(name) ? undefined : field)),
+    );
+    expect(others).toEqual([first, first]);
+  };
+  const packEach = (taskId) =>
+    Promise.all(
+      packing.map(async ({ readAll, pack }) => {
+        const before = await readAll(taskId);
+        await pack(taskId);
+        expect(await readAll(taskId)).toEqual(before);
+      }),
+    );
   for (const [index, [early, late]] of fc
     .sample(fc.tuple(pushes, pushes), { seed: 14, numRuns: 15 })
     .entries()) {
     const taskId = `t${index}`;
-    const pushBoth = (body) => Promise.all([live.push(body), packing.push(body)]);
-    // A failed task has no timer for late parts, so both stand still between pushes.
-    for (const body of [...early.map((make) => make(taskId)), status(taskId, 'failed')]) await pushBoth(body);
+    const ref = { agent: 'a', taskId };
+    // A failed task has no timer for late parts, so all stand still between pushes.
+    for (const body of [...early.map((make) => make(taskId)), status(taskId, 'failed')])
+      await expectSame(({ push }) => push(body));
     for (const make of [...late, early[0]]) {
-      const before = await packing.readAll(taskId);
-      await packing.pack(taskId);
-      expect(await packing.readAll(taskId)).toEqual(before);
-      await pushBoth(make(taskId));
-      expect(comparable(await packing.readAll(taskId))).toBe(comparable(await live.readAll(taskId)));
+      await packEach(taskId);
+      await expectSame(({ push }) => push(make(taskId)));
+      await expectSame(({ readAll }) => readAll(taskId));
     }
+    await packEach(taskId);
+    await expectSame(({ inbox }) => inbox.tasks.delete(ref));
+    await expectSame(async ({ push, task }) => [await push(early[0](taskId)), await task(taskId)]);
+    expect(await live.task(taskId)).toBeUndefined();
   }
+  await eventually(() => expect(archive.objects()).toEqual([]));
+  for (const { inbox } of services)
+    expect((await inbox.overview()).storage).toEqual({
+      liveBytes: 0,
+      packedBytes: 0,
+      archivedBytes: 0,
+      warnings: [],
+    });
 });
 
 test('workers pack by themselves, reads stay whole while late pushes come, and those reach a subscriber', async () => {
@@ -116,11 +128,11 @@ test('a task stays live while it is open, owed or a dead letter', async () => {
 
 test('a push that comes while a task is being packed is not lost', async () => {
   const { runtime, push, task } = await startPacker();
-  const { subjects } = runtime.store;
+  const { subjects, packs } = runtime.store;
   await push(status('t', 'failed'));
   const stored = await subjects.read(taskSubject('a', 't'));
   await push(artifact('t', 'late'));
-  expect(await subjects.packs.pack(stored, Infinity)).toBe('conflict');
+  expect(await packs.pack(stored, Infinity)).toBe('conflict');
   expect(textsOf(await task('t'))).toEqual({ out: 'late' });
 });
 
@@ -137,13 +149,14 @@ test('an unpacking that finds no room leaves the pack whole and nothing behind, 
   await push(status('t', 'failed'));
   await pack('t');
   await limitTo(6_000_000);
-  const { packs } = runtime.store.subjects;
-  await expect(packs.unpack(taskSubject('a', 't'))).rejects.toThrow('OOM');
+  const { packs, subjects } = runtime.store;
+  const stored = await subjects.read(taskSubject('a', 't'));
+  await expect(packs.unpack(stored)).rejects.toThrow('OOM');
   expect(await redis.client.keys('*:staged:*')).toEqual([]);
   expect(textsOf(await task('t')).out).toHaveLength(10_000_000);
 
   await limitTo(100_000_000);
-  await packs.unpack(taskSubject('a', 't'));
+  await packs.unpack(stored);
   await push(status('small', 'failed'));
   await pack('small');
   await until(async () => (await packAll(), (await redis.client.keys('*:resting')).length === 0));

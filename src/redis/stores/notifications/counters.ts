@@ -1,6 +1,7 @@
 import { isoTime } from '../../../support/text.js';
 import { SOURCES, VERDICTS, type Source, type Verdict } from '../../../tasks/records.js';
 import type { Database } from '../../connection/database.js';
+import type { Place } from '../subjects/read.js';
 
 export interface AgentStats {
   lastPushAt?: string;
@@ -57,6 +58,12 @@ export class Counters {
         ),
       };
     };
+  }
+
+  /** The size of the tasks in each place. That of live ones is an estimate. */
+  async bytes(): Promise<Record<Place, number>> {
+    const hashes = await this.#readAll('counters');
+    return countEach(['live', 'packed', 'archived'], (place) => sum(hashes, `bytes ${place}`));
   }
 
   /** The last hour, oldest first. */

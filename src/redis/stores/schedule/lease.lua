@@ -4,7 +4,11 @@
 local set, lease_ms, limit, now = arg(), count(), arg(), clock()
 local again = now + lease_ms
 local due = call('ZRANGEBYSCORE', set, '-inf', now, 'LIMIT', 0, limit)
-for _, member in ipairs(due) do call('ZADD', set, again, member) end
+for _, member in ipairs(due) do
+  -- Removing comes first, so that the work which frees memory can be taken on a Redis that is full.
+  call('ZREM', set, member)
+  call('ZADD', set, again, member)
+end
 
 -- A set of one agent's tasks is listed, with its earliest time, in a set of agents.
 local agents, agent = arg(), arg()

@@ -1,5 +1,5 @@
--- Arguments: the new version, then for each subject a list: subject, version read, head fields, dedupe keys,
---   events, commands, counters, log entries.
+-- Arguments: the new version, then for each subject a list: subject, version read, bytes added, head fields,
+--   dedupe keys, events, commands, counters, log entries.
 -- Result: for each subject 'committed', 'conflict' (its version has changed) or { damaged }.
 -- Writes the record, its events and dedupe keys, and marks each subscriber as having events to get.
 local FEED_LENGTH = '10000'
@@ -27,8 +27,9 @@ local function append_events(subject, first, last)
   end
 end
 
+local added_bytes = 0
 local results = each_isolated(function()
-  local subject, expected = arg(), arg()
+  local subject, expected, bytes = arg(), arg(), count()
   if (call('HGET', key('head', subject), 'version') or '') ~= expected then return 'conflict' end
 
   local fields_first, fields_last = list()
@@ -41,14 +42,15 @@ local results = each_isolated(function()
 
   -- A full Redis refuses a script's first write or none, so the first is one that it would refuse.
   call('HSET', key('head', subject), 'version', version, unpack(ARGV, fields_first, fields_last))
+  added_bytes = added_bytes + bytes
   run_commands()
   append_events(subject, events_first, events_last)
   in_pieces(seen_first, seen_last, function(...) call('SADD', key('seen', subject), ...) end)
 
   for _ = 1, count() do optional('HINCRBY', key('counters'), arg(), 1) end
   for _ = 1, count() do
-    local push_verdict, entry, detailed = arg(), arg(), arg()
-    if (optional('RPUSH', key('log', subject), detailed == '' and entry or detailed) or 0) > TASK_LOG_LENGTH then
+    local own_entry, push_verdict, entry = arg(), arg(), arg()
+    if (optional('RPUSH', key('log', subject), own_entry) or 0) > TASK_LOG_LENGTH then
       call('LPOP', key('log', subject))
     end
     if push_verdict ~= '' then
@@ -64,6 +66,7 @@ for index, subscriber in ipairs(subscribers) do
   call_with('ZADD', key('owed', subscriber), opened[index], optional)
   for kind, amount in pairs(emitted) do add_backlog(subscriber, kind, amount) end
 end
+count_bytes('live', added_bytes)
 save_tally(now)
 if next(emitted) then publish(base .. 'events', '') end
 return results

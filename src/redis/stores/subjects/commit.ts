@@ -1,16 +1,17 @@
 import { isTerminal, type TaskState } from '../../../protocol/model.js';
 import { escapeId, uniqueId } from '../../../support/ids.js';
-import { truncate } from '../../../support/text.js';
 import { agentOf } from '../../../tasks/arrival.js';
 import type { Change } from '../../../tasks/fold.js';
 import { restingFrom, retainedFrom, type Head } from '../../../tasks/head.js';
 import type { NotificationRecord } from '../../../tasks/records.js';
 import type { Database } from '../../connection/database.js';
 import { fetchList, type PartitionKeys } from '../../connection/keys.js';
-import { Args, type Command, type Damaged } from '../../connection/scripts.js';
+import { Args, type Arg, type Command, type Damaged } from '../../connection/scripts.js';
 import { indexEntry } from '../indexes.js';
+import { sizeOf } from '../lists.js';
 import type { StoredSubject } from './read.js';
 import { indexesOf } from './task-index.js';
+import { encodeLogEntry } from './task-log.js';
 
 export interface Commit {
   stored: StoredSubject;
@@ -22,7 +23,8 @@ export type CommitResult = 'committed' | 'conflict' | Damaged;
 /** Longer than any caller waits to see its arrival applied. */
 const RECEIPT_MS = 60_000;
 
-const MAX_QUARANTINED_BYTES = 16_384;
+/** About what a dedupe key takes in Redis, with the log entry that most of them come with. */
+export const BYTES_PER_KEY = 150;
 
 export const stopsChannel = (db: Database): string => `${db.registry.base}stops`;
 export const fetchChannel = (db: Database): string => `${db.registry.base}fetch`;
@@ -30,6 +32,8 @@ export const fetchChannel = (db: Database): string => `${db.registry.base}fetch`
 function indexCommands(keys: PartitionKeys, subject: string, before?: Head, after?: Head): Command[] {
   const unchanged =
     before?.about === after?.about &&
+    before?.eventLabels === after?.eventLabels &&
+    Boolean(before?.task) === Boolean(after?.task) &&
     before?.task?.state === after?.task?.state &&
     before?.task?.endedAt === after?.task?.endedAt &&
     before?.task?.overdueAt === after?.task?.overdueAt &&
@@ -67,20 +71,21 @@ export function bookkeeping(keys: PartitionKeys, subject: string, before?: Head,
   return commands;
 }
 
-function partsCommands(
+/** Writes only the artifacts' heads that differ from the stored ones. */
+export function artifactCommands(
   keys: PartitionKeys,
-  { stored, change }: Commit,
-): { commands: Command[]; bytes: number } {
+  stored: StoredSubject,
+  changed: Change['artifacts'],
+): Command[] {
+  const { subject, artifacts, hasInlineArtifacts } = stored;
   const commands: Command[] = [];
-  let bytes = 0;
-  for (const { artifactId, append, parts } of change.writes) {
-    const key = keys.parts(stored.subject, artifactId);
-    const json = JSON.stringify(parts);
-    if (!append) commands.push(['UNLINK', key]);
-    if (parts.length > 0) commands.push(['RPUSH', key, json]);
-    bytes += json.length;
+  for (const [artifactId, artifact] of hasInlineArtifacts ? new Map([...artifacts, ...changed]) : changed) {
+    const json = JSON.stringify(artifact);
+    if (!hasInlineArtifacts && json === JSON.stringify(artifacts.get(artifactId))) continue;
+    const field = [keys.artifacts(subject), escapeId(artifactId)];
+    commands.push(artifact ? ['HSET', ...field, json] : ['HDEL', ...field]);
   }
-  return { commands, bytes };
+  return commands;
 }
 
 function countedEndings({ head, events }: Change): string[] {
@@ -93,6 +98,12 @@ function sideCommands(db: Database, keys: PartitionKeys, { stored, change }: Com
   const { subject, head: before } = stored;
   const { task } = change.head;
   const commands = bookkeeping(keys, subject, before, change.head);
+  if (stored.parked)
+    commands.push(
+      ['HDEL', keys.head(subject), 'parked'],
+      ['UNLINK', keys.parked(subject)],
+      ['ZREM', keys.recalls(), subject],
+    );
   for (const id of change.awaited) commands.push(['SET', keys.receipt(id), '', 'PX', RECEIPT_MS]);
   if (task?.stopSeq !== before?.task?.stopSeq || task?.lostAt !== before?.task?.lostAt) {
     commands.push(['PUBLISH', stopsChannel(db), subject]);
@@ -103,27 +114,25 @@ function sideCommands(db: Database, keys: PartitionKeys, { stored, change }: Com
   return commands;
 }
 
-function headFields({ stored, change }: Commit, partsBytes: number): string[] {
-  const { about, seq, createdAt, updatedAt, task } = change.head;
-  const fields = ['head', JSON.stringify({ seq, createdAt, updatedAt, task } satisfies Omit<Head, 'about'>)];
+export function headJson({ seq, createdAt, updatedAt, eventLabels, task }: Head): string {
+  return JSON.stringify({ seq, createdAt, updatedAt, eventLabels, task } satisfies Omit<Head, 'about'>);
+}
+
+function headFields({ stored, change }: Commit, addedBytes: number): Arg[] {
+  const { about } = change.head;
+  const fields = ['head', headJson(change.head), 'bytes', stored.liveBytes + addedBytes];
   if (about !== stored.head?.about) fields.push('about', JSON.stringify(about));
   if (change.history) fields.push('history', JSON.stringify(change.history));
-  if (change.writes.length > 0) {
-    fields.push('size', String(stored.size + partsBytes));
-    fields.push('artifacts', (task?.artifacts ?? []).map(({ info }) => escapeId(info.artifactId)).join(' '));
-  }
   return fields;
 }
 
-/** The shared log holds no content. What was quarantined goes to the task's own log alone. */
-function logEntries(notification: NotificationRecord): [entry: string, detailed: string] {
-  if (notification.update === undefined) return [JSON.stringify(notification), ''];
-  const json = JSON.stringify(notification.update);
-  const update =
-    json.length > MAX_QUARANTINED_BYTES ? truncate(json, MAX_QUARANTINED_BYTES) : notification.update;
+/** The shared log holds pushes alone, and no content. What was quarantined goes to the task's own log alone. */
+function sharedEntry(notification: NotificationRecord): [verdict: string, entry: string] {
+  const { source, verdict, update } = notification;
+  if (source !== 'push') return ['', ''];
   return [
-    JSON.stringify({ ...notification, update: undefined }),
-    JSON.stringify({ ...notification, update }),
+    verdict,
+    JSON.stringify(update === undefined ? notification : { ...notification, update: undefined }),
   ];
 }
 
@@ -137,15 +146,17 @@ export function commitSubjects(
   for (const commit of commits) {
     const { stored, change } = commit;
     args.group(() => {
-      const parts = partsCommands(keys, commit);
-      args.add(stored.subject, stored.version).list(headFields(commit, parts.bytes)).list(change.dedupeKeys);
-      args.list(change.events.map((event) => JSON.stringify(event)));
+      const events = change.events.map((event) => JSON.stringify(event));
+      const addedBytes = sizeOf(events) + BYTES_PER_KEY * change.dedupeKeys.length;
+      args.add(stored.subject, stored.version, addedBytes).list(headFields(commit, addedBytes));
       args
-        .commands([...parts.commands, ...sideCommands(db, keys, commit)])
+        .list(change.dedupeKeys)
+        .list(events)
+        .commands([...artifactCommands(keys, stored, change.artifacts), ...sideCommands(db, keys, commit)])
         .list(countedEndings(change))
         .add(change.notifications.length);
       for (const notification of change.notifications) {
-        args.add(notification.source === 'push' ? notification.verdict : '', ...logEntries(notification));
+        args.add(encodeLogEntry(notification), ...sharedEntry(notification));
       }
     });
   }

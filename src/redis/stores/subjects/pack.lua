@@ -1,7 +1,8 @@
--- Arguments: subject, version read, new version. The pack comes beside them; without it, this only checks.
+-- Arguments: subject, version read, new version, how many outcomes are in the pack. The pack comes beside them;
+--   without it, this only checks.
 -- Result: 'done', 'conflict' (its version has changed) or 'owed'.
 -- Replaces a subject's live keys by its pack. Delivery reads events in Lua, so one that is owed stays live.
-local subject, expected, version, value = arg(), arg(), arg(), packed[2]
+local subject, expected, version, outcomes, value = arg(), arg(), arg(), count(), packed[2]
 local head = key('head', subject)
 if call('HGET', head, 'version') ~= expected then return 'conflict' end
 if call('HLEN', key('dead-of', subject)) > 0 then return 'owed' end
@@ -10,10 +11,15 @@ for _, subscriber in ipairs(call('HKEYS', key('subscribers'))) do
 end
 if not value then return 'done' end
 
--- Removing comes first, which lets this script run on a Redis that is full.
+expect(key('resting'), 'zset')
+expect(key('packed'), 'zset')
+leave_place(subject)
+put_pack(subject, version, value)
 call('ZREM', key('resting'), subject)
-call('HSET', head, 'version', version, 'pack', value)
+call('ZADD', key('packed'), clock(), subject)
 call('HDEL', head, 'history')
 call('UNLINK', key('events', subject), key('log', subject), key('seen', subject))
-for artifact in words(call('HGET', head, 'artifacts')) do call('UNLINK', parts_key(subject, artifact)) end
+-- A replay can add outcomes without changing the version.
+optional('LTRIM', key('outcomes', subject), outcomes, -1)
+drop_format_1_parts(subject)
 return 'done'

@@ -1,113 +1,77 @@
-// A task that has come to rest is packed: all but its head becomes one compressed value.
+// A task that has come to rest is packed: all but its heads becomes one compressed value.
 import { promisify } from 'node:util';
 import { brotliCompress, brotliDecompress, constants } from 'node:zlib';
+import { LRUCache } from 'lru-cache';
 import { pack, unpack } from 'msgpackr';
-import { InboxError } from '../../../support/errors.js';
+import type { Archive } from '../../../support/archive.js';
 import { uniqueId } from '../../../support/ids.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args } from '../../connection/scripts.js';
-import type { StoredSubject } from './read.js';
+import { inPieces, readList, sizeOf } from '../lists.js';
+import { damaged, type StoredSubject } from './read.js';
 
 /** The subject's live keys, text for text. Part of the stored format. */
 export interface Pack {
   events: string[];
   log: string[];
   seen: string[];
-  parts: [artifactId: string, chunks: string[]][];
+  outcomes: string[];
   history: string | null;
 }
 
-/** The most that one trip to Redis should carry. */
-const PIECE_BYTES = 1 << 20;
 /** What a worker has restored is dropped after this long, if it dies before it is done. */
 const STAGING_MS = 600_000;
 /** Higher ones take many times as long, for a few percent. */
 const QUALITY = 5;
+/** One page, or one replay, reads the same pack many times in a row. */
+const CACHE = { maxSize: 32 << 20, ttl: 2000, ttlAutopurge: true };
 
 const compress = promisify(brotliCompress);
 const decompress = promisify(brotliDecompress);
 
-/** Reads a list in pieces. They start small and grow while the entries are small. */
-async function readList(
-  db: Database,
-  key: string,
-  { from = 0, limit = Infinity, maxBytes = Infinity } = {},
-): Promise<string[]> {
-  const entries: string[] = [];
-  for (let bytes = 0; entries.length < limit && bytes < maxBytes;) {
-    const fitting = Math.ceil((PIECE_BYTES * entries.length) / Math.max(bytes, 1));
-    const start = from + entries.length;
-    const count = Math.min(Math.max(fitting, 1), 4 * entries.length + 2, limit - entries.length);
-    const read = await db.use((redis) => redis.lrange(key, start, start + count - 1));
-    for (const entry of read) {
-      entries.push(entry);
-      bytes += entry.length;
-    }
-    if (read.length < count) break;
-  }
-  return entries;
-}
-
-const sizeOf = (entries: string[]): number => entries.reduce((sum, { length }) => sum + length, 0);
-
-function* inPieces(entries: string[]): Generator<string[]> {
-  let [from, bytes] = [0, 0];
-  for (const [index, { length }] of entries.entries()) {
-    bytes += length;
-    if (bytes < PIECE_BYTES && index - from < 999 && index < entries.length - 1) continue;
-    yield entries.slice(from, index + 1);
-    [from, bytes] = [index + 1, 0];
-  }
-}
-
 export class Packs {
   readonly #db: Database;
+  readonly #archive: Archive;
+  readonly #opened = new LRUCache<string, Pack>(CACHE);
 
-  constructor(db: Database) {
+  constructor(db: Database, archive: Archive) {
     this.#db = db;
+    this.#archive = archive;
   }
 
-  /** The subject's version, and its pack if it has one. */
-  async read(subject: string): Promise<{ version: string; pack?: Pack }> {
+  /** The compressed value, from Redis or from the archive. Undefined if the subject has changed since it was read. */
+  async bytes({ subject, version }: StoredSubject): Promise<Buffer | undefined> {
     const head = this.#db.partitionFor(subject).head(subject);
-    const [stored, bytes] = await this.#db.use((redis) => redis.hmgetBuffer(head, 'version', 'pack'));
-    const version = String(stored ?? '');
+    const [current, bytes, name, checksum] = await this.#db.use((redis) =>
+      redis.hmgetBuffer(head, 'version', 'pack', 'object', 'checksum'),
+    );
+    if (String(current) !== version) return undefined;
+    if (bytes) return bytes;
+    if (!name) throw damaged(subject);
     try {
-      return { version, pack: bytes ? (unpack(await decompress(bytes)) as Pack) : undefined };
-    } catch {
-      throw new InboxError('internal', `what Redis holds of ${subject} is damaged`);
+      return await this.#archive.get({ name: String(name), checksum: String(checksum) });
+    } catch (error) {
+      // The object goes when its task is recalled or removed.
+      if ((await this.#db.use((redis) => redis.hget(head, 'version'))) !== version) return undefined;
+      throw error;
     }
   }
 
-  /**
-   * Part of a subject's events or log, whether it is live or packed. A list goes and comes back whole, so
-   * entries that were read are right. Only an empty read must be asked about.
-   */
-  async list(
-    subject: string,
-    name: 'events' | 'log',
-    range: { from?: number; limit?: number; maxBytes?: number } = {},
-  ): Promise<string[]> {
-    const { from = 0, limit = Infinity, maxBytes = Infinity } = range;
-    const key = this.#db.partitionFor(subject)[name](subject);
-    for (let knownVersion; ;) {
-      // The log is short, and drops its oldest entries, so it is read at one instant.
-      const live = await (name === 'log'
-        ? this.#db.use((redis) => redis.lrange(key, 0, -1))
-        : readList(this.#db, key, range));
-      const isWhole = live.length >= limit || sizeOf(live) >= maxBytes;
-      if (isWhole || (live.length > 0 && (await this.#db.use((redis) => redis.exists(key))) === 1))
-        return live;
-      const { version, pack: packed } = await this.read(subject);
-      if (packed) {
-        let bytes = 0;
-        return packed[name]
-          .slice(from, from + limit)
-          .filter(({ length }) => (bytes += length) - length < maxBytes);
-      }
-      if (version === knownVersion) return live;
-      knownVersion = version;
+  /** Undefined if the subject has changed since it was read. */
+  async open(stored: StoredSubject): Promise<Pack | undefined> {
+    const key = `${stored.subject} ${stored.version}`;
+    const known = this.#opened.get(key);
+    if (known) return known;
+    const bytes = await this.bytes(stored);
+    if (!bytes) return undefined;
+    try {
+      const plain = await decompress(bytes);
+      const opened = unpack(plain) as Pack;
+      this.#opened.set(key, opened, { size: plain.length });
+      return opened;
+    } catch {
+      throw damaged(stored.subject);
     }
   }
 
@@ -122,28 +86,26 @@ export class Packs {
     await this.#db.use((redis) => redis.zadd(resting, 'XX', time, subject));
   }
 
-  async #gather(
-    keys: PartitionKeys,
-    { subject, head }: StoredSubject,
-    maxBytes: number,
-  ): Promise<Pack | undefined> {
+  async #gather(keys: PartitionKeys, subject: string, maxBytes: number): Promise<Pack | undefined> {
     const db = this.#db;
-    let room = maxBytes;
-    const take = async (key: string): Promise<string[]> => {
-      const entries = await readList(db, key, { maxBytes: room });
-      room -= sizeOf(entries);
-      return entries;
-    };
-    const [events, log] = [await take(keys.events(subject)), await take(keys.log(subject))];
-    const parts: Pack['parts'] = [];
-    for (const { info } of head?.task?.artifacts ?? [])
-      parts.push([info.artifactId, await take(keys.parts(subject, info.artifactId))]);
-    if (room <= 0) return undefined;
-    const [seen, history] = await db.use((redis) =>
-      Promise.all([redis.smembers(keys.seen(subject)), redis.hget(keys.head(subject), 'history')]),
+    const events: string[] = [];
+    let bytes = 0;
+    for await (const piece of readList(db, keys.events(subject))) {
+      bytes += sizeOf(piece);
+      if (bytes > maxBytes) return undefined;
+      for (const event of piece) events.push(event);
+    }
+    const [log, outcomes, seen, history] = await db.use((redis) =>
+      Promise.all([
+        redis.lrange(keys.log(subject), 0, -1),
+        redis.lrange(keys.outcomes(subject), 0, -1),
+        redis.smembers(keys.seen(subject)),
+        redis.hget(keys.head(subject), 'history'),
+      ]),
     );
+    if (bytes + sizeOf(log) + (history ?? '').length > maxBytes) return undefined;
     // Sorted keys share their beginnings, and so compress better.
-    return { events, parts, history, log, seen: seen.sort() };
+    return { events, history, log, outcomes, seen: seen.sort() };
   }
 
   /**
@@ -153,13 +115,14 @@ export class Packs {
   async pack(stored: StoredSubject, maxBytes: number): Promise<'done' | 'conflict' | 'owed'> {
     const { subject, version } = stored;
     const keys = this.#db.partitionFor(subject);
-    const run = (...value: Buffer[]): Promise<'done' | 'conflict' | 'owed'> =>
-      this.#db.script('pack', keys, new Args(subject, version, uniqueId()), ...value);
-    const outlook = await run();
+    const run = (outcomes: number, ...value: Buffer[]): Promise<'done' | 'conflict' | 'owed'> =>
+      this.#db.script('pack', keys, new Args(subject, version, uniqueId(), outcomes), ...value);
+    const outlook = await run(0);
     if (outlook !== 'done') return outlook;
-    const content = await this.#gather(keys, stored, maxBytes);
+    const content = await this.#gather(keys, subject, maxBytes);
     if (!content) return this.leave(stored);
-    return run(await compress(pack(content), { params: { [constants.BROTLI_PARAM_QUALITY]: QUALITY } }));
+    const params = { [constants.BROTLI_PARAM_QUALITY]: QUALITY };
+    return run(content.outcomes.length, await compress(pack(content), { params }));
   }
 
   /** Takes a subject off the list of those to pack. */
@@ -174,21 +137,17 @@ export class Packs {
   }
 
   /** Makes a subject live again, for news that has come late. Its keys are built aside, and then renamed in one write. */
-  async unpack(subject: string): Promise<void> {
-    const { version, pack: packed } = await this.read(subject);
+  async unpack(stored: StoredSubject): Promise<void> {
+    const { subject, version } = stored;
+    const packed = await this.open(stored);
     if (!packed) return;
     const keys = this.#db.partitionFor(subject);
     const contents: [command: string, key: string, entries: string[]][] = [
       ['RPUSH', keys.events(subject), packed.events],
       ['RPUSH', keys.log(subject), packed.log],
       ['SADD', keys.seen(subject), packed.seen],
-      ...packed.parts.map(([id, chunks]): [string, string, string[]] => [
-        'RPUSH',
-        keys.parts(subject, id),
-        chunks,
-      ]),
     ];
-    const args = new Args(subject, version, uniqueId(), packed.history ?? '');
+    const args = new Args(subject, version, uniqueId(), packed.history ?? '').list(packed.outcomes);
     const stagedKeys: string[] = [];
     try {
       for (const [command, key, entries] of contents.filter(([, , each]) => each.length > 0)) {

@@ -40,7 +40,7 @@ local function wants_any(subscriber, lane, from)
 end
 
 if mode ~= 'erase' then
-  local owed = false
+  local owed = call('HEXISTS', key('head', subject), 'parked') == 1
   each_lane(function(subscriber, lane, from) owed = owed or wants_any(subscriber, lane, from) end)
   for index = 1, #dead, 2 do owed = owed or not string.find(dead[index], ' replay$') end
   if owed then return 'owed' end
@@ -61,10 +61,9 @@ for index = 1, #dead, 2 do
   local subscriber = string.match(dead[index], '^(%S+) %d+$')
   if subscriber then unlist_dead(subscriber, dead[index + 1]) end
 end
-for artifact in words(call('HGET', key('head', subject), 'artifacts')) do
-  call('UNLINK', parts_key(subject, artifact))
-end
-call('UNLINK', key('events', subject), key('head', subject))
+drop_format_1_parts(subject)
+leave_place(subject)
+for kind in words('events artifacts outcomes parked head') do call('UNLINK', key(kind, subject)) end
 run_commands()
 
 if mode == 'erase' then

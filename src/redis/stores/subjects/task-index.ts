@@ -1,9 +1,9 @@
 import type { TaskState } from '../../../protocol/model.js';
 import { escapeId } from '../../../support/ids.js';
-import { restingFrom, type Head } from '../../../tasks/head.js';
+import { splitLabel, type Head } from '../../../tasks/head.js';
 import type { Database } from '../../connection/database.js';
-import { countCommon, indexEntry, newestEntries, total } from '../indexes.js';
-import type { StoredSubject } from './read.js';
+import { PartitionKeys } from '../../connection/keys.js';
+import { countCommon, newestEntries, total } from '../indexes.js';
 
 export interface IndexFilter {
   agent?: string;
@@ -39,8 +39,18 @@ export function indexesFor({
   return names;
 }
 
+/** The subjects that have no task. */
+export const TASKLESS = 'taskless';
+
+/** The subjects that have an event with this label of its own. */
+export function eventLabelIndex([key, value]: readonly [string, string]): string {
+  return `event-label:${escapeId(key)}:${escapeId(value)}`;
+}
+
 export function indexesOf(head: Head | undefined): string[] {
-  if (!head?.task) return [];
+  if (!head) return [];
+  const ofEvents = (head.eventLabels ?? []).map((pair) => eventLabelIndex(splitLabel(pair)));
+  if (!head.task) return [TASKLESS, ...ofEvents];
   const { agent, contextId, labels } = head.about;
   const { state, endedAt, overdueAt, lostAt, polling } = head.task;
   const open = endedAt === undefined;
@@ -53,7 +63,7 @@ export function indexesOf(head: Head | undefined): string[] {
     overdue: open && overdueAt !== undefined,
     lost: lostAt !== undefined,
     labels: Object.entries(labels),
-  });
+  }).concat(ofEvents);
 }
 
 /** How many entries one page may look through, when filters overlap little. */
@@ -96,22 +106,9 @@ export class TaskIndex {
     return (await this.counts([filter]))[0] as number;
   }
 
-  /** Adds a task to every index that it belongs in, unless it has changed since it was read. */
-  async reindex({
-    subject,
-    version,
-    head,
-  }: Pick<StoredSubject, 'subject' | 'version' | 'head'>): Promise<boolean> {
-    const keys = this.#db.partitionFor(subject);
-    const commands = indexesOf(head).map((name) => [
-      'ZADD',
-      keys.index(name),
-      0,
-      indexEntry(head?.createdAt ?? 0, subject),
-    ]);
-    const since = head && restingFrom(head);
-    if (since !== undefined) commands.push(['ZADD', keys.resting(), since, subject]);
-    return this.#db.write(keys, commands, [[keys.head(subject), 'version', version]]);
+  /** The entries of one partition's index after `after`, oldest first. */
+  oldest(keys: PartitionKeys, name: string, after: string, limit: number): Promise<string[]> {
+    return this.#db.use((redis) => redis.zrangebylex(keys.index(name), `(${after}`, '+', 'LIMIT', 0, limit));
   }
 
   /** Walks the smallest index that applies, and keeps the entries that the others hold too. */

@@ -1,0 +1,35 @@
+-- What the scripts share that move a subject between its places: live, packed and archived.
+local function count_bytes(place, amount)
+  amount = tonumber(amount) or 0
+  if amount ~= 0 then optional('HINCRBY', key('counters'), 'bytes ' .. place, amount) end
+end
+
+-- Takes a subject's content off the counts, wherever it is. Its object, if it has one, is due to be deleted.
+local function leave_place(subject)
+  local head = key('head', subject)
+  local pack_bytes = call('HSTRLEN', head, 'pack')
+  local stored = call('HMGET', head, 'bytes', 'object', 'objectBytes')
+  -- Removing comes first, which lets the script run on a Redis that is full.
+  call('HDEL', head, 'place', 'pack', 'object', 'objectBytes', 'checksum')
+  if pack_bytes > 0 then
+    optional('ZREM', key('packed'), subject)
+    count_bytes('packed', -pack_bytes)
+  elseif stored[2] then
+    optional('ZADD', key('objects'), 0, stored[2])
+    count_bytes('archived', -stored[3])
+  else
+    count_bytes('live', -(stored[1] or 0))
+  end
+end
+
+local function put_pack(subject, version, value)
+  call('HSET', key('head', subject), 'version', version, 'place', 'packed', 'pack', value)
+  count_bytes('packed', #value)
+end
+
+local function drop_format_1_parts(subject)
+  for artifact in words(call('HGET', key('head', subject), 'artifacts')) do
+    call('UNLINK', key('parts', subject .. ':' .. artifact))
+  end
+  call('HDEL', key('head', subject), 'artifacts', 'size')
+end

@@ -1,0 +1,87 @@
+import { hash } from 'node:crypto';
+import { fileURLToPath } from 'node:url';
+import { withDeadline } from './async.js';
+import type { Bucket } from './buckets/bucket.js';
+import { folderBucket } from './buckets/folder.js';
+import { InboxError } from './errors.js';
+import { messageOf } from './text.js';
+
+/** What is kept of an object, to find it again and to know that it is whole. */
+export interface Archived {
+  name: string;
+  checksum: string;
+}
+
+export const ARCHIVE_TIMEOUT_MS = 15_000;
+
+const checksumOf = (bytes: Buffer): string => hash('sha256', bytes, 'base64url').slice(0, 22);
+
+const unavailable = (cause: string): InboxError =>
+  new InboxError('archive_unavailable', `The archive is unavailable: ${cause}`);
+
+/** The place that `INBOX_ARCHIVE_URL` names. Each call ends in time, and fails with a code that says whether to try again. */
+export class Archive {
+  readonly #url: string | undefined;
+  readonly #aws: Record<string, string | undefined>;
+  readonly #onFailure: () => void;
+  #bucket: Promise<Bucket> | undefined;
+
+  constructor(url: string | undefined, aws: Record<string, string | undefined>, onFailure: () => void) {
+    this.#url = url;
+    this.#aws = aws;
+    this.#onFailure = onFailure;
+  }
+
+  async #open(): Promise<Bucket> {
+    if (this.#url === undefined) throw new Error('INBOX_ARCHIVE_URL is not set in this process');
+    const url = new URL(this.#url);
+    if (url.protocol === 'file:') return folderBucket(fileURLToPath(url));
+    return (await import('./buckets/s3.js')).s3Bucket(url, this.#aws);
+  }
+
+  #fail(error: unknown): never {
+    this.#onFailure();
+    throw unavailable(messageOf(error));
+  }
+
+  async #use<T>(work: (bucket: Bucket, signal: AbortSignal) => Promise<T>): Promise<T> {
+    const controller = new AbortController();
+    try {
+      const bucket = await (this.#bucket ??= this.#open());
+      // A file system that hangs takes no notice of the signal.
+      return await withDeadline(work(bucket, controller.signal), ARCHIVE_TIMEOUT_MS, () => {
+        controller.abort();
+        throw new Error('it did not answer in time');
+      });
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+
+  async put(name: string, bytes: Buffer): Promise<Archived> {
+    await this.#use((bucket, signal) => bucket.put(name, bytes, signal));
+    return { name, checksum: checksumOf(bytes) };
+  }
+
+  async get({ name, checksum }: Archived): Promise<Buffer> {
+    const bytes = await this.#use((bucket, signal) => bucket.get(name, signal));
+    if (bytes && checksumOf(bytes) === checksum) return bytes;
+    this.#onFailure();
+    throw new InboxError(
+      'archive_damaged',
+      `This task's object in the archive, ${name}, is ${bytes ? 'corrupt' : 'missing'}. Restore it, or erase the task.`,
+    );
+  }
+
+  delete(name: string): Promise<void> {
+    return this.#use((bucket, signal) => bucket.delete(name, signal));
+  }
+
+  async *list(folder: string): AsyncGenerator<{ name: string; writtenAt: number }> {
+    try {
+      yield* (await (this.#bucket ??= this.#open())).list(folder);
+    } catch (error) {
+      this.#fail(error);
+    }
+  }
+}

@@ -1,0 +1,39 @@
+// What must be read before some arrivals can be judged. A plain chunk needs its own artifact's head, and no parts.
+import { isTerminal } from '../protocol/model.js';
+import type { Arrival } from './arrival.js';
+import type { ArtifactHead } from './head.js';
+import { isUpdate } from './rules.js';
+
+const isEnd = ({ update }: Arrival): boolean => 'state' in update && isTerminal(update.state);
+
+function artifactsIn({ update }: Arrival): string[] {
+  if (update.kind === 'snapshot') return update.artifacts.map(({ artifactId }) => artifactId);
+  return update.kind === 'artifact' ? [update.artifact.artifactId] : [];
+}
+
+/** An end seals every artifact, and a notice can let a held end go out. */
+export function artifactsNeeded(arrivals: Arrival[]): string[] | 'all' {
+  if (arrivals.some((arrival) => isEnd(arrival) || !isUpdate(arrival.update))) return 'all';
+  return [...new Set(arrivals.flatMap(artifactsIn))];
+}
+
+/** Of the artifacts that `artifactsNeeded` asked for, those whose parts the rules will look at. */
+export function partsNeeded(
+  arrivals: Arrival[],
+  artifacts: ReadonlyMap<string, ArtifactHead>,
+): ArtifactHead[] {
+  const needed = new Set<string>();
+  let mayHaveSealed = false;
+  for (const arrival of arrivals) {
+    const { update } = arrival;
+    if (update.kind === 'snapshot' && isEnd(arrival)) return [...artifacts.values()];
+    const isPlainChunk =
+      update.kind === 'artifact' &&
+      update.append &&
+      !mayHaveSealed &&
+      !artifacts.get(update.artifact.artifactId)?.sealed;
+    if (!isPlainChunk) for (const artifactId of artifactsIn(arrival)) needed.add(artifactId);
+    mayHaveSealed ||= isEnd(arrival) || (update.kind === 'artifact' && update.lastChunk);
+  }
+  return [...needed].flatMap((artifactId) => artifacts.get(artifactId) ?? []);
+}
