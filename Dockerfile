@@ -1,14 +1,13 @@
 FROM node:24-slim AS build
 WORKDIR /app
-COPY package.json package-lock.json ./
+# A clone has a lock file and the source. The installed package has neither, and is built already.
+COPY package*.json ./
 # `prepare` would build, and the source is not here yet.
-RUN npm ci --include=dev --ignore-scripts
-COPY tsconfig.json ./
-COPY scripts scripts
-COPY src src
-COPY workers workers
-RUN npm run build
-RUN npm prune --omit=dev --ignore-scripts
+RUN if [ -f package-lock.json ]; then npm ci --include=dev --ignore-scripts; else npm install --omit=dev --ignore-scripts; fi
+COPY . .
+RUN if [ -d src ]; then npm run build && npm prune --omit=dev --ignore-scripts; fi
+# COPY keeps the modes that a strict umask gave the files, and the service does not run as their owner.
+RUN chmod -R a+rX package.json dist && chmod a+x dist/src/cli/main.js
 
 FROM node:24-slim
 ENV NODE_ENV=production HOST=0.0.0.0 PORT=8080

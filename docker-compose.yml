@@ -24,8 +24,9 @@ x-inbox: &inbox
     # Only the API is given its token.
     INBOX_API_TOKEN: ''
   volumes:
+    # A folder of handlers is mounted under the same name as a single file.
     - type: bind
-      source: ${HANDLERS_FILE:-./handlers.ts}
+      source: ${HANDLERS_DIR:-${HANDLERS_FILE:-./handlers.ts}}
       target: /app/handlers.ts
       read_only: true
     - type: volume

@@ -6,6 +6,7 @@ import { latency, throughput } from './scenarios/compare.js';
 import { notice, streams } from './scenarios/following.js';
 import { chunks, lists } from './scenarios/growth.js';
 import { race } from './scenarios/race.js';
+import { replay } from './scenarios/replay.js';
 import { soak } from './scenarios/soak.js';
 import { artifacts, storage } from './scenarios/storage.js';
 
@@ -21,6 +22,7 @@ const SCENARIOS = {
   batch,
   storage,
   artifacts,
+  replay,
 };
 const USAGE = `Usage: npm run bench -- [${Object.keys(SCENARIOS).join('|')}]... [--rounds 3] [--minutes 10] [--only <receiver>]`;
 

@@ -4,9 +4,16 @@ export { createInbox } from './library/create-inbox.js';
 export { textOf } from './protocol/text.js';
 export { questionOf, resultOf, type TaskResult } from './queries/result.js';
 
-export type { AgentRecord, WebhookCredentials, WebhookRecord } from './agents/types.js';
+export type { AgentRecord, WebhookCredentials, WebhookOptions, WebhookRecord } from './agents/types.js';
 export type { AgentChanges, AgentConfig } from './config/agent.js';
-export type { Content, ReplyOptions, SendOptions, TaskOptions, WaitOptions } from './requests/options.js';
+export type {
+  Content,
+  ReplyOptions,
+  SendOptions,
+  TaskChanges,
+  TaskOptions,
+  WaitOptions,
+} from './requests/options.js';
 export type { Page, PageOptions } from './support/paging.js';
 export type { InboxOptions, RetryOptions } from './config/options.js';
 export type { HandlerContext, Handlers, Inbox } from './library/inbox.js';
@@ -18,11 +25,14 @@ export type {
   StreamItem,
   StreamOptions,
   TaskFilter,
+  TaskStreamOptions,
 } from './queries/types.js';
 export type {
   DeadLetter,
   DeliveryProgress,
+  ReplayOptions,
   SubscribeOptions,
+  SubscriberChanges,
   SubscriberConfig,
   SubscriberRecord,
   Subscription,

@@ -2,25 +2,31 @@ import { faultReporter } from '../src/config/logger.js';
 import type { Reader } from '../src/redis/stores/deliveries/deliveries.js';
 import type { StoredSubscriber } from '../src/redis/stores/deliveries/subscribers.js';
 import type { Runtime } from '../src/runtime.js';
-import type { Recipient } from '../src/subscribers/attempt.js';
 import { CALLBACK_TIMEOUT_MS, postEvent } from '../src/subscribers/callback.js';
-import { secretOf } from '../src/subscribers/registry.js';
-import { Loop, stopAll, type Running } from '../src/support/loop.js';
 import { Deliverer } from '../src/subscribers/deliverer.js';
+import { openCallback } from '../src/subscribers/http-subscribers.js';
+import type { Recipient } from '../src/subscribers/recipient.js';
+import { Loop, stopAll, type Running } from '../src/support/loop.js';
 
 const CONCURRENCY = 50;
 
-function toRecipient(runtime: Runtime, { name, events, retry }: StoredSubscriber): Recipient & Reader {
+function toRecipient(
+  runtime: Runtime,
+  { name, events, agents, labels, retry }: StoredSubscriber,
+): Recipient & Reader {
   return {
     name,
+    isEndpoint: true,
     events,
+    agents,
+    labels,
     retry,
     concurrency: CONCURRENCY,
     timeoutMs: CALLBACK_TIMEOUT_MS,
-    receive: async (event, { signal }) => {
+    receive: async (event, context) => {
       const callback = (await runtime.store.subscribers.cached(name))?.callback;
       if (!callback) throw new Error('The subscriber no longer has a callback');
-      await postEvent(runtime.outbound, callback.url, secretOf(runtime, name, callback), event, signal);
+      await postEvent(runtime.outbound, callback.url, openCallback(runtime, name, callback), event, context);
     },
   };
 }

@@ -4,6 +4,7 @@ import { stopAll, type Running } from '../src/support/loop.js';
 import { startApplying } from './apply.js';
 import { startCallbacks } from './deliver.js';
 import { startReconciling } from './reconcile.js';
+import { startReplaying } from './replay.js';
 import { startPacking, startRetention } from './retention.js';
 import { startSending } from './send.js';
 
@@ -14,6 +15,7 @@ export function startWorkers(runtime: Runtime): Running {
     startReconciling(runtime),
     startSending(runtime),
     startCallbacks(runtime),
+    startReplaying(runtime),
     startRetention(runtime),
     startPacking(runtime),
   ];

@@ -11,7 +11,7 @@ import { idInEntry } from '../redis/stores/indexes.js';
 import type { AgentStats } from '../redis/stores/notifications/counters.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
-import { compact, isObject } from '../support/objects.js';
+import { caseless, patched } from '../support/objects.js';
 import { pageInMemory, type Page, type PageOptions } from '../support/paging.js';
 import { isoTime } from '../support/text.js';
 import { nameSchema, validate } from '../support/validate.js';
@@ -90,19 +90,6 @@ export function setAgent(runtime: Runtime, name: string, config: AgentConfig = {
   return storeAgent(runtime, name, () => config);
 }
 
-/** A JSON merge patch, in which names that differ only in case are the same, as headers' are. */
-function patched(target: unknown, changes: unknown): unknown {
-  if (!isObject(changes)) return changes;
-  const fields = new Map(
-    Object.entries(isObject(target) ? target : {}).map((field) => [field[0].toLowerCase(), field]),
-  );
-  for (const [name, value] of Object.entries(compact(changes))) {
-    if (value === null) fields.delete(name.toLowerCase());
-    else fields.set(name.toLowerCase(), [name, patched(fields.get(name.toLowerCase())?.[1], value)]);
-  }
-  return Object.fromEntries(fields.values());
-}
-
 export async function updateAgent(runtime: Runtime, name: string, given: AgentChanges): Promise<AgentRecord> {
   const changes = validate(agentChangesSchema, given);
   return storeAgent(runtime, name, (current) => {
@@ -111,6 +98,7 @@ export async function updateAgent(runtime: Runtime, name: string, given: AgentCh
     return patched(
       { ...config, headers: headersOf(runtime, current), oauth2: oauth2Of(runtime, current) },
       changes,
+      caseless,
     );
   });
 }

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { hashToken } from '../config/secrets.js';
 import { localUrl, requireInProduction } from '../config/settings.js';
+import { termsFields } from '../config/terms.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
@@ -11,16 +12,21 @@ import { compact } from '../support/objects.js';
 import { pageSchema, type Page, type PageOptions } from '../support/paging.js';
 import { isoTime } from '../support/text.js';
 import { idSchema, validate } from '../support/validate.js';
+import { PushNotificationConfig } from './push-config.js';
 import { requireAgent } from './registry.js';
 import type { WebhookCredentials, WebhookRecord } from './types.js';
 
-export const webhookOptionsSchema = z.strictObject({ scope: z.enum(['task', 'agent']).optional() });
+export const webhookOptionsSchema = z.strictObject({
+  scope: z.enum(['task', 'agent']).optional(),
+  name: z.string().trim().min(1).max(200).optional(),
+  ...termsFields,
+});
 
 export const rotateOptionsSchema = z.strictObject({
   overlapMs: z.int().min(0).max(31_536_000_000).optional(),
 });
 
-const DEFAULT_OVERLAP_MS = 86_400_000;
+export const DEFAULT_OVERLAP_MS = 86_400_000;
 const MAX_TOKENS = 10;
 
 export const newWebhookId = (): string => randomId('wh');
@@ -35,13 +41,19 @@ export async function publicUrlOf({ settings, store }: Runtime): Promise<string>
   return localUrl(settings.host, settings.port);
 }
 
-function toRecord({ id, agent, scope, taskId, createdAt }: StoredWebhook, publicUrl: string): WebhookRecord {
+function toRecord(webhook: StoredWebhook, publicUrl: string): WebhookRecord {
+  const { id, name, agent, scope, taskId, messageId, terms, tokens, createdAt } = webhook;
+  const overlapUntil = tokens[1]?.expiresAt ?? 0;
   return compact({
     id,
+    name,
     agent,
     scope,
     url: `${publicUrl}/webhooks/${id}`,
     taskId,
+    messageId,
+    ...terms,
+    overlapUntil: overlapUntil > Date.now() ? isoTime(overlapUntil) : undefined,
     createdAt: isoTime(createdAt),
   });
 }
@@ -53,7 +65,11 @@ function toCredentials(record: WebhookRecord, token: string, agent: StoredAgent)
   return {
     ...record,
     token,
-    pushNotificationConfig: { ...config, authentication: { scheme: 'Bearer', ...bearer } },
+    pushNotificationConfig: new PushNotificationConfig(record.id, record.url, token, {
+      scheme: 'Bearer',
+      credentials: '',
+      ...bearer,
+    }),
     legacyPushNotificationConfig: { ...config, authentication: { schemes: ['Bearer'], ...bearer } },
   };
 }
@@ -61,16 +77,16 @@ function toCredentials(record: WebhookRecord, token: string, agent: StoredAgent)
 export async function issueWebhook(
   runtime: Runtime,
   agent: StoredAgent,
-  fields: Partial<Pick<StoredWebhook, 'id' | 'scope' | 'messageId'>> = {},
+  fields: Partial<Pick<StoredWebhook, 'id' | 'scope' | 'name' | 'terms' | 'messageId' | 'traceparent'>> = {},
 ): Promise<WebhookCredentials> {
   const publicUrl = await publicUrlOf(runtime);
   const token = newToken();
-  const { id = newWebhookId(), scope = 'task', messageId } = fields;
+  const { id = newWebhookId(), scope = 'task', ...rest } = fields;
   const webhook = {
     id,
     agent: agent.name,
     scope,
-    messageId,
+    ...rest,
     tokens: [{ hash: hashToken(token) }],
     publicUrl,
     createdAt: Date.now(),
@@ -85,8 +101,9 @@ export async function createWebhook(
   agent: string,
   options: object = {},
 ): Promise<WebhookCredentials> {
-  const fields = validate(webhookOptionsSchema, options);
-  return issueWebhook(runtime, await requireAgent(runtime.store, agent), fields);
+  const { scope, name, ...given } = validate(webhookOptionsSchema, options);
+  const terms = Object.keys(compact(given)).length > 0 ? given : undefined;
+  return issueWebhook(runtime, await requireAgent(runtime.store, agent), { scope, name, terms });
 }
 
 export async function listWebhooks(

@@ -1,10 +1,11 @@
 import { z } from 'zod';
-import { streamFilterSchema } from '../queries/schemas.js';
+import { streamFilterSchema, taskStreamSchema } from '../queries/schemas.js';
 import { VERSION } from '../support/version.js';
 import { propertiesOf } from './query.js';
 import { components, event, problem } from './responses.js';
 import type { Route } from './route.js';
 import { ROUTES } from './routes/index.js';
+import { TASK } from './routes/tasks.js';
 
 type Json = Record<string, unknown>;
 
@@ -28,6 +29,16 @@ const OTHER_OPERATIONS: Operation[] = [
     operationId: 'events.stream',
     summary: 'Follow events as server-sent events; resume with the Last-Event-ID header',
     query: streamFilterSchema,
+    response: event,
+    mediaType: 'text/event-stream',
+  },
+  {
+    method: 'get',
+    path: `${TASK}/stream`,
+    operationId: 'tasks.stream',
+    summary:
+      "Follow a task's events from its first, as server-sent events, until it ends; resume with Last-Event-ID",
+    query: taskStreamSchema,
     response: event,
     mediaType: 'text/event-stream',
   },

@@ -5,7 +5,7 @@ import { TASK_STATES, type Artifact, type Message } from '../protocol/model.js';
 import type { TaskResult } from '../queries/result.js';
 import type { Counts, Overview } from '../queries/types.js';
 import { partSchema } from '../requests/options.js';
-import type { DeliveryProgress, SubscriberRecord } from '../subscribers/types.js';
+import { OUTCOMES, type DeliveryProgress, type SubscriberRecord } from '../subscribers/types.js';
 import type { ErrorCode } from '../support/errors.js';
 import type { Page } from '../support/paging.js';
 import { EVENT_PATTERNS, EVENT_TYPES } from '../tasks/events.js';
@@ -199,6 +199,13 @@ export const webhook = named(
     scope: z.enum(['task', 'agent']),
     url: text,
     taskId: text.optional(),
+    name: text.optional(),
+    messageId: text.optional(),
+    data: z.unknown().optional(),
+    labels: labels.optional(),
+    deadlineMs: count.optional(),
+    inputDeadlineMs: count.optional(),
+    overlapUntil: time.optional(),
     createdAt: time,
   }),
 ) satisfies z.ZodType<WebhookRecord>;
@@ -219,7 +226,7 @@ export const webhookCredentials = named(
       authentication: z.object({ schemes: z.array(text), credentials }),
     }),
   }),
-) satisfies z.ZodType<WebhookCredentials>;
+) satisfies z.ZodType<Omit<WebhookCredentials, 'pushNotificationConfig'>>;
 
 export const subscriber = named(
   'Subscriber',
@@ -229,7 +236,15 @@ export const subscriber = named(
     url: text.optional(),
     events: z.array(z.enum(EVENT_PATTERNS)),
     retry: z.object({ attempts: count, delayMs: count }),
+    agents: z.array(text).optional(),
+    labels: labels.optional(),
+    headerNames: z.array(text).optional(),
     paused: z.boolean(),
+    health: z.enum(['ok', 'failing', 'absent']),
+    lastError: z.object({ message: text, at: time }).optional(),
+    nextTryAt: time.optional(),
+    overlapUntil: time.optional(),
+    replays: count,
     backlog: count,
     deadLetters: count,
     createdAt: time,
@@ -240,6 +255,8 @@ export const deliveryProgress = named(
   'DeliveryProgress',
   z.object({
     subscriber: text,
+    outcomes: z.array(z.object({ seq: count, outcome: z.enum(OUTCOMES), at: time.optional() })),
+    nextTryAt: time.optional(),
     doneSeq: count,
     lastSeq: count,
     attempts: z.array(attempt),

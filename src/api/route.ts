@@ -13,6 +13,7 @@ interface Call<Path, Query, Body> {
   body: Body;
   /** The `Idempotency-Key` header. */
   idempotencyKey?: string;
+  traceparent?: string;
   /** No body was sent, which reads as `{}`. */
   bodyless: boolean;
   /** Aborts when the caller leaves or the service stops. */

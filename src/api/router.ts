@@ -1,17 +1,18 @@
 import { Router, type Request, type RequestHandler, type Response } from 'express';
 import { z } from 'zod';
 import type { Logger } from '../config/options.js';
-import { InboxError } from '../support/errors.js';
-import { BodyReader } from '../support/http/body.js';
 import type { Inbox } from '../library/inbox.js';
 import { readJson } from '../protocol/json.js';
+import { InboxError } from '../support/errors.js';
+import { BodyReader } from '../support/http/body.js';
 import { validate } from '../support/validate.js';
 import { requireToken } from './auth.js';
-import { serveEventStream } from './event-stream.js';
+import { framesOfAll, framesOfTask, serveFrames } from './event-stream.js';
 import { openApiDocument } from './openapi.js';
 import { queryReader } from './query.js';
 import type { Route } from './route.js';
 import { ROUTES } from './routes/index.js';
+import { TASK } from './routes/tasks.js';
 
 interface ApiOptions {
   token: string;
@@ -51,6 +52,7 @@ export function createApiRouter(inbox: Inbox, { token, maxBodyBytes, log, stoppi
         bodyless: sent === undefined,
         // The header's own standard puts its value in quotes.
         idempotencyKey: request.get('idempotency-key')?.replace(/^"(.*)"$/, '$1') || undefined,
+        traceparent: request.get('traceparent'),
         signal: callSignal(response, stopping),
       });
       if (!route.response) response.status(204).end();
@@ -71,9 +73,15 @@ export function createApiRouter(inbox: Inbox, { token, maxBodyBytes, log, stoppi
     next();
   });
   for (const route of ROUTES) router[route.method](route.path, handlerFor(route));
-  router.get('/v1/events', async (request, response) => {
-    const keptUp = await serveEventStream(inbox, request, response, callSignal(response, stopping));
-    if (!keptUp) log.warn({}, 'Dropped a slow reader of the event stream');
-  });
+  for (const [path, framesOf] of [
+    ['/v1/events', framesOfAll],
+    [`${TASK}/stream`, framesOfTask],
+  ] as const) {
+    router.get(path, async (request, response) => {
+      const signal = callSignal(response, stopping);
+      const keptUp = await serveFrames(framesOf(inbox, request, signal), response, signal);
+      if (!keptUp) log.warn({}, 'Dropped a slow reader of the event stream');
+    });
+  }
   return router;
 }

@@ -2,12 +2,13 @@ import { Command } from 'commander';
 import { VERSION } from '../support/version.js';
 import { addAgents, addWebhooks } from './commands/agents.js';
 import { addCheck } from './commands/check.js';
+import { addDeadLetters } from './commands/dead-letters.js';
 import { addDemo } from './commands/demo.js';
 import { addInit } from './commands/init.js';
 import { addQueue } from './commands/queue.js';
 import { addSend } from './commands/send.js';
 import { addServe } from './commands/serve.js';
-import { addDeadLetters, addSubscribers } from './commands/subscribers.js';
+import { addSubscribers } from './commands/subscribers.js';
 import { addTail, addTasks } from './commands/tasks.js';
 
 const COMMANDS = [

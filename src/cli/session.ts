@@ -67,6 +67,33 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+export function parseData(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new InvalidArgumentError('It must be JSON.');
+  }
+}
+
+/** The flags for what can be attached to a task. */
+export function withTermsFlags(command: Command): Command {
+  return command
+    .option('--data <json>', 'your own value, which comes back on each event', parseData)
+    .option('--label <key:value>', 'may be repeated', pair)
+    .option('--deadline-ms <ms>', 'how long the agent may work in one turn', wholeNumber)
+    .option('--input-deadline-ms <ms>', 'how long a question may wait', wholeNumber);
+}
+
+/** What `--clear` names, as a merge patch: `labels.tier` clears one label. */
+export function withCleared<Changes extends object>(changes: Changes, fields: string[] = []): Changes {
+  const all = { ...changes } as Record<string, unknown>;
+  for (const field of fields) {
+    const [, name = field, inner] = /^([^.]+)\.(.+)$/.exec(field) ?? [];
+    all[name] = inner === undefined ? null : { ...(all[name] as object), [inner]: null };
+  }
+  return all as Changes;
+}
+
 /** Collects a repeated `name:value` flag. */
 export function pair(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const [, name, value] = /^([^:]+):(.*)$/s.exec(text) ?? [];

@@ -80,7 +80,8 @@ export class Caller {
       const switches: boolean =
         isUnknownMethod(outcome, route) &&
         !hasSwitched &&
-        this.reach.mayBeOtherGeneration(options.isSend ? { ...route } : route);
+        this.reach.mayBeOtherGeneration() &&
+        (options.isSend === true || !this.reach.isProven(route));
       if (switches) waiting.unshift(otherGeneration(route));
       else if (!isNobodyThere(outcome) || (outcome.status !== undefined && this.reach.isProven(route))) break;
       hasSwitched ||= switches;

@@ -23,7 +23,7 @@ import type { Route } from './routes.js';
 import { readUpdates } from './stream.js';
 import type { Invoke } from './wire.js';
 
-export type PushConfig = Omit<WebhookCredentials['pushNotificationConfig'], 'authentication'> & {
+export type PushConfig = Pick<WebhookCredentials['pushNotificationConfig'], 'id' | 'url' | 'token'> & {
   authentication?: object;
 };
 

@@ -38,6 +38,7 @@ export interface Scope {
   signal: AbortSignal;
   taskId?: string;
   access?: Access;
+  traceparent?: string;
 }
 
 const tokenSources = perInbox(() => new LRUCache<string, TokenSource>({ max: 1000 }));
@@ -168,6 +169,7 @@ export class Courier {
     const source = home && this.#tokenSource();
     const token = await source?.get();
     const headers = {
+      ...(this.#scope.traceparent && { traceparent: this.#scope.traceparent }),
       ...lowerCased(request.headers),
       ...(home && (await this.#credentials(url, request, token))),
     };
@@ -179,7 +181,10 @@ export class Courier {
     }
     if (home) this.session = sessionIn(response) ?? this.session;
     const hasCredentials =
-      this.#agent.headers ?? this.#agent.oauth2 ?? this.#scope.access?.headers ?? this.#runtime.authorize;
+      this.#agent.headers ??
+      this.#agent.oauth2 ??
+      Object.keys(this.#scope.access?.headers ?? {})[0] ??
+      this.#runtime.authorize;
     return {
       ...response,
       from: withoutQuery(url),

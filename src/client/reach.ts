@@ -39,9 +39,9 @@ export class Reach {
     return route === this.#proven;
   }
 
-  /** Whether it is worth trying the other generation's methods on a route. */
-  mayBeOtherGeneration(route: Route): boolean {
-    return this.#agent.endpoint?.version === undefined && !this.isProven(route);
+  /** Whether it is worth trying the other generation's methods. */
+  mayBeOtherGeneration(): boolean {
+    return this.#agent.endpoint?.version === undefined;
   }
 
   prove(route: Route): void {

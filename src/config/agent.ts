@@ -65,7 +65,7 @@ export const deadlineFields = {
   inputDeadlineMs: periodSchema.optional(),
 };
 
-type Nullable<T> = { [Field in keyof T]?: T[Field] | null };
+export type Nullable<T> = { [Field in keyof T]?: T[Field] | null };
 
 /** The fields to change; `null` clears one. Within `headers`, `oauth2`, `endpoint` and `jwt`, the same holds again. */
 export type AgentChanges = Nullable<Omit<AgentConfig, 'headers' | 'oauth2' | 'endpoint' | 'jwt'>> & {
@@ -120,7 +120,8 @@ export const agentConfigSchema = z.strictObject({
   ...deadlineFields,
 }) satisfies z.ZodType<AgentConfig>;
 
-function changesTo(schema: z.ZodType): z.ZodType {
+/** The schema of a merge patch to what `schema` describes. */
+export function changesTo(schema: z.ZodType): z.ZodType {
   const inner = schema instanceof z.ZodOptional ? (schema.unwrap() as z.ZodType) : schema;
   if (inner instanceof z.ZodRecord) return z.record(z.string(), z.string().nullable());
   if (!(inner instanceof z.ZodObject)) return inner;

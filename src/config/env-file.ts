@@ -28,3 +28,26 @@ export function undecodable(env: Environment): string[] {
     .filter((name) => env[name]?.includes(UNDECODABLE))
     .map((name) => `${name} has a character that is not UTF-8; save .env as UTF-8`);
 }
+
+const ASSIGNMENT = /^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*('[^']*'|"(?:\\.|[^"\\])*"|.*)/gm;
+
+function differenceIn(raw: string): string | undefined {
+  if (raw.startsWith("'")) return undefined;
+  const isQuoted = raw.startsWith('"');
+  const value = isQuoted ? raw : raw.replace(/\s#.*/, '');
+  if (/\$[A-Za-z_{$]/.test(value)) return 'a "$", which Compose expands';
+  if (isQuoted)
+    return /\\[\\"abftv0]/.test(value) ? 'a backslash, which Compose takes for an escape' : undefined;
+  if (value.startsWith('`')) return 'backticks, which Compose keeps';
+  return value.includes('#') ? 'a "#", which only Compose keeps' : undefined;
+}
+
+/** A warning for each value that Docker Compose and this program would read differently. It never shows the value. */
+export function ambiguous(path = '.env'): string[] {
+  return [...readEnvText(path).matchAll(ASSIGNMENT)].flatMap(([, name, raw = '']) => {
+    const difference = differenceIn(raw);
+    return difference
+      ? `${name} in ${path} has ${difference}, so it differs with and without Docker. Put the value in single quotes.`
+      : [];
+  });
+}

@@ -1,4 +1,3 @@
-import type { IncomingMessage } from 'node:http';
 import type { JWTPayload } from 'jose';
 import { LRUCache } from 'lru-cache';
 import { faultReporter } from '../config/logger.js';
@@ -12,14 +11,22 @@ import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
 import { withDeadline } from '../support/async.js';
 import { InboxError } from '../support/errors.js';
-import { BodyReader, type Body } from '../support/http/body.js';
+import { BodyReader, type Body, type Incoming } from '../support/http/body.js';
 import { asInboxError } from '../support/http/problem.js';
 import { RateLimit } from '../support/rate-limit.js';
 import { messageOf } from '../support/text.js';
+import { isSameTrace, traced, validTraceparent } from '../support/tracing.js';
 import { newArrival, type Arrival } from '../tasks/arrival.js';
 import { JwtVerifier, unauthorized } from './jwt.js';
 import { Rejections } from './rejections.js';
-import { pushIdOf, verifyBodyHash, verifyCredentials, verifyTaskClaim, WRONG_CREDENTIALS } from './verify.js';
+import {
+  badSignature,
+  pushIdOf,
+  verifyBodyHash,
+  verifyCredentials,
+  verifyTaskClaim,
+  WRONG_CREDENTIALS,
+} from './verify.js';
 
 /** Senders wait for our answer inside their task, some for only five seconds. */
 const REDIS_DEADLINE_MS = 1800;
@@ -29,6 +36,12 @@ function inTime<T>(work: Promise<T>): Promise<T> {
   return withDeadline(work, REDIS_DEADLINE_MS, () => {
     throw unavailable('it did not answer in time');
   });
+}
+
+/** An agent that starts a trace of its own for each push must not take the push out of its task's. */
+function parentOf({ headers }: Incoming, { traceparent: ours }: StoredWebhook): string | undefined {
+  const theirs = validTraceparent(headers.traceparent);
+  return ours === undefined || (theirs !== undefined && isSameTrace(theirs, ours)) ? theirs : ours;
 }
 
 /** Takes a push from its socket to the queue: verify, read, parse, bind, enqueue. */
@@ -57,7 +70,7 @@ export class Receiver {
   }
 
   /** Resolves to the receipt id, once Redis has the push. */
-  async receive(webhookId: string, request: IncomingMessage): Promise<string> {
+  async receive(webhookId: string, request: Incoming): Promise<string> {
     let known: StoredWebhook | undefined;
     let verified = false;
     try {
@@ -66,7 +79,10 @@ export class Receiver {
       const claims = await this.#verifySender(request, webhook, agent);
       verified = true;
       this.#spendRateLimit(webhook.id);
-      return await this.#bodies.read(request, (body) => this.#accept(request, body, webhook, claims));
+      const attributes = { 'a2a.agent': webhook.agent, 'a2a.webhook_id': webhook.id };
+      return await traced('receive', parentOf(request, webhook), attributes, (traceparent) =>
+        this.#bodies.read(request, (body) => this.#accept(request, body, webhook, claims, traceparent)),
+      );
     } catch (thrown) {
       const error = asInboxError(thrown, this.#report);
       const isGenuine = verified && error.code !== 'unauthorized';
@@ -87,7 +103,7 @@ export class Receiver {
 
   /** A token that was made a moment ago can get here before the news of it has reached our cache. */
   async #verifySender(
-    { headers }: IncomingMessage,
+    { headers }: Incoming,
     cached: StoredWebhook,
     { jwt }: StoredAgent,
   ): Promise<JWTPayload | undefined> {
@@ -112,10 +128,11 @@ export class Receiver {
   }
 
   async #accept(
-    request: IncomingMessage,
+    request: Incoming,
     body: Body,
     webhook: StoredWebhook,
-    claims?: JWTPayload,
+    claims: JWTPayload | undefined,
+    traceparent: string | undefined,
   ): Promise<string> {
     if (claims) verifyBodyHash(claims, body);
     if (this.#runtime.verify) await this.#verifyCustom(request, body, webhook);
@@ -126,7 +143,11 @@ export class Receiver {
     arrival.webhookId = webhook.id;
     arrival.messageId = webhook.messageId;
     arrival.pushId = pushIdOf(request.headers, claims);
-    await inTime(this.#enqueue(arrival, update, webhook, body.bytes.length));
+    arrival.traceparent = traceparent;
+    // They travel with the push, since the webhook may be revoked before that is applied.
+    arrival.terms = webhook.terms;
+    const bytes = body.bytes.length + (webhook.terms ? JSON.stringify(webhook.terms).length : 0);
+    await inTime(this.#enqueue(arrival, update, webhook, bytes));
     this.#notePushReached(webhook);
     return arrival.id;
   }
@@ -138,7 +159,7 @@ export class Receiver {
     this.#runtime.store.agents.notePushReached(agent, publicUrl).catch(this.#report);
   }
 
-  async #verifyCustom({ headers }: IncomingMessage, body: Body, webhook: StoredWebhook): Promise<void> {
+  async #verifyCustom({ headers }: Incoming, body: Body, webhook: StoredWebhook): Promise<void> {
     let passed: boolean | undefined;
     try {
       passed = await this.#runtime.verify?.({
@@ -151,7 +172,7 @@ export class Receiver {
       this.#report(error);
       throw new InboxError('keys_unavailable', "The application's verify function failed");
     }
-    if (!passed) throw unauthorized("The application's verify function refused the push");
+    if (!passed) throw badSignature("The application's verify function refused the push", body);
   }
 
   async #enqueue(arrival: Arrival, update: Update, webhook: StoredWebhook, bytes: number): Promise<void> {

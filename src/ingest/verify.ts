@@ -5,7 +5,8 @@ import type { JwtConfig } from '../config/agent.js';
 import { bearerToken, tokenMatches } from '../config/secrets.js';
 import type { Update } from '../protocol/model.js';
 import type { StoredWebhook } from '../redis/stores/webhooks.js';
-import type { Body } from '../support/http/body.js';
+import { InboxError } from '../support/errors.js';
+import { PARSER_ADVICE, type Body } from '../support/http/body.js';
 import { unauthorized, type JwtVerifier } from './jwt.js';
 
 const TOKEN_HEADERS = ['x-a2a-notification-token', 'a2a-notification-token'];
@@ -51,13 +52,18 @@ export async function verifyCredentials(
   return jwts.verify(bearer, jwt);
 }
 
-export function verifyBodyHash({ request_body_sha256: claimed }: JWTPayload, { sent, bytes }: Body): void {
+/** A signature fails for no fault of the sender's if the body has been parsed and written again. */
+export function badSignature(reason: string, { isRebuilt }: Body): InboxError {
+  return unauthorized(isRebuilt ? `${reason}. ${PARSER_ADVICE}` : reason);
+}
+
+export function verifyBodyHash({ request_body_sha256: claimed }: JWTPayload, body: Body): void {
   if (claimed === undefined) return;
   // A sender may hash before or after it compresses.
-  const matches = (body: Buffer): boolean =>
-    typeof claimed === 'string' && hash('sha256', body) === claimed.toLowerCase();
-  if (!matches(sent) && !matches(bytes))
-    throw unauthorized("The JWT's request_body_sha256 is not the body's");
+  const matches = (bytes: Buffer): boolean =>
+    typeof claimed === 'string' && hash('sha256', bytes) === claimed.toLowerCase();
+  if (!matches(body.sent) && !matches(body.bytes))
+    throw badSignature("The JWT's request_body_sha256 is not the body's", body);
 }
 
 export function verifyTaskClaim({ taskId }: JWTPayload, update: Update): void {

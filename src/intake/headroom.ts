@@ -6,7 +6,7 @@ const SHARE_FOR_SMALL = 0.8;
 /** Large things stop sooner, so that they cannot crowd out the statuses that end tasks. */
 const SHARE_FOR_LARGE = 0.75;
 export const SMALL_BYTES = 16_384;
-/** Content is stored twice, as parts and in an event. Its job and the commit's buffers come on top. */
+/** Content is stored once, but on its way it is also in its job, in Lua and in Redis's buffers. */
 const GROWTH = 8;
 
 const FRESH_MS = 250;

@@ -1,5 +1,6 @@
 import { deleteAgent, getAgent, listAgents, setAgent, updateAgent } from '../agents/registry.js';
 import { createWebhook, deleteWebhook, listWebhooks, rotateWebhook } from '../agents/webhooks.js';
+import { answerFetch, nodeHandler } from '../ingest/adapters.js';
 import { getContext } from '../queries/contexts.js';
 import { getCounts } from '../queries/counts.js';
 import { renderMetrics } from '../queries/gauges.js';
@@ -7,6 +8,7 @@ import { listNotifications } from '../queries/notifications.js';
 import { getOverview } from '../queries/overview.js';
 import { getRequest, listRequests } from '../queries/requests.js';
 import { streamEvents } from '../queries/stream.js';
+import { streamTask } from '../queries/task-stream.js';
 import {
   getResult,
   getTask,
@@ -15,20 +17,31 @@ import {
   listTaskRequests,
   listTasks,
 } from '../queries/tasks.js';
-import { refine, reply, send } from '../requests/conversation.js';
+import { updateTask } from '../requests/change.js';
+import { refine, send } from '../requests/conversation.js';
 import { cancelTask, syncTask, watchTask } from '../requests/remote-tasks.js';
+import { reply } from '../requests/reply.js';
 import { setQueueHeld } from '../requests/send-queue.js';
 import { waitFor } from '../requests/wait.js';
-import { eraseRequest, eraseTask } from '../retention/erase.js';
+import { eraseByLabel } from '../retention/erase-label.js';
+import { eraseRequest } from '../retention/erase-taskless.js';
+import { eraseTask } from '../retention/erase.js';
 import type { Runtime } from '../runtime.js';
 import { listDeadLetters, resolveDeadLetters } from '../subscribers/dead-letters.js';
+import {
+  getSigningSecret,
+  rotateSubscriber,
+  setSubscriber,
+  updateSubscriber,
+} from '../subscribers/http-subscribers.js';
 import {
   deleteSubscriber,
   getSubscriber,
   listSubscribers,
+  retrySubscriber,
   setPaused,
-  setSubscriber,
 } from '../subscribers/registry.js';
+import { replayEvents } from '../subscribers/replay.js';
 import type { Inbox } from './inbox.js';
 import { Roles } from './roles.js';
 import { subscribe } from './subscribe.js';
@@ -70,7 +83,10 @@ export function assembleInbox(runtime: Runtime): Inbox {
       events: bound(listEvents),
       requests: bound(listTaskRequests),
       deliveries: bound(listDeliveries),
+      stream: bound(streamTask),
+      update: bound(updateTask),
       delete: bound(eraseTask),
+      deleteMany: bound(eraseByLabel),
     },
     contexts: { get: bound(getContext) },
     requests: { get: bound(getRequest), list: bound(listRequests), delete: bound(eraseRequest) },
@@ -78,7 +94,12 @@ export function assembleInbox(runtime: Runtime): Inbox {
     counts: bound(getCounts),
     subscribers: {
       set: bound(setSubscriber),
+      update: bound(updateSubscriber),
       get: bound(getSubscriber),
+      secret: bound(getSigningSecret),
+      rotate: bound(rotateSubscriber),
+      retry: bound(retrySubscriber),
+      replay: bound(replayEvents),
       list: bound(listSubscribers),
       pause: (name) => setPaused(runtime, name, true),
       resume: (name) => setPaused(runtime, name, false),
@@ -93,7 +114,8 @@ export function assembleInbox(runtime: Runtime): Inbox {
     events: { stream: bound(streamEvents) },
     overview: bound(getOverview),
     metrics: bound(renderMetrics),
-    router: () => roles.ingest() as unknown as ReturnType<Inbox['router']>,
+    router: () => nodeHandler(roles.ingest()),
+    fetch: (request) => answerFetch(roles.ingest(), request),
     startWorkers: () => roles.work(),
     close: () => runtime.close(),
     [Symbol.asyncDispose]: () => runtime.close(),

@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { AgentRecord, WebhookCredentials, WebhookRecord } from '../agents/types.js';
+import type { AgentRecord, WebhookCredentials, WebhookOptions, WebhookRecord } from '../agents/types.js';
 import type { AgentChanges, AgentConfig } from '../config/agent.js';
 import type { TaskResult } from '../queries/result.js';
 import type {
@@ -11,13 +11,23 @@ import type {
   StreamItem,
   StreamOptions,
   TaskFilter,
+  TaskStreamOptions,
 } from '../queries/types.js';
-import type { Content, ReplyOptions, SendOptions, TaskOptions, WaitOptions } from '../requests/options.js';
+import type {
+  Content,
+  ReplyOptions,
+  SendOptions,
+  TaskChanges,
+  TaskOptions,
+  WaitOptions,
+} from '../requests/options.js';
 import type {
   DeadLetter,
   DeadLetterSelection,
   DeliveryProgress,
+  ReplayOptions,
   SubscribeOptions,
+  SubscriberChanges,
   SubscriberConfig,
   SubscriberRecord,
   Subscription,
@@ -38,6 +48,8 @@ export interface HandlerContext<Data = unknown> {
   signal: AbortSignal;
   /** Counts from 1. */
   attempt: number;
+  /** The W3C trace that the event belongs to, if it has one. */
+  traceparent?: string;
   inbox: Inbox<Data>;
 }
 
@@ -99,7 +111,8 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
   };
 
   readonly webhooks: {
-    create(agent: string, options?: { scope?: 'task' | 'agent' }): Promise<WebhookCredentials>;
+    /** Its tasks get its `data`, `labels` and deadlines from their first event. */
+    create(agent: string, options?: WebhookOptions<Data>): Promise<WebhookCredentials>;
     list(agent: string, options?: PageOptions): Promise<Page<WebhookRecord>>;
     /** Makes a new token. The old one stays valid for `overlapMs`, by default a day. */
     rotate(id: string, options?: { overlapMs?: number }): Promise<WebhookCredentials>;
@@ -117,10 +130,26 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
     events(task: TaskRef, options?: PageOptions & ContentOption): Promise<Page<InboxEvent<'*', Data>>>;
     /** What the inbox sent for this task, oldest first. */
     requests(task: TaskRef, options?: PageOptions): Promise<Page<SentRequest>>;
-    /** How far each subscriber has come. */
+    /**
+     * The task's events from its first, each once and in order, as they happen. It ends after the terminal event.
+     *
+     * @example
+     * for await (const event of inbox.tasks.stream(sent)) show(event);
+     */
+    stream(task: TaskRef, options?: TaskStreamOptions): AsyncIterable<InboxEvent<'*', Data>>;
+    /**
+     * Changes only the fields that are given; `null` clears one. A deadline counts from now, and can fire again.
+     *
+     * @example
+     * await inbox.tasks.update(task, { labels: { reminded: 'yes' }, inputDeadlineMs: 2 * DAY });
+     */
+    update(task: TaskRef, changes: TaskChanges<Data>): Promise<TaskRecord<Data>>;
+    /** What became of each event, for each subscriber. */
     deliveries(task: TaskRef, options?: PageOptions): Promise<Page<DeliveryProgress>>;
     /** Erases the task and all that is held of it, events that subscribers are owed included. */
     delete(task: TaskRef): Promise<void>;
+    /** Erases the tasks that have a label (`key:value`), and the webhooks, requests and messages that have it. */
+    deleteMany(filter: { label: string | string[] }): Promise<{ erased: number }>;
   };
 
   readonly contexts: {
@@ -154,7 +183,17 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
   readonly subscribers: {
     /** Creates or changes an HTTP subscriber. A change keeps its secret and its position. */
     set(name: string, config: SubscriberConfig): Promise<SubscriberRecord & { secret: string }>;
+    /** Changes only the fields of an HTTP subscriber that are given. `null` clears one. */
+    update(name: string, changes: SubscriberChanges): Promise<SubscriberRecord>;
     get(name: string): Promise<SubscriberRecord | undefined>;
+    /** An HTTP subscriber's signing secret. */
+    secret(name: string): Promise<{ secret: string }>;
+    /** Makes a new one. For `overlapMs`, by default a day, callbacks carry both signatures. */
+    rotate(name: string, options?: { overlapMs?: number }): Promise<{ secret: string }>;
+    /** Tries now all that is waiting for another attempt. `resume` does so too. */
+    retry(name: string): Promise<SubscriberRecord>;
+    /** Has past events delivered again, in the background: with their ids, and in order for each task. */
+    replay(name: string, options: ReplayOptions): Promise<{ replayed: number }>;
     list(options?: PageOptions): Promise<Page<SubscriberRecord>>;
     /** Its events wait until it is resumed. */
     pause(name: string): Promise<SubscriberRecord>;
@@ -188,8 +227,16 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
   /** Metrics in Prometheus's text format. */
   metrics(): Promise<string>;
 
-  /** The webhook routes, for your own Express app. Mount them before any body parser. */
-  router(): (request: IncomingMessage, response: ServerResponse, next: (error?: unknown) => void) => void;
+  /** The webhook routes, for Express or `node:http`. Mount them before any body parser. */
+  router(): (request: IncomingMessage, response: ServerResponse, next?: (error?: unknown) => void) => void;
+
+  /**
+   * The same for Hono, Next.js and the like. The path must end in `/webhooks/<id>`.
+   *
+   * @example
+   * app.all('/webhooks/:id', (c) => inbox.fetch(c.req.raw));
+   */
+  fetch(this: void, request: Request): Promise<Response>;
 
   /** Applies pushes, follows tasks, sends queued requests, calls HTTP subscribers and enforces retention, in this process. */
   startWorkers(): Promise<void>;

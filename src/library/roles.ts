@@ -1,6 +1,5 @@
-import type { Router } from 'express';
 import { startWorkers } from '../../workers/index.js';
-import { createWebhookRouter } from '../ingest/router.js';
+import { WebhookRoutes } from '../ingest/routes.js';
 import { sweepAfterOutages } from '../recovery/sweeps.js';
 import { onceRedisAnswers, type Runtime } from '../runtime.js';
 import { messageOf } from '../support/text.js';
@@ -17,7 +16,7 @@ async function warnOfRisks(runtime: Runtime): Promise<void> {
 /** The background roles of one process. Each starts at most once. */
 export class Roles {
   readonly #runtime: Runtime;
-  #router: Router | undefined;
+  #routes: WebhookRoutes | undefined;
   #workers: Promise<void> | undefined;
 
   constructor(runtime: Runtime) {
@@ -25,16 +24,16 @@ export class Roles {
   }
 
   #take(role: string): void {
-    if (!this.#router && !this.#workers) {
+    if (!this.#routes && !this.#workers) {
       sweepAfterOutages(this.#runtime);
       void warnOfRisks(this.#runtime);
     }
     this.#runtime.presence.play(role);
   }
 
-  ingest(): Router {
-    if (!this.#router) this.#take('ingest');
-    return (this.#router ??= createWebhookRouter(this.#runtime));
+  ingest(): WebhookRoutes {
+    if (!this.#routes) this.#take('ingest');
+    return (this.#routes ??= new WebhookRoutes(this.#runtime));
   }
 
   /** If Redis is away, resolves at once and starts when it is back. */

@@ -20,11 +20,23 @@ export async function subscribe(
 ): Promise<Subscription> {
   const { store, presence, running } = runtime;
   validate(nameSchema, name, 'subscriber');
-  const { concurrency = 100, timeoutMs = 60_000, ...given } = validate(subscribeOptionsSchema, options);
-  const definition = { events: patternsOf(handlers), retry: withRetryDefaults(given.retry) };
+  const {
+    concurrency = 100,
+    timeoutMs = 60_000,
+    from,
+    agents,
+    labels,
+    retry,
+  } = validate(subscribeOptionsSchema, options);
+  const definition = { events: patternsOf(handlers), agents, labels, retry: withRetryDefaults(retry) };
   const register = (since?: number): Promise<unknown> =>
     onceRedisAnswers(runtime, () =>
-      registerSubscriber(store, name, () => ({ ...definition, callback: undefined }), since),
+      registerSubscriber(
+        store,
+        name,
+        () => ({ ...definition, callback: undefined }),
+        since === undefined ? { from } : { since },
+      ),
     );
   await register();
   if (runtime.closing.aborted) throw new InboxError('closed', 'The inbox is closed');
@@ -49,5 +61,7 @@ export async function subscribe(
     }));
   const subscription = { name, stop, [Symbol.asyncDispose]: stop };
   running.add(subscription);
+  // So that it does not show as absent. If this fails, the next heartbeat makes up for it.
+  await presence.beat().catch(() => undefined);
   return subscription;
 }

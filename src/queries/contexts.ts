@@ -25,16 +25,8 @@ export async function getContext(
     found.push(task);
 
   const messages: Message[] = [];
-  for (let afterSeq = 0; ;) {
-    const events = await runtime.store.subjects.storedEvents(
-      contextSubject(agent, contextId),
-      afterSeq,
-      1000,
-    );
-    if (events.length === 0) break;
-    messages.push(...events.flatMap(({ message }) => message ?? []));
-    afterSeq += events.length;
-  }
+  for await (const { message } of runtime.store.subjects.everyStoredEvent(contextSubject(agent, contextId)))
+    if (message) messages.push(message);
 
   if (found.length === 0 && messages.length === 0) return undefined;
   const tasks = inLineageOrder(found.reverse());

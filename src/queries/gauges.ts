@@ -42,7 +42,10 @@ async function readGauges(store: Store): Promise<string> {
 
   const backlog = gauge('backlog', 'Events that a subscriber has yet to get.', 'subscriber');
   const deadLetters = gauge('dead_letters', 'Events that a subscriber gave up on.', 'subscriber');
+  const health = gauge('subscriber_health', "1 for a subscriber's present health.", 'subscriber', 'health');
   for (const { name: subscriber, ...counts } of subscribers) {
+    for (const each of ['ok', 'failing', 'absent'])
+      health.set({ subscriber, health: each }, Number(each === counts.health));
     backlog.set({ subscriber }, counts.backlog);
     deadLetters.set({ subscriber }, counts.deadLetters);
   }

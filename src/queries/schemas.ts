@@ -1,7 +1,8 @@
 import { z } from 'zod';
+import { labelFilterSchema } from '../config/terms.js';
 import { TASK_STATES } from '../protocol/model.js';
 import { pageFields } from '../support/paging.js';
-import { idSchema, nameSchema } from '../support/validate.js';
+import { idSchema, nameSchema, timeSchema } from '../support/validate.js';
 import { REQUEST_STATUSES, SOURCES, VERDICTS } from '../tasks/records.js';
 
 export const contentSchema = z.strictObject({ content: z.boolean().optional() });
@@ -14,9 +15,9 @@ export const taskFilterSchema = contentSchema.extend({
   blocked: z.literal(true).optional(),
   overdue: z.literal(true).optional(),
   lost: z.literal(true).optional(),
-  label: z
-    .preprocess((label) => [label].flat(), z.array(z.string().regex(/^[^:]+:/, 'must be key:value')).max(20))
-    .optional(),
+  label: labelFilterSchema.optional(),
+  since: timeSchema.optional(),
+  until: timeSchema.optional(),
   search: idSchema.optional(),
   ...pageFields,
 });
@@ -38,6 +39,8 @@ export const streamFilterSchema = contentSchema.extend({
   taskId: idSchema.optional(),
   cursor: pageFields.cursor,
 });
+
+export const taskStreamSchema = contentSchema.extend({ after: z.int().min(0).optional() });
 
 export const requestFilterSchema = z.strictObject({
   status: z.enum(REQUEST_STATUSES).optional(),

@@ -1,5 +1,7 @@
 import { z } from 'zod';
+import type { Store } from '../redis/store.js';
 import { streamIdSchema } from '../redis/stores/indexes.js';
+import { advance, type FeedEntry } from '../redis/stores/subjects/feed.js';
 import type { Runtime } from '../runtime.js';
 import { sleep } from '../support/async.js';
 import { InboxError } from '../support/errors.js';
@@ -7,61 +9,84 @@ import { Bell } from '../support/loop.js';
 import { decodeCursor, encodeCursor } from '../support/paging.js';
 import { validate } from '../support/validate.js';
 import { agentOf, taskSubject } from '../tasks/arrival.js';
+import { listenToFeed } from './feed-tail.js';
 import { streamFilterSchema } from './schemas.js';
 import type { StreamItem, StreamOptions } from './types.js';
 
 const EVENTS_PER_READ = 10;
+/** A reader that is further behind than this reads the feed itself. */
+const MAX_WAITING = 1000;
 
-/** Reads from Redis only as fast as the caller takes, so nothing piles up for a slow one. */
+async function* itemsFor(
+  { subjects }: Store,
+  entries: FeedEntry[],
+  content?: boolean,
+): AsyncGenerator<StreamItem> {
+  const read = async ({ subject, seq, position }: FeedEntry): Promise<StreamItem[]> => {
+    const cursor = encodeCursor(position);
+    try {
+      const event = await subjects.event(subject, seq, content);
+      return event ? [{ cursor, event }] : [];
+    } catch (error) {
+      // A reader that resumes must get past a task whose object is lost.
+      if ((error as InboxError).code === 'archive_damaged') return [{ cursor, gap: true }];
+      throw error;
+    }
+  };
+  for (let from = 0; from < entries.length; from += EVENTS_PER_READ)
+    yield* (await Promise.all(entries.slice(from, from + EVENTS_PER_READ).map(read))).flat();
+}
+
+/** Reads events only as fast as the caller takes them, so nothing piles up for a slow one. */
 export async function* streamEvents(
   runtime: Runtime,
   options: StreamOptions = {},
 ): AsyncGenerator<StreamItem> {
-  const { db, feed, deliveries, subjects } = runtime.store;
+  const { store, closing } = runtime;
+  const { db, feed } = store;
   const { signal, ...filter } = options;
   const { agent, taskId, cursor, content } = validate(streamFilterSchema, filter);
-  const matches = (subject: string): boolean => {
+  const matches = ({ subject }: FeedEntry): boolean => {
     const owner = agentOf(subject);
     return owner === (agent ?? owner) && (taskId === undefined || subject === taskSubject(owner, taskId));
   };
-
   let position =
     decodeCursor(z.array(streamIdSchema).length(db.partitions.length), cursor) ?? (await feed.end());
+
   const bell = new Bell();
-  const unsubscribes = db.partitions.map((keys) => deliveries.onEvents(keys, bell.ring));
+  /** Undefined while this reader is behind the shared one. */
+  let waiting: FeedEntry[] | undefined;
+  const stopListening = await listenToFeed(runtime, (entries, gap) => {
+    const wanted = entries.filter(matches);
+    waiting = gap || !waiting || waiting.length > MAX_WAITING ? undefined : waiting.concat(wanted);
+    if (gap || wanted.length > 0) bell.ring();
+  });
   signal?.addEventListener('abort', bell.ring);
   try {
     yield { cursor: encodeCursor(position) };
-    while (!signal?.aborted && !runtime.closing.aborted) {
+    while (!signal?.aborted && !closing.aborted) {
       if (!db.isConnected) {
         await sleep(250);
-        continue;
-      }
-      const { entries, gap } = await feed.after(position);
-      if (gap) yield { cursor: encodeCursor(position), gap };
-      const wanted = entries.filter(({ subject }) => matches(subject));
-      while (wanted.length > 0) {
-        const batch = wanted.splice(0, EVENTS_PER_READ);
-        const events = await Promise.all(
-          batch.map(({ subject, seq }) =>
-            // A reader that resumes must get past a task whose object is lost.
-            subjects
-              .event(subject, seq, content)
-              .catch((error: InboxError) =>
-                error.code === 'archive_damaged' ? ('lost' as const) : Promise.reject(error),
-              ),
-          ),
-        );
-        for (const [index, event] of events.entries()) {
-          const at = encodeCursor(batch[index]?.position);
-          if (event) yield event === 'lost' ? { cursor: at, gap: true } : { cursor: at, event };
+      } else if (!waiting) {
+        waiting = [];
+        const { entries, gap, hasMore } = await feed.after(position);
+        if (hasMore) waiting = undefined;
+        if (gap) yield { cursor: encodeCursor(position), gap };
+        yield* itemsFor(store, entries.filter(matches), content);
+        position = entries.at(-1)?.position ?? position;
+      } else if (waiting.length > 0) {
+        const fresh: FeedEntry[] = [];
+        for (const entry of waiting.splice(0)) {
+          const next = advance(position, entry);
+          if (next) fresh.push({ ...entry, position: (position = next) });
         }
+        yield* itemsFor(store, fresh, content);
+      } else {
+        await bell.wait(1000);
       }
-      position = entries.at(-1)?.position ?? position;
-      if (entries.length === 0) await bell.wait(1000);
     }
   } finally {
     signal?.removeEventListener('abort', bell.ring);
-    for (const unsubscribe of unsubscribes) unsubscribe();
+    stopListening();
   }
 }

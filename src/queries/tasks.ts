@@ -2,13 +2,8 @@ import { z } from 'zod';
 import { readTaskRef, requireTask } from '../agents/task-refs.js';
 import type { Store } from '../redis/store.js';
 import { entrySchema, idInEntry, indexEntry } from '../redis/stores/indexes.js';
-import {
-  indexesFor,
-  indexesOf,
-  type IndexFilter,
-  type IndexPage,
-} from '../redis/stores/subjects/task-index.js';
 import type { Runtime } from '../runtime.js';
+import { progressOf } from '../subscribers/progress.js';
 import type { DeliveryProgress } from '../subscribers/types.js';
 import { InboxError } from '../support/errors.js';
 import {
@@ -20,14 +15,14 @@ import {
   type Page,
   type PageOptions,
 } from '../support/paging.js';
-import { validate } from '../support/validate.js';
-import { taskSubject } from '../tasks/arrival.js';
+import { msOf, validate } from '../support/validate.js';
 import type { InboxEvent } from '../tasks/events.js';
 import { splitLabel } from '../tasks/head.js';
 import type { SentRequest, TaskRecord, TaskRef } from '../tasks/records.js';
 import { toTaskRecord } from '../tasks/views.js';
 import { resultOf, type TaskResult } from './result.js';
 import { contentSchema, eventOptionsSchema, taskFilterSchema } from './schemas.js';
+import { search } from './search.js';
 import type { ContentOption, TaskFilter } from './types.js';
 
 const TASKS_PER_READ = 20;
@@ -43,39 +38,6 @@ export async function getTask(
 export async function getResult(runtime: Runtime, ref: TaskRef): Promise<TaskResult | undefined> {
   const task = await getTask(runtime, ref);
   return task && resultOf(task);
-}
-
-/** The tasks that match an id, which may be a task's, a context's or a request's. */
-async function search(
-  store: Store,
-  id: string,
-  filter: IndexFilter,
-  limit: number,
-  before?: string,
-): Promise<IndexPage> {
-  const agents =
-    filter.agent === undefined ? (await store.agents.all()).map(({ name }) => name) : [filter.agent];
-  const named = await Promise.all(
-    agents.map(async (agent) => {
-      const viaRequest = (await store.requests.find(agent, id))?.record.taskId;
-      return (viaRequest === undefined ? [id] : [id, viaRequest]).map((taskId) => taskSubject(agent, taskId));
-    }),
-  );
-  const stored = await Promise.all(named.flat().map((subject) => store.subjects.read(subject)));
-  const direct = stored
-    .filter(({ head }) => indexesFor(filter).every((name) => indexesOf(head).includes(name)))
-    .map(({ head, subject }) => indexEntry(head?.createdAt ?? 0, subject))
-    .filter((entry) => before === undefined || entry < before);
-
-  const inContext =
-    id === (filter.contextId ?? id)
-      ? await store.taskIndex.find({ ...filter, contextId: id }, limit, before)
-      : { entries: [] };
-  const entries = [...new Set([...direct, ...inContext.entries])].sort().reverse();
-  return {
-    entries: entries.slice(0, limit),
-    next: entries.length > limit ? entries[limit - 1] : inContext.next,
-  };
 }
 
 /** One task's missing object must not fail the whole list. */
@@ -102,13 +64,20 @@ export async function listTasks({ store }: Runtime, given: TaskFilter = {}): Pro
     content = true,
     limit,
     cursor,
+    since,
+    until,
     ...fields
   } = validate(taskFilterSchema, given);
   const filter = { ...fields, labels: label.map(splitLabel) };
-  const [count, before] = [limitOf({ limit }), decodeCursor(entrySchema, cursor)];
-  const { entries, next } = await (id === undefined
+  const count = limitOf({ limit });
+  const before =
+    decodeCursor(entrySchema, cursor) ?? (until && indexEntry(Math.min(msOf(until) as number, 1e13 - 1), ''));
+  const found = await (id === undefined
     ? store.taskIndex.find(filter, count, before)
     : search(store, id, filter, count, before));
+  const isInTime = (entry: string): boolean => parseInt(entry) >= (msOf(since) ?? 0);
+  const entries = found.entries.filter(isInTime);
+  const next = found.next !== undefined && isInTime(found.next) ? found.next : undefined;
 
   const items: TaskRecord[] = [];
   let bytes = 0;
@@ -155,16 +124,7 @@ export async function listDeliveries(
   ref: TaskRef,
   options: PageOptions = {},
 ): Promise<Page<DeliveryProgress>> {
-  const { subscribers, deliveries } = runtime.store;
-  const { subject, seq: lastSeq, updatedAt } = await requireTask(runtime, ref);
-  // A subscriber that registered after the task's last event was never owed any, and is left out.
-  const owed = (await subscribers.all()).filter(({ createdAt }) => createdAt <= updatedAt);
-  const page = pageInMemory(owed, ({ name }) => name, options);
-  const items = await Promise.all(
-    page.items.map(async ({ name: subscriber }) => {
-      const { doneSeq = lastSeq, ...failures } = await deliveries.position(subscriber, subject);
-      return { subscriber, doneSeq, lastSeq, ...failures };
-    }),
-  );
-  return { ...page, items };
+  const { subject } = await requireTask(runtime, ref);
+  const page = pageInMemory(await runtime.store.subscribers.all(), ({ name }) => name, options);
+  return { ...page, items: await progressOf(runtime.store, subject, page.items) };
 }

@@ -22,7 +22,11 @@ export interface TaskFilter extends PageOptions, ContentOption {
   lost?: true;
   /** `key:value`. With several, a task must have them all. */
   label?: string | string[];
-  /** A whole task id, context id, messageId or RPC id. */
+  /** Only tasks whose `createdAt` is at or after this time. */
+  since?: string | Date;
+  /** Only those from before this time. */
+  until?: string | Date;
+  /** A whole task id, context id, messageId or RPC id. Failing that, an event's id, or the beginning of a task's or a context's. */
   search?: string;
 }
 
@@ -48,6 +52,12 @@ export interface StreamOptions extends ContentOption {
   taskId?: string;
   /** Resumes after the item that had this cursor. By default, the stream starts now. */
   cursor?: string;
+  signal?: AbortSignal;
+}
+
+export interface TaskStreamOptions extends ContentOption {
+  /** Starts after the event with this `seq`. By default, at the first. */
+  after?: number;
   signal?: AbortSignal;
 }
 

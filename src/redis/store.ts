@@ -5,6 +5,8 @@ import { SendTurns } from './queue/send-turns.js';
 import { AgentStore } from './stores/agents.js';
 import { DeadLetterStore } from './stores/deliveries/dead-letters.js';
 import { Deliveries } from './stores/deliveries/deliveries.js';
+import { HealthStore } from './stores/deliveries/health.js';
+import { Replays } from './stores/deliveries/replays.js';
 import { SubscriberStore } from './stores/deliveries/subscribers.js';
 import { Deployment } from './stores/deployment.js';
 import { Documents } from './stores/documents.js';
@@ -39,6 +41,8 @@ export class Store {
   readonly schedule: Schedule;
   readonly deliveries: Deliveries;
   readonly deadLetters: DeadLetterStore;
+  readonly replays: Replays;
+  readonly health: HealthStore;
   readonly feed: Feed;
   readonly notifications: NotificationLog;
   readonly counters: Counters;
@@ -64,6 +68,8 @@ export class Store {
     this.schedule = new Schedule(db);
     this.deliveries = new Deliveries(db);
     this.deadLetters = new DeadLetterStore(db);
+    this.replays = new Replays(db);
+    this.health = new HealthStore(db);
     this.feed = new Feed(db);
     this.notifications = new NotificationLog(db);
     this.counters = new Counters(db);

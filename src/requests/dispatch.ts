@@ -12,6 +12,7 @@ import { withDeadline } from '../support/async.js';
 import { InboxError } from '../support/errors.js';
 import { compact } from '../support/objects.js';
 import { messageOf } from '../support/text.js';
+import { traced } from '../support/tracing.js';
 import { requestSubject, taskSubject, type StoredRequest } from '../tasks/arrival.js';
 import type { RequestRecord } from '../tasks/records.js';
 import { recordAnswer, requireUsableIds, warnOf, type Sent } from './answer.js';
@@ -93,7 +94,11 @@ export class Dispatch {
   async #attempt(): Promise<RequestRecord> {
     let sent: Sent;
     try {
-      sent = await this.#send();
+      const { agent, messageId, taskId } = this.#record;
+      const attributes = { 'a2a.agent': agent, 'a2a.message_id': messageId, 'a2a.task_id': taskId };
+      sent = await traced('call', this.request.terms.traceparent, attributes, (traceparent) =>
+        this.#send(traceparent),
+      );
       await requireUsableIds(this.runtime, sent);
     } catch (error) {
       return this.#fail(error);
@@ -117,18 +122,23 @@ export class Dispatch {
     }
   }
 
-  async #send(): Promise<Sent> {
+  async #send(traceparent: string | undefined): Promise<Sent> {
     const { runtime, agent, request, message } = this;
     const { taskId, messageId } = this.#record;
     const subject =
       taskId === undefined ? requestSubject(agent.name, messageId) : taskSubject(agent.name, taskId);
     const head = taskId === undefined ? undefined : await runtime.store.subjects.head(subject);
     const access = await accessOf(runtime, subject, head);
-    const client = await AgentClient.open(runtime, agent, { signal: this.#call.signal, taskId, access });
+    const client = await AgentClient.open(runtime, agent, {
+      signal: this.#call.signal,
+      taskId,
+      access,
+      traceparent,
+    });
     // A reply sends no push config: the task keeps the one that it has.
     if (taskId !== undefined) await tellTask(runtime, request);
     else if (!whyNoWebhook(agent, client))
-      this.#webhook = await issueWebhook(runtime, agent, { id: request.webhookId, messageId });
+      this.#webhook = await issueWebhook(runtime, agent, { id: request.webhookId, messageId, traceparent });
 
     const options = { tryAgain: () => this.#tryAgain(), onLeaving: () => void (this.#hasLeft = true) };
     let answer: Update;

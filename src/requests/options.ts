@@ -1,18 +1,24 @@
 import { z } from 'zod';
-import { deadlineFields, headersSchema, type Deadlines } from '../config/agent.js';
+import { changesTo, headersSchema } from '../config/agent.js';
+import { jsonBytes, MUST_BE_JSON, termsFields, type TaskTerms } from '../config/terms.js';
 import { base64Schema } from '../protocol/content.js';
-import { isTooDeep, MAX_DEPTH } from '../protocol/json.js';
 import type { Metadata, Part } from '../protocol/model.js';
 import { idSchema } from '../support/validate.js';
-import type { Labels } from '../tasks/records.js';
 
-export interface TaskOptions<Data = unknown> extends Deadlines {
-  /** Your own JSON, up to 64 KiB. It comes back on the task and on each event, and never goes to the agent. */
-  data?: Data;
-  /** Like `data`, but tasks can be listed by them. Up to 20. */
-  labels?: Labels;
+export interface TaskOptions<Data = unknown> extends TaskTerms<Data> {
   /** This task's own credentials, over the agent's, for all calls about it. Encrypted, and never read back. */
   headers?: Record<string, string>;
+}
+
+/** The fields to change; `null` clears one. Within `labels` and `headers`, the same holds again. */
+export interface TaskChanges<Data = unknown> {
+  data?: Data | null;
+  labels?: Record<string, string | null> | null;
+  headers?: Record<string, string | null> | null;
+  /** If the task is waiting for its agent, this counts from now, and `task.overdue` can fire again. */
+  deadlineMs?: number | null;
+  /** The same, if the task is waiting for an answer. */
+  inputDeadlineMs?: number | null;
 }
 
 export interface SendOptions<Data = unknown> extends TaskOptions<Data> {
@@ -33,6 +39,8 @@ export interface SendOptions<Data = unknown> extends TaskOptions<Data> {
   force?: boolean;
   /** Stores the message and returns at once. Workers send it, oldest first, within the agent's limits. */
   queue?: boolean;
+  /** The W3C trace to go on with. Default: that of the active span, if you run an OpenTelemetry SDK. */
+  traceparent?: string;
 }
 
 export interface ReplyOptions<Data = unknown> extends Omit<SendOptions<Data>, 'queue'> {
@@ -51,20 +59,7 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
-const MAX_DATA_BYTES = 65_536;
-const MAX_LABELS = 20;
-
-function jsonBytes(value: unknown): number {
-  try {
-    return isTooDeep(value) ? Infinity : Buffer.byteLength(JSON.stringify(value));
-  } catch {
-    // A cycle or a BigInt. The schema reports it.
-    return Infinity;
-  }
-}
-
 const isJson = (value: unknown): boolean => jsonBytes(value) < Infinity;
-const MUST_BE_JSON = `must be JSON, nested at most ${MAX_DEPTH} deep`;
 
 const metadataSchema = z.record(z.string(), z.unknown()).refine(isJson, MUST_BE_JSON);
 
@@ -87,24 +82,9 @@ export const partSchema = z
 export const partsSchema = z.array(partSchema).min(1, 'must have at least one part');
 export const textSchema = z.string().min(1, 'must not be empty');
 
-export const taskOptionsSchema = z.strictObject({
-  data: z
-    .unknown()
-    .refine(
-      (data) => jsonBytes(data) <= MAX_DATA_BYTES,
-      `${MUST_BE_JSON}, and at most ${MAX_DATA_BYTES} bytes`,
-    )
-    .optional(),
-  labels: z
-    .record(
-      z.string().regex(/^[^:]{1,64}$/, 'a label key must be 1 to 64 characters, without ":"'),
-      z.string().max(256),
-    )
-    .refine((labels) => Object.keys(labels).length <= MAX_LABELS, `must be at most ${MAX_LABELS} labels`)
-    .optional(),
-  headers: headersSchema.optional(),
-  ...deadlineFields,
-});
+export const taskOptionsSchema = z.strictObject({ ...termsFields, headers: headersSchema.optional() });
+
+export const taskChangesSchema = changesTo(taskOptionsSchema) as z.ZodType<TaskChanges>;
 
 export const sendOptionsSchema = taskOptionsSchema.extend({
   messageId: idSchema.optional(),
@@ -119,6 +99,7 @@ export const sendOptionsSchema = taskOptionsSchema.extend({
     .optional(),
   force: z.boolean().optional(),
   queue: z.boolean().optional(),
+  traceparent: z.string().optional(),
 });
 
 export const replyOptionsSchema = sendOptionsSchema.omit({ queue: true }).extend({

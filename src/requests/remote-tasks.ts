@@ -9,6 +9,7 @@ import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
 import { pollFor } from '../support/async.js';
 import { InboxError } from '../support/errors.js';
+import { activeTraceparent } from '../support/tracing.js';
 import { validate } from '../support/validate.js';
 import { newArrival, type Arrival } from '../tasks/arrival.js';
 import { fetchStart, type Head } from '../tasks/head.js';
@@ -40,16 +41,17 @@ async function open(runtime: Runtime, ref: TaskRef, headers?: Access['headers'])
 }
 
 /** Queues the arrivals, and resolves to the record once it shows them. */
-async function apply({ store, intake }: Runtime, subject: string, arrivals: Arrival[]): Promise<TaskRecord> {
+export async function applyAndRead(
+  { store, intake }: Runtime,
+  subject: string,
+  arrivals: Arrival[],
+): Promise<TaskRecord> {
   for (const arrival of arrivals) await intake.submit({ ...arrival, awaited: true });
   const look = async (): Promise<TaskRecord | undefined> =>
     (await store.subjects.hasApplied(arrivals.at(-1) as Arrival)) ? store.subjects.task(subject) : undefined;
   const task = await pollFor(look, APPLY_WAIT_MS);
   if (!task)
-    throw new InboxError(
-      'workers_unavailable',
-      "The agent's answer is queued, but no worker has applied it yet",
-    );
+    throw new InboxError('workers_unavailable', 'The change is queued, but no worker has applied it yet');
   return task;
 }
 
@@ -57,12 +59,12 @@ export async function syncTask(runtime: Runtime, ref: TaskRef): Promise<TaskReco
   const remote = await open(runtime, ref);
   const { agent, taskId, subject, head } = remote;
   const fetched = await fetchTask(remote);
-  if (head?.task) return apply(runtime, subject, [fetched]);
+  if (head?.task) return applyAndRead(runtime, subject, [fetched]);
   const push: PushSetup = {
     mode: 'polling',
     reason: 'The task was begun elsewhere; watch it to register a webhook',
   };
-  return apply(runtime, subject, [
+  return applyAndRead(runtime, subject, [
     newArrival(agent.name, 'inbox', { kind: 'watch', taskId, push, terms: {} }),
     fetched,
   ]);
@@ -94,9 +96,14 @@ export async function watchTask(
         )
       : (head?.task?.push ?? { mode: 'polling', reason });
   const following = await followingFor(runtime, agent, client, push);
-  const watch = newArrival(agent.name, 'inbox', { kind: 'watch', taskId, terms, ...following });
+  const watch = newArrival(agent.name, 'inbox', {
+    kind: 'watch',
+    taskId,
+    terms: { ...terms, traceparent: activeTraceparent() },
+    ...following,
+  });
   await runtime.intake.submit(watch);
-  return apply(runtime, subject, [await fetchTask(remote)]);
+  return applyAndRead(runtime, subject, [await fetchTask(remote)]);
 }
 
 export async function cancelTask(runtime: Runtime, ref: TaskRef): Promise<TaskRecord> {
@@ -114,7 +121,7 @@ export async function cancelTask(runtime: Runtime, ref: TaskRef): Promise<TaskRe
   });
   const answered = { ...newArrival(agent.name, 'response', answer), sinceSeq: head?.seq };
   // An agent that is still winding down may never push the end.
-  const task = await apply(runtime, subject, [answered]);
+  const task = await applyAndRead(runtime, subject, [answered]);
   if (!isTerminal(answer.state)) await fetchSoon(runtime, subject);
   return task;
 }

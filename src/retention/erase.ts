@@ -1,10 +1,9 @@
 import { noSuchTask, readTaskRef } from '../agents/task-refs.js';
 import type { Store } from '../redis/store.js';
-import { removeLeftovers, removeRequest, withdraw } from '../requests/ledger.js';
+import { removeRequest } from '../requests/ledger.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { messageOf } from '../support/text.js';
-import { idSchema, nameSchema, validate } from '../support/validate.js';
 import { requestSubject } from '../tasks/arrival.js';
 import type { TaskRef } from '../tasks/records.js';
 
@@ -16,14 +15,14 @@ export async function unlinkTask(store: Store, subject: string): Promise<void> {
     store.webhooks.holderOf(subject),
     store.requests.ofTask(subject),
   ]);
-  await store.access.delete(subject);
+  await Promise.all([store.access.delete(subject), store.health.forget(subject)]);
   if (holder === undefined && requests.length === 0) return;
   if (holder !== undefined) await store.webhooks.delete(holder);
   for (const request of requests) await removeRequest(store, request);
   await store.requests.unlink(subject);
 }
 
-async function eraseSubject(
+export async function eraseSubject(
   { store, settings, log }: Runtime,
   subject: string,
   tombstoneMs = Math.max(settings.retentionMs, MIN_TOMBSTONE_MS),
@@ -33,6 +32,8 @@ async function eraseSubject(
     if (stored.version === '') return;
     const object = stored.place === 'archived' ? await store.archived.objectOf(subject) : undefined;
     if (!(await store.subjects.remove(stored, 'erase', { tombstoneMs }))) continue;
+    // A handler's error may quote the content.
+    await store.health.forget(subject);
     if (object === undefined) return;
     return store.archived
       .delete(store.db.partitionFor(subject), object)
@@ -61,18 +62,4 @@ export async function eraseTask(runtime: Runtime, ref: TaskRef): Promise<void> {
   await unlinkTask(store, subject);
   await eraseSubject(runtime, subject);
   log.info({ agent, taskId, contextId: stored.head?.about.contextId }, 'Erased a task');
-}
-
-/** Withdraws a queued request, or erases one that has no task. */
-export async function eraseRequest(runtime: Runtime, agent: string, id: string): Promise<void> {
-  const { store } = runtime;
-  const stored = await store.requests.find(
-    validate(nameSchema, agent, 'agent'),
-    validate(idSchema, id, 'id'),
-  );
-  if (!stored) throw new InboxError('not_found', `The inbox has no such request to the agent "${agent}"`);
-  await withdraw(runtime, stored.record);
-  await removeLeftovers(store, stored);
-  // No lasting tombstone, since the messageId may be used again.
-  await eraseSubject(runtime, requestSubject(agent, stored.record.messageId), 1);
 }

@@ -17,12 +17,13 @@ async function packTask(
   { store: { subjects, packs } }: Runtime,
   subject: string,
   maxBytes: number,
+  isHurried: boolean,
 ): Promise<boolean> {
   const stored = await subjects.read(subject);
   // Its parked arrivals are about to be applied.
   if (stored.parked && stored.place === 'live') return false;
   const isResting = stored.head && stored.place === 'live' && restingFrom(stored.head) !== undefined;
-  return (await (isResting ? packs.pack(stored, maxBytes) : packs.leave(stored))) === 'done';
+  return (await (isResting ? packs.pack(stored, maxBytes, isHurried) : packs.leave(stored))) === 'done';
 }
 
 /** Packs the tasks that have been at rest for `packAfterMs`, one at a time so that its memory is bounded. */
@@ -36,8 +37,8 @@ export async function packResting(runtime: Runtime, onError: (error: unknown) =>
       for (const subject of due) {
         if (closing.aborted) return;
         // One damaged task must not keep all the later ones.
-        const isDone = await packTask(runtime, subject, maxBytes).catch((error: unknown) =>
-          isPassing(error) ? Promise.reject(error) : onError(error),
+        const isDone = await packTask(runtime, subject, maxBytes, due.length === BATCH).catch(
+          (error: unknown) => (isPassing(error) ? Promise.reject(error) : onError(error)),
         );
         if (!isDone) await packs.postpone(subject, store.db.now() + RETRY_MS);
       }

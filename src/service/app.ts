@@ -2,12 +2,12 @@ import express, { type ErrorRequestHandler, type Express } from 'express';
 import { requireToken } from '../api/auth.js';
 import { createApiRouter } from '../api/router.js';
 import { faultReporter } from '../config/logger.js';
-import { InboxError } from '../support/errors.js';
-import { asInboxError, sendProblem } from '../support/http/problem.js';
 import type { Inbox } from '../library/inbox.js';
 import { unavailable } from '../redis/connection/database.js';
 import type { Runtime } from '../runtime.js';
 import { withDeadline } from '../support/async.js';
+import { InboxError } from '../support/errors.js';
+import { asInboxError, problemAnswer, sendAnswer } from '../support/http/problem.js';
 import { truncate } from '../support/text.js';
 import { createConsoleRouter } from './console.js';
 
@@ -40,7 +40,7 @@ export function createApp(
 ): Express {
   const { settings, log } = runtime;
   const app = express().disable('x-powered-by').disable('etag');
-  if (roles.includes('ingest')) app.use(inbox.router());
+  if (roles.includes('ingest')) app.route('/webhooks/:id').post(inbox.router()).get(inbox.router());
 
   app.get('/healthz', (_request, response) => void response.json({ status: 'alive' }));
   app.get('/readyz', async (_request, response) => {
@@ -83,7 +83,7 @@ export function createApp(
       error instanceof URIError && new InboxError('invalid_input', 'path: has a malformed percent-escape');
     const problem = badPath || asInboxError(error, report);
     if (response.headersSent) response.destroy();
-    else sendProblem(response, problem);
+    else sendAnswer(response, problemAnswer(problem));
   };
   return app.use(answerError);
 }

@@ -1,6 +1,7 @@
-import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { accessSync, constants, existsSync, readFileSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import type { InboxOptions } from '../config/options.js';
 import type { Handlers } from '../library/inbox.js';
 import { patternsOf } from '../subscribers/handlers.js';
@@ -31,12 +32,33 @@ async function importFile(path: string): Promise<Record<string, unknown>> {
   return createJiti(import.meta.url, { alias, fsCache: false }).import(path);
 }
 
-/** Loads a JavaScript or TypeScript file of handlers. It may also export `options`, `verify` and `authorize`. */
+const INDEX_FILES = ['index.ts', 'index.js', 'index.mts', 'index.mjs'];
+
+/** The file itself or, for a folder, the one that its package.json names as `main`, or else its index. */
+function entryOf(path: string): string {
+  if (!existsSync(path)) throw new Error('there is no such file');
+  accessSync(path, constants.R_OK);
+  if (!statSync(path).isDirectory()) return path;
+  const manifest = join(path, 'package.json');
+  const { main } = (existsSync(manifest) ? JSON.parse(legacyHookDecode(readFileSync(manifest))) : {}) as {
+    main?: string;
+  };
+  const names = [...(main === undefined ? [] : [main]), ...INDEX_FILES];
+  const entry = names.map((name) => join(path, name)).find(existsSync);
+  if (entry === undefined) throw new Error(`the folder has none of ${names.join(', ')}`);
+  return entry;
+}
+
+const ADVICE: Record<string, string> = {
+  EACCES: '. The service runs as another user, so make it readable for all: chmod -R a+rX',
+  MODULE_NOT_FOUND: '\nA folder of handlers needs its own node_modules: run "npm install" in it.',
+};
+
+/** Loads handlers, in JavaScript or TypeScript, from a file or a folder. They may also export `options`, `verify` and `authorize`. */
 export async function loadHandlersFile(file: string, namedBy = '--handlers'): Promise<HandlersFile> {
   const path = resolve(file);
   try {
-    if (!existsSync(path)) throw new Error('there is no such file');
-    const { default: given, options, verify, authorize } = await importFile(path);
+    const { default: given, options, verify, authorize } = await importFile(entryOf(path));
     for (const [name, hook] of Object.entries({ verify, authorize }))
       if (hook !== undefined && typeof hook !== 'function')
         throw new Error(`its export "${name}" must be a function`);
@@ -60,6 +82,9 @@ export async function loadHandlersFile(file: string, namedBy = '--handlers'): Pr
     });
     return { subscribers, verify, authorize } as HandlersFile;
   } catch (error) {
-    throw new InboxError('invalid_setting', `${namedBy} ${path}: ${messageOf(error)}`);
+    throw new InboxError(
+      'invalid_setting',
+      `${namedBy} ${path}: ${messageOf(error)}${ADVICE[(error as NodeJS.ErrnoException | undefined)?.code ?? ''] ?? ''}`,
+    );
   }
 }

@@ -8,7 +8,7 @@ import { localUrl, requireInProduction, type SettingKey, type Settings } from '.
 import { assembleInbox } from '../library/assemble.js';
 import type { Inbox } from '../library/inbox.js';
 import { onceRedisAnswers, openRuntime, type Runtime } from '../runtime.js';
-import { reencryptSubscribers } from '../subscribers/registry.js';
+import { reencryptSubscribers } from '../subscribers/http-subscribers.js';
 import type { Running } from '../support/loop.js';
 import { createApp, ROLES, type Role } from './app.js';
 import type { FileSubscriber } from './handlers-file.js';

@@ -1,28 +1,16 @@
-import type { RetryOptions } from '../config/options.js';
 import type { Attempt } from '../redis/stores/deliveries/dead-letters.js';
-import type { Delivery, Settlement } from '../redis/stores/deliveries/deliveries.js';
+import { idOf, type Delivery, type Settlement } from '../redis/stores/deliveries/deliveries.js';
+import { passes } from '../redis/stores/deliveries/filters.js';
 import type { Runtime } from '../runtime.js';
 import { isoTime, messageOf, truncate } from '../support/text.js';
+import { traced } from '../support/tracing.js';
 import type { InboxEvent } from '../tasks/events.js';
-import { eventId } from '../tasks/head.js';
+import { HealthKeeper } from './health.js';
+import type { AttemptContext, Recipient } from './recipient.js';
 import { retryDelay } from './retry.js';
 
 /** The last two of these it has caused by itself, since it then runs alone. */
 const MAX_DEATHS = 4;
-
-export interface AttemptContext {
-  readonly signal: AbortSignal;
-  readonly attempt: number;
-}
-
-/** A subscriber as delivery sees it, whether it has handlers or a callback URL. */
-export interface Recipient {
-  name: string;
-  retry: Required<RetryOptions>;
-  concurrency: number;
-  timeoutMs: number;
-  receive(event: InboxEvent, context: AttemptContext): Promise<void>;
-}
 
 type Result = 'delivered' | 'abandoned' | { error: unknown };
 
@@ -30,14 +18,15 @@ type Result = 'delivered' | 'abandoned' | { error: unknown };
 function hand(
   recipient: Recipient,
   event: InboxEvent,
-  attempt: number,
+  { attempt, traceparent }: Omit<AttemptContext, 'signal'>,
   onStart: (abandon: (reason: Error) => void) => void,
-): Promise<Result> {
-  return new Promise((resolve) => {
+): Promise<'delivered' | 'abandoned'> {
+  return new Promise((resolve, reject) => {
     const controller = new AbortController();
     const end = (result: Result, abortReason?: Error): void => {
       clearTimeout(timer);
-      resolve(result);
+      if (typeof result === 'string') resolve(result);
+      else reject(result.error);
       if (abortReason) controller.abort(abortReason);
     };
     const timer = setTimeout(() => {
@@ -48,6 +37,7 @@ function hand(
 
     const context = {
       attempt,
+      traceparent,
       // A signal is costly to make, and most handlers never look at theirs.
       get signal() {
         return controller.signal;
@@ -60,27 +50,55 @@ function hand(
   });
 }
 
+/** A commit knows only the labels of a whole subject, and a filter may have changed since. */
+async function isWanted({ store }: Runtime, recipient: Recipient, event: InboxEvent): Promise<boolean> {
+  return (
+    passes(recipient, event) || passes((await store.subscribers.reload(recipient.name)) ?? recipient, event)
+  );
+}
+
 /** Tries one event once, and says what to record. `onStart` gets the function that abandons the attempt. */
 export async function attemptDelivery(
   runtime: Runtime,
   recipient: Recipient,
+  health: HealthKeeper,
   delivery: Delivery,
   onStart: (abandon: (reason: Error) => void) => void,
 ): Promise<Settlement> {
   const { store, metrics } = runtime;
+  const { subject, about, event: stored } = delivery;
   const subscriber = recipient.name;
-  const event = await store.subjects.hydrate(delivery.subject, delivery.about, delivery.event);
-  if (!event) return { delivery, action: 'finish' };
+  const isReplay = 'step' in stored;
+  const event = await (isReplay
+    ? store.subjects.event(subject, stored.seq)
+    : store.subjects.hydrate(subject, about, stored));
+  if (!event || !(await isWanted(runtime, recipient, event)))
+    return { delivery, action: 'continue', outcome: 'unwanted' };
 
-  const result = await hand(recipient, event, delivery.attempts.length + 1, onStart);
+  const attempt = delivery.attempts.length + 1;
+  const attributes = {
+    'a2a.agent': event.agent,
+    'a2a.task_id': event.taskId,
+    'a2a.event_id': event.id,
+    'a2a.event_type': event.type,
+    'a2a.subscriber': subscriber,
+  };
+  const result: Result = await traced(
+    'deliver',
+    (isReplay ? undefined : stored.traceparent) ?? about.traceparent,
+    attributes,
+    (traceparent) => hand(recipient, event, { attempt, traceparent }, onStart),
+  ).catch((error: unknown) => ({ error }));
   if (result === 'abandoned') return { delivery, action: 'release' };
   if (result === 'delivered') {
+    health.noteSuccess();
     metrics.deliveries.inc({ subscriber, outcome: 'delivered' });
-    metrics.endToEndSeconds.observe({ subscriber }, (Date.now() - delivery.event.at) / 1000);
-    return { delivery, action: 'continue' };
+    if (!isReplay) metrics.endToEndSeconds.observe({ subscriber }, (Date.now() - stored.at) / 1000);
+    return { delivery, action: 'continue', outcome: 'delivered' };
   }
 
   const error = truncate(messageOf(result.error), 500);
+  health.noteFailure(subject, error, result.error);
   const attempts = [...delivery.attempts, { at: isoTime(Date.now()), error }];
   const failures = attempts.filter(({ died }) => !died).length;
   return afterFailure(
@@ -110,7 +128,7 @@ function afterFailure(
 ): Settlement {
   const { about, event } = delivery;
   const { agent, taskId, contextId } = about;
-  const ids = { subscriber, agent, taskId, contextId, eventId: eventId(about, event) };
+  const ids = { subscriber, agent, taskId, contextId, eventId: idOf(delivery) };
   const fields = { ...ids, type: event.type, attempt: attempts.length, error: attempts.at(-1)?.error };
   metrics.deliveries.inc({ subscriber, outcome: delayMs === undefined ? 'dead' : 'retried' });
   if (delayMs === undefined) {

@@ -1,5 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { faultReporter } from '../config/logger.js';
+import type { PartitionKeys } from '../redis/connection/keys.js';
+import { throughOutage } from '../redis/connection/outage.js';
+import { isDamaged } from '../redis/connection/scripts.js';
 import {
   LANE_LEASE_MS,
   type Delivery,
@@ -8,15 +11,14 @@ import {
   type Settlement,
   type Taker,
 } from '../redis/stores/deliveries/deliveries.js';
-import type { PartitionKeys } from '../redis/connection/keys.js';
-import { throughOutage } from '../redis/connection/outage.js';
-import { isDamaged } from '../redis/connection/scripts.js';
 import type { Runtime } from '../runtime.js';
-import { afterDeath, attemptDelivery, type Recipient } from './attempt.js';
 import { withDeadline } from '../support/async.js';
-import { uniqueId } from '../support/ids.js';
 import { Batcher } from '../support/batcher.js';
+import { uniqueId } from '../support/ids.js';
 import { Bell, Loop, type Running } from '../support/loop.js';
+import { afterDeath, attemptDelivery } from './attempt.js';
+import { HealthKeeper } from './health.js';
+import type { Recipient } from './recipient.js';
 
 /** Signals only make the wait shorter; each partition is looked at this often anyway. */
 const LOOK_MS = 1000;
@@ -56,6 +58,7 @@ export class Deliverer implements Running {
   readonly #bell = new Bell();
   readonly #unsubscribes: (() => void)[];
   readonly #renewing: Loop;
+  readonly #health: HealthKeeper;
   readonly #claiming: Promise<void>;
   readonly #onError: (error: unknown) => void;
   readonly #token = uniqueId();
@@ -78,6 +81,7 @@ export class Deliverer implements Running {
     this.#unsubscribes = this.#partitions.map((partition) =>
       deliveries.onEvents(partition.keys, () => this.#wake(partition)),
     );
+    this.#health = new HealthKeeper(runtime, recipient, this.#bell.ring, this.#onError);
     this.#renewing = new Loop(LANE_LEASE_MS / 4, () => this.#renewLeases(), this.#onError);
     this.#claiming = this.#claimUntilStopped();
   }
@@ -102,6 +106,14 @@ export class Deliverer implements Running {
         await this.#bell.wait(FLOOR_LOOK_MS);
         continue;
       }
+      const { probeInMs } = this.#health;
+      if (probeInMs !== undefined) {
+        const mayProbe = probeInMs === 0 && this.#runs.size === 0;
+        if (mayProbe)
+          await floor.share(() => this.#health.probe(() => this.#claimOne())).catch(this.#onError);
+        await this.#bell.wait(Math.min(this.#health.probeInMs || FLOOR_LOOK_MS, LOOK_MS));
+        continue;
+      }
       let free = this.#recipient.concurrency - this.#runs.size;
       const due = this.#partitions
         .filter(({ dueAt }) => dueAt <= performance.now())
@@ -121,6 +133,15 @@ export class Deliverer implements Running {
       // Waiting a turn lets one trip fill all the places that have just come free.
       await nextTurn();
     }
+  }
+
+  /** Resolves to whether anything was due. */
+  async #claimOne(): Promise<boolean> {
+    for (const partition of this.#partitions.toSorted((a, b) => a.dueAt - b.dueAt)) {
+      await this.#claim(partition, 1);
+      if (this.#runs.size > 0) return true;
+    }
+    return false;
   }
 
   async #claim(partition: Partition, limit: number): Promise<void> {
@@ -177,6 +198,7 @@ export class Deliverer implements Running {
       return await attemptDelivery(
         this.#runtime,
         this.#whileLeased(run),
+        this.#health,
         delivery,
         (abandon) => (run.abandon = abandon),
       );
@@ -189,12 +211,20 @@ export class Deliverer implements Running {
     }
   }
 
+  /** A replay gives up its place after each event if none is free, so that new events go first. */
+  #mustYield({ delivery }: Run): boolean {
+    const isInTheWay = 'step' in delivery.event && this.#runs.size >= this.#recipient.concurrency;
+    return (
+      isInTheWay || this.#stopping || this.#runtime.floor.isWanted || this.#health.probeInMs !== undefined
+    );
+  }
+
   async #work(run: Run): Promise<void> {
     try {
       for (let count = 1; ; count += 1) {
         const settlement = await this.#attempt(run);
-        const yields = this.#stopping || count === MAX_RUN || this.#runtime.floor.isWanted;
-        if (settlement.action === 'continue' && yields) settlement.action = 'finish';
+        if (settlement.action === 'continue' && (count === MAX_RUN || this.#mustYield(run)))
+          settlement.action = 'finish';
         const next = await this.#settle(run, settlement);
         if (next === 'parked') this.#wake(run.partition);
         if (typeof next === 'string') return;
@@ -250,6 +280,6 @@ export class Deliverer implements Running {
     await withDeadline<unknown>(finished, STOP_WAIT_MS, () => {
       for (const { abandon } of this.#runs.keys()) abandon?.(new Error('The process is stopping'));
     });
-    await Promise.all([finished, this.#renewing.stop()]);
+    await Promise.all([finished, this.#renewing.stop(), this.#health.stop()]);
   }
 }

@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import type { Store } from '../redis/store.js';
 import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
 import type { Runtime } from '../runtime.js';
@@ -6,40 +5,63 @@ import { InboxError } from '../support/errors.js';
 import { compact } from '../support/objects.js';
 import { pageInMemory, type Page, type PageOptions } from '../support/paging.js';
 import { isoTime } from '../support/text.js';
-import { nameSchema, validate } from '../support/validate.js';
-import { patternsFor } from '../tasks/events.js';
-import { withRetryDefaults } from './retry.js';
-import { subscriberConfigSchema } from './schemas.js';
-import type { SubscriberConfig, SubscriberRecord } from './types.js';
+import { msOf, nameSchema, validate } from '../support/validate.js';
+import { isMatch } from '../tasks/events.js';
+import type { SubscribeOptions, SubscriberRecord } from './types.js';
 
-type Definition = Pick<StoredSubscriber, 'events' | 'retry' | 'callback'>;
+type Definition = Pick<StoredSubscriber, 'events' | 'agents' | 'labels' | 'retry' | 'callback'>;
 
-const ownerOf = (name: string): string => `subscriber ${name}`;
 const readName = (name: string): string => validate(nameSchema, name, 'subscriber');
-const noSuchSubscriber = (name: string): InboxError =>
+
+export const noSuchSubscriber = (name: string): InboxError =>
   new InboxError('not_found', `There is no subscriber "${name}"`);
+
+export async function requireSubscriber(store: Store, name: string): Promise<StoredSubscriber> {
+  const subscriber = await store.subscribers.get(readName(name));
+  if (!subscriber) throw noSuchSubscriber(name);
+  return subscriber;
+}
 
 export async function describeSubscriber(
   store: Store,
   subscriber: StoredSubscriber,
 ): Promise<SubscriberRecord> {
-  const { name, events, retry, paused, callback, createdAt } = subscriber;
-  const [owed, deadLetters] = await Promise.all([
+  const { name, events, agents, labels, retry, paused, callback, startingFrom, createdAt } = subscriber;
+  const [owed, deadLetters, replays, stored, processes] = await Promise.all([
     store.deliveries.backlog(name),
     store.deadLetters.count(name),
+    store.replays.count(name),
+    store.health.get(name),
+    store.deployment.processes(),
   ]);
-  const wanted = owed.filter(([type]) => patternsFor(type).some((pattern) => events.includes(pattern)));
+  const { failing, lastError, down } = stored ?? {};
+  const isPresent = processes.some(({ roles }) => roles.includes(callback ? 'worker' : `subscriber:${name}`));
+  const dueAt = failing && isPresent && !paused ? await store.deliveries.nextDue(name) : undefined;
+  const overlapUntil = callback?.earlier?.[0]?.expiresAt ?? 0;
   return compact({
     name,
     kind: callback ? 'http' : 'handlers',
     url: callback?.url,
     events,
+    agents,
+    labels,
+    headerNames: callback?.headers?.names,
     retry,
     paused,
-    backlog: wanted.reduce((sum, [, count]) => sum + count, 0),
+    health: isPresent ? (failing ? 'failing' : 'ok') : 'absent',
+    lastError: lastError && { message: lastError.message, at: isoTime(lastError.at) },
+    nextTryAt: dueAt === undefined ? undefined : isoTime(Math.max(dueAt, down?.probeAt ?? 0)),
+    overlapUntil: overlapUntil > Date.now() ? isoTime(overlapUntil) : undefined,
+    backlog: owed.reduce((sum, [type, count]) => sum + (isMatch(events, type) ? count : 0), 0),
+    replays: Math.max(replays, Number(startingFrom !== undefined)),
     deadLetters,
     createdAt: isoTime(createdAt),
   });
+}
+
+interface Beginning extends Pick<SubscribeOptions, 'from'> {
+  /** For a subscriber that Redis has forgotten: when Redis last had it. */
+  since?: number;
 }
 
 /** Creates or redefines a subscriber, keeping its position. Once this resolves, every new event is owed to it. */
@@ -47,10 +69,16 @@ export async function registerSubscriber(
   store: Store,
   name: string,
   define: (current: StoredSubscriber | undefined) => Definition,
-  since?: number,
+  { from = 'now', since }: Beginning = {},
 ): Promise<StoredSubscriber> {
+  const startingFrom = from === 'now' ? undefined : from === 'start' ? 0 : msOf(from);
+  if ((startingFrom ?? 0) > store.db.now())
+    throw new InboxError('invalid_input', 'from: must not be in the future');
   const subscriber = (await store.subscribers.update(readName(name), (current) => {
-    const next = { name, paused: false, createdAt: since ?? store.db.now(), ...current, ...define(current) };
+    const next = {
+      ...(current ?? { name, paused: false, createdAt: since ?? store.db.now(), startingFrom }),
+      ...define(current),
+    };
     if (current && Boolean(current.callback) !== Boolean(next.callback)) {
       const kind = current.callback ? 'an HTTP subscriber' : 'a subscriber with handlers';
       throw new InboxError(
@@ -62,27 +90,6 @@ export async function registerSubscriber(
   })) as StoredSubscriber;
   await store.subscribers.enlist(subscriber, since);
   return subscriber;
-}
-
-export function secretOf({ secrets }: Runtime, name: string, callback: { encryptedSecret: string }): string {
-  return secrets.decrypt(callback.encryptedSecret, ownerOf(name));
-}
-
-export async function setSubscriber(
-  runtime: Runtime,
-  name: string,
-  config: SubscriberConfig,
-): Promise<SubscriberRecord & { secret: string }> {
-  const { url, events = ['*'], retry } = validate(subscriberConfigSchema, config);
-  let secret = '';
-  const subscriber = await registerSubscriber(runtime.store, name, (current) => {
-    secret = current?.callback
-      ? secretOf(runtime, name, current.callback)
-      : `whsec_${randomBytes(32).toString('base64')}`;
-    const callback = { url, encryptedSecret: runtime.secrets.encrypt(secret, ownerOf(name)) };
-    return { events, retry: withRetryDefaults(retry), callback };
-  });
-  return { ...(await describeSubscriber(runtime.store, subscriber)), secret };
 }
 
 export async function getSubscriber({ store }: Runtime, name: string): Promise<SubscriberRecord | undefined> {
@@ -98,39 +105,31 @@ export async function listSubscribers(
   return { ...page, items: await Promise.all(page.items.map((each) => describeSubscriber(store, each))) };
 }
 
-export async function setPaused(
-  { store }: Runtime,
-  name: string,
-  paused: boolean,
-): Promise<SubscriberRecord> {
+/** Has all that is waiting for another attempt, or for a probe, tried now. */
+export async function retrySubscriber({ store }: Runtime, name: string): Promise<SubscriberRecord> {
+  const subscriber = await requireSubscriber(store, name);
+  await store.health.update(name, (health) => health?.down && { next: { ...health, down: undefined } });
+  await store.deliveries.retryNow(name);
+  return describeSubscriber(store, subscriber);
+}
+
+export async function setPaused(runtime: Runtime, name: string, paused: boolean): Promise<SubscriberRecord> {
+  const { store } = runtime;
   const subscriber = await store.subscribers.update(
     readName(name),
     (current) => current && { next: { ...current, paused } },
   );
   if (!subscriber) throw noSuchSubscriber(name);
   await store.subscribers.enlist(subscriber);
-  return describeSubscriber(store, subscriber);
+  return paused ? describeSubscriber(store, subscriber) : retrySubscriber(runtime, name);
 }
 
 export async function deleteSubscriber({ store }: Runtime, name: string): Promise<void> {
-  if (!(await store.subscribers.get(readName(name)))) throw noSuchSubscriber(name);
+  await requireSubscriber(store, name);
   await store.subscribers.delist(name);
   await store.deadLetters.resolveAll('discard', name);
   await store.subscribers.delete(name);
+  await store.health.delete(name);
   // Again, for a registration that came in between.
   await store.subscribers.delist(name);
-}
-
-/** Puts every signing secret under the current INBOX_SECRET. */
-export async function reencryptSubscribers(runtime: Runtime): Promise<void> {
-  for (const { name } of await runtime.store.subscribers.all()) {
-    await runtime.store.subscribers.update(name, (current) => {
-      if (!current?.callback) return undefined;
-      const encryptedSecret = runtime.secrets.encrypt(
-        secretOf(runtime, name, current.callback),
-        ownerOf(name),
-      );
-      return { next: { ...current, callback: { ...current.callback, encryptedSecret } } };
-    });
-  }
 }

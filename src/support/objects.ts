@@ -23,3 +23,23 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
 export function parseStored<T>(json: string | false | null | undefined): T | undefined {
   return json ? (JSON.parse(json) as T) : undefined;
 }
+
+/** A JSON merge patch. Names are the same if `identity` makes them so. */
+export function patched(
+  target: unknown,
+  changes: unknown,
+  identity = (name: string): string => name,
+): unknown {
+  if (!isObject(changes)) return changes;
+  const fields = new Map(
+    Object.entries(isObject(target) ? target : {}).map((field) => [identity(field[0]), field]),
+  );
+  for (const [name, value] of Object.entries(compact(changes))) {
+    if (value === null) fields.delete(identity(name));
+    else fields.set(identity(name), [name, patched(fields.get(identity(name))?.[1], value, identity)]);
+  }
+  return Object.fromEntries(fields.values());
+}
+
+/** For `patched`: headers' names differ only in case. */
+export const caseless = (name: string): string => name.toLowerCase();

@@ -57,6 +57,16 @@ export const timeoutSchema = z
 /** Up to ten years. */
 export const periodSchema = z.int().min(1).max(315_360_000_000);
 
+/** A `Date`, or an ISO 8601 date, or date and time with its zone. */
+export const timeSchema = z.union(
+  [z.iso.datetime({ offset: true }), z.iso.date(), z.date()],
+  'must be a date, or a time with its zone, such as 2026-01-31T09:00:00Z',
+);
+
+export function msOf(time: string | Date | undefined): number | undefined {
+  return time === undefined ? undefined : Math.max(0, new Date(time).getTime());
+}
+
 export function isLoopback(url: string): boolean {
   return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
 }

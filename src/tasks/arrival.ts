@@ -9,6 +9,15 @@ export interface Terms {
   labels?: Labels;
   deadlineMs?: number;
   inputDeadlineMs?: number;
+  traceparent?: string;
+}
+
+/** A merge patch to a task's terms. */
+export interface TermsChanges {
+  data?: unknown;
+  labels?: Record<string, string | null> | null;
+  deadlineMs?: number | null;
+  inputDeadlineMs?: number | null;
 }
 
 export interface MessageExtras {
@@ -72,6 +81,7 @@ export type Notice = { taskId?: string; contextId?: string } & (
   | { kind: 'agent-changed' }
   | ({ kind: 'watch'; terms: Terms; continues?: { taskId: string; turns?: number } } & Following)
   | { kind: 'continued'; continuedAs: string }
+  | { kind: 'change'; changes: TermsChanges; hasNewHeaders: boolean }
   /** `lasting`: no further stream will be opened. */
   | { kind: 'stream-down'; reason: string; lasting: boolean }
   | ({ kind: 'fetch-failed' } & FetchFailure)
@@ -87,6 +97,10 @@ export interface Arrival extends CallStart {
   receivedAt: number;
   update: Update | Notice;
   webhookId?: string;
+  /** What its webhook attaches to its tasks. */
+  terms?: Terms;
+  /** The span in which a push was received. */
+  traceparent?: string;
   /** The request that began the task, if the inbox sent it. */
   messageId?: string;
   /** The sender's own id for this push. */

@@ -79,7 +79,7 @@ function replace(draft: Draft, head: ArtifactHead, parts: Part[], startLength: n
   // The sealed chunks are about to go, and a repeat of one must still be known.
   for (const key of sealedKeys(draft, head)) draft.dedupeKeys.push(key);
   const change = difference(parts, draft.partsOf(head.info.artifactId));
-  const earlier = change && { keeps: change.keeps, partsIn: rangeOf(head) };
+  const earlier: EventFields | undefined = change && { keeps: change.keeps, partsIn: [head.fromSeq ?? 1] };
   emitUpdate(draft, head, change?.parts ?? parts, { append: false, ...earlier });
   if (!change) head.fromSeq = head.seq;
   Object.assign(head, { startLength, length: lengthOf(parts), sinceSeal: undefined });

@@ -57,6 +57,9 @@ interface Cause {
 /** A short tag for an event's id, from text that ends in a fingerprint. */
 export const tagOf = (fingerprinted: string): string => fingerprinted.slice(-8);
 
+/** Receipt ids count up, so a task's tags compress well. Other ids may be long, or have any character. */
+const tagFor = ({ id }: KeyedArrival): string => (/^[\da-z]{1,24}$/.test(id) ? id : tagOf(fingerprint(id)));
+
 export interface Judgement {
   verdict: Verdict;
   reason?: string;
@@ -72,10 +75,10 @@ function copyOf({ about, seq, createdAt, updatedAt, eventLabels, task }: Head): 
   return { about, seq, createdAt, updatedAt, eventLabels, task: copy };
 }
 
-function newHead({ agent, update, id }: KeyedArrival, now: number): Head {
+function newHead({ agent, update, id, traceparent }: KeyedArrival, now: number): Head {
   const uid = Buffer.from(fingerprint([agent, update.taskId, id]), 'base64url').toString('hex', 0, 12);
   return {
-    about: { uid: `evt_${uid}`, agent, taskId: update.taskId, labels: {} },
+    about: { uid: `evt_${uid}`, agent, taskId: update.taskId, labels: {}, traceparent },
     seq: 0,
     createdAt: now,
     updatedAt: now,
@@ -139,9 +142,10 @@ export class Draft {
   /** Returns the event's seq. By default it is caused by this arrival, and its id is tagged with that. */
   emit(type: EventType, fields: EventFields = {}, cause: Partial<Cause> = {}): number {
     const { arrival } = this;
-    const { source = arrival.source, at = arrival.receivedAt, tag = tagOf(fingerprint(arrival.id)) } = cause;
+    const { source = arrival.source, at = arrival.receivedAt, tag = tagFor(arrival) } = cause;
     this.head.seq += 1;
-    const event = { type, seq: this.head.seq, source, at, tag: tag || undefined, ...fields };
+    const traceparent = arrival.traceparent === this.head.about.traceparent ? undefined : arrival.traceparent;
+    const event = { type, seq: this.head.seq, source, at, tag: tag || undefined, traceparent, ...fields };
     this.events.push(event);
     const artifactId = fields.artifact?.artifactId;
     if (artifactId !== undefined)
@@ -185,12 +189,13 @@ export class Draft {
     this.task.overdueAt = undefined;
   }
 
-  accept({ data, labels, deadlineMs, inputDeadlineMs }: Terms): void {
+  accept({ data, labels, deadlineMs, inputDeadlineMs, traceparent }: Terms): void {
     const { about } = this.head;
     this.head.about = {
       ...about,
       data: data === undefined ? about.data : data,
       labels: { ...about.labels, ...labels },
+      traceparent: about.traceparent ?? traceparent,
     };
     this.task.deadlineMs = deadlineMs ?? this.task.deadlineMs;
     this.task.inputDeadlineMs = inputDeadlineMs ?? this.task.inputDeadlineMs;

@@ -104,6 +104,10 @@ export function patternsFor(type: string): EventPattern[] {
   return [type, `${type.slice(0, type.indexOf('.'))}.*`, '*'] as EventPattern[];
 }
 
+export function isMatch(patterns: readonly string[], type: string): boolean {
+  return patternsFor(type).some((pattern) => patterns.includes(pattern));
+}
+
 export function carriesTask(type: EventType): boolean {
   return type.startsWith('task.') && type !== 'task.submitted' && type !== 'task.working';
 }

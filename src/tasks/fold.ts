@@ -48,7 +48,13 @@ export function toNotification(arrival: Arrival, { verdict, reason }: Judgement)
 
 /** News that is only about a stored task. After that task is removed, it must not bring it back. */
 function needsRecord({ update, source }: Arrival): boolean {
-  return source === 'poll' || source === 'stream' || update.kind === 'stream-down' || isReminder(update);
+  return (
+    source === 'poll' ||
+    source === 'stream' ||
+    update.kind === 'stream-down' ||
+    update.kind === 'change' ||
+    isReminder(update)
+  );
 }
 
 /** Applies a subject's arrivals in order. Undefined if there is nothing to write, as on a job's second run. */

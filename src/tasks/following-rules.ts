@@ -1,5 +1,5 @@
 // Which source a task is followed by. It has one source of chunks at a time, so that none is doubled.
-import { isWaiting, type Part, type Update } from '../protocol/model.js';
+import { isWaiting, type ArtifactUpdate, type Part, type Update } from '../protocol/model.js';
 import type { Following, Notice } from './arrival.js';
 import { Draft, stale, type Judgement } from './draft.js';
 import type { TaskHead } from './head.js';
@@ -50,11 +50,25 @@ export function wantsStream(task: TaskHead): boolean {
   );
 }
 
+/**
+ * An agent that has two webhooks for a task, as after `watch`, pushes each chunk to both. The first to bring one
+ * supplies them. If it then falls silent, fetches do; so an agent that cannot be fetched has all its chunks count.
+ */
+function judgeWebhook({ task, arrival, canFetch }: Draft, update: ArtifactUpdate): Judgement | undefined {
+  task.chunksFrom ??= arrival.webhookId;
+  if (!update.append || !canFetch || task.confirmed || task.chunksFrom === arrival.webhookId)
+    return undefined;
+  task.polling.urgent = true;
+  return stale("another webhook supplies this task's chunks");
+}
+
 /** Notes which source has spoken. Returns a judgement if this update is not that source's to make. */
-export function judgeSource({ task, arrival }: Draft, update: Update): Judgement | undefined {
+export function judgeSource(draft: Draft, update: Update): Judgement | undefined {
+  const { task, arrival } = draft;
   if (arrival.source === 'push') {
     task.pushed = true;
-    if (!task.streamed || update.kind !== 'artifact') return undefined;
+    if (update.kind !== 'artifact') return undefined;
+    if (!task.streamed) return judgeWebhook(draft, update);
     if (task.stream !== 'open') task.polling.urgent = true;
     return stale("a stream has supplied this task's chunks");
   }

@@ -19,6 +19,8 @@ export interface About {
   contextId?: string;
   data?: unknown;
   labels: Labels;
+  /** The trace that the subject began in. */
+  traceparent?: string;
 }
 
 export interface ArtifactHead {
@@ -108,6 +110,10 @@ export interface TaskHead {
   push?: PushSetup;
   /** A push has reached it. */
   pushed?: boolean;
+  /** The webhook whose chunks count. */
+  chunksFrom?: string;
+  /** It has got what a webhook attaches to its tasks. */
+  hasWebhookTerms?: boolean;
   /** Its agent's pushes were not known to arrive when it began. */
   unproven?: boolean;
   /** `wanted` until a stream is open, and again while it is broken. */
@@ -149,10 +155,10 @@ export interface EventFields {
   metadata?: Metadata;
   artifact?: Artifact;
   append?: boolean;
-  /** The first and last of the earlier events that hold its parts, or their beginning. */
-  partsIn?: [fromSeq: number, toSeq: number];
-  /** A replacement begins with this much of the version before: whole parts, and then characters of text. */
-  keeps?: [parts: number, characters: number];
+  /** The earlier events that hold its parts, or their beginning. With no `toSeq`, all up to this one. */
+  partsIn?: [fromSeq: number, toSeq?: number];
+  /** A replacement begins with this many parts of the version before, and then with the text of the others, less its end. */
+  keeps?: [parts: number, charactersLess?: number];
   message?: Message;
   request?: RequestRecord;
   waitingOn?: 'agent' | 'input';
@@ -169,6 +175,10 @@ export interface StoredEvent extends EventFields {
   at: number;
   /** The end of its id. Absent on a terminal event, and in format 1. */
   tag?: string;
+  /** Absent if it is the subject's own. */
+  traceparent?: string;
+  /** What it held has been erased. */
+  erased?: true;
 }
 
 /** After a restore or a failover, a seq can be given out again. The type and the tag keep the ids apart. */

@@ -1,9 +1,11 @@
 import { isTerminal } from '../protocol/model.js';
+import { patched } from '../support/objects.js';
 import type { FetchFailure, Notice } from './arrival.js';
 import { APPLIED, type Draft, type Judgement } from './draft.js';
 import { completeArtifacts, noteFetchError, releaseEnd } from './ending.js';
 import { follow, noteStreamDown } from './following-rules.js';
 import { currentQuestion } from './head.js';
+import type { Labels } from './records.js';
 import { deadlineOf, waitingOn } from './schedule.js';
 
 /** One not-found may be a replica that lags, or an agent that is starting. */
@@ -115,6 +117,26 @@ function noteContinued(draft: Draft, continuedAs: string): void {
   task.stopSeq = draft.emit('task.continued');
 }
 
+function noteChange(draft: Draft, { changes, hasNewHeaders }: Notice & { kind: 'change' }): void {
+  const { task, head, now } = draft;
+  const { data = head.about.data, labels = {} } = changes;
+  head.about = {
+    ...head.about,
+    data: changes.data === null ? undefined : data,
+    labels: (patched(head.about.labels, labels) ?? {}) as Labels,
+  };
+  for (const [setting, turn] of [
+    ['deadlineMs', 'agent'],
+    ['inputDeadlineMs', 'input'],
+  ] as const) {
+    if (changes[setting] === undefined) continue;
+    task[setting] = changes[setting] ?? undefined;
+    if (waitingOn(task) === turn && task.endedAt === undefined) draft.beginTurn();
+  }
+  // They may be the credentials that it has been waiting for.
+  if (hasNewHeaders && task.fetchError && task.polling.at !== undefined) task.polling.at = now;
+}
+
 /** The rules for the inbox's own news. Only `watch` can create a task. */
 export function applyNotice(draft: Draft, notice: Notice): Judgement {
   if (notice.kind === 'request') {
@@ -125,6 +147,7 @@ export function applyNotice(draft: Draft, notice: Notice): Judgement {
     if (notice.kind === 'tick') tick(draft);
     else if (notice.kind === 'missed') draft.task.polling.urgent = true;
     else if (notice.kind === 'agent-changed') noteAgentChange(draft);
+    else if (notice.kind === 'change') noteChange(draft, notice);
     else if (notice.kind === 'continued') noteContinued(draft, notice.continuedAs);
     else if (notice.kind === 'stream-down') noteStreamDown(draft, notice);
     else noteFetchFailure(draft, notice);

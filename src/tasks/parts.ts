@@ -33,10 +33,12 @@ export function difference(
   const rest = parts.slice(count);
   const text = rest[0]?.text ?? '';
   // An agent may also have joined its chunks into one part.
-  const characters = commonLength(text, textIn(before.slice(count)));
+  const old = textIn(before.slice(count));
+  const characters = commonLength(text, old);
   if (saved + characters < MIN_KEPT) return undefined;
-  if (characters > 0) rest[0] = { ...rest[0], text: text.slice(characters) };
-  return { keeps: [count, characters], parts: rest };
+  if (characters === 0) return { keeps: [count], parts: rest };
+  rest[0] = { ...rest[0], text: text.slice(characters) };
+  return { keeps: [count, old.length - characters], parts: rest };
 }
 
 export function rangeOf({ fromSeq = 1, seq }: ArtifactHead): SeqRange {
@@ -68,17 +70,17 @@ export class Assembly {
     return this.#parts;
   }
 
-  take({ type, artifact, append, keeps = [0, 0] }: StoredEvent): void {
+  take({ type, artifact, append, keeps = [0] }: StoredEvent): void {
     if (type !== 'artifact.updated' || !artifact) return;
     const parts = this.#parts.get(artifact.artifactId) ?? [];
     this.#parts.set(artifact.artifactId, parts);
-    const [count, characters] = keeps;
+    const [count, less] = keeps;
     const replaced = append ? [] : parts.splice(count);
     for (const part of artifact.parts) parts.push(part);
-    if (characters === 0) return;
+    if (less === undefined) return;
     const [old, first] = [textIn(replaced), artifact.parts[0] as Part];
     // Slicing copies the text, and most often all of it is kept.
-    const text = (characters === old.length ? old : old.slice(0, characters)) + first.text;
+    const text = (less === 0 ? old : old.slice(0, -less)) + first.text;
     parts[parts.length - artifact.parts.length] = { ...first, text };
   }
 

@@ -5,7 +5,7 @@ import {
   type StatusUpdate,
   type Update,
 } from '../protocol/model.js';
-import type { Notice } from './arrival.js';
+import type { Notice, Terms } from './arrival.js';
 import { applyArtifactUpdate, applySnapshotArtifact, wasHeld } from './artifact-rules.js';
 import type { KeyedArrival } from './dedupe-keys.js';
 import {
@@ -88,7 +88,7 @@ function applyMessage(draft: Draft, { message }: MessageUpdate, origin: Origin |
   if (task && source === 'response') task.replyId = undefined;
   if (contentKeys.some((key) => draft.hasSeen(key))) return duplicate('this message was applied before');
   draft.dedupeKeys.push(...contentKeys);
-  const terms = task ? undefined : origin?.terms;
+  const terms = task ? undefined : (origin?.terms ?? draft.arrival.terms);
   draft.emit('message.received', { message, data: terms?.data, labels: terms?.labels });
   return APPLIED;
 }
@@ -102,6 +102,17 @@ function bindOrigin(draft: Draft, origin: Origin): void {
   draft.accept(origin.terms);
 }
 
+/** Only once, and under what the task has already, so that a later push undoes no change. */
+function takeWebhookTerms(draft: Draft, terms: Terms): void {
+  const { task, head } = draft;
+  if (task.hasWebhookTerms) return;
+  task.hasWebhookTerms = true;
+  const { data, labels } = head.about;
+  const own = { data, labels, deadlineMs: task.deadlineMs, inputDeadlineMs: task.inputDeadlineMs };
+  draft.accept(terms);
+  draft.accept(own);
+}
+
 function applyUpdate(draft: Draft, update: Update, origin: Origin | undefined): Judgement {
   // If a pushed message names a task, the request is answered by that task and not by the message.
   const isAside = update.kind === 'message' && update.taskId !== undefined && draft.arrival.source === 'push';
@@ -110,6 +121,7 @@ function applyUpdate(draft: Draft, update: Update, origin: Origin | undefined): 
 
   const { task, arrival } = draft;
   if (origin) bindOrigin(draft, origin);
+  if (arrival.terms) takeWebhookTerms(draft, arrival.terms);
   if (arrival.following) follow(draft, arrival.following);
   if (task.continuedAs !== undefined) return stale('the task has been continued under another id');
   const refusal = judgeSource(draft, update);
@@ -184,7 +196,7 @@ export function applyArrival(held: Held, arrival: KeyedArrival, circumstances: C
   if (head.task) {
     draft.countIncomplete();
     countConfirmationTry(draft);
-    reschedule(draft, changed && arrival.update.kind !== 'tick');
+    reschedule(draft, changed && arrival.update.kind !== 'tick' && arrival.update.kind !== 'change');
   }
   return { verdict, reason, head, events, dedupeKeys, artifacts, history, answered };
 }

@@ -53,7 +53,17 @@ export function toTaskRecord(head: Head, content: TaskContent): TaskRecord | und
 }
 
 export function toEvent(about: About, stored: StoredEvent, task?: TaskRecord): InboxEvent {
-  const { type, seq, source, at, tag: _tag, partsIn: _partsIn, keeps: _keeps, ...fields } = stored;
+  const {
+    type,
+    seq,
+    source,
+    at,
+    tag: _tag,
+    partsIn: _partsIn,
+    keeps: _keeps,
+    traceparent: _trace,
+    ...fields
+  } = stored;
   return compact({
     id: eventId(about, stored),
     type,

@@ -1,5 +1,5 @@
 // Plays the Dockerfile and docker-compose.yml without an engine. A folder stands for each image's root.
-import { cpSync, mkdirSync, readFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, join, posix, relative } from 'node:path';
 import { parse } from 'yaml';
 import { readEnvFile } from '../../src/config/env-file.js';
@@ -29,24 +29,31 @@ export const under = (root, text) => text.replace(/(^|\s)\//g, `$1${root}/`);
 function copy(stage, words, stages) {
   const from = words[0].startsWith('--from=') && stages[words.shift().slice('--from='.length)];
   const target = words.pop();
-  for (const source of words) {
+  const context = stage.context;
+  const named = (word) => new RegExp(`^${word.replaceAll('.', '\\.').replace('*', '.*')}$`);
+  const expand = (word) => {
+    if (word === '.') return readdirSync(context).filter((name) => !isIgnored(name));
+    return word.includes('*') ? readdirSync(context).filter((name) => named(word).test(name)) : word;
+  };
+  const isFolder = target.endsWith('/') || words.includes('.');
+  for (const source of words.flatMap(expand)) {
     if (!from && isIgnored(source)) throw new Error(`.dockerignore leaves out ${source}`);
-    const place = posix.resolve(stage.workdir, target, target.endsWith('/') ? basename(source) : '');
-    cpSync(join(from ? from.root : ROOT, source), join(stage.root, place), {
+    const place = posix.resolve(stage.workdir, target, isFolder ? basename(source) : '');
+    cpSync(join(from ? from.root : context, source), join(stage.root, place), {
       recursive: true,
       verbatimSymlinks: true,
-      filter: (path) => Boolean(from) || !isIgnored(relative(ROOT, path)),
+      filter: (path) => Boolean(from) || !isIgnored(relative(context, path)),
     });
   }
 }
 
 /** Runs the Dockerfile's steps with this machine's Node, and resolves to its last stage. */
-export async function buildImage() {
+export async function buildImage(context) {
   const stages = {};
   let stage;
   const instructions = {
     FROM([, , name]) {
-      stage = stages[name] = { root: tempFolder(), workdir: '/', env: {}, user: 'root' };
+      stage = stages[name] = { context, root: tempFolder(), workdir: '/', env: {}, user: 'root' };
       mkdirSync(join(stage.root, 'usr/local/bin'), { recursive: true });
     },
     WORKDIR: ([path]) => mkdirSync(join(stage.root, (stage.workdir = path)), { recursive: true }),
@@ -77,10 +84,10 @@ export async function buildImage() {
 /** The services of the compose file in `project`, each with all of its environment. */
 export function readServices(project) {
   const variables = readEnvFile(join(project, '.env'));
-  const text = readFileSync(join(project, 'docker-compose.yml'), 'utf8').replace(
-    /\${(\w+):-([^}]*)}/g,
-    (_, name, fallback) => variables[name] || fallback,
-  );
+  const fill = (text) =>
+    text.replace(/\${(\w+):-([^$}]*)}/g, (_, name, fallback) => variables[name] || fallback);
+  // Twice, since a default may hold another variable.
+  const text = fill(fill(readFileSync(join(project, 'docker-compose.yml'), 'utf8')));
   const { services } = parse(text, { merge: true });
   for (const service of Object.values(services)) {
     const files = (service.env_file ?? []).map(({ path }) => readEnvFile(join(project, path)));

@@ -10,7 +10,7 @@ import { tempFolder } from './cleanup.js';
 import { freePort } from './http.js';
 import { all, startInbox } from './inbox.js';
 import { launch } from './processes.js';
-import { until } from './until.js';
+import { fromAsync, until } from './until.js';
 
 /** An archive in a folder. `objects` gives the paths of its files. */
 export function folderArchive() {
@@ -91,6 +91,8 @@ export async function startPacker(options = {}) {
       result: await inbox.tasks.result(ref),
       events: await all((cursor) => inbox.tasks.events(ref, { cursor, limit: 3 })),
       log: (await inbox.notifications.list(ref)).items,
+      streamed: await fromAsync(inbox.tasks.stream(ref)),
+      deliveries: (await inbox.tasks.deliveries(ref)).items,
       listed: (await inbox.tasks.list({ search: taskId })).items,
     };
   };

@@ -39,3 +39,9 @@ export async function inLanes(count, work) {
   await Promise.all(Array.from({ length: 10 }, lane));
   return results;
 }
+
+export async function fromAsync(iterable) {
+  const items = [];
+  for await (const item of iterable) items.push(item);
+  return items;
+}

@@ -9,7 +9,7 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import { parse } from 'dotenv';
 import { readEnvFile } from '../../src/config/env-file.js';
@@ -18,8 +18,8 @@ import { findRedisBinary } from '../../src/redis/connection/embedded-binary.js';
 import { tempFolder } from '../support/cleanup.js';
 import { buildImage, isIgnored, readServices, under } from '../support/containers.js';
 import { freePort } from '../support/http.js';
-import { connect, post, SECRET, startInbox } from '../support/inbox.js';
-import { cli, launch, ROOT, run } from '../support/processes.js';
+import { connect, envFor, freshOptions, post, SECRET, startInbox } from '../support/inbox.js';
+import { cli, launch, ROOT, run, spawnService } from '../support/processes.js';
 import { snapshot } from '../support/pushes.js';
 import { eventually, until } from '../support/until.js';
 
@@ -53,7 +53,7 @@ async function startContainer(image, project, service, redisUrl) {
   for (const { type, source, target } of service.volumes) {
     if (type === 'bind') cpSync(join(project, source), join(image.root, target), { recursive: true });
     // A new volume takes its owner from the image's folder.
-    else expect(existsSync(join(image.root, target))).toBe(true);
+    expect(existsSync(join(image.root, target))).toBe(true);
   }
   const own = { ...image.env, ...service.environment };
   expect(own).toMatchObject({ HOST: '0.0.0.0', PORT: image.port, REDIS_URL: 'redis://redis:6379' });
@@ -78,14 +78,27 @@ async function startContainer(image, project, service, redisUrl) {
 }
 
 test('the image builds, and the compose services take a push to the mounted handlers', async () => {
-  const image = await buildImage();
+  const project = tempFolder();
+  const clone = 'umask 027 && tar c $0 | tar x --no-same-permissions -C "$1"';
+  const sources =
+    'package.json package-lock.json tsconfig.json scripts src workers docker-compose.yml handlers.ts';
+  await run('sh', ['-c', clone, sources, project], { cwd: ROOT });
+  const isForAll = (path) => (statSync(path).mode & 0o004) > 0;
+  expect(isForAll(join(project, 'package.json'))).toBe(false);
+
+  const image = await buildImage(project);
   const app = join(image.root, image.workdir);
+  const ours = [
+    'package.json',
+    ...readdirSync(`${app}/dist`, { recursive: true }).map((name) => `dist/${name}`),
+  ];
+  expect(ours.filter((name) => !isForAll(join(app, name)))).toEqual([]);
   expect(image).toMatchObject({ user: 'node', command: ['a2a-inbox', 'serve'] });
   expect(existsSync(join(app, 'node_modules/typescript'))).toBe(false);
 
-  const project = newProject();
   const init = await run(join(image.root, 'usr/local/bin/a2a-inbox'), ['init', PUBLIC_URL], { cwd: project });
   expect(init).toMatchObject({ code: 0, stderr: '' });
+  expect(isForAll(join(project, 'handlers.ts'))).toBe(true);
   const secrets = readEnvFile(join(project, '.env'));
 
   const services = readServices(project);
@@ -142,6 +155,58 @@ test('the image builds, and the compose services take a push to the mounted hand
   // The user `node` could not have written here.
   expect(readdirSync(app).sort()).toEqual(['dist', 'handlers.ts', 'node_modules', 'package.json']);
 }, 400_000);
+
+test('HANDLERS_DIR mounts a folder whose handlers import their own packages and files', async () => {
+  const project = newProject();
+  const files = {
+    '.env': 'HANDLERS_DIR=./mine',
+    'mine/package.json': '\uFEFF{ "main": "src/main.ts" }',
+    'mine/src/main.ts': `import { resultOf } from 'a2a-inbox'; import { save } from './save.js';
+export default { app: { 'task.completed': ({ task }) => save(resultOf(task).text) } };`,
+    'mine/src/save.ts': "import db from 'a-database'; export const save = (text: string) => db.insert(text);",
+    'mine/node_modules/a-database/index.js': "exports.insert = (text) => console.log('Saved', text);",
+  };
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(project, name)), { recursive: true });
+    writeFileSync(join(project, name), text);
+  }
+  const {
+    volumes: [{ source, target }],
+    command,
+  } = readServices(project).worker;
+  const root = tempFolder();
+  cpSync(join(project, source), root + target, { recursive: true });
+  const { options, push } = await startInbox();
+  const args = command.slice(2).map((word) => under(root, word));
+  const worker = await spawnService({ args, env: envFor(options) });
+  await push(snapshot('t', 'completed', { artifacts: { out: ['Hello'] } }));
+  await worker.prints(/Saved Hello/);
+
+  rmSync(`${root}${target}/node_modules`, { recursive: true });
+  expect((await cli(['serve', ...args], { env: envFor(options) })).stderr).toMatch(
+    /a-database.*npm install/s,
+  );
+});
+
+test('init and the start name each value that Compose would read differently, and show none', async () => {
+  const cwd = tempFolder();
+  const differing = {
+    A: 'abc$def',
+    B: 'abc#def',
+    C: '"abc${def}"',
+    D: '"abc\\"def"',
+    E: '`abcdef`',
+    F: 'abc$$def',
+  };
+  const same = { G: "'abc$def#'", H: 'abc # costs $five', I: '"abc#def"', J: 'abc$', K: 'a\\b' };
+  const lines = Object.entries({ ...differing, ...same }).map(([name, value]) => `${name}=${value}`);
+  writeFileSync(join(cwd, '.env'), ['# L=$comment', ...lines].join('\r\n'));
+  const service = await spawnService({ cwd, env: envFor(await freshOptions()) });
+  for (const output of [service.stdout, (await cli(['init'], { cwd })).stderr]) {
+    expect(output.match(/\w(?= in \.env has)/g)).toEqual(Object.keys(differing));
+    expect(output).not.toContain('abc');
+  }
+});
 
 describe('the compose file', () => {
   test('publishes ingest to all, the API to loopback, and nothing else', () => {

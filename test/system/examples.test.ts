@@ -33,6 +33,27 @@ test('the Express application runs a whole inbox', async () => {
   expect(await app.stop('SIGINT')).toBe(0);
 });
 
+test.each(['hono', 'fastify'])('the %s application takes pushes and answers the challenge', async (name) => {
+  const [agent, port] = [await startAgent(), await freePort()];
+  const env = { ...envFor(await freshOptions()), PORT: port };
+  const app = launch(process.execPath, [`${ROOT}examples/${name}/app.js`, agent.url, 'chunks'], { env });
+  await app.prints(/Result: 100!/);
+  await app.prints(/"source":"push","msg":"task.completed"/);
+  const { url } = agent.calls.find(({ body }) => body?.method === 'SendMessage').body.params.configuration
+    .taskPushNotificationConfig;
+  await request(url).get('?validationToken=abc').expect(200, 'abc');
+  await request(url).post('').send({}).expect(401);
+  expect(await app.stop('SIGINT')).toBe(0);
+});
+
+test("an application's own SDK client gets its order id back with the result", async () => {
+  const [{ options }, agent] = [await startInbox(), await startAgent()];
+  const app = launch(`${ROOT}node_modules/.bin/jiti`, [`${ROOT}examples/own-client/app.ts`, agent.url], {
+    env: envFor(options),
+  });
+  expect((await app.prints(/Order .*/))[0]).toBe('Order 7 is done: Write a report');
+});
+
 const testWithPython = hasPython || process.env.CI ? test : test.skip;
 
 testWithPython('the Python application sends a task, and verifies its callback', async () => {

@@ -1,9 +1,10 @@
 import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import request from 'supertest';
 import { tempFolder } from '../support/cleanup.js';
+import { buildImage } from '../support/containers.js';
 import { launch, ROOT, run } from '../support/processes.js';
+import request from 'supertest';
 
 const INSTALL_MS = 400_000;
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
@@ -76,6 +77,7 @@ async function expectWorkingInstall(cwd, whileServing?) {
     snippets('docs/handlers.md', 'ts').find((code) => code.includes('export default')),
   );
   cpSync(`${ROOT}examples/handlers/app.ts`, `${cwd}/example.mts`);
+  cpSync(`${ROOT}examples/own-client/app.ts`, `${cwd}/own-client.mts`);
   const flags = [
     '--noEmit',
     '--strict',
@@ -94,6 +96,7 @@ async function expectWorkingInstall(cwd, whileServing?) {
     'consumer.cts',
     'handlers.mts',
     'example.mts',
+    'own-client.mts',
   );
 }
 
@@ -106,7 +109,18 @@ test(
       (await succeed(source, 'npm', 'pack', '--silent')).trim().split('\n').at(-1),
     );
     await succeed(source, `${ROOT}node_modules/.bin/publint`, 'run', tarball, '--strict');
-    await expectWorkingInstall(await installInEmptyFolder(tarball), followReadme);
+    const cwd = await installInEmptyFolder(tarball);
+    await expectWorkingInstall(cwd, followReadme);
+
+    const installed = `${cwd}/node_modules/a2a-inbox/`;
+    expect(brokenLinksIn(installed)).toEqual([]);
+    expect(
+      ['docker-compose.yml', 'handlers.ts', '.env.example', '.dockerignore'].filter(
+        (name) => !existsSync(installed + name),
+      ),
+    ).toEqual([]);
+    const image = await buildImage(installed);
+    expect(await succeed(cwd, `${image.root}/usr/local/bin/a2a-inbox`, '--help')).toContain('serve');
   },
   INSTALL_MS,
 );
@@ -135,7 +149,9 @@ test('the package depends on exactly what its code imports', () => {
   expect([...imported].sort()).toEqual(Object.keys(JSON.parse(read('package.json')).dependencies));
 });
 
-test('every link between the docs leads somewhere', () => {
+test('every link between the docs leads somewhere', () => expect(brokenLinksIn(ROOT)).toEqual([]));
+
+function brokenLinksIn(root) {
   const pages = [
     'README.md',
     'examples/README.md',
@@ -148,13 +164,12 @@ test('every link between the docs leads somewhere', () => {
         .replace(/[^\w -]/g, '')
         .replaceAll(' ', '-'),
     );
-  const broken = pages.flatMap((page) =>
+  return pages.flatMap((page) =>
     Array.from(read(page).matchAll(/\]\((?!http)([^)#]*)#?([^)]*)\)/g))
       .filter(([, path, anchor]) => {
         const target = path ? join(dirname(page), path) : page;
-        return !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor));
+        return !existsSync(join(root, target)) || (anchor && !anchorsOf(target).includes(anchor));
       })
       .map(([link]) => `${page}: ${link}`),
   );
-  expect(broken).toEqual([]);
-});
+}

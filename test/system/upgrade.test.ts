@@ -89,19 +89,15 @@ testWithHistory(
     };
     const last = chunk('rich', 'c', { lastChunk: true });
     await pushAll(
-      ...[
-        artifact('rich', 'old'),
-        artifact('rich', 'a'),
-        artifact('rich', 'x', { artifactId: 'two words' }),
-        chunk('rich', 'b'),
-        last,
-      ],
-      ...[
-        status('rich', 'completed'),
-        status('dead', 'failed'),
-        artifact('open', '1'),
-        { message: { ...said('Hello', 'm'), contextId: 'talk' } },
-      ],
+      artifact('rich', 'old'),
+      artifact('rich', 'a'),
+      artifact('rich', 'x', { artifactId: 'two words' }),
+      chunk('rich', 'b'),
+      last,
+      status('rich', 'completed'),
+      status('dead', 'failed'),
+      artifact('open', '1'),
+      { message: { ...said('Hello', 'm'), contextId: 'talk' } },
     );
     await inLanes(TASKS, (index) =>
       pushAll(snapshot(`t${index}`, 'completed', { artifacts: { out: [`result ${index}`] } })),

@@ -27,11 +27,13 @@ const replyBody = replyOptionsSchema.extend(contentFields);
 function split<Options>({
   body,
   idempotencyKey,
+  traceparent,
 }: {
   body: { text?: string; parts?: Part[] } & Options;
   idempotencyKey?: string;
+  traceparent?: string;
 }): [Content, Options] {
-  const { text, parts, ...options } = { messageId: idempotencyKey, ...body };
+  const { text, parts, ...options } = { messageId: idempotencyKey, traceparent, ...body };
   const content = text ?? parts;
   if (content === undefined || (text !== undefined && parts !== undefined)) {
     throw new InboxError('invalid_input', 'text, parts: exactly one of the two must be given');

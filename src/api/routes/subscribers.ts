@@ -1,8 +1,11 @@
 import { z } from 'zod';
+import { rotateOptionsSchema } from '../../agents/webhooks.js';
 import {
-  subscriberConfigSchema,
   deadLetterFilterSchema,
+  eventReplaySchema,
   selectionSchema,
+  subscriberChangesSchema,
+  subscriberConfigSchema,
 } from '../../subscribers/schemas.js';
 import { pageSchema } from '../../support/paging.js';
 import { deadLetter, pageOf, subscriber } from '../responses.js';
@@ -34,6 +37,49 @@ export const subscriberRoutes: Route[] = [
     summary: 'Get a subscriber',
     response: subscriber,
     handle: (inbox, { params }) => inbox.subscribers.get(params.name),
+  }),
+  route({
+    method: 'patch',
+    path: '/v1/subscribers/:name',
+    operationId: 'subscribers.update',
+    summary: 'Change only the fields of an HTTP subscriber that are given; null clears one',
+    body: subscriberChangesSchema,
+    response: subscriber,
+    handle: (inbox, { params, body }) => inbox.subscribers.update(params.name, body),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/subscribers/:name/secret',
+    operationId: 'subscribers.secret',
+    summary: "Get an HTTP subscriber's signing secret",
+    response: z.object({ secret: z.string() }),
+    handle: (inbox, { params }) => inbox.subscribers.secret(params.name),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/subscribers/:name/rotate',
+    operationId: 'subscribers.rotate',
+    summary: 'Make a new signing secret; callbacks carry both signatures for an overlap',
+    body: rotateOptionsSchema,
+    response: z.object({ secret: z.string() }),
+    handle: (inbox, { params, body }) => inbox.subscribers.rotate(params.name, body),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/subscribers/:name/retry',
+    operationId: 'subscribers.retry',
+    summary: 'Try now all that is waiting for another attempt',
+    response: subscriber,
+    handle: (inbox, { params }) => inbox.subscribers.retry(params.name),
+  }),
+  route({
+    method: 'post',
+    path: '/v1/subscribers/:name/replay',
+    operationId: 'subscribers.replay',
+    summary: 'Deliver past events again, with their ids and in order for each task; dryRun only counts them',
+    body: eventReplaySchema,
+    response: z.object({ replayed: z.int() }),
+    handle: (inbox, { params, body }) => inbox.subscribers.replay(params.name, body),
   }),
   route({
     method: 'delete',

@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import {
   contentSchema,
   countFilterSchema,
@@ -5,6 +6,8 @@ import {
   notificationFilterSchema,
   taskFilterSchema,
 } from '../../queries/schemas.js';
+import { taskChangesSchema } from '../../requests/options.js';
+import { eraseFilterSchema } from '../../retention/erase-label.js';
 import { pageSchema } from '../../support/paging.js';
 import {
   context,
@@ -59,6 +62,24 @@ export const taskRoutes: Route[] = [
     handle: (inbox, { query }) => inbox.counts(query),
   }),
   route({
+    method: 'patch',
+    path: TASK,
+    operationId: 'tasks.update',
+    summary: 'Change only the fields that are given; null clears one, and a deadline counts from now',
+    body: taskChangesSchema,
+    response: task,
+    handle: (inbox, { params, body }) => inbox.tasks.update(params, body),
+  }),
+  route({
+    method: 'delete',
+    path: '/v1/tasks',
+    operationId: 'tasks.deleteMany',
+    summary: 'Erase the tasks, webhooks, requests and messages that have a label',
+    query: eraseFilterSchema,
+    response: z.object({ erased: z.int() }),
+    handle: (inbox, { query }) => inbox.tasks.deleteMany(query),
+  }),
+  route({
     method: 'delete',
     path: TASK,
     operationId: 'tasks.delete',
@@ -87,7 +108,7 @@ export const taskRoutes: Route[] = [
     method: 'get',
     path: `${TASK}/deliveries`,
     operationId: 'tasks.deliveries',
-    summary: "Say how far each subscriber has come in a task's events",
+    summary: "Say what became of each of a task's events, for each subscriber",
     query: pageSchema,
     response: pageOf(deliveryProgress),
     handle: (inbox, { params, query }) => inbox.tasks.deliveries(params, query),

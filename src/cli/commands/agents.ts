@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { AgentRecord, WebhookCredentials } from '../../agents/types.js';
+import type { AgentRecord, WebhookCredentials, WebhookOptions } from '../../agents/types.js';
 import {
   addressOf,
   type AgentConfig,
@@ -8,8 +8,18 @@ import {
   type OAuth2Config,
 } from '../../config/agent.js';
 import { compact } from '../../support/objects.js';
+import type { Labels } from '../../tasks/records.js';
 import { note, print, printJson, printPage } from '../output.js';
-import { pair, wholeNumber, withInbox, withJsonFlag, withListFlags, type ListFlags } from '../session.js';
+import {
+  pair,
+  wholeNumber,
+  withCleared,
+  withInbox,
+  withJsonFlag,
+  withListFlags,
+  withTermsFlags,
+  type ListFlags,
+} from '../session.js';
 
 interface AgentFlags
   extends
@@ -122,8 +132,7 @@ export function addAgents(program: Command): void {
     .option('--clear <field...>', 'fields to remove, such as oauth2 or maxTurns')
     .action((name: string, url: string | undefined, flags: AgentFlags) =>
       withInbox(async (inbox) => {
-        const cleared = Object.fromEntries((flags.clear ?? []).map((field) => [field, null]));
-        const agent = await inbox.agents.update(name, { url, ...configOf(flags), ...cleared });
+        const agent = await inbox.agents.update(name, withCleared({ url, ...configOf(flags) }, flags.clear));
         if (flags.json) printJson(agent);
         else print(`Changed the agent "${name}".`);
       }),
@@ -167,17 +176,28 @@ export function addWebhooks(program: Command): void {
           SCOPE: ({ scope }) => scope,
           TASK: ({ taskId }) => taskId,
           CREATED: ({ createdAt }) => createdAt,
+          NAME: ({ name }) => name,
         },
       ),
     ),
   );
 
-  showingConfig(webhooks.command('create <agent>').description('make a webhook'))
+  withTermsFlags(showingConfig(webhooks.command('create <agent>').description('make a webhook')))
+    .option('--name <name>', 'for people, to tell webhooks apart')
     .option('--scope <scope>', 'task: binds to its first task (default); agent: takes any task')
-    .action((agent: string, flags: { scope?: 'task' | 'agent'; json?: boolean }) =>
-      withInbox(async (inbox) =>
-        printCredentials(await inbox.webhooks.create(agent, { scope: flags.scope }), flags),
-      ),
+    .action(
+      (
+        agent: string,
+        {
+          json,
+          legacy,
+          label: labels,
+          ...options
+        }: WebhookOptions & { label?: Labels; json?: boolean; legacy?: boolean },
+      ) =>
+        withInbox(async (inbox) =>
+          printCredentials(await inbox.webhooks.create(agent, { ...options, labels }), { json, legacy }),
+        ),
     );
 
   showingConfig(webhooks.command('rotate <id>').description('make a new token'))

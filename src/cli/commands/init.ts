@@ -1,12 +1,13 @@
-import { chmodSync, existsSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, statSync, writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import { newSecret } from '../../config/data-folder.js';
-import { readEnvFile, readEnvText, undecodable } from '../../config/env-file.js';
+import { ambiguous, readEnvFile, readEnvText, undecodable } from '../../config/env-file.js';
 import { readSettings } from '../../config/settings.js';
 import { InboxError } from '../../support/errors.js';
-import { print } from '../output.js';
+import { note, print } from '../output.js';
 
 const FILE = '.env';
+const HANDLERS = 'handlers.ts';
 
 function readLines(): string[] {
   const text = readEnvText(FILE).trimEnd();
@@ -25,7 +26,19 @@ function fillIn(values: [name: string, value: string | undefined][]): void {
   writeFileSync(FILE, `${lines.join('\n')}\n`, { mode: 0o600 });
 }
 
+/** Compose mounts this file as it is, into services that run as another user. A strict umask would keep it from them. */
+function shareSampleHandlers(): void {
+  const mode = existsSync('docker-compose.yml')
+    ? statSync(HANDLERS, { throwIfNoEntry: false })?.mode
+    : undefined;
+  if (mode === undefined || mode & 0o004) return;
+  chmodSync(HANDLERS, mode | 0o044);
+  print(`Made ${HANDLERS} readable for all, since the services run as another user.`);
+}
+
 function init(publicUrl: string | undefined): void {
+  for (const warning of ambiguous(FILE)) note(warning);
+  shareSampleHandlers();
   const fresh = {
     PUBLIC_URL: readSettings({}, { PUBLIC_URL: publicUrl ?? 'http://127.0.0.1:8080' }).publicUrl,
     INBOX_API_TOKEN: newSecret(),

@@ -1,4 +1,4 @@
-import { InvalidArgumentError, type Command } from 'commander';
+import type { Command } from 'commander';
 import type { Inbox } from '../../library/inbox.js';
 import { isWaiting } from '../../protocol/model.js';
 import { RequestError } from '../../requests/errors.js';
@@ -8,7 +8,7 @@ import type { RequestRecord } from '../../tasks/records.js';
 import { readBatch, sendBatch } from '../batch.js';
 import { follow } from '../follow.js';
 import { describeEvent, describeParts, note, print, printJson, printResult, printRows } from '../output.js';
-import { EXIT, pair, requireWorker, wholeNumber, withInbox, withJsonFlag } from '../session.js';
+import { EXIT, pair, parseData, requireWorker, wholeNumber, withInbox, withJsonFlag } from '../session.js';
 
 interface SendFlags {
   json?: boolean;
@@ -21,14 +21,6 @@ interface SendFlags {
   header?: Record<string, string>;
   queue?: boolean;
   file?: string;
-}
-
-function parseData(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    throw new InvalidArgumentError('It must be JSON.');
-  }
 }
 
 function printRequest(request: RequestRecord, json: boolean | undefined): void {

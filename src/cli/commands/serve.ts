@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import { InvalidArgumentError, type Command } from 'commander';
-import { readEnvFile, undecodable } from '../../config/env-file.js';
+import { ambiguous, readEnvFile, undecodable } from '../../config/env-file.js';
 import { readSettings } from '../../config/settings.js';
 import { ROLES, type Role } from '../../service/app.js';
 import { loadHandlersFile } from '../../service/handlers-file.js';
@@ -39,7 +39,7 @@ async function serve({
   const service = await startService(settings, { roles, subscribers, verify, authorize });
   const { log } = service.runtime;
   log.info({ url: service.url, roles }, 'Listening');
-  for (const problem of undecodable(readEnvFile())) log.warn({}, problem);
+  for (const problem of [...undecodable(readEnvFile()), ...ambiguous()]) log.warn({}, problem);
 
   const greet = async (): Promise<void> => {
     await service.started;
@@ -62,7 +62,7 @@ export function addServe(program: Command): void {
     .option('--role <roles>', `some of ${ROLES.join(',')} (default: all)`, readRoles)
     .option(
       '--handlers <file>',
-      'a JavaScript or TypeScript file that default-exports { [subscriber]: handlers }',
+      'a JavaScript or TypeScript file, or a folder with one, that default-exports { [subscriber]: handlers }',
     )
     .action(serve);
 }

@@ -2,8 +2,10 @@ import type { Command } from 'commander';
 import { noSuchTask } from '../../agents/task-refs.js';
 import { resultOf } from '../../queries/result.js';
 import type { TaskFilter } from '../../queries/types.js';
+import type { TaskChanges } from '../../requests/options.js';
+import type { DeliveryProgress } from '../../subscribers/types.js';
 import { truncate } from '../../support/text.js';
-import type { TaskRecord } from '../../tasks/records.js';
+import type { Labels, TaskRecord } from '../../tasks/records.js';
 import {
   describeEvent,
   describeParts,
@@ -14,9 +16,36 @@ import {
   printResult,
   printRows,
 } from '../output.js';
-import { stopSignal, withInbox, withJsonFlag, withListFlags, type ListFlags } from '../session.js';
+import {
+  pair,
+  stopSignal,
+  withCleared,
+  withInbox,
+  withJsonFlag,
+  withListFlags,
+  withTermsFlags,
+  type ListFlags,
+} from '../session.js';
 
 const stateOf = ({ state, lostAt }: TaskRecord): string => (lostAt ? `${state} (lost)` : state);
+
+interface ChangeFlags extends TaskChanges {
+  json?: boolean;
+  clear?: string[];
+  label?: Labels;
+  header?: Record<string, string>;
+}
+
+/** Such as "1-4 delivered, 5 owed". */
+function describeOutcomes({ outcomes }: DeliveryProgress): string {
+  const starts = outcomes.filter(({ outcome }, index) => outcome !== outcomes[index - 1]?.outcome);
+  return starts
+    .map(({ seq, outcome }, index) => {
+      const last = (starts[index + 1]?.seq ?? outcomes.length + 1) - 1;
+      return `${seq}${last > seq ? `-${last}` : ''} ${outcome}`;
+    })
+    .join(', ');
+}
 
 function printTask(task: TaskRecord, json: boolean | undefined): void {
   if (json) return printJson(task);
@@ -35,7 +64,7 @@ function printTask(task: TaskRecord, json: boolean | undefined): void {
 }
 
 export function addTasks(program: Command): void {
-  const tasks = program.command('tasks').description('list, show, sync, cancel and erase tasks');
+  const tasks = program.command('tasks').description('list, show, change, sync, cancel and erase tasks');
 
   withListFlags(tasks.command('list', { isDefault: true }).description('list tasks, newest first'))
     .option('--agent <name>', "only this agent's")
@@ -46,7 +75,9 @@ export function addTasks(program: Command): void {
     .option('--overdue', 'only open ones whose deadline has passed')
     .option('--lost', 'only those that their agent no longer knows')
     .option('--label <key:value...>', 'only with these labels')
-    .option('--search <id>', 'by task, context, message or RPC id')
+    .option('--since <time>', 'only those begun at or after this time')
+    .option('--until <time>', 'only those begun before this time')
+    .option('--search <id>', "by task, context, message, RPC or event id, or a task's or context's beginning")
     .action(({ json, ...filter }: ListFlags & TaskFilter) =>
       withInbox(async (inbox) =>
         printPage(await inbox.tasks.list({ ...filter, content: json === true }), json, 'No tasks.', {
@@ -91,6 +122,44 @@ export function addTasks(program: Command): void {
         }),
       ),
   );
+
+  withListFlags(onTask('deliveries', "say what became of a task's events, for each subscriber")).action(
+    (agent: string, taskId: string, { json, ...page }: ListFlags) =>
+      withInbox(async (inbox) =>
+        printPage(await inbox.tasks.deliveries({ agent, taskId }, page), json, 'No subscribers.', {
+          SUBSCRIBER: ({ subscriber }) => subscriber,
+          EVENTS: describeOutcomes,
+          'LAST ERROR': ({ attempts }) => attempts.at(-1)?.error,
+        }),
+      ),
+  );
+
+  withTermsFlags(withJsonFlag(onTask('update', 'change only what is given; a deadline counts from now')))
+    .option('--header <name:value>', "one of the task's own credentials; may be repeated", pair)
+    .option('--clear <field...>', 'what to remove, such as data or labels.tier')
+    .action(
+      (
+        agent: string,
+        taskId: string,
+        { json, clear, label: labels, header: headers, ...rest }: ChangeFlags,
+      ) =>
+        withInbox(async (inbox) =>
+          printTask(
+            await inbox.tasks.update({ agent, taskId }, withCleared({ ...rest, labels, headers }, clear)),
+            json,
+          ),
+        ),
+    );
+
+  withJsonFlag(tasks.command('delete-many').description('erase all that has a label'))
+    .requiredOption('--label <key:value...>', 'with several, only what has them all')
+    .action(({ json, label }: { json?: boolean; label: string[] }) =>
+      withInbox(async (inbox) => {
+        const result = await inbox.tasks.deleteMany({ label });
+        if (json) printJson(result);
+        else print(`Erased ${result.erased}.`);
+      }),
+    );
 
   const calls = {
     sync: 'fetch a task from its agent now',

@@ -77,7 +77,7 @@ export async function agreeOnFormat(
       'epoch',
       uniqueId(),
     ];
-    if (format === '1') fields.push('upgrade', 'start');
+    if (format === '1') fields.push('upgrade', 'start', 'upgradedAt', db.now());
     // Deleting comes first, so that a Redis that is full can still be opened and drained.
     const commands = [
       ['HDEL', key, 'epoch'],

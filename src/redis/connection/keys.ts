@@ -37,6 +37,7 @@ export class PartitionKeys {
   /** Format 1 kept a second copy of each artifact's parts here. */
   parts = (subject: string, escapedId: string): string => `${this.base}parts:${subject}:${escapedId}`;
   index = (name: string): string => `${this.base}index:${name}`;
+  ids = (): string => `${this.base}ids`;
   receipt = (arrivalId: string): string => `${this.base}receipt:${arrivalId}`;
   due = (fetchList: string): string => `${this.base}due:${fetchList}`;
   dueAgents = (): string => `${this.base}due-agents`;
@@ -49,6 +50,10 @@ export class PartitionKeys {
   recalls = (): string => `${this.base}recalls`;
   staged = (id: string): string => `${this.base}staged:${id}`;
   subscribers = (): string => `${this.base}subscribers`;
+  filters = (): string => `${this.base}filters`;
+  replays = (subscriber: string): string => `${this.base}replays:${subscriber}`;
+  /** What a replay's lane has yet to deliver. */
+  stubs = (subscriber: string, lane: string): string => `${this.base}stubs:${subscriber}:${lane}`;
   owed = (subscriber: string): string => `${this.base}owed:${subscriber}`;
   lanes = (subscriber: string): string => `${this.base}lanes:${subscriber}`;
   attempts = (subscriber: string): string => `${this.base}attempts:${subscriber}`;
@@ -78,6 +83,9 @@ export class RegistryKeys {
   subscribers = (): string => `${this.base}subscribers`;
   webhooks = (): string => `${this.base}webhooks`;
   webhookIndex = (agent: string): string => `${this.base}webhook-index:${agent}`;
+  webhookLabel = (name: string, value: string): string =>
+    `${this.base}webhook-label:${escapeId(name)}:${escapeId(value)}`;
+  health = (): string => `${this.base}health`;
   requests = (): string => `${this.base}requests`;
   requestParts = (): string => `${this.base}request-parts`;
   rpcIds = (): string => `${this.base}rpc-ids`;

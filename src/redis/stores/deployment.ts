@@ -64,6 +64,11 @@ export class Deployment {
     await this.#db.use((redis) => redis.hset(this.#db.registry.meta(), 'queueHeld', String(held)));
   }
 
+  /** When format 2 took over from format 1. 0 if it never did. */
+  async upgradedAt(): Promise<number> {
+    return Number(await this.#db.use((redis) => redis.hget(this.#db.registry.meta(), 'upgradedAt')));
+  }
+
   /** How far the upgrade from format 1 has come. Undefined once it is done. */
   async upgradeCursor(): Promise<string | undefined> {
     return (await this.#db.use((redis) => redis.hget(this.#db.registry.meta(), 'upgrade'))) ?? undefined;

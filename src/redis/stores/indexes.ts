@@ -48,7 +48,7 @@ export interface StreamEntry {
   value: string;
 }
 
-function compareStreamIds(a: string, b: string): number {
+export function compareStreamIds(a: string, b: string): number {
   const sequence = (id: string): number => Number(id.slice(id.indexOf('-') + 1));
   return parseInt(a) - parseInt(b) || sequence(a) - sequence(b);
 }

@@ -27,7 +27,10 @@ export class Presence implements Running {
       () => undefined,
     );
     this.#loop.wake();
-    return () => void this.#roles.splice(this.#roles.indexOf(role), 1);
+    return () => {
+      this.#roles.splice(this.#roles.indexOf(role), 1);
+      this.#loop?.wake();
+    };
   }
 
   beat(): Promise<void> {

@@ -171,6 +171,12 @@ export class RequestStore extends Documents<StoredRequest> {
     };
   }
 
+  /** The keys of those that were sent with all of these labels. */
+  async withLabels(labels: (readonly [string, string])[]): Promise<string[]> {
+    const sets = labels.map(([name, value]) => this.#keys.requestLabel(name, value));
+    return (await this.#db.use((redis) => redis.zinter(sets.length, sets))).map(idInEntry);
+  }
+
   queuedAgents(): Promise<string[]> {
     return this.#db.use((redis) => redis.zrange(this.#keys.queuedAgents(), 0, '-1'));
   }

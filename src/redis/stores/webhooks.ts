@@ -1,5 +1,5 @@
 import type { Page, PageOptions } from '../../support/paging.js';
-import { taskSubject } from '../../tasks/arrival.js';
+import { taskSubject, type Terms } from '../../tasks/arrival.js';
 import type { Database } from '../connection/database.js';
 import type { RegistryKeys } from '../connection/keys.js';
 import type { Command } from '../connection/scripts.js';
@@ -10,6 +10,11 @@ export interface StoredWebhook {
   id: string;
   agent: string;
   scope: 'task' | 'agent';
+  name?: string;
+  /** What its tasks get. */
+  terms?: Terms;
+  /** The span of the send that it was made for. */
+  traceparent?: string;
   /** SHA-256 hashes, the current one first. */
   tokens: { hash: string; expiresAt?: number }[];
   /** The task that a task-scoped webhook is bound to. */
@@ -30,6 +35,10 @@ function bookkeeping(keys: RegistryKeys, before?: StoredWebhook, after?: StoredW
   const { id, agent, createdAt, taskId } = webhook;
   const [index, entry] = [keys.webhookIndex(agent), indexEntry(createdAt, id)];
   const commands: Command[] = [after ? ['ZADD', index, 0, entry] : ['ZREM', index, entry]];
+  for (const [name, value] of Object.entries(webhook.terms?.labels ?? {}))
+    commands.push(
+      after ? ['ZADD', keys.webhookLabel(name, value), 0, id] : ['ZREM', keys.webhookLabel(name, value), id],
+    );
   if (taskId !== undefined) {
     const links = keys.links(taskSubject(agent, taskId));
     commands.push(after ? ['HSET', links, HOLDER, id] : ['HDEL', links, HOLDER]);
@@ -62,6 +71,12 @@ export class WebhookStore extends Documents<StoredWebhook> {
         guards: [[this.#db.registry.links(subject), HOLDER, null]],
       };
     });
+  }
+
+  /** The ids of those that give their tasks all of these labels. */
+  withLabels(labels: (readonly [string, string])[]): Promise<string[]> {
+    const sets = labels.map(([name, value]) => this.#db.registry.webhookLabel(name, value));
+    return this.#db.use((redis) => redis.zinter(sets.length, sets));
   }
 
   newest(agent: string, options: PageOptions): Promise<Page<StoredWebhook>> {

@@ -1,4 +1,5 @@
-import type { IncomingMessage } from 'node:http';
+import type { IncomingHttpHeaders } from 'node:http';
+import type { Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import { brotliDecompress, unzip } from 'node:zlib';
 import { InboxError, type ErrorCode } from '../errors.js';
@@ -8,7 +9,15 @@ export interface Body {
   sent: Buffer;
   /** After decompression. */
   bytes: Buffer;
+  /** The application's own parser read it first, so these may not be the bytes that were sent. */
+  isRebuilt: boolean;
 }
+
+/** A request of Node's, or a web `Request` in that form. `body` is what a parser has made of it. */
+export type Incoming = Readable & { headers: IncomingHttpHeaders; body?: unknown };
+
+export const PARSER_ADVICE =
+  'A body parser, such as express.json(), read the body before the inbox did. Mount the inbox before it.';
 
 /** All the bodies that a process holds at once. Each is copied a few times on its way to Redis. */
 const MIN_BUDGET_BYTES = 48 << 20;
@@ -41,10 +50,7 @@ export class BodyReader {
   }
 
   /** The body counts against the budget until `use` is done with it. */
-  async read<T>(
-    request: IncomingMessage & { body?: unknown },
-    use: (body: Body) => T | Promise<T>,
-  ): Promise<T> {
+  async read<T>(request: Incoming, use: (body: Body) => T | Promise<T>): Promise<T> {
     let held = 0;
     const hold = (bytes: number, bodySize: number): InboxError | undefined => {
       held += bytes;
@@ -57,12 +63,14 @@ export class BodyReader {
     try {
       if (Number(request.headers['content-length']) > this.#limit) throw this.#tooLarge();
       const parsedBefore = request.readableEnded;
+      if (parsedBefore && request.body === undefined)
+        throw new InboxError(this.#unreadable, `body: is gone. ${PARSER_ADVICE}`);
       const sent = parsedBefore ? alreadyRead(request.body) : await this.#collect(request, hold);
       const encoding = parsedBefore ? undefined : encodingOf(request, sent);
       const bytes = encoding === undefined ? sent : await this.#decode(sent, encoding);
       const refusal = parsedBefore || bytes !== sent ? hold(bytes.length, bytes.length) : undefined;
       if (refusal) throw refusal;
-      return await use({ sent, bytes });
+      return await use({ sent, bytes, isRebuilt: parsedBefore && !Buffer.isBuffer(request.body) });
     } finally {
       this.#heldBytes -= held;
     }
@@ -76,7 +84,7 @@ export class BodyReader {
   }
 
   #collect(
-    request: IncomingMessage,
+    request: Incoming,
     hold: (bytes: number, size: number) => InboxError | undefined,
   ): Promise<Buffer> {
     return new Promise((resolve, reject) => {
@@ -97,7 +105,7 @@ export class BodyReader {
           reject(new InboxError(this.#unreadable, 'body: ended before it was complete'));
       };
       if (request.destroyed) onClose();
-      request.on('data', onData).on('close', onClose);
+      request.on('data', onData).on('close', onClose).on('error', onClose);
       request.on('end', () => resolve(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks)));
     });
   }
@@ -120,7 +128,7 @@ export class BodyReader {
   }
 }
 
-function encodingOf(request: IncomingMessage, sent: Buffer): string | undefined {
+function encodingOf(request: Incoming, sent: Buffer): string | undefined {
   if (sent[0] === 0x1f && sent[1] === 0x8b) return 'gzip';
   const named = request.headers['content-encoding']?.trim().toLowerCase();
   // Some senders put their character set here.

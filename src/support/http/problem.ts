@@ -60,22 +60,24 @@ function statusOf(error: Problem): number {
   return STATUS_OF[error.code];
 }
 
-export function sendJson(
-  response: ServerResponse,
-  status: number,
-  body: unknown,
-  type = 'application/json',
-): void {
-  const json = JSON.stringify(body);
-  response.writeHead(status, { 'content-type': type, 'content-length': Buffer.byteLength(json) });
-  response.end(json);
+/** A response, before it takes the form of any server's. */
+export interface Answer {
+  status: number;
+  headers: Record<string, string>;
+  body: string;
 }
 
-/** Answers with an RFC 9457 problem. */
-export function sendProblem(response: ServerResponse, error: Problem): void {
+export function sendAnswer(response: ServerResponse, { status, headers, body }: Answer): void {
+  response.writeHead(status, { ...headers, 'content-length': Buffer.byteLength(body) });
+  response.end(body);
+}
+
+/** An RFC 9457 problem. */
+export function problemAnswer(error: Problem): Answer {
   const status = statusOf(error);
-  if (status === 401) response.setHeader('www-authenticate', 'Bearer');
-  if (status === 429 || status === 503) response.setHeader('retry-after', '1');
+  const headers: Answer['headers'] = { 'content-type': 'application/problem+json' };
+  if (status === 401) headers['www-authenticate'] = 'Bearer';
+  if (status === 429 || status === 503) headers['retry-after'] = '1';
   const problem = {
     type: 'about:blank',
     title: STATUS_CODES[status],
@@ -84,7 +86,7 @@ export function sendProblem(response: ServerResponse, error: Problem): void {
     detail: error.message,
     request: error.request,
   };
-  sendJson(response, status, problem, 'application/problem+json');
+  return { status, headers, body: JSON.stringify(problem) };
 }
 
 /** The error to show a caller. An unexpected one is reported, and its message kept from the caller. */

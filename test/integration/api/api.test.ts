@@ -79,8 +79,14 @@ test('a whole conversation over HTTP uses every route, and each answer fits its 
   await call('subscribers.set', { name: 'hook' }, { url: 'http://127.0.0.1:9' });
   for (const route of ROUTES.filter(({ method }) => method === 'get'))
     await call(route.operationId, { ...sent, id: sent.rpcId, name: 'hook' });
+  await call('subscribers.update', { name: 'hook' }, { labels: { batch: 'q1' }, headers: { key: 'value' } });
+  await call('subscribers.replay', { name: 'hook' }, { since: '2020-01-01', dryRun: true });
+  await call('tasks.update', sent, { data: null });
+  await call('tasks.deleteMany', {}, undefined, '?label=batch:none');
   for (const operation of [
     'subscribers.pause',
+    'subscribers.rotate',
+    'subscribers.retry',
     'subscribers.resume',
     'subscribers.delete',
     'webhooks.rotate',
@@ -113,6 +119,7 @@ describe('every route', () => {
     for (const { method, path } of [
       ...ROUTES,
       { method: 'get', path: '/v1/events' },
+      { method: 'get', path: '/v1/agents/a/tasks/a/stream' },
       { method: 'get', path: '/metrics' },
     ]) {
       expectProblem(
@@ -127,7 +134,11 @@ describe('every route', () => {
     const { api, push } = await startInbox();
     await push(status('a', 'working'));
     for (const { method, path, query, body } of ROUTES) {
-      expectProblem(await api(method, `${filled(path)}?colour=red`), 400, 'colour');
+      expectProblem(
+        await api(method, `${filled(path)}?colour=red${query?.shape.label ? '&label=a:b' : ''}`),
+        400,
+        'colour',
+      );
       if (query?.shape.cursor) {
         for (const bad of ['cursor=nonsense', 'cursor=e30', 'limit=1001', 'limit=ten', 'limit=1&limit=2']) {
           expectProblem(await api(method, `${filled(path)}?${bad}`), 400, `${bad.split('=')[0]}: `);
@@ -135,7 +146,11 @@ describe('every route', () => {
       }
       if (body) {
         expectProblem(
-          await api(method, filled(path), { ...(body.shape.url && { url: 'http://x' }), colour: 'red' }),
+          await api(method, filled(path), {
+            ...(body.shape.url && { url: 'http://x' }),
+            ...(body.shape.since && { since: '2020-01-01' }),
+            colour: 'red',
+          }),
           400,
           'colour',
         );

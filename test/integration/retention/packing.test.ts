@@ -41,10 +41,18 @@ const pushes = fc.array(
   { minLength: 1, maxLength: 6 },
 );
 
-test('every read, late push and erasure gives the same on a live, a packed and an archived task', async () => {
+test('every read, late push, replay and erasure gives the same on a live, a packed and an archived task', async () => {
   const archive = folderArchive();
   const services = [await startPacker(), await startPacker(), await startPacker(archive.options)];
   const [live, ...packing] = services;
+  const handled = new Map(services.map(({ inbox }) => [inbox, []]));
+  for (const [inbox, events] of handled)
+    await inbox.subscribe('app', { '*': (event) => void events.push(event) });
+  const caughtUp = (inbox) =>
+    until(
+      async () =>
+        !(await inbox.subscribers.get('app')).replays && !(await inbox.subscribers.get('app')).backlog,
+    );
   const expectSame = async (read) => {
     const [first, ...others] = (await Promise.all(services.map(read))).map((value) =>
       JSON.stringify(value, (name, field) => (/^(id|webhookId|at|.*At)$/.test(name) ? undefined : field)),
@@ -66,13 +74,20 @@ test('every read, late push and erasure gives the same on a live, a packed and a
     const ref = { agent: 'a', taskId };
     // A failed task has no timer for late parts, so all stand still between pushes.
     for (const body of [...early.map((make) => make(taskId)), status(taskId, 'failed')])
-      await expectSame(({ push }) => push(body));
+      await expectSame(({ push, inbox }) => push(body).finally(() => caughtUp(inbox)));
     for (const make of [...late, early[0]]) {
       await packEach(taskId);
-      await expectSame(({ push }) => push(make(taskId)));
+      await expectSame(({ push, inbox }) => push(make(taskId)).finally(() => caughtUp(inbox)));
       await expectSame(({ readAll }) => readAll(taskId));
     }
     await packEach(taskId);
+    await expectSame(async ({ inbox, events }) => {
+      handled.get(inbox).length = 0;
+      await inbox.subscribers.replay('app', { since: '2020-01-01' });
+      await caughtUp(inbox);
+      expect(handled.get(inbox)).toEqual(await events(taskId));
+      return handled.get(inbox);
+    });
     await expectSame(({ inbox }) => inbox.tasks.delete(ref));
     await expectSame(async ({ push, task }) => [await push(early[0](taskId)), await task(taskId)]);
     expect(await live.task(taskId)).toBeUndefined();

@@ -18,12 +18,50 @@ local function add_backlog(subscriber, kind, amount)
   end
 end
 
--- A lane is one subscriber's way through one subject's events, or through one replayed event
--- ("subject#seq"). It exists only while events are owed, and holds "<last seq done> <lease token>".
+-- A lane is one subscriber's way through one subject's events or, for a replay ("subject#id"), through a list of
+-- stubs. It exists only while events are owed, and holds "<how many are done> <lease token>".
 -- A token means that the next event is in a process's hands. With "?" before it, the lane is only reserved.
 local function parse_lane(state)
   local done, reserved, token = string.match(state or '', '^(%d+) ?(%??)(.*)$')
   return tonumber(done), token, reserved == '?'
+end
+
+-- Returns the lane's subject, its list, and the index at which it ends (-1: with the list).
+local function source_of(subscriber, lane)
+  local subject, id = string.match(lane, '^([^#]*)#?(.*)$')
+  if id == '' then return subject, key('events', subject), -1 end
+  -- Format 1 named a replayed dead letter by its seq, and had no stubs.
+  if tonumber(id) then return subject, key('events', subject), id - 1 end
+  return subject, key('stubs', subscriber .. ':' .. lane), -1
+end
+
+-- The stubs are ARGV[first] to ARGV[last].
+local function open_replay(subscriber, subject, id, first, last, now)
+  local lane = subject .. '#' .. id
+  if call('HSETNX', key('lanes', subscriber), lane, 0) == 0 then return end
+  local _, stubs = source_of(subscriber, lane)
+  in_pieces(first, last, function(...) call('RPUSH', stubs, ...) end)
+  -- Keeps the subject from retention until the replay is through, and lets an erasure find the lane.
+  optional('HSET', key('dead-of', subject), subscriber .. ' ' .. id .. ' replay', lane)
+  call('ZADD', key('owed', subscriber), now, lane)
+  local counts = {}
+  for index = first, last do
+    local kind = type_of(ARGV[index])
+    counts[kind] = (counts[kind] or 0) + 1
+  end
+  for kind, amount in pairs(counts) do add_backlog(subscriber, kind, amount) end
+end
+
+local function drop_replay(subscriber, lane)
+  local subject, id = string.match(lane, '^([^#]*)#(.*)$')
+  if not id then return end
+  optional('HDEL', key('dead-of', subject), subscriber .. ' ' .. id .. ' replay')
+  call('UNLINK', key('stubs', subscriber .. ':' .. lane))
+end
+
+-- Puts on record what became of some consecutive events: 'delivered', 'unwanted' or 'discarded'.
+local function save_outcome(subscriber, subject, from, to, outcome, now)
+  optional('RPUSH', key('outcomes', subject), string.format('%s %d %d %s %.0f', subscriber, from, to, outcome, now))
 end
 
 local function expect_dead_keys(subscriber, subject)

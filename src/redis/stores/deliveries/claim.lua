@@ -5,6 +5,7 @@
 --   'own'    the taker itself had;
 --   'alone'  the event was in hand at two deaths, so the lane is reserved until it can run alone.
 local MAX_LANES = 1000
+local REPLAYS_PASSED = 200
 local DEATHS_BEFORE_ALONE = 2
 local limit = math.min(count(), MAX_LANES)
 if not active then return { {}, -1, enlisted ~= false } end
@@ -16,8 +17,20 @@ local function how_to_lease(holder, reserved, attempts)
   return deaths >= DEATHS_BEFORE_ALONE and 'alone' or ''
 end
 
+-- New events go before replays, even if those have been due for longer.
+local function due_lanes()
+  local due = call('ZRANGEBYSCORE', owed_key, '-inf', now, 'LIMIT', 0, limit)
+  if #due < limit or not string.find(table.concat(due), '#', 1, true) then return due end
+  local chosen, replays = {}, {}
+  for _, lane in ipairs(call('ZRANGEBYSCORE', owed_key, '-inf', now, 'LIMIT', 0, limit + REPLAYS_PASSED)) do
+    table.insert(string.find(lane, '#', 1, true) and replays or chosen, lane)
+  end
+  for _, lane in ipairs(replays) do chosen[#chosen + 1] = lane end
+  return { unpack(chosen, 1, limit) }
+end
+
 local claimed = {}
-local due = call('ZRANGEBYSCORE', owed_key, '-inf', now, 'LIMIT', 0, limit)
+local due = due_lanes()
 if #due > 0 then
   local stored, attempts = call('HMGET', lanes_key, unpack(due)), call('HMGET', attempts_key, unpack(due))
   for index, lane in ipairs(due) do

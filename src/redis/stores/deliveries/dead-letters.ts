@@ -1,4 +1,5 @@
 import { groupBy } from '../../../support/objects.js';
+import type { EventType } from '../../../tasks/events.js';
 import type { Database } from '../../connection/database.js';
 import { Args } from '../../connection/scripts.js';
 import { idInEntry, newestEntries, total } from '../indexes.js';
@@ -16,7 +17,7 @@ export interface StoredDeadLetter {
   subscriber: string;
   subject: string;
   seq: number;
-  type: string;
+  type: EventType;
   attempts: Attempt[];
 }
 
@@ -25,6 +26,16 @@ export interface ListedDeadLetter extends StoredDeadLetter {
   at: number;
   /** Its place in the index. */
   entry: string;
+}
+
+/** Stands for an event in a replay's lane. It has no content, so the event may be live, packed or archived. */
+export interface Stub {
+  /** Always the first field: Lua reads it without parsing the rest. */
+  type: EventType;
+  seq: number;
+  id: string;
+  /** Its place in the lane, from 1. */
+  step: number;
 }
 
 export function deadLetterId(eventId: string, subscriber: string): string {
@@ -67,6 +78,15 @@ export class DeadLetterStore {
       .map(decode);
   }
 
+  async ofSubject(subject: string): Promise<ListedDeadLetter[]> {
+    const fields = await this.#db.use((redis) =>
+      redis.hgetall(this.#db.partitionFor(subject).deadOf(subject)),
+    );
+    return this.byIds(
+      Object.entries(fields).flatMap(([field, entry]) => (field.endsWith(' replay') ? [] : idInEntry(entry))),
+    );
+  }
+
   async newest(
     subscriber: string | undefined,
     before: string | undefined,
@@ -82,8 +102,10 @@ export class DeadLetterStore {
     let resolved = 0;
     for (const [keys, group] of groupBy(letters, ({ subject }) => this.#db.partitionFor(subject))) {
       const args = new Args(action);
-      for (const { subscriber, subject, seq, type, entry } of group)
-        args.list([subscriber, subject, seq, type, entry]);
+      for (const { subscriber, subject, seq, type, entry, id } of group) {
+        const stub: Stub = { type, seq, id: id.slice(0, id.indexOf('.')), step: 1 };
+        args.list([subscriber, subject, seq, entry, JSON.stringify(stub)]);
+      }
       resolved += await this.#db.script<number>('resolveDead', keys, args);
     }
     return resolved;

@@ -3,7 +3,7 @@ import { eventId, type About, type StoredEvent } from '../../../tasks/head.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args, isDamaged, type Damaged } from '../../connection/scripts.js';
-import { deadLetterId, type Attempt, type StoredDeadLetter } from './dead-letters.js';
+import { deadLetterId, type Attempt, type StoredDeadLetter, type Stub } from './dead-letters.js';
 
 /** How long a lane stays with a process that has stopped renewing it. */
 export const LANE_LEASE_MS = 8000;
@@ -23,19 +23,34 @@ export interface Delivery {
   lane: string;
   subject: string;
   about: About;
-  event: StoredEvent;
+  event: StoredEvent | Stub;
   /** The failed attempts so far. */
   attempts: Attempt[];
   /** What `claim.lua` found of the lease before. */
   how: '' | 'died' | 'own' | 'alone';
 }
 
-/** `continue` and `finish` both mean delivered; the first keeps the lane for its next event. */
+export const idOf = ({ about, event }: Delivery): string =>
+  'step' in event ? event.id : eventId(about, event);
+
+/** `continue` and `finish` both mean done; the first keeps the lane for its next event. */
 export type Settlement = { delivery: Delivery } & (
-  | { action: 'continue' | 'finish' | 'begin' | 'renew' | 'release' }
+  | { action: 'continue' | 'finish'; outcome: 'delivered' | 'unwanted' }
+  | { action: 'begin' | 'renew' | 'release' }
   | { action: 'retry'; delayMs: number; attempts: Attempt[] }
   | { action: 'bury'; attempts: Attempt[] }
 );
+
+export interface Position {
+  /** Absent when it is owed no new event. */
+  doneSeq?: number;
+  /** The failed attempts at the event after `doneSeq`, and when the next is due. */
+  attempts: Attempt[];
+  retryAt?: number;
+  /** Since when each is a dead letter, by seq. */
+  dead: Map<number, number>;
+  replaying: Set<number>;
+}
 
 /** As in `settle.lua`. */
 type LaneState = 'held' | 'taken' | 'lost' | 'idle' | 'parked';
@@ -51,7 +66,7 @@ function toDelivery([lane, event, about, attempts, how = '']: Leased): Delivery 
       lane,
       subject,
       about: JSON.parse(about) as About,
-      event: JSON.parse(event) as StoredEvent,
+      event: JSON.parse(event) as Delivery['event'],
       attempts: parseStored(attempts) ?? [],
       how,
     };
@@ -62,8 +77,9 @@ function toDelivery([lane, event, about, attempts, how = '']: Leased): Delivery 
 }
 
 function settlementArgs(subscriber: string, settlement: Settlement): (string | number)[] {
-  const { lane, event, about, subject } = settlement.delivery;
-  const common = [lane, event.seq, event.type, settlement.action];
+  const { lane, event, subject } = settlement.delivery;
+  const common = [lane, 'step' in event ? event.step : event.seq, event.seq, event.type, settlement.action];
+  if ('outcome' in settlement) return [...common, settlement.outcome];
   if (settlement.action === 'retry')
     return [...common, settlement.delayMs, JSON.stringify(settlement.attempts)];
   if (settlement.action !== 'bury') return common;
@@ -74,7 +90,7 @@ function settlementArgs(subscriber: string, settlement: Settlement): (string | n
     type: event.type,
     attempts: settlement.attempts,
   };
-  return [...common, deadLetterId(eventId(about, event), subscriber), JSON.stringify(letter)];
+  return [...common, deadLetterId(idOf(settlement.delivery), subscriber), JSON.stringify(letter)];
 }
 
 const takerArgs = ({ name, events, token }: Taker): Args =>
@@ -125,27 +141,61 @@ export class Deliveries {
     return counts.flatMap((byType) => Object.entries(byType)).map(([type, count]) => [type, Number(count)]);
   }
 
-  /** Where a subscriber stands in one subject. `doneSeq` is absent when nothing is owed. */
-  async position(
-    subscriber: string,
-    subject: string,
-  ): Promise<{ doneSeq?: number; attempts: Attempt[]; deadSeqs: number[] }> {
+  /** Makes all that is waiting for another attempt due now. */
+  async retryNow(subscriber: string): Promise<void> {
+    for (const keys of this.#db.partitions) {
+      let cursor = '0';
+      do cursor = await this.#db.script<string>('retry', keys, new Args(subscriber, cursor));
+      while (cursor !== '0');
+    }
+  }
+
+  /** When the subscriber's earliest lane is due. */
+  async nextDue(subscriber: string): Promise<number | undefined> {
+    const firsts = await this.#db.use((redis) =>
+      Promise.all(
+        this.#db.partitions.map((keys) => redis.zrange(keys.owed(subscriber), 0, '0', 'WITHSCORES')),
+      ),
+    );
+    const at = Math.min(...firsts.map(([, score]) => Number(score ?? Infinity)));
+    return at < Infinity ? at : undefined;
+  }
+
+  /** Where a subscriber stands in one subject. */
+  async position(subscriber: string, subject: string): Promise<Position> {
     const keys = this.#db.partitionFor(subject);
-    const [lane, attempts, dead] = await this.#db.use((redis) =>
+    const [lane, attempts, dueAt, marks] = await this.#db.use((redis) =>
       Promise.all([
         redis.hget(keys.lanes(subscriber), subject),
         redis.hget(keys.attempts(subscriber), subject),
-        redis.hkeys(keys.deadOf(subject)),
+        redis.zscore(keys.owed(subscriber), subject),
+        redis.hgetall(keys.deadOf(subject)),
       ]),
     );
-    const deadSeqs = dead
-      .map((field) => field.split(' '))
-      .filter(([name, , replay]) => name === subscriber && !replay)
-      .map(([, seq]) => Number(seq));
-    return {
+    const position: Position = {
       doneSeq: lane === null ? undefined : parseInt(lane),
       attempts: parseStored(attempts) ?? [],
-      deadSeqs: deadSeqs.sort((a, b) => a - b),
+      retryAt: attempts !== null && /^\d+$/.test(lane ?? '') ? Number(dueAt) : undefined,
+      dead: new Map(),
+      replaying: new Set(),
     };
+    for (const [field, value] of Object.entries(marks)) {
+      const [name, seq, replay] = field.split(' ');
+      if (name !== subscriber) continue;
+      if (!replay) position.dead.set(Number(seq), parseInt(value));
+      else for (const each of await this.#replaying(keys, subscriber, value)) position.replaying.add(each);
+    }
+    return position;
+  }
+
+  /** The events that a replay's lane has yet to deliver. */
+  async #replaying(keys: PartitionKeys, subscriber: string, lane: string): Promise<number[]> {
+    const state = await this.#db.use((redis) => redis.hget(keys.lanes(subscriber), lane));
+    if (state === null) return [];
+    if (/#\d+$/.test(lane)) return [parseInt(state) + 1];
+    const stubs = await this.#db.use((redis) =>
+      redis.lrange(keys.stubs(subscriber, lane), parseInt(state), -1),
+    );
+    return stubs.map((json) => (JSON.parse(json) as Stub).seq);
   }
 }

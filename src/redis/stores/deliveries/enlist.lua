@@ -1,11 +1,12 @@
--- Arguments: subscriber, 'active' or 'paused', and optionally a time since which events are owed to it.
+-- Arguments: subscriber, its state, its filter, and optionally a time since which events are owed to it.
 -- Result: none.
 -- The time is for a subscriber that Redis has forgotten while it was running.
-local subscriber, state, since = arg(), arg(), arg()
+local subscriber, state, filter, since = arg(), arg(), arg(), arg()
 local known = call('HGET', key('subscribers'), subscriber)
 -- Writing nothing lets a subscriber start, and drain, on a Redis that is full.
-if known == state then return end
+if known == state and (call('HGET', key('filters'), subscriber) or '') == filter then return end
 call('HSET', key('subscribers'), subscriber, state)
+if filter == '' then call('HDEL', key('filters'), subscriber) else call('HSET', key('filters'), subscriber, filter) end
 
 if since and not known then
   local now = clock()

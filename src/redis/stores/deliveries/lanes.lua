@@ -43,32 +43,38 @@ end
 -- Leases the lane to `holder` and returns its next wanted event. With no holder, or once this answer is large,
 -- only parks it. Returns 'idle' if nothing is owed any more, and 'parked' if it waits for another claim.
 local function advance(lane, done, holder)
-  local subject, replayed = lane, nil
-  local mark = string.find(lane, '#', 1, true)
-  if mark then subject, replayed = string.sub(lane, 1, mark - 1), tonumber(string.sub(lane, mark + 1)) end
+  local subject, source, last = source_of(subscriber, lane)
+  local is_replay, first = subject ~= lane, done + 1
+  local result = 'parked'
+  park(lane, done + MAX_SKIPPED, now)
 
   for _ = 1, MAX_SKIPPED do
-    local event = not (replayed and done >= replayed) and redis.pcall('LINDEX', key('events', subject), done)
+    local event = (last < 0 or done <= last) and redis.pcall('LINDEX', source, done)
     if not event then
       park(lane, false)
-      if replayed then optional('HDEL', key('dead-of', subject), subscriber .. ' ' .. replayed .. ' replay') end
-      return 'idle'
+      if is_replay then drop_replay(subscriber, lane) end
+      result = 'idle'
+      break
     end
     local kind = type(event) == 'string' and type_of(event)
     if not kind then
-      faults[1] = key('events', subject) .. ': event ' .. (done + 1) .. ' cannot be read'
+      faults[1] = source .. ': event ' .. (done + 1) .. ' cannot be read'
       park(lane, done, now + lease_ms)
-      return 'parked'
+      break
     end
-    if replayed or wants(kind) then
-      if not holder or bytes > MAX_BYTES then break end
-      bytes = bytes + #event
-      park(lane, done .. ' ' .. holder, now + lease_ms)
-      return { lane, event, optional('HGET', key('head', subject), 'about') or false }
+    if is_replay or wants(kind) then
+      if holder and bytes <= MAX_BYTES then
+        bytes = bytes + #event
+        park(lane, done .. ' ' .. holder, now + lease_ms)
+        result = { lane, event, optional('HGET', key('head', subject), 'about') or false }
+      else
+        park(lane, done, now)
+      end
+      break
     end
     pass(kind)
     done = done + 1
   end
-  park(lane, done, now)
-  return 'parked'
+  if done >= first then save_outcome(subscriber, subject, first, done, 'unwanted', now) end
+  return result
 end

@@ -3,15 +3,32 @@ import type { EventPattern } from '../../../tasks/events.js';
 import type { Database } from '../../connection/database.js';
 import { Args } from '../../connection/scripts.js';
 import { Documents } from '../documents.js';
+import { encodeFilter, type Filter } from './filters.js';
 
-export interface StoredSubscriber {
+export interface StoredCallback {
+  url: string;
+  encryptedSecret: string;
+  /** The secrets before the last rotations, newest first. */
+  earlier?: { encryptedSecret: string; expiresAt: number }[];
+  headers?: { names: string[]; encrypted: string };
+}
+
+export interface StoredSubscriber extends Filter {
   name: string;
   events: EventPattern[];
   retry: Required<RetryOptions>;
   paused: boolean;
   /** Absent for a subscriber with handlers. */
-  callback?: { url: string; encryptedSecret: string };
+  callback?: StoredCallback;
+  /** It is new and wants the events since this time. It gets none until its open tasks have been wound back to then. */
+  startingFrom?: number;
   createdAt: number;
+}
+
+/** Only an active one is given events. */
+function stateOf({ paused, startingFrom }: StoredSubscriber): 'starting' | 'paused' | 'active' {
+  if (startingFrom !== undefined) return 'starting';
+  return paused ? 'paused' : 'active';
 }
 
 export class SubscriberStore extends Documents<StoredSubscriber> {
@@ -26,28 +43,19 @@ export class SubscriberStore extends Documents<StoredSubscriber> {
    * Tells every partition how the subscriber stands. From then on, each event that commits there is owed to it.
    * If the partition has forgotten it, so are those since `since`.
    */
-  async enlist({ name, paused }: StoredSubscriber, since?: number): Promise<void> {
-    const args = new Args(
-      name,
-      paused ? 'paused' : 'active',
-      ...(since === undefined ? [] : [String(since)]),
-    );
+  async enlist(subscriber: StoredSubscriber, since?: number): Promise<void> {
+    const { name } = subscriber;
+    const [state, filter] = [stateOf(subscriber), encodeFilter(subscriber)];
+    const args = new Args(name, state, filter, ...(since === undefined ? [] : [String(since)]));
     await Promise.all(this.#db.partitions.map((keys) => this.#db.script('enlist', keys, args)));
-    // A pause, a resume or a deletion may have told the partitions before we did.
+    // Another change or a deletion may have told the partitions before we did.
     const current = await this.get(name);
     if (!current) await this.delist(name);
-    else if (current.paused !== paused) await this.enlist(current);
+    else if (stateOf(current) !== state || encodeFilter(current) !== filter) await this.enlist(current);
   }
 
   /** Forgets all that the subscriber is owed. */
   async delist(name: string): Promise<void> {
-    await Promise.all(
-      this.#db.partitions.map((keys) =>
-        this.#db.write(keys, [
-          ['HDEL', keys.subscribers(), name],
-          ['UNLINK', keys.owed(name), keys.lanes(name), keys.attempts(name), keys.backlog(name)],
-        ]),
-      ),
-    );
+    await Promise.all(this.#db.partitions.map((keys) => this.#db.script('delist', keys, new Args(name))));
   }
 }

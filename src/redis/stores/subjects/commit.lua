@@ -1,5 +1,5 @@
--- Arguments: the new version, then for each subject a list: subject, version read, bytes added, head fields,
---   dedupe keys, events, commands, counters, log entries.
+-- Arguments: the new version, then for each subject a list: subject, version read, bytes added, traits,
+--   head fields, dedupe keys, events, commands, counters, log entries.
 -- Result: for each subject 'committed', 'conflict' (its version has changed) or { damaged }.
 -- Writes the record, its events and dedupe keys, and marks each subscriber as having events to get.
 local FEED_LENGTH = '10000'
@@ -7,29 +7,49 @@ local TASK_LOG_LENGTH = 1000
 local version, now = arg(), clock()
 local subscribers = call('HKEYS', key('subscribers'))
 local feed_key = key('feed')
-local emitted, lanes_keys, opened = {}, {}, {}
-for index, subscriber in ipairs(subscribers) do lanes_keys[index], opened[index] = key('lanes', subscriber), {} end
+local filters = #subscribers > 0 and call('HMGET', key('filters'), unpack(subscribers))
+local has_events, lanes_keys, opened, emitted = false, {}, {}, {}
+for index, subscriber in ipairs(subscribers) do
+  lanes_keys[index], opened[index], emitted[index] = key('lanes', subscriber), {}, {}
+end
 
-local function append_events(subject, first, last)
+-- See filters.ts.
+local function passes(filter, subject, traits)
+  local agents, labels = string.match(filter, '^(.*)|(.*)$')
+  local function has(text, word) return string.find(text, ' ' .. word .. ' ', 1, true) end
+  if agents ~= '' and not has(' ' .. agents .. ' ', string.match(subject, '^[^:]*')) then return false end
+  for label in words(labels) do
+    if not has(traits, label) then return false end
+  end
+  return true
+end
+
+local function append_events(subject, traits, first, last)
   if last < first then return end
+  has_events = true
   local length
   in_pieces(first, last, function(...) length = call('RPUSH', key('events', subject), ...) end)
+  local kinds = {}
   for index = first, last do
     local kind = type_of(ARGV[index])
-    emitted[kind] = (emitted[kind] or 0) + 1
+    kinds[kind] = (kinds[kind] or 0) + 1
     optional('XADD', feed_key, 'MAXLEN', '~', FEED_LENGTH, '*', 'event', subject .. '#' .. (length - last + index))
   end
   for index, lanes_key in ipairs(lanes_keys) do
-    if call('HSETNX', lanes_key, subject, length - (last - first + 1)) == 1 then
-      local scores = opened[index]
-      scores[#scores + 1], scores[#scores + 2] = now, subject
+    -- A lane that is open runs through all new events, whatever the filter says by now.
+    if not filters[index] or passes(filters[index], subject, traits) or call('HEXISTS', lanes_key, subject) == 1 then
+      local counts, scores = emitted[index], opened[index]
+      for kind, amount in pairs(kinds) do counts[kind] = (counts[kind] or 0) + amount end
+      if call('HSETNX', lanes_key, subject, length - (last - first + 1)) == 1 then
+        scores[#scores + 1], scores[#scores + 2] = now, subject
+      end
     end
   end
 end
 
 local added_bytes = 0
 local results = each_isolated(function()
-  local subject, expected, bytes = arg(), arg(), count()
+  local subject, expected, bytes, traits = arg(), arg(), count(), arg()
   if (call('HGET', key('head', subject), 'version') or '') ~= expected then return 'conflict' end
 
   local fields_first, fields_last = list()
@@ -44,7 +64,7 @@ local results = each_isolated(function()
   call('HSET', key('head', subject), 'version', version, unpack(ARGV, fields_first, fields_last))
   added_bytes = added_bytes + bytes
   run_commands()
-  append_events(subject, events_first, events_last)
+  append_events(subject, traits, events_first, events_last)
   in_pieces(seen_first, seen_last, function(...) call('SADD', key('seen', subject), ...) end)
 
   for _ = 1, count() do optional('HINCRBY', key('counters'), arg(), 1) end
@@ -64,9 +84,9 @@ end)
 for index, subscriber in ipairs(subscribers) do
   -- claim.lua rebuilds this set from the lanes.
   call_with('ZADD', key('owed', subscriber), opened[index], optional)
-  for kind, amount in pairs(emitted) do add_backlog(subscriber, kind, amount) end
+  for kind, amount in pairs(emitted[index]) do add_backlog(subscriber, kind, amount) end
 end
 count_bytes('live', added_bytes)
 save_tally(now)
-if next(emitted) then publish(base .. 'events', '') end
+if has_events then publish(base .. 'events', '') end
 return results

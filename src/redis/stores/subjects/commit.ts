@@ -7,10 +7,11 @@ import type { NotificationRecord } from '../../../tasks/records.js';
 import type { Database } from '../../connection/database.js';
 import { fetchList, type PartitionKeys } from '../../connection/keys.js';
 import { Args, type Arg, type Command, type Damaged } from '../../connection/scripts.js';
+import { traitsOf } from '../deliveries/filters.js';
 import { indexEntry } from '../indexes.js';
 import { sizeOf } from '../lists.js';
 import type { StoredSubject } from './read.js';
-import { indexesOf } from './task-index.js';
+import { idsOf, indexesOf } from './task-index.js';
 import { encodeLogEntry } from './task-log.js';
 
 export interface Commit {
@@ -42,7 +43,11 @@ function indexCommands(keys: PartitionKeys, subject: string, before?: Head, afte
   if (unchanged) return [];
   const entry = indexEntry((before ?? after)?.createdAt ?? 0, subject);
   const [was, is] = [indexesOf(before), indexesOf(after)];
+  const [hadIds, hasIds] = [idsOf(subject, before), idsOf(subject, after)];
+  const newIds = hasIds.filter((member) => !hadIds.includes(member));
   return [
+    ...hadIds.filter((member) => !hasIds.includes(member)).map((member) => ['ZREM', keys.ids(), member]),
+    ...(newIds.length > 0 ? [['ZADD', keys.ids(), ...newIds.flatMap((member) => [0, member])]] : []),
     ...was.filter((name) => !is.includes(name)).map((name) => ['ZREM', keys.index(name), entry]),
     ...is.filter((name) => !was.includes(name)).map((name) => ['ZADD', keys.index(name), 0, entry]),
   ];
@@ -148,7 +153,9 @@ export function commitSubjects(
     args.group(() => {
       const events = change.events.map((event) => JSON.stringify(event));
       const addedBytes = sizeOf(events) + BYTES_PER_KEY * change.dedupeKeys.length;
-      args.add(stored.subject, stored.version, addedBytes).list(headFields(commit, addedBytes));
+      args
+        .add(stored.subject, stored.version, addedBytes, traitsOf(change.head))
+        .list(headFields(commit, addedBytes));
       args
         .list(change.dedupeKeys)
         .list(events)

@@ -109,7 +109,7 @@ export class Contents {
   async filler(stored: StoredSubject, events: StoredEvent[]): Promise<(event: StoredEvent) => StoredEvent> {
     const before = (events[0]?.seq ?? 1) - 1;
     const ranges = events.flatMap(({ partsIn }): SeqRange[] =>
-      partsIn ? [[partsIn[0], Math.min(partsIn[1], before)]] : [],
+      partsIn ? [[partsIn[0], Math.min(partsIn[1] ?? before, before)]] : [],
     );
     const [assembly] = await this.#assemble(stored, ranges);
     return (event) => assembly.fill(event);

@@ -1,5 +1,5 @@
 import type { Database } from '../../connection/database.js';
-import { mergeStreams } from '../indexes.js';
+import { compareStreamIds, mergeStreams } from '../indexes.js';
 
 /** The id of the last entry read, for each partition. */
 export type FeedPosition = string[];
@@ -7,7 +7,18 @@ export type FeedPosition = string[];
 export interface FeedEntry {
   subject: string;
   seq: number;
+  partition: number;
+  /** Where a reader stands once it has this entry. */
   position: FeedPosition;
+}
+
+/** The position after an entry that another reader has read. Undefined if `from` is past it already. */
+export function advance(from: FeedPosition, { partition, position }: FeedEntry): FeedPosition | undefined {
+  const isLater = (index: number): boolean =>
+    compareStreamIds(position[index] as string, from[index] as string) > 0;
+  return isLater(partition)
+    ? from.map((id, index) => (isLater(index) ? (position[index] as string) : id))
+    : undefined;
 }
 
 const START = '0-0';
@@ -32,7 +43,7 @@ export class Feed {
   }
 
   /** `gap`: entries after `from` may have been trimmed away. */
-  async after(from: FeedPosition): Promise<{ entries: FeedEntry[]; gap: boolean }> {
+  async after(from: FeedPosition): Promise<{ entries: FeedEntry[]; gap: boolean; hasMore: boolean }> {
     let gap = false;
     const ranges = await Promise.all(
       this.#db.partitions.map((keys, index) =>
@@ -50,8 +61,8 @@ export class Feed {
     const entries = mergeStreams(ranges).map(({ stream, id, value }) => {
       const [subject = '', seq] = value.split('#');
       position = position.with(stream, id);
-      return { subject, seq: Number(seq), position };
+      return { subject, seq: Number(seq), partition: stream, position };
     });
-    return { entries, gap };
+    return { entries, gap, hasMore: ranges.some(({ length }) => length >= ENTRIES_PER_READ - 1) };
   }
 }

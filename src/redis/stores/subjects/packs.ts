@@ -22,8 +22,9 @@ export interface Pack {
 
 /** What a worker has restored is dropped after this long, if it dies before it is done. */
 const STAGING_MS = 600_000;
-/** Higher ones take many times as long, for a few percent. */
-const QUALITY = 5;
+/** The thorough quality saves about a sixth more, and takes twenty times as long. */
+const QUALITY = { quick: 5, thorough: 10 };
+const MAX_THOROUGH_BYTES = 512 << 10;
 /** One page, or one replay, reads the same pack many times in a row. */
 const CACHE = { maxSize: 32 << 20, ttl: 2000, ttlAutopurge: true };
 
@@ -112,7 +113,11 @@ export class Packs {
    * One write swaps the live keys for the pack, unless the subject has changed or a subscriber still needs it.
    * A subject of over `maxBytes` stays as it is.
    */
-  async pack(stored: StoredSubject, maxBytes: number): Promise<'done' | 'conflict' | 'owed'> {
+  async pack(
+    stored: StoredSubject,
+    maxBytes: number,
+    isHurried = false,
+  ): Promise<'done' | 'conflict' | 'owed'> {
     const { subject, version } = stored;
     const keys = this.#db.partitionFor(subject);
     const run = (outcomes: number, ...value: Buffer[]): Promise<'done' | 'conflict' | 'owed'> =>
@@ -121,8 +126,13 @@ export class Packs {
     if (outlook !== 'done') return outlook;
     const content = await this.#gather(keys, subject, maxBytes);
     if (!content) return this.leave(stored);
-    const params = { [constants.BROTLI_PARAM_QUALITY]: QUALITY };
-    return run(content.outcomes.length, await compress(pack(content), { params }));
+    const plain = pack(content);
+    const params = {
+      [constants.BROTLI_PARAM_QUALITY]:
+        QUALITY[isHurried || plain.length > MAX_THOROUGH_BYTES ? 'quick' : 'thorough'],
+      [constants.BROTLI_PARAM_SIZE_HINT]: plain.length,
+    };
+    return run(content.outcomes.length, await compress(plain, { params }));
   }
 
   /** Takes a subject off the list of those to pack. */

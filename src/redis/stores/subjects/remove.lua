@@ -21,11 +21,12 @@ end
 local function each_lane(visit)
   for _, subscriber in ipairs(subscribers) do
     local done = done_in(subscriber, subject)
-    if done then visit(subscriber, subject, done, -1) end
+    if done then visit(subscriber, subject, done) end
   end
   for index = 1, #dead, 2 do
-    local subscriber, seq = string.match(dead[index], '^(%S+) (%d+) replay$')
-    if subscriber and done_in(subscriber, dead[index + 1]) then visit(subscriber, dead[index + 1], seq - 1, seq - 1) end
+    local subscriber = string.match(dead[index], '^(%S+) %S+ replay$')
+    local done = subscriber and done_in(subscriber, dead[index + 1])
+    if done then visit(subscriber, dead[index + 1], done) end
   end
 end
 
@@ -49,10 +50,12 @@ end
 
 -- Deleting comes first, which lets this script run on a Redis that is full.
 call('UNLINK', key('seen', subject), key('log', subject), key('dead-of', subject))
-each_lane(function(subscriber, lane, from, to)
-  for _, event in ipairs(optional('LRANGE', key('events', subject), from, to) or {}) do
+each_lane(function(subscriber, lane, from)
+  local _, source, last = source_of(subscriber, lane)
+  for _, event in ipairs(optional('LRANGE', source, from, last) or {}) do
     add_backlog(subscriber, type_of(event) or '', -1)
   end
+  drop_replay(subscriber, lane)
   optional('ZREM', key('owed', subscriber), lane)
   call('HDEL', key('lanes', subscriber), lane)
   optional('HDEL', key('attempts', subscriber), lane)

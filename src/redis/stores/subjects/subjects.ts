@@ -1,4 +1,5 @@
 import { Batcher } from '../../../support/batcher.js';
+import { uniqueId } from '../../../support/ids.js';
 import { MAX_PAGE_BYTES } from '../../../support/paging.js';
 import { subjectOf, type Arrival } from '../../../tasks/arrival.js';
 import { carriesTask, type InboxEvent } from '../../../tasks/events.js';
@@ -9,10 +10,19 @@ import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args } from '../../connection/scripts.js';
 import type { Reader } from '../deliveries/deliveries.js';
-import { bookkeeping, commitSubjects, stopsChannel, type Commit, type CommitResult } from './commit.js';
+import {
+  bookkeeping,
+  commitSubjects,
+  headJson,
+  stopsChannel,
+  type Commit,
+  type CommitResult,
+} from './commit.js';
 import { Contents, MovedError } from './contents.js';
 import { readSubjects, type ReadRequest, type StoredSubject } from './read.js';
 import { decodeLogEntry } from './task-log.js';
+
+const EVENTS_PER_READ = 1000;
 
 /** Everything that is stored under a subject: its record, its dedupe keys and its events. */
 export class Subjects {
@@ -89,12 +99,19 @@ export class Subjects {
     return this.#db.signals.on(stopsChannel(this.#db), (stopped) => stopped === subject && listener());
   }
 
-  /** Up to `limit` events after `afterSeq`; fewer if they are large. */
-  storedEvents(subject: string, afterSeq: number, limit: number): Promise<StoredEvent[]> {
-    return this.reading(subject, (stored) => this.#contents.events(stored, afterSeq, limit));
+  async *everyStoredEvent(subject: string): AsyncGenerator<StoredEvent> {
+    for (let seq = 0, isLast = false; !isLast;) {
+      const page = await this.reading(subject, async (stored) => {
+        const events = await this.#contents.events(stored, seq, EVENTS_PER_READ);
+        isLast = seq + events.length >= (stored.head?.seq ?? 0);
+        return events;
+      });
+      yield* page;
+      seq += page.length;
+    }
   }
 
-  /** The same as subscribers get them. None if the subject has been removed. */
+  /** Up to `limit` events after `afterSeq`, as subscribers get them; fewer if they are large. */
   events(subject: string, afterSeq: number, limit: number, content = true): Promise<InboxEvent[]> {
     return this.reading(subject, async (stored) => {
       const events = await this.#contents.events(stored, afterSeq, limit);
@@ -108,7 +125,7 @@ export class Subjects {
       for (const event of events) {
         if (bytes > MAX_PAGE_BYTES || !stored.head || (whole && !task)) break;
         const filled = fill(event);
-        page.push(toEvent(stored.head.about, filled, task));
+        if (!event.erased) page.push(toEvent(stored.head.about, filled, task));
         if (event.partsIn) bytes += JSON.stringify(filled).length;
         if (carriesTask(event.type)) bytes += whole?.bytes ?? 0;
       }
@@ -122,6 +139,7 @@ export class Subjects {
 
   /** An event that is already at hand, as a subscriber gets it. Undefined if its task has been removed meanwhile. */
   async hydrate(subject: string, about: About, event: StoredEvent): Promise<InboxEvent | undefined> {
+    if (event.erased) return undefined;
     if (event.partsIn) return this.event(subject, event.seq);
     if (!carriesTask(event.type)) return toEvent(about, event);
     const task = await this.task(subject);
@@ -132,6 +150,27 @@ export class Subjects {
   async log(subject: string): Promise<NotificationRecord[]> {
     const entries = await this.reading(subject, (stored) => this.#contents.list(stored, 'log'));
     return entries.reverse().map((entry) => decodeLogEntry(subject, entry));
+  }
+
+  /** Leaves of some events of a live subject only their places. False if the subject has changed since it was read. */
+  blank(
+    { subject, version, head }: StoredSubject,
+    events: StoredEvent[],
+    eventLabels: string[],
+  ): Promise<boolean> {
+    const keys = this.#db.partitionFor(subject);
+    const next = { ...(head as Head), eventLabels };
+    const commands = [
+      ...events.map(({ type, seq, source, at }) => [
+        'LSET',
+        keys.events(subject),
+        seq - 1,
+        JSON.stringify({ type, seq, source, at, erased: true }),
+      ]),
+      ['HSET', keys.head(subject), 'version', uniqueId(), 'head', headJson(next)],
+      ...bookkeeping(keys, subject, head, next),
+    ];
+    return this.#db.write(keys, commands, [[keys.head(subject), 'version', version]]);
   }
 
   /** Drops a record that cannot be read, so that the rest of its subject can be removed. */

@@ -66,6 +66,17 @@ export function indexesOf(head: Head | undefined): string[] {
   }).concat(ofEvents);
 }
 
+/** A task's members in the set `ids`, which sorts them by the task's, its context's and its events' ids. */
+export function idsOf(subject: string, head: Head | undefined): string[] {
+  if (!head?.task) return [];
+  const { taskId, contextId, uid } = head.about;
+  return [...new Set([taskId, contextId, uid])].flatMap((id) =>
+    id === undefined ? [] : `${escapeId(id)} ${subject}`,
+  );
+}
+
+/** In each partition. A beginning that more ids share is too short to search by. */
+const MAX_WITH_ID = 500;
 /** How many entries one page may look through, when filters overlap little. */
 const MAX_EXAMINED = 10_000;
 
@@ -104,6 +115,20 @@ export class TaskIndex {
 
   async count(filter: IndexFilter): Promise<number> {
     return (await this.counts([filter]))[0] as number;
+  }
+
+  /** The subjects of the tasks that have this id, or one that starts so. */
+  async withId(id: string, match: 'whole' | 'start'): Promise<string[]> {
+    const start = escapeId(`${id}.`).slice(0, -1);
+    const from = match === 'whole' ? `${escapeId(id)} ` : start;
+    const found = await this.#db.use((redis) =>
+      Promise.all(
+        this.#db.partitions.map((keys) =>
+          redis.zrangebylex(keys.ids(), `[${from}`, `(${from}~`, 'LIMIT', 0, MAX_WITH_ID),
+        ),
+      ),
+    );
+    return found.flat().map((member) => member.slice(member.indexOf(' ') + 1));
   }
 
   /** The entries of one partition's index after `after`, oldest first. */

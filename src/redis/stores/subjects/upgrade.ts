@@ -5,7 +5,7 @@ import { indexEntry } from '../indexes.js';
 import { readList, sizeOf } from '../lists.js';
 import { artifactCommands, BYTES_PER_KEY, headJson } from './commit.js';
 import { damaged, type StoredSubject } from './read.js';
-import { indexesOf } from './task-index.js';
+import { idsOf, indexesOf } from './task-index.js';
 
 function labelsIn(subject: string, json: string): StoredEvent['labels'] {
   try {
@@ -44,6 +44,7 @@ export async function upgradeSubject(db: Database, stored: StoredSubject): Promi
     ['HSET', keys.head(subject), 'version', uniqueId(), 'head', headJson(head), 'bytes', bytes],
     ...artifactCommands(keys, stored, new Map()),
     ...indexesOf(head).map((name) => ['ZADD', keys.index(name), 0, entry]),
+    ...idsOf(subject, head).map((member) => ['ZADD', keys.ids(), 0, member]),
     ...(since === undefined ? [] : [['ZADD', keys.resting(), since, subject]]),
     ['HINCRBY', keys.counters(), 'bytes live', bytes - liveBytes],
   ];

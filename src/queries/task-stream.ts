@@ -1,0 +1,62 @@
+import { setMaxListeners } from 'node:events';
+import { requireTask } from '../agents/task-refs.js';
+import { throughOutage } from '../redis/connection/outage.js';
+import type { Runtime } from '../runtime.js';
+import { Bell } from '../support/loop.js';
+import { validate } from '../support/validate.js';
+import type { InboxEvent } from '../tasks/events.js';
+import { retainedFrom } from '../tasks/head.js';
+import type { TaskRef } from '../tasks/records.js';
+import { listenToFeed } from './feed-tail.js';
+import { taskStreamSchema } from './schemas.js';
+import type { TaskStreamOptions } from './types.js';
+
+const EVENTS_PER_READ = 100;
+/** Erasing a task makes no event, so its reader looks for itself now and then. */
+const LOOK_MS = 15_000;
+
+const isLast = ({ type }: InboxEvent): boolean =>
+  /^task\.(completed|failed|canceled|rejected|continued)$/.test(type);
+
+/** One task's events from its first, each once and in order, until it has ended. It waits out an outage of Redis. */
+export async function* streamTask(
+  runtime: Runtime,
+  ref: TaskRef,
+  options: TaskStreamOptions = {},
+): AsyncGenerator<InboxEvent> {
+  const { subjects } = runtime.store;
+  const { signal, ...rest } = options;
+  const { after = 0, content } = validate(taskStreamSchema, rest);
+  const { subject, about } = await requireTask(runtime, ref);
+  const bell = new Bell();
+  const stopListening = await listenToFeed(runtime, (entries, gap) => {
+    if (gap || entries.some((entry) => entry.subject === subject)) bell.ring();
+  });
+  const stop = new AbortController();
+  const signals = signal ? [signal, runtime.closing] : [runtime.closing];
+  setMaxListeners(0, runtime.closing);
+  for (const each of signals)
+    each.addEventListener('abort', () => (stop.abort(), bell.ring()), { signal: stop.signal });
+  try {
+    for (let seq = after; !signals.some(({ aborted }) => aborted);) {
+      const head = await throughOutage(() => subjects.head(subject), stop.signal);
+      if (head?.about.uid !== about.uid) return;
+      if (seq >= head.seq) {
+        if (retainedFrom(head) !== undefined) return;
+        await bell.wait(LOOK_MS);
+        continue;
+      }
+      for (const event of await throughOutage(
+        () => subjects.events(subject, seq, EVENTS_PER_READ, content),
+        stop.signal,
+      )) {
+        seq = event.seq;
+        yield event;
+        if (isLast(event)) return;
+      }
+    }
+  } finally {
+    stop.abort();
+    stopListening();
+  }
+}

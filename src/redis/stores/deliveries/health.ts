@@ -1,0 +1,27 @@
+import type { Database } from '../../connection/database.js';
+import { Documents } from '../documents.js';
+
+/** How a subscriber's deliveries are going, as all its processes see it. */
+export interface Health {
+  /** Its last attempt failed. */
+  failing: boolean;
+  lastError?: { message: string; at: number; subject: string };
+  /** Set while its endpoint is taken to be down, or has asked for a pause: one call may go at `probeAt`. */
+  down?: { probeAt: number; probes: number; heldUntil: number };
+}
+
+export class HealthStore extends Documents<Health & { name: string }> {
+  constructor(db: Database) {
+    super(db, db.registry.health());
+  }
+
+  /** Drops the errors that a subject's events met, since they may quote its content. */
+  async forget(subject: string): Promise<void> {
+    for (const { name, lastError } of await this.all()) {
+      if (lastError?.subject !== subject) continue;
+      await this.update(name, (health) =>
+        health?.lastError?.subject === subject ? { next: { ...health, lastError: undefined } } : undefined,
+      );
+    }
+  }
+}

@@ -1,0 +1,100 @@
+import { requireTask } from '../agents/task-refs.js';
+import { shapeReply } from '../client/quirks.js';
+import { isTerminal, isWaiting } from '../protocol/model.js';
+import type { Runtime } from '../runtime.js';
+import { InboxError } from '../support/errors.js';
+import { isObject } from '../support/objects.js';
+import { validate } from '../support/validate.js';
+import type { InboxEvent } from '../tasks/events.js';
+import { currentQuestion, type TaskHead } from '../tasks/head.js';
+import type { RequestRecord, TaskRecord, TaskRef } from '../tasks/records.js';
+import { markOf, mayBeSame } from '../tasks/status-marks.js';
+import { begin, earlierAttempt, newAttempt, prepare, sameContext } from './attempt.js';
+import { firstOutcome } from './ledger.js';
+import { replyOptionsSchema, type Content, type ReplyOptions } from './options.js';
+import { canResend } from './rules.js';
+
+/** Throws if the question is closed, or already has an answer that did not fail. */
+function requireOpen(task: TaskHead, questionId: string | undefined, answered: boolean): string {
+  if (isTerminal(task.state)) {
+    throw new InboxError(
+      'task_ended',
+      `The task has ended as ${task.state} and takes no reply. To go on from it, use refine.`,
+    );
+  }
+  if (task.continuedAs !== undefined)
+    throw new InboxError('question_closed', `The task has been continued as "${task.continuedAs}"`);
+  if (answered) throw new InboxError('question_answered', 'This question already has another answer');
+  if (questionId === undefined || questionId !== currentQuestion(task)) {
+    throw new InboxError('question_closed', 'The task is not waiting for an answer to this question');
+  }
+  return questionId;
+}
+
+/** The record that the caller has seen: the one given, or the one that the given event carries. */
+function recordIn(ref: TaskRef): Partial<TaskRecord> {
+  return 'task' in ref && isObject(ref.task) ? ref.task : ref;
+}
+
+/** The question that an event asked, or that a record shows as open. */
+function questionIn(ref: TaskRef): string | undefined {
+  if (!isObject(ref)) return undefined;
+  const { type, id } = ref as Partial<InboxEvent>;
+  return type === 'task.input-required' || type === 'task.auth-required' ? id : recordIn(ref).openQuestion;
+}
+
+/** A record names no question while a reply to it is under way, but its status still shows which one that is. */
+function showsOtherQuestion(ref: TaskRef, task: TaskHead): boolean {
+  const { state, status } = recordIn(ref);
+  return (
+    state !== undefined &&
+    status !== undefined &&
+    isWaiting(state) &&
+    !mayBeSame(markOf({ state, status }), markOf(task))
+  );
+}
+
+export async function reply(
+  runtime: Runtime,
+  question: TaskRef,
+  content: Content,
+  given: ReplyOptions = {},
+): Promise<RequestRecord> {
+  const { requests } = runtime.store;
+  const { inReplyTo = questionIn(question), ...options } = validate(replyOptionsSchema, given);
+
+  for (let raced = false; ; raced = true) {
+    const head = await requireTask(runtime, question);
+    const { about, task, subject } = head;
+    const contextId = sameContext(head, options.contextId);
+    const prepared = await prepare(runtime, about.agent, content, { ...options, contextId }, about.taskId);
+    const questionId = inReplyTo ?? (showsOtherQuestion(question, task) ? undefined : task.questionId);
+
+    const earlier = await earlierAttempt(runtime, prepared);
+    if (earlier && !canResend(earlier.record, options.force && !raced)) return firstOutcome(runtime, earlier);
+    const answer = questionId === undefined ? undefined : await requests.answerTo(subject, questionId);
+    const stands = answer !== undefined && !canResend(answer.record, options.force);
+    if (answer?.content === prepared.print && (stands || raced)) return firstOutcome(runtime, answer);
+
+    // An agent that answered a reply with a bare message has left its question open.
+    const id = requireOpen(task, questionId, stands && answer.record.message === undefined);
+    const { maxTurns = Infinity } = prepared.agent;
+    if ((task.turns ?? 0) >= maxTurns && task.replyId === undefined)
+      throw new InboxError(
+        'too_many_turns',
+        `The task has had ${maxTurns} replies, which is its agent's maxTurns`,
+      );
+
+    prepared.terms.traceparent ??= about.traceparent;
+    prepared.message.parts = shapeReply(task.status.message, prepared.message.parts);
+    const attempt = newAttempt(runtime, prepared, earlier, { id, seq: task.statusSeq });
+    const record = await begin(
+      runtime,
+      prepared,
+      attempt,
+      { headers: options.headers },
+      { request: earlier, reply: answer },
+    );
+    if (record) return record;
+  }
+}

@@ -1,0 +1,65 @@
+import { removeLeftovers, withdraw } from '../requests/ledger.js';
+import type { Runtime } from '../runtime.js';
+import { InboxError } from '../support/errors.js';
+import { canonicalJson } from '../support/ids.js';
+import { idSchema, nameSchema, validate } from '../support/validate.js';
+import { newArrival, requestSubject, subjectOf, type StoredRequest } from '../tasks/arrival.js';
+import { withLabels, type StoredEvent } from '../tasks/head.js';
+import { eraseSubject, eraseTask } from './erase.js';
+
+/** No lasting tombstone, since a messageId may be used again, and a context may go on. */
+const TOMBSTONE_MS = 1;
+
+/** Erases some of the events of a subject that has no task. Resolves to whether there were any. */
+export async function eraseEvents(
+  runtime: Runtime,
+  subject: string,
+  matches: (event: StoredEvent) => boolean,
+): Promise<boolean> {
+  const { subjects, deadLetters, health } = runtime.store;
+  for (;;) {
+    const stored = await subjects.read(subject);
+    const [doomed, kept]: [StoredEvent[], StoredEvent[]] = [[], []];
+    for await (const event of subjects.everyStoredEvent(subject)) {
+      if (!event.erased)
+        (matches(event) ? doomed : kept).push({ ...event, message: undefined, request: undefined });
+    }
+    if (doomed.length === 0) return false;
+    // A message that came before its task did is part of that task.
+    if (stored.head?.task) await eraseTask(runtime, stored.head.about);
+    else if (kept.length === 0) await eraseSubject(runtime, subject, TOMBSTONE_MS);
+    else {
+      const letters = await deadLetters.ofSubject(subject);
+      await deadLetters.resolve(
+        'discard',
+        letters.filter(({ seq }) => doomed.some((event) => event.seq === seq)),
+      );
+      await health.forget(subject);
+      const labels = kept.reduce<string[]>((pairs, event) => withLabels(pairs, event.labels ?? {}), []);
+      if (!(await subjects.blank(stored, doomed, labels))) continue;
+    }
+    return true;
+  }
+}
+
+/** Erases a request that has no task, with its events and the agent's direct answer. The request goes last but for its webhook. */
+export async function eraseStoredRequest(runtime: Runtime, stored: StoredRequest): Promise<void> {
+  const { agent, messageId, contextId, message, taskId, status } = stored.record;
+  if (message && taskId === undefined && status !== 'pending') {
+    const subject = subjectOf(newArrival(agent, 'response', { kind: 'message', contextId, message }));
+    await eraseEvents(runtime, subject, (event) => canonicalJson(event.message) === canonicalJson(message));
+  }
+  await withdraw(runtime, stored.record);
+  await removeLeftovers(runtime.store, stored);
+  await eraseSubject(runtime, requestSubject(agent, messageId), TOMBSTONE_MS);
+}
+
+/** Withdraws a queued request, or erases one that has no task. */
+export async function eraseRequest(runtime: Runtime, agent: string, id: string): Promise<void> {
+  const stored = await runtime.store.requests.find(
+    validate(nameSchema, agent, 'agent'),
+    validate(idSchema, id, 'id'),
+  );
+  if (!stored) throw new InboxError('not_found', `The inbox has no such request to the agent "${agent}"`);
+  await eraseStoredRequest(runtime, stored);
+}

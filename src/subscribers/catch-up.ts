@@ -1,0 +1,79 @@
+// A subscriber with `from` gets a task's past events before its new ones. So the lanes of the tasks that can still
+// have new ones are wound back before it is given any. The tasks that have ended follow in a replay.
+import { isPassing } from '../redis/connection/outage.js';
+import type { Store } from '../redis/store.js';
+import { passes } from '../redis/stores/deliveries/filters.js';
+import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
+import { idInEntry } from '../redis/stores/indexes.js';
+import type { Runtime } from '../runtime.js';
+import { mapLimited } from '../support/async.js';
+import { newReplay } from './replay.js';
+
+const BATCH = 200;
+const AT_ONCE = 10;
+
+async function rewind(
+  store: Store,
+  subscriber: StoredSubscriber,
+  subject: string,
+  since: number,
+): Promise<void> {
+  const { name } = subscriber;
+  do {
+    const stored = await store.subjects.read(subject);
+    const { head } = stored;
+    if (!head || stored.place !== 'live' || (head.task && !passes(subscriber, head.about))) return;
+    const { doneSeq } = await store.deliveries.position(name, subject);
+    const types: string[] = [];
+    for await (const { seq, type, at } of store.subjects.everyStoredEvent(subject))
+      if (seq <= (doneSeq ?? head.seq) && (types.length > 0 || at >= since)) types.push(type);
+    if (types.length === 0 || (await store.replays.rewind(name, stored, doneSeq, types))) return;
+  } while (await isStarting(store, name));
+}
+
+/** Also tells the partitions, in case the process that registered it died before it did. */
+async function isStarting(store: Store, name: string): Promise<boolean> {
+  const current = await store.subscribers.get(name);
+  if (current?.startingFrom === undefined) return false;
+  await store.subscribers.enlist(current);
+  return true;
+}
+
+/** Safe to repeat, and to run in several workers at once. */
+export async function catchUp(
+  { store, closing }: Runtime,
+  subscriber: StoredSubscriber,
+  onError: (error: unknown) => void,
+): Promise<void> {
+  const { name, createdAt, startingFrom: since } = subscriber;
+  if (since === undefined || !(await isStarting(store, name))) return;
+  const rewindAll = (subjects: string[]): Promise<unknown> =>
+    mapLimited(subjects, AT_ONCE, (subject) =>
+      // One damaged task must not keep the subscriber from starting.
+      rewind(store, subscriber, subject, since).catch((error: unknown) =>
+        isPassing(error) ? Promise.reject(error) : onError(error),
+      ),
+    );
+  for (const keys of store.db.partitions) {
+    for (let after: string | undefined = ''; after !== undefined;) {
+      if (closing.aborted) return;
+      const entries = await store.taskIndex.oldest(keys, 'open', after, BATCH);
+      await rewindAll(entries.map(idInEntry));
+      after = entries.at(-1);
+    }
+    // A task that has ended since the registration has a lane.
+    for await (const subjects of store.replays.owedSubjects(keys, name)) await rewindAll(subjects);
+  }
+
+  const now = store.db.now();
+  const { agents, labels } = subscriber;
+  await store.replays.start(
+    name,
+    newReplay('from', { since, until: now, endAt: now, agents, labels, isCatchUp: true }),
+  );
+  const started = await store.subscribers.update(name, (current) =>
+    current?.createdAt === createdAt ? { next: { ...current, startingFrom: undefined } } : undefined,
+  );
+  if (started) await store.subscribers.enlist(started);
+  else await store.subscribers.delist(name);
+}

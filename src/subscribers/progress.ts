@@ -1,0 +1,90 @@
+import type { Store } from '../redis/store.js';
+import type { Position } from '../redis/stores/deliveries/deliveries.js';
+import { passes } from '../redis/stores/deliveries/filters.js';
+import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
+import { compact } from '../support/objects.js';
+import { isoTime } from '../support/text.js';
+import { isMatch } from '../tasks/events.js';
+import type { About, StoredEvent } from '../tasks/head.js';
+import type { DeliveryProgress, EventOutcome } from './types.js';
+
+type Recorded = Map<number, { outcome: 'unwanted' | 'discarded' | 'delivered'; at: number }>;
+type Seen = Pick<StoredEvent, 'seq' | 'type' | 'at' | 'labels'>;
+
+/** An event can have several outcomes, through replays. The last of these that it ever had is the one that counts. */
+const RANKS = ['unwanted', 'discarded', 'delivered'] as const;
+
+/** Reads the entries that `save_outcome` in `backlog.lua` writes. */
+function recordedFor({ name, createdAt }: StoredSubscriber, entries: string[]): Recorded {
+  const recorded: Recorded = new Map();
+  for (const [subscriber, from, to, word, time] of entries.map((entry) => entry.split(' '))) {
+    // An earlier subscriber may have had the same name.
+    if (subscriber !== name || Number(time) < createdAt) continue;
+    const outcome = word as (typeof RANKS)[number];
+    for (let seq = Number(from); seq <= Number(to); seq += 1) {
+      const known = recorded.get(seq);
+      if (!known || RANKS.indexOf(outcome) >= RANKS.indexOf(known.outcome))
+        recorded.set(seq, { outcome, at: Number(time) });
+    }
+  }
+  return recorded;
+}
+
+function outcomeOf(
+  subscriber: StoredSubscriber,
+  about: About,
+  { seq, type, at, labels = about.labels }: Seen,
+  { doneSeq = Infinity, dead, replaying }: Position,
+  recorded: Recorded,
+  upgradedAt: number,
+): EventOutcome {
+  const known = recorded.get(seq);
+  if (dead.has(seq)) return { seq, outcome: 'dead', at: isoTime(dead.get(seq)) };
+  if (replaying.has(seq)) return { seq, outcome: 'owed' };
+  if (known)
+    return known.outcome === 'unwanted'
+      ? { seq, outcome: 'unwanted' }
+      : { seq, outcome: known.outcome, at: isoTime(known.at) };
+  const isWanted = isMatch(subscriber.events, type) && passes(subscriber, { agent: about.agent, labels });
+  if (seq > doneSeq) return { seq, outcome: isWanted ? 'owed' : 'unwanted' };
+  if (at <= subscriber.createdAt) return { seq, outcome: 'earlier' };
+  // A commit opens no lane for a subscriber whose filter leaves the subject out.
+  return { seq, outcome: at < upgradedAt ? 'unrecorded' : 'unwanted' };
+}
+
+/** What became of each of a subject's events, for each of these subscribers. */
+export async function progressOf(
+  store: Store,
+  subject: string,
+  subscribers: StoredSubscriber[],
+): Promise<DeliveryProgress[]> {
+  // In the order in which an event moves, so that none slips between two reads: stored, owed, and then on record.
+  const events: Seen[] = [];
+  for await (const { seq, type, at, labels } of store.subjects.everyStoredEvent(subject))
+    events.push({ seq, type, at, labels });
+  const positions = await Promise.all(
+    subscribers.map(({ name }) => store.deliveries.position(name, subject)),
+  );
+  const [upgradedAt, [about, entries]] = await Promise.all([
+    store.deployment.upgradedAt(),
+    store.subjects.reading(
+      subject,
+      async (stored) => [stored.head?.about, await store.contents.list(stored, 'outcomes')] as const,
+    ),
+  ]);
+  if (!about) return [];
+
+  return subscribers.map((subscriber, index) => {
+    const position = positions[index] as Position;
+    const recorded = recordedFor(subscriber, entries);
+    return compact({
+      subscriber: subscriber.name,
+      outcomes: events.map((event) => outcomeOf(subscriber, about, event, position, recorded, upgradedAt)),
+      doneSeq: position.doneSeq ?? events.length,
+      lastSeq: events.length,
+      attempts: position.attempts,
+      nextTryAt: isoTime(position.retryAt),
+      deadSeqs: [...position.dead.keys()].sort((a, b) => a - b),
+    });
+  });
+}

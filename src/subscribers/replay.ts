@@ -1,0 +1,191 @@
+import type { PartitionKeys } from '../redis/connection/keys.js';
+import type { Stub } from '../redis/stores/deliveries/dead-letters.js';
+import { passes } from '../redis/stores/deliveries/filters.js';
+import type { Replay, Selection } from '../redis/stores/deliveries/replays.js';
+import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
+import { idInEntry } from '../redis/stores/indexes.js';
+import { indexesFor, TASKLESS } from '../redis/stores/subjects/task-index.js';
+import type { Runtime } from '../runtime.js';
+import { mapLimited } from '../support/async.js';
+import { InboxError } from '../support/errors.js';
+import { uniqueId } from '../support/ids.js';
+import { msOf, validate } from '../support/validate.js';
+import { taskOf } from '../tasks/arrival.js';
+import { isMatch } from '../tasks/events.js';
+import { eventId, splitLabel, type Head } from '../tasks/head.js';
+import { progressOf } from './progress.js';
+import { requireSubscriber } from './registry.js';
+import { eventReplaySchema } from './schemas.js';
+import type { ReplayOptions } from './types.js';
+
+/** For each replay and partition. New events wait behind none of these lanes, but they share the handlers. */
+const MAX_OPEN_LANES = 40;
+const EVENTS_PER_SECOND = 1000;
+const ENTRIES_PER_READ = 200;
+/** Each may hold a whole pack in memory. */
+const AT_ONCE = 10;
+/** An event's time is by the clock of the process that received it, and its subject's by Redis's. */
+const CLOCK_SKEW_MS = 3_600_000;
+
+type Lane = [subject: string, stubs: Stub[]];
+
+export function newReplay(id: string, selection: Selection): Replay {
+  const [label] = Object.entries(selection.labels ?? {});
+  const agent = selection.agents?.length === 1 ? selection.agents[0] : undefined;
+  const narrowest = indexesFor({ agent, labels: label && [label] }).at(-1) as string;
+  return { id, selection, indexes: [narrowest, TASKLESS], after: '', open: [], nextAt: 0 };
+}
+
+function mayMatch(
+  subscriber: StoredSubscriber,
+  selection: Selection,
+  { about, task, updatedAt }: Head,
+): boolean {
+  return (
+    updatedAt >= selection.since - CLOCK_SKEW_MS &&
+    (!task || (passes(subscriber, about) && passes(selection, about)))
+  );
+}
+
+async function stubsFor(
+  { store }: Runtime,
+  subscriber: StoredSubscriber,
+  selection: Selection,
+  subject: string,
+  { about }: Head,
+): Promise<Stub[]> {
+  const { since, until, events = ['*'], isCatchUp } = selection;
+  const [progress] = isCatchUp ? await progressOf(store, subject, [subscriber]) : [];
+  const stubs: Stub[] = [];
+  for await (const event of store.subjects.everyStoredEvent(subject)) {
+    const { type, seq, at, labels = about.labels } = event;
+    const traits = { agent: about.agent, labels };
+    if (
+      at < since ||
+      at >= until ||
+      event.erased ||
+      (isCatchUp && progress?.outcomes[seq - 1]?.outcome !== 'earlier')
+    )
+      continue;
+    if (
+      isMatch(subscriber.events, type) &&
+      isMatch(events, type) &&
+      passes(subscriber, traits) &&
+      passes(selection, traits)
+    )
+      stubs.push({ type, seq, id: eventId(about, event), step: stubs.length + 1 });
+  }
+  return stubs;
+}
+
+/** Walks on through a partition's subjects, until `room` of them may have events. Gives their lanes, and the cursor after them. */
+async function walk(
+  runtime: Runtime,
+  keys: PartitionKeys,
+  subscriber: StoredSubscriber,
+  { selection, indexes, after }: Replay,
+  room: number,
+): Promise<{ lanes: Lane[]; cursor: Pick<Replay, 'indexes' | 'after'> }> {
+  const { store, log } = runtime;
+  const skipDamaged =
+    (subject: string) =>
+    (error: InboxError): undefined => {
+      if (error.code !== 'archive_damaged' && error.code !== 'internal') throw error;
+      log.error(
+        { subscriber: subscriber.name, ...taskOf(subject), error: error.message },
+        'A replay leaves out a task that cannot be read',
+      );
+    };
+  const entries = await store.taskIndex.oldest(
+    keys,
+    indexes[0] as string,
+    after,
+    Math.min(ENTRIES_PER_READ, 4 * room),
+  );
+  const heads = await Promise.all(
+    entries.map(idInEntry).map((subject) => store.subjects.head(subject).catch(skipDamaged(subject))),
+  );
+  const candidates = entries
+    .map((entry, index) => ({ entry, head: heads[index] as Head }))
+    .filter(({ head }) => head && mayMatch(subscriber, selection, head));
+  const taken = candidates.slice(0, room);
+  const lanes = await mapLimited(taken, AT_ONCE, async ({ entry, head }): Promise<Lane> => {
+    const subject = idInEntry(entry);
+    return [
+      subject,
+      (await stubsFor(runtime, subscriber, selection, subject, head).catch(skipDamaged(subject))) ?? [],
+    ];
+  });
+  const last = candidates.length > room ? taken.at(-1)?.entry : entries.at(-1);
+  // Without an end, a walk could chase new tasks for ever.
+  const isThrough = last === undefined || parseInt(last) > selection.endAt;
+  return {
+    lanes: lanes.filter(([, stubs]) => stubs.length > 0),
+    cursor: isThrough ? { indexes: indexes.slice(1), after: '' } : { indexes, after: last },
+  };
+}
+
+const sizeOfLanes = (lanes: Lane[]): number => lanes.reduce((sum, [, { length }]) => sum + length, 0);
+
+/** Counts the events, and unless that is all that is wanted, leaves their delivery to the workers. */
+export async function replayEvents(
+  runtime: Runtime,
+  name: string,
+  options: ReplayOptions,
+): Promise<{ replayed: number }> {
+  const { store } = runtime;
+  const { since, until, events, agent, label = [], dryRun } = validate(eventReplaySchema, options);
+  const subscriber = await requireSubscriber(store, name);
+  const now = store.db.now();
+  const period = {
+    since: msOf(since) as number,
+    until: Math.min(msOf(until) ?? Infinity, now + 1),
+    endAt: now,
+  };
+  if (period.since >= period.until)
+    throw new InboxError('invalid_input', `since: must be before ${until ? 'until and ' : ''}now`);
+  const labels = Object.fromEntries(label.map(splitLabel));
+  if (Object.keys(labels).length < new Set(label).size)
+    throw new InboxError('invalid_input', 'label: has two values for one key');
+  const replay = newReplay(`r${uniqueId()}`, {
+    ...period,
+    events,
+    agents: agent ? [agent] : undefined,
+    labels,
+  });
+
+  let replayed = 0;
+  for (const keys of store.db.partitions) {
+    for (let counting = replay; counting.indexes.length > 0;) {
+      const { lanes, cursor } = await walk(runtime, keys, subscriber, counting, ENTRIES_PER_READ);
+      replayed += sizeOfLanes(lanes);
+      counting = { ...counting, ...cursor };
+    }
+  }
+  if (!dryRun && replayed > 0) await store.replays.start(name, replay);
+  return { replayed };
+}
+
+/** Opens a replay's next lanes, if its last ones are nearly done. Resolves to whether it has moved on. */
+export async function stepReplay(
+  runtime: Runtime,
+  keys: PartitionKeys,
+  subscriber: StoredSubscriber,
+  replay: Replay,
+): Promise<boolean> {
+  const { db, replays } = runtime.store;
+  if (replay.nextAt > db.now()) return false;
+  const open = await replays.stillOpen(keys, subscriber.name, replay);
+  if (open.length > MAX_OPEN_LANES / 2) return false;
+  const startedAt = db.now();
+  const { lanes, cursor } = await walk(runtime, keys, subscriber, replay, MAX_OPEN_LANES - open.length);
+  const next = {
+    ...replay,
+    ...cursor,
+    open: [...open, ...lanes.map(([subject]) => subject)],
+    nextAt: startedAt + Math.ceil((1000 * sizeOfLanes(lanes)) / EVENTS_PER_SECOND),
+  };
+  await runtime.intake.reserve(JSON.stringify(lanes).length);
+  await replays.step(keys, subscriber.name, replay, next, lanes);
+  return true;
+}
