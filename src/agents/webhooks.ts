@@ -4,12 +4,12 @@ import { hashToken } from '../config/secrets.js';
 import { localUrl, requireInProduction } from '../config/settings.js';
 import { termsFields } from '../config/terms.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
-import type { StoredWebhook } from '../redis/stores/webhooks.js';
+import { WEBHOOK_KINDS, type StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { randomId } from '../support/ids.js';
 import { compact } from '../support/objects.js';
-import { pageSchema, type Page, type PageOptions } from '../support/paging.js';
+import { pageSchema, type Page } from '../support/paging.js';
 import { isoTime } from '../support/text.js';
 import { idSchema, validate } from '../support/validate.js';
 import { PushNotificationConfig } from './push-config.js';
@@ -22,6 +22,7 @@ export const webhookOptionsSchema = z.strictObject({
   ...termsFields,
 });
 
+export const webhookFilterSchema = pageSchema.extend({ kind: z.enum(WEBHOOK_KINDS).optional() });
 export const rotateOptionsSchema = z.strictObject({
   overlapMs: z.int().min(0).max(31_536_000_000).optional(),
 });
@@ -77,7 +78,9 @@ function toCredentials(record: WebhookRecord, token: string, agent: StoredAgent)
 export async function issueWebhook(
   runtime: Runtime,
   agent: StoredAgent,
-  fields: Partial<Pick<StoredWebhook, 'id' | 'scope' | 'name' | 'terms' | 'messageId' | 'traceparent'>> = {},
+  fields: Partial<
+    Pick<StoredWebhook, 'id' | 'scope' | 'name' | 'terms' | 'messageId' | 'isAutomatic' | 'traceparent'>
+  > = {},
 ): Promise<WebhookCredentials> {
   const publicUrl = await publicUrlOf(runtime);
   const token = newToken();
@@ -109,10 +112,11 @@ export async function createWebhook(
 export async function listWebhooks(
   runtime: Runtime,
   agent: string,
-  options: PageOptions = {},
+  filter: object = {},
 ): Promise<Page<WebhookRecord>> {
   await requireAgent(runtime.store, agent);
-  const page = await runtime.store.webhooks.newest(agent, validate(pageSchema, options));
+  const { kind, ...options } = validate(webhookFilterSchema, filter);
+  const page = await runtime.store.webhooks.newest(agent, options, kind);
   const publicUrl = await publicUrlOf(runtime);
   return { ...page, items: page.items.map((webhook) => toRecord(webhook, publicUrl)) };
 }
@@ -128,9 +132,11 @@ export async function rotateWebhook(
   const now = Date.now();
   const webhook = await runtime.store.webhooks.update(validate(idSchema, id, 'id'), (current) => {
     if (!current) return undefined;
-    const older = current.tokens
-      .map(({ hash, expiresAt = Infinity }) => ({ hash, expiresAt: Math.min(expiresAt, now + overlapMs) }))
-      .filter(({ expiresAt }) => expiresAt > now);
+    // Those that have run out stay too, so that the operator can be told that an agent still uses one.
+    const older = current.tokens.map(({ hash, expiresAt = Infinity }) => ({
+      hash,
+      expiresAt: Math.min(expiresAt, now + overlapMs),
+    }));
     return {
       next: { ...current, publicUrl, tokens: [{ hash: hashToken(token) }, ...older].slice(0, MAX_TOKENS) },
     };
@@ -139,6 +145,7 @@ export async function rotateWebhook(
   return toCredentials(toRecord(webhook, publicUrl), token, await requireAgent(runtime.store, webhook.agent));
 }
 
-export async function deleteWebhook({ store }: Runtime, id: string): Promise<void> {
-  if (!(await store.webhooks.delete(validate(idSchema, id, 'id')))) throw noSuchWebhook();
+export async function deleteWebhook({ store, settings }: Runtime, id: string): Promise<void> {
+  if (!(await store.webhooks.revoke(validate(idSchema, id, 'id'), settings.retentionMs)))
+    throw noSuchWebhook();
 }

@@ -5,7 +5,12 @@ import { TASK_STATES, type Artifact, type Message } from '../protocol/model.js';
 import type { TaskResult } from '../queries/result.js';
 import type { Counts, Overview } from '../queries/types.js';
 import { partSchema } from '../requests/options.js';
-import { OUTCOMES, type DeliveryProgress, type SubscriberRecord } from '../subscribers/types.js';
+import {
+  OUTCOMES,
+  type BacklogEntry,
+  type DeliveryProgress,
+  type SubscriberRecord,
+} from '../subscribers/types.js';
 import type { ErrorCode } from '../support/errors.js';
 import type { Page } from '../support/paging.js';
 import { EVENT_PATTERNS, EVENT_TYPES } from '../tasks/events.js';
@@ -83,6 +88,8 @@ export const task = named(
     referenceTaskIds: z.array(text).optional(),
     openQuestion: text.optional(),
     continuedAs: text.optional(),
+    prompt: text.optional(),
+    cancelRequest: z.object({ at: time, error: text.optional() }).optional(),
     push: z
       .object({ mode: z.enum(['inline', 'registered', 'streaming', 'polling']), reason: text.optional() })
       .optional(),
@@ -263,6 +270,17 @@ export const deliveryProgress = named(
     deadSeqs: z.array(count),
   }),
 ) satisfies z.ZodType<DeliveryProgress>;
+
+export const backlogEntry = named(
+  'BacklogEntry',
+  z.object({
+    agent: text,
+    taskId: text.optional(),
+    isReplay: z.boolean(),
+    attempts: z.array(attempt),
+    nextTryAt: time.optional(),
+  }),
+) satisfies z.ZodType<BacklogEntry>;
 
 export const deadLetter = named(
   'DeadLetter',

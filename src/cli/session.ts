@@ -43,12 +43,8 @@ export async function withInbox(
   }
 }
 
-export async function isPlayed({ store }: Runtime, role: string): Promise<boolean> {
-  return (await store.deployment.processes()).some(({ roles }) => roles.includes(role));
-}
-
 export async function requireWorker(runtime: Runtime): Promise<void> {
-  if (await isPlayed(runtime, 'worker')) return;
+  if (await runtime.store.deployment.isPlayed('worker')) return;
   throw new InboxError(
     'workers_unavailable',
     'No worker is running, so nothing would arrive. Start one with "a2a-inbox serve".',

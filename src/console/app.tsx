@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useErrorBoundary, useRef } from 'preact/hooks';
+import { isRedisAway } from './data/api.js';
 import { isLive, watchInbox } from './data/live.js';
 import { useObserved } from './data/observable.js';
 import { setToken, token } from './data/session.js';
@@ -8,6 +9,7 @@ import { AgentsPage } from './pages/agents.js';
 import { ConversationPage } from './pages/conversation.js';
 import { OverviewPage } from './pages/overview.js';
 import { SignInPage } from './pages/sign-in.js';
+import { SubscriberPage } from './pages/subscriber.js';
 import { SubscribersPage } from './pages/subscribers.js';
 import { TaskPage } from './pages/task.js';
 import { TasksPage } from './pages/tasks.js';
@@ -38,9 +40,11 @@ function route({ pathname, searchParams: query }: URL): [keyof typeof SECTIONS |
     case 'agents':
       return ['Agents', <AgentsPage />];
     case 'agents/*':
-      return ['Agents', <AgentPage name={agent} query={query} />];
+      return ['Agents', <AgentPage name={agent} />];
     case 'subscribers':
       return ['Subscribers', <SubscribersPage query={query} />];
+    case 'subscribers/*':
+      return ['Subscribers', <SubscriberPage name={agent} query={query} />];
     default:
       return [undefined, <NotFoundPage />];
   }
@@ -63,10 +67,15 @@ function Boundary({ children }: { children: ComponentChildren }): VNode {
 }
 
 function Connection(): VNode {
-  const live = useObserved(isLive);
+  const [live, noRedis] = [useObserved(isLive), useObserved(isRedisAway)];
+  const [tone, text] = noRedis
+    ? ['bad', 'Redis is unreachable']
+    : live
+      ? ['good', 'Live']
+      : ['warn', 'Reconnecting…'];
   return (
-    <span role="status" class={`connection dotted ${live ? 'good' : 'warn'}`}>
-      {live ? 'Live' : 'Reconnecting…'}
+    <span role="status" class={`connection dotted ${tone}`}>
+      {text}
     </span>
   );
 }

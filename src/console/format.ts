@@ -30,6 +30,41 @@ export function duration(ms: number): string {
   return `${Math.floor(ms / 86_400_000)} days`;
 }
 
+const UNITS = { d: 86_400_000, h: 3_600_000, min: 60_000, s: 1000, ms: 1 };
+
+/** For a setting, which must not be rounded: "1 h 30 min". */
+export function period(ms: number): string {
+  let rest = ms;
+  const pieces = Object.entries(UNITS).map(([unit, size]) => {
+    const amount = Math.floor(rest / size);
+    rest %= size;
+    return amount > 0 && `${amount} ${unit}`;
+  });
+  return pieces.filter(Boolean).join(' ') || '0 ms';
+}
+
+/** Reads what `period` writes, and the like of "90m" or "2 days". */
+export function parsePeriod(text: string): number | undefined {
+  let ms = 0;
+  const rest = text
+    .toLowerCase()
+    .replace(
+      /(\d*\.?\d+)\s*(ms|d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])/g,
+      (_, amount: string, unit: string) => {
+        ms +=
+          Number(amount) *
+          UNITS[(unit === 'ms' ? unit : unit.charAt(0).replace('m', 'min')) as keyof typeof UNITS];
+        return '';
+      },
+    );
+  return rest.trim() === '' ? Math.round(ms) : undefined;
+}
+
+export function soon(at: string): string {
+  const ms = Date.parse(at) - Date.now();
+  return ms < 1000 ? 'now' : `in ${duration(ms)}`;
+}
+
 export function ago(at: string): string {
   const ms = Date.now() - Date.parse(at);
   return ms < 10_000 ? 'just now' : `${duration(ms)} ago`;

@@ -18,6 +18,7 @@ export const pageUrl = {
   agents: (): string => `${BASE}/agents`,
   agent: (name: string, query?: Query): string => withQuery(BASE + path`/agents/${name}`, query),
   subscribers: (query?: Query): string => withQuery(`${BASE}/subscribers`, query),
+  subscriber: (name: string, query?: Query): string => withQuery(BASE + path`/subscribers/${name}`, query),
 };
 
 export function segmentsOf(pathname: string): string[] {
@@ -30,16 +31,36 @@ export function segmentsOf(pathname: string): string[] {
   }
 }
 
+const RESTORE_MS = 5000;
+let restoring = new AbortController();
+
+/** A page's data comes after the page, so this keeps trying while it grows, until the user takes over. */
+function restoreScroll(top: number): void {
+  const controller = (restoring = new AbortController());
+  const growth = new ResizeObserver(() => scrollTo(0, top));
+  growth.observe(document.body);
+  controller.signal.onabort = () => growth.disconnect();
+  for (const type of ['wheel', 'pointerdown', 'keydown'])
+    addEventListener(type, () => controller.abort(), { signal: controller.signal });
+  setTimeout(() => controller.abort(), RESTORE_MS);
+}
+
 export function navigate(href: string, { replace = false } = {}): void {
   const url = new URL(href, location.href);
-  if (url.pathname !== location.pathname) scrollTo(0, 0);
+  restoring.abort();
+  history.replaceState({ top: scrollY }, '');
+  if (url.pathname !== location.pathname || url.pathname === pageUrl.tasks()) scrollTo(0, 0);
   history[replace || url.href === location.href ? 'replaceState' : 'pushState'](null, '', url);
   address.set(url);
 }
 
 /** Makes plain links to the console's own pages work without a page load. */
 export function followLinks(): void {
-  addEventListener('popstate', () => address.set(new URL(location.href)));
+  addEventListener('popstate', ({ state }) => {
+    restoring.abort();
+    address.set(new URL(location.href));
+    if (state) restoreScroll((state as { top: number }).top);
+  });
   addEventListener('click', (event) => {
     const link = (event.target as Element).closest('a');
     const isPlain = !(event.metaKey || event.ctrlKey || event.shiftKey || event.altKey);

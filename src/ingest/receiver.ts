@@ -14,10 +14,9 @@ import { InboxError } from '../support/errors.js';
 import { BodyReader, type Body, type Incoming } from '../support/http/body.js';
 import { asInboxError } from '../support/http/problem.js';
 import { RateLimit } from '../support/rate-limit.js';
-import { messageOf } from '../support/text.js';
 import { isSameTrace, traced, validTraceparent } from '../support/tracing.js';
 import { newArrival, type Arrival } from '../tasks/arrival.js';
-import { JwtVerifier, unauthorized } from './jwt.js';
+import { JwtVerifier } from './jwt.js';
 import { Rejections } from './rejections.js';
 import {
   badSignature,
@@ -25,7 +24,7 @@ import {
   verifyBodyHash,
   verifyCredentials,
   verifyTaskClaim,
-  WRONG_CREDENTIALS,
+  WrongCredentials,
 } from './verify.js';
 
 /** Senders wait for our answer inside their task, some for only five seconds. */
@@ -94,11 +93,14 @@ export class Receiver {
 
   async lookUp(webhookId: string): Promise<{ webhook: StoredWebhook; agent: StoredAgent }> {
     const { webhooks, agents } = this.#runtime.store;
-    if (!/^wh_[\da-f]{24}$/.test(webhookId)) throw unauthorized(WRONG_CREDENTIALS);
+    if (!/^wh_[\da-f]{24}$/.test(webhookId)) throw new WrongCredentials('The path has no webhook id');
     const webhook = webhooks.peek(webhookId) ?? (await inTime(webhooks.cached(webhookId)));
     const agent = webhook && (agents.peek(webhook.agent) ?? (await inTime(agents.cached(webhook.agent))));
-    if (!webhook || !agent) throw unauthorized(WRONG_CREDENTIALS);
-    return { webhook, agent };
+    if (webhook && agent) return { webhook, agent };
+    const owner = await inTime(webhooks.agentOfRevoked(webhookId));
+    throw owner === undefined
+      ? new WrongCredentials('There is no such webhook; it may have gone with its task or its agent')
+      : new WrongCredentials('The webhook has been revoked', { id: webhookId, agent: owner });
   }
 
   /** A token that was made a moment ago can get here before the news of it has reached our cache. */
@@ -110,7 +112,7 @@ export class Receiver {
     try {
       return await verifyCredentials(headers, cached, jwt, this.#jwts);
     } catch (error) {
-      if (messageOf(error) !== WRONG_CREDENTIALS) throw error;
+      if (!(error instanceof WrongCredentials)) throw error;
       const current = await inTime(this.#runtime.store.webhooks.get(cached.id));
       if (!current) throw error;
       return verifyCredentials(headers, current, jwt, this.#jwts);
@@ -191,7 +193,7 @@ export class Receiver {
       webhook.taskId === undefined
         ? await this.#runtime.store.webhooks.bind(webhook.id, taskId, contextId)
         : webhook;
-    if (!bound) throw unauthorized(WRONG_CREDENTIALS);
+    if (!bound) throw new WrongCredentials('The webhook has been revoked');
     if (bound.taskId === taskId) return undefined;
     return bound.taskId === undefined
       ? 'another webhook holds this task'

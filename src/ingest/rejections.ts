@@ -8,6 +8,7 @@ import { Loop, type Running } from '../support/loop.js';
 import { RateLimit } from '../support/rate-limit.js';
 import { isoTime, truncate } from '../support/text.js';
 import type { NotificationRecord } from '../tasks/records.js';
+import { WrongCredentials } from './verify.js';
 
 const FLUSH_MS = 100;
 const ENTRIES_PER_SECOND = 50;
@@ -57,8 +58,14 @@ export class Rejections implements Running {
   }
 
   add(error: InboxError, webhook: StoredWebhook | undefined, verified: boolean): void {
-    const { agent, taskId, contextId, id: webhookId } = webhook ?? {};
-    const reason = truncate(error.message, 300);
+    const refusal = error instanceof WrongCredentials ? error : undefined;
+    const {
+      agent,
+      taskId,
+      contextId,
+      id: webhookId,
+    }: Partial<StoredWebhook> = webhook ?? refusal?.revoked ?? {};
+    const reason = truncate(refusal?.reason ?? error.message, 300);
     const entry = {
       id: uniqueId(),
       at: isoTime(Date.now()),

@@ -11,15 +11,21 @@ import { unauthorized, type JwtVerifier } from './jwt.js';
 
 const TOKEN_HEADERS = ['x-a2a-notification-token', 'a2a-notification-token'];
 
-/** A wrong token and an unknown webhook get the same answer, so that ids cannot be probed. */
-export const WRONG_CREDENTIALS = 'The webhook is unknown or revoked, or the token is wrong';
+/** A wrong token and an unknown webhook get the same answer, so that ids cannot be probed. Only the operator learns `reason`. */
+export class WrongCredentials extends InboxError {
+  constructor(
+    readonly reason: string,
+    readonly revoked?: { id: string; agent: string },
+  ) {
+    super('unauthorized', 'The webhook is unknown or revoked, or the token is wrong');
+  }
+}
 
 function requireToken(webhook: StoredWebhook, token: string): void {
-  const now = Date.now();
-  const valid = webhook.tokens.some(
-    ({ hash: hashed, expiresAt = Infinity }) => tokenMatches(token, hashed) && expiresAt > now,
-  );
-  if (!valid) throw unauthorized(WRONG_CREDENTIALS);
+  const known = webhook.tokens.find(({ hash: hashed }) => tokenMatches(token, hashed));
+  if (!known) throw new WrongCredentials('The token is wrong');
+  if ((known.expiresAt ?? Infinity) <= Date.now())
+    throw new WrongCredentials('The token has been replaced by a rotation, and its overlap is over');
 }
 
 /** Checks all that can be checked before the body is read. Resolves to the JWT's claims, if the agent sends one. */

@@ -34,6 +34,7 @@ import {
   setSubscriber,
   updateSubscriber,
 } from '../subscribers/http-subscribers.js';
+import { listBacklog } from '../subscribers/progress.js';
 import {
   deleteSubscriber,
   getSubscriber,
@@ -42,6 +43,7 @@ import {
   setPaused,
 } from '../subscribers/registry.js';
 import { replayEvents } from '../subscribers/replay.js';
+import { checkAgent } from './check.js';
 import type { Inbox } from './inbox.js';
 import { Roles } from './roles.js';
 import { subscribe } from './subscribe.js';
@@ -68,6 +70,7 @@ export function assembleInbox(runtime: Runtime): Inbox {
       update: bound(updateAgent),
       get: bound(getAgent),
       list: bound(listAgents),
+      check: (name, options) => checkAgent(inbox, runtime, name, options),
       delete: bound(deleteAgent),
     },
     webhooks: {
@@ -98,6 +101,7 @@ export function assembleInbox(runtime: Runtime): Inbox {
       get: bound(getSubscriber),
       secret: bound(getSigningSecret),
       rotate: bound(rotateSubscriber),
+      backlog: bound(listBacklog),
       retry: bound(retrySubscriber),
       replay: bound(replayEvents),
       list: bound(listSubscribers),

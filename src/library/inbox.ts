@@ -13,6 +13,7 @@ import type {
   TaskFilter,
   TaskStreamOptions,
 } from '../queries/types.js';
+import type { WebhookKind } from '../redis/stores/webhooks.js';
 import type {
   Content,
   ReplyOptions,
@@ -22,6 +23,7 @@ import type {
   WaitOptions,
 } from '../requests/options.js';
 import type {
+  BacklogEntry,
   DeadLetter,
   DeadLetterSelection,
   DeliveryProgress,
@@ -42,6 +44,7 @@ import type {
   TaskRecord,
   TaskRef,
 } from '../tasks/records.js';
+import type { CheckOptions, CheckResult } from './diagnosis.js';
 
 export interface HandlerContext<Data = unknown> {
   /** Aborts when the handler times out, or when this process must give the event up. */
@@ -106,6 +109,8 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
     update(name: string, changes: AgentChanges): Promise<AgentRecord>;
     get(name: string): Promise<AgentRecord | undefined>;
     list(options?: PageOptions): Promise<Page<AgentRecord>>;
+    /** Plays one real conversation with the agent, and says what worked. */
+    check(name: string, options?: CheckOptions): Promise<CheckResult>;
     /** Revokes its webhooks too. Its tasks stay. */
     delete(name: string): Promise<void>;
   };
@@ -113,7 +118,8 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
   readonly webhooks: {
     /** Its tasks get its `data`, `labels` and deadlines from their first event. */
     create(agent: string, options?: WebhookOptions<Data>): Promise<WebhookCredentials>;
-    list(agent: string, options?: PageOptions): Promise<Page<WebhookRecord>>;
+    /** Newest first. `kind`: those that you made with a name, those without, or those that the inbox made. */
+    list(agent: string, filter?: PageOptions & { kind?: WebhookKind }): Promise<Page<WebhookRecord>>;
     /** Makes a new token. The old one stays valid for `overlapMs`, by default a day. */
     rotate(id: string, options?: { overlapMs?: number }): Promise<WebhookCredentials>;
     /** Revokes it, everywhere within five seconds. */
@@ -190,6 +196,8 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
     secret(name: string): Promise<{ secret: string }>;
     /** Makes a new one. For `overlapMs`, by default a day, callbacks carry both signatures. */
     rotate(name: string, options?: { overlapMs?: number }): Promise<{ secret: string }>;
+    /** The tasks in which it has events to get, those that are due first in front. */
+    backlog(name: string, options?: PageOptions): Promise<Page<BacklogEntry>>;
     /** Tries now all that is waiting for another attempt. `resume` does so too. */
     retry(name: string): Promise<SubscriberRecord>;
     /** Has past events delivered again, in the background: with their ids, and in order for each task. */

@@ -1,3 +1,4 @@
+import { truncate } from '../support/text.js';
 import type { Part } from './model.js';
 
 /**
@@ -8,4 +9,11 @@ import type { Part } from './model.js';
  */
 export function textOf(content: { parts: Part[] } | undefined): string {
   return content?.parts.map((part) => part.text ?? '').join('') ?? '';
+}
+
+const PROMPT_LENGTH = 200;
+
+/** The beginning of a message's text, for a list. */
+export function promptOf(message: { parts: Part[] } | undefined): string | undefined {
+  return truncate(textOf(message).trim(), PROMPT_LENGTH).replace(/\p{Cs}/gu, '') || undefined;
 }

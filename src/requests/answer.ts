@@ -142,8 +142,9 @@ async function submitAll(runtime: Runtime, sent: Sent, arrivalId: string): Promi
     await submitAnswer(runtime, { ...response, replyId: messageId, sinceSeq: request.afterSeq });
   } else {
     const { data, labels } = head?.about ?? {};
-    const { deadlineMs, inputDeadlineMs, turns = 0 } = head?.task ?? {};
+    const { deadlineMs, inputDeadlineMs, prompt, turns = 0 } = head?.task ?? {};
     const terms = {
+      prompt,
       data,
       deadlineMs,
       inputDeadlineMs,

@@ -5,6 +5,7 @@ import { requireAgent } from '../agents/registry.js';
 import { newWebhookId } from '../agents/webhooks.js';
 import { requireAddress, type Outgoing } from '../client/client.js';
 import type { Part } from '../protocol/model.js';
+import { promptOf } from '../protocol/text.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import { requestKey } from '../redis/stores/requests.js';
 import type { Runtime } from '../runtime.js';
@@ -77,6 +78,7 @@ export async function prepare(
       labels,
       deadlineMs,
       inputDeadlineMs,
+      prompt: taskId === undefined ? promptOf({ parts }) : undefined,
       traceparent: validTraceparent(options.traceparent) ?? activeTraceparent(),
     },
     print: fingerprint(said),

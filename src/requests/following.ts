@@ -104,7 +104,7 @@ export async function webhookFor(
     const holder = await webhooks.holderOf(taskSubject(agent.name, taskId));
     // The old token must outlive a registration that fails.
     if (holder) return rotateWebhook(runtime, holder, { overlapMs: 365 * 86_400_000 });
-    const webhook = await issueWebhook(runtime, agent);
+    const webhook = await issueWebhook(runtime, agent, { isAutomatic: true });
     if ((await webhooks.bind(webhook.id, taskId, undefined))?.taskId === taskId) return webhook;
     await webhooks.delete(webhook.id);
   }

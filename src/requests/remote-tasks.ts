@@ -9,6 +9,7 @@ import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
 import { pollFor } from '../support/async.js';
 import { InboxError } from '../support/errors.js';
+import { isoTime } from '../support/text.js';
 import { activeTraceparent } from '../support/tracing.js';
 import { validate } from '../support/validate.js';
 import { newArrival, type Arrival } from '../tasks/arrival.js';
@@ -113,7 +114,9 @@ export async function cancelTask(runtime: Runtime, ref: TaskRef): Promise<TaskRe
     throw new InboxError('task_ended', `The task has already ended as ${state}`);
   if (state === 'canceled') return (await runtime.store.subjects.task(subject)) as TaskRecord;
 
+  const asked = { kind: 'cancel-asked', taskId, at: isoTime(Date.now()) } as const;
   const answer = await client.cancelTask(taskId).catch(async (error: CallError) => {
+    await runtime.intake.submit(newArrival(agent.name, 'inbox', { ...asked, error: error.message }));
     if (error.rpcCode !== TASK_NOT_CANCELABLE) throw error;
     // It has probably ended, and we have not heard.
     await fetchSoon(runtime, subject);
@@ -121,7 +124,7 @@ export async function cancelTask(runtime: Runtime, ref: TaskRef): Promise<TaskRe
   });
   const answered = { ...newArrival(agent.name, 'response', answer), sinceSeq: head?.seq };
   // An agent that is still winding down may never push the end.
-  const task = await applyAndRead(runtime, subject, [answered]);
+  const task = await applyAndRead(runtime, subject, [answered, newArrival(agent.name, 'inbox', asked)]);
   if (!isTerminal(answer.state)) await fetchSoon(runtime, subject);
   return task;
 }

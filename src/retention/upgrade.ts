@@ -56,7 +56,9 @@ export async function finishUpgrade(
 
   for (let cursor; !closing.aborted && (cursor = await store.deployment.upgradeCursor());) {
     if (cursor === 'requests') {
-      // Writing a request again writes all that points at it.
+      // Writing a request or a webhook again writes all that points at it.
+      for await (const id of store.webhooks.ids())
+        await store.webhooks.update(id, (stored) => stored && { next: stored });
       for await (const key of store.requests.ids())
         await store.requests.update(key, (stored) => stored && { next: stored });
       await store.deployment.moveUpgrade(cursor, undefined);

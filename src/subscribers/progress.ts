@@ -1,30 +1,45 @@
+import { z } from 'zod';
 import type { Store } from '../redis/store.js';
 import type { Position } from '../redis/stores/deliveries/deliveries.js';
 import { passes } from '../redis/stores/deliveries/filters.js';
 import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
+import type { Runtime } from '../runtime.js';
 import { compact } from '../support/objects.js';
+import {
+  decodeCursor,
+  encodeCursor,
+  limitOf,
+  pageSchema,
+  type Page,
+  type PageOptions,
+} from '../support/paging.js';
 import { isoTime } from '../support/text.js';
+import { validate } from '../support/validate.js';
+import { taskOf, taskSubject } from '../tasks/arrival.js';
 import { isMatch } from '../tasks/events.js';
 import type { About, StoredEvent } from '../tasks/head.js';
-import type { DeliveryProgress, EventOutcome } from './types.js';
+import { requireSubscriber } from './registry.js';
+import type { BacklogEntry, DeliveryProgress, EventOutcome } from './types.js';
 
 type Recorded = Map<number, { outcome: 'unwanted' | 'discarded' | 'delivered'; at: number }>;
 type Seen = Pick<StoredEvent, 'seq' | 'type' | 'at' | 'labels'>;
 
 /** An event can have several outcomes, through replays. The last of these that it ever had is the one that counts. */
 const RANKS = ['unwanted', 'discarded', 'delivered'] as const;
+const BY_INITIAL = { u: 'unwanted', x: 'discarded', d: 'delivered' } as const;
 
 /** Reads the entries that `save_outcome` in `backlog.lua` writes. */
 function recordedFor({ name, createdAt }: StoredSubscriber, entries: string[]): Recorded {
   const recorded: Recorded = new Map();
-  for (const [subscriber, from, to, word, time] of entries.map((entry) => entry.split(' '))) {
+  for (const [subscriber, from, more, initial, second] of entries.map((entry) => entry.split(' '))) {
+    const at = 1000 * Number(second);
     // An earlier subscriber may have had the same name.
-    if (subscriber !== name || Number(time) < createdAt) continue;
-    const outcome = word as (typeof RANKS)[number];
-    for (let seq = Number(from); seq <= Number(to); seq += 1) {
+    if (subscriber !== name || at + 1000 <= createdAt) continue;
+    const outcome = BY_INITIAL[initial as keyof typeof BY_INITIAL];
+    for (let seq = Number(from); seq <= Number(from) + Number(more); seq += 1) {
       const known = recorded.get(seq);
       if (!known || RANKS.indexOf(outcome) >= RANKS.indexOf(known.outcome))
-        recorded.set(seq, { outcome, at: Number(time) });
+        recorded.set(seq, { outcome, at });
     }
   }
   return recorded;
@@ -87,4 +102,33 @@ export async function progressOf(
       deadSeqs: [...position.dead.keys()].sort((a, b) => a - b),
     });
   });
+}
+
+/** The backlog changes while it is read, so a later page may repeat or miss a task. */
+export async function listBacklog(
+  { store }: Runtime,
+  name: string,
+  given: PageOptions = {},
+): Promise<Page<BacklogEntry>> {
+  const options = validate(pageSchema, given);
+  const from = decodeCursor(z.int().min(0), options.cursor) ?? 0;
+  const to = from + limitOf(options);
+  await requireSubscriber(store, name);
+  const lanes = await store.deliveries.earliestLanes(name, to + 1);
+  const items = await Promise.all(
+    lanes.slice(from, to).map(async (lane) => {
+      const [subject = '', replayId] = lane.split('#');
+      const { agent, taskId } = taskOf(subject);
+      const { attempts, retryAt } = await store.deliveries.failures(name, subject, lane);
+      const isTask = subject === taskSubject(agent, taskId);
+      return compact({
+        agent,
+        taskId: isTask ? taskId : undefined,
+        isReplay: replayId !== undefined,
+        attempts,
+        nextTryAt: isoTime(retryAt),
+      });
+    }),
+  );
+  return { items, nextCursor: lanes.length > to ? encodeCursor(to) : null };
 }

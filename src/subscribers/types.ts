@@ -111,7 +111,7 @@ export const OUTCOMES = [
 export interface EventOutcome {
   seq: number;
   outcome: (typeof OUTCOMES)[number];
-  /** When it was delivered, became a dead letter or was discarded. */
+  /** When it was delivered, became a dead letter or was discarded, to the second. */
   at?: string;
 }
 
@@ -130,4 +130,15 @@ export interface DeliveryProgress {
   nextTryAt?: string;
   /** The events that are dead letters. */
   deadSeqs: number[];
+}
+
+/** One task in which a subscriber has events to get. */
+export interface BacklogEntry {
+  agent: string;
+  /** Absent for events that have no task. */
+  taskId?: string;
+  isReplay: boolean;
+  /** The failed attempts at its next event, and when another is due. */
+  attempts: Attempt[];
+  nextTryAt?: string;
 }

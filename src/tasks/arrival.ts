@@ -10,6 +10,7 @@ export interface Terms {
   deadlineMs?: number;
   inputDeadlineMs?: number;
   traceparent?: string;
+  prompt?: string;
 }
 
 /** A merge patch to a task's terms. */
@@ -81,6 +82,7 @@ export type Notice = { taskId?: string; contextId?: string } & (
   | { kind: 'agent-changed' }
   | ({ kind: 'watch'; terms: Terms; continues?: { taskId: string; turns?: number } } & Following)
   | { kind: 'continued'; continuedAs: string }
+  | { kind: 'cancel-asked'; at: string; error?: string }
   | { kind: 'change'; changes: TermsChanges; hasNewHeaders: boolean }
   /** `lasting`: no further stream will be opened. */
   | { kind: 'stream-down'; reason: string; lasting: boolean }

@@ -189,7 +189,8 @@ export class Draft {
     this.task.overdueAt = undefined;
   }
 
-  accept({ data, labels, deadlineMs, inputDeadlineMs, traceparent }: Terms): void {
+  accept({ data, labels, deadlineMs, inputDeadlineMs, traceparent, prompt }: Terms): void {
+    this.task.prompt ??= prompt;
     const { about } = this.head;
     this.head.about = {
       ...about,

@@ -51,8 +51,7 @@ function needsRecord({ update, source }: Arrival): boolean {
   return (
     source === 'poll' ||
     source === 'stream' ||
-    update.kind === 'stream-down' ||
-    update.kind === 'change' ||
+    /^(stream-down|change|cancel-asked)$/.test(update.kind) ||
     isReminder(update)
   );
 }

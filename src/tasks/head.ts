@@ -8,7 +8,7 @@ import {
 } from '../protocol/model.js';
 import type { CallStart } from './arrival.js';
 import type { EventType } from './events.js';
-import type { FetchError, Labels, PushSetup, RequestRecord, Source } from './records.js';
+import type { FetchError, Labels, PushSetup, RequestRecord, Source, TaskRecord } from './records.js';
 
 /** What all of a subject's events share. Stored once, and joined to each on reading. */
 export interface About {
@@ -95,6 +95,8 @@ export interface TaskHead {
   artifactCount?: number;
   incomplete?: number;
   historyLength: number;
+  prompt?: string;
+  cancelRequest?: TaskRecord['cancelRequest'];
   metadata?: Metadata;
   confirmed: boolean;
   fetchError?: FetchError;

@@ -148,6 +148,8 @@ export function applyNotice(draft: Draft, notice: Notice): Judgement {
     else if (notice.kind === 'missed') draft.task.polling.urgent = true;
     else if (notice.kind === 'agent-changed') noteAgentChange(draft);
     else if (notice.kind === 'change') noteChange(draft, notice);
+    else if (notice.kind === 'cancel-asked')
+      draft.task.cancelRequest = { at: notice.at, error: notice.error };
     else if (notice.kind === 'continued') noteContinued(draft, notice.continuedAs);
     else if (notice.kind === 'stream-down') noteStreamDown(draft, notice);
     else noteFetchFailure(draft, notice);

@@ -37,6 +37,10 @@ export interface TaskRecord<Data = unknown> {
   /** The fullest that the agent has reported. */
   history: Message[];
   metadata: Metadata;
+  /** The first 200 characters of what was asked, if the inbox sent it or the agent has reported it. */
+  prompt?: string;
+  /** The last time that the inbox asked the agent to cancel it, and why that failed if it did. */
+  cancelRequest?: { at: string; error?: string };
   /** Your own value from `send`. It never goes to the agent. */
   data?: Data;
   labels: Labels;

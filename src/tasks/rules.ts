@@ -5,6 +5,7 @@ import {
   type StatusUpdate,
   type Update,
 } from '../protocol/model.js';
+import { promptOf } from '../protocol/text.js';
 import type { Notice, Terms } from './arrival.js';
 import { applyArtifactUpdate, applySnapshotArtifact, wasHeld } from './artifact-rules.js';
 import type { KeyedArrival } from './dedupe-keys.js';
@@ -134,7 +135,10 @@ function applyUpdate(draft: Draft, update: Update, origin: Origin | undefined): 
     const judge = isRepeat ? duplicate : stale;
     return judge('the record is confirmed, so nothing changes it');
   }
-  if (update.kind === 'snapshot') task.referenceTaskIds ??= update.history[0]?.referenceTaskIds;
+  if (update.kind === 'snapshot') {
+    task.referenceTaskIds ??= update.history[0]?.referenceTaskIds;
+    task.prompt ??= promptOf(update.history.find(({ role }) => role === 'user'));
+  }
 
   if (arrival.replyId !== undefined && arrival.replyId === task.replyId)
     task.acceptedReplyId = arrival.replyId;
@@ -196,7 +200,7 @@ export function applyArrival(held: Held, arrival: KeyedArrival, circumstances: C
   if (head.task) {
     draft.countIncomplete();
     countConfirmationTry(draft);
-    reschedule(draft, changed && arrival.update.kind !== 'tick' && arrival.update.kind !== 'change');
+    reschedule(draft, changed && !/^(tick|change|cancel-asked)$/.test(arrival.update.kind));
   }
   return { verdict, reason, head, events, dedupeKeys, artifacts, history, answered };
 }

@@ -36,6 +36,8 @@ export function toTaskRecord(head: Head, content: TaskContent): TaskRecord | und
     })),
     history: content.history,
     metadata: task.metadata ?? {},
+    prompt: task.prompt,
+    cancelRequest: task.cancelRequest,
     data: about.data,
     labels: about.labels,
     referenceTaskIds: task.referenceTaskIds,

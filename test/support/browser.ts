@@ -1,6 +1,7 @@
 // A real Chromium, driven by playwright-core, which downloads no browser of its own.
 /* oxlint-disable jest/valid-title, jest/valid-describe-callback, jest/no-disabled-tests -- it wraps describe */
 import { accessSync, constants } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
 import { afterAll, describe, expect } from '@jest/globals';
 import { defer } from './cleanup.js';
@@ -97,3 +98,10 @@ export function expectText(locator, ...texts) {
 
 export const button = (within, name) => within.getByRole('button', { name, exact: true });
 export const card = (page, name) => page.getByRole('region', { name, exact: true });
+export const dialog = (page) => page.getByRole('dialog');
+export const taskIds = (page) => page.locator('tbody a.id').allInnerTexts();
+
+export async function downloaded(page, trigger) {
+  const [download] = await Promise.all([page.waitForEvent('download'), trigger.click()]);
+  return { name: download.suggestedFilename(), text: await readFile(await download.path(), 'utf8') };
+}

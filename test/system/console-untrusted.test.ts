@@ -1,6 +1,5 @@
-import { readFile } from 'node:fs/promises';
 import { expect, test } from '@jest/globals';
-import { button, card, describeInBrowser, expectText, openConsole } from '../support/browser.js';
+import { button, card, describeInBrowser, downloaded, expectText, openConsole } from '../support/browser.js';
 import { post, startInbox } from '../support/inbox.js';
 import { snapshot, status } from '../support/pushes.js';
 import { until } from '../support/until.js';
@@ -10,14 +9,9 @@ const MARKUP = '<script>alert(1)</script><img src=x onerror=alert(2)>';
 /** A task `t` that has these artifacts. */
 const taskWith = (...artifacts) => ({ task: { ...snapshot('t', 'working').task, artifacts } });
 
-async function downloaded(page, trigger) {
-  const [download] = await Promise.all([page.waitForEvent('download'), trigger.click()]);
-  return { name: download.suggestedFilename(), text: await readFile(await download.path(), 'utf8') };
-}
-
-async function expectSmallPage(page) {
+async function expectSmallPage(page, characters = 100_000) {
   expect(await page.locator('*').count()).toBeLessThan(3000);
-  expect(await page.evaluate(() => document.body.textContent.length)).toBeLessThan(100_000);
+  expect(await page.evaluate(() => document.body.textContent.length)).toBeLessThan(characters);
 }
 
 describeInBrowser("the console, with an agent's untrusted content", () => {
@@ -36,11 +30,11 @@ describeInBrowser("the console, with an agent's untrusted content", () => {
 
     await expectOnlyText(page.locator('tbody'));
     await page.locator('tbody a.id').click();
-    await expectOnlyText(card(page, 'Artifacts').locator('.text'));
+    await expectOnlyText(card(page, 'Result').locator('.markdown'));
     await page.reload();
     for (const name of ['The agent asks', 'Timeline', 'Details']) await expectOnlyText(card(page, name));
     await page.getByRole('link', { name: 'Conversation' }).click();
-    await expectOnlyText(card(page, MARKUP).locator('.text'));
+    await expectOnlyText(card(page, MARKUP).locator('.markdown'));
   });
 
   test('links only http(s) URLs, and downloads files without rendering them', async () => {
@@ -66,7 +60,7 @@ describeInBrowser("the console, with an agent's untrusted content", () => {
       ),
     );
     const { page } = await openConsole(service, '/agents/a/tasks/t');
-    const artifacts = card(page, 'Artifacts');
+    const artifacts = card(page, 'Result');
 
     await expectText(artifacts, ...unlinked);
     const links = await artifacts.locator('a').evaluateAll((all) => all.map(({ href, rel }) => [href, rel]));
@@ -81,15 +75,51 @@ describeInBrowser("the console, with an agent's untrusted content", () => {
     ).toEqual([`${service.url}/console/agents/a/tasks/t`]);
   });
 
+  test('renders Markdown without its markup, its unsafe links or its images', async () => {
+    const service = await startInbox();
+    const links = [
+      'javascript:alert(1)',
+      'JaVa&#115;cript:alert(1)',
+      'data:text/html,hi',
+      '/console/agents',
+      '//files.example',
+      `${service.url}/v1`,
+    ];
+    const text = [
+      `**Bold** &amp; ${MARKUP}`,
+      '<iframe src="https://files.example"></iframe>',
+      ...links.map((url) => `[link](${url}) <${url}>`),
+      '![A pixel](https://files.example/pixel.png) [safe](https://files.example/a "title\\" onclick=\\"alert(1)")',
+      `\`\`\`html onload=alert(1)\n${MARKUP}\n\`\`\``,
+      `${'*a '.repeat(10_000)}deep${' a*'.repeat(10_000)}`,
+      `${'> '.repeat(5000)}quoted`,
+    ].join('\n\n');
+    await service.push(taskWith({ artifactId: 'out', parts: [{ text }] }));
+
+    const { page } = await openConsole(service, '/agents/a/tasks/t');
+    const shown = card(page, 'Result').locator('.markdown');
+    await expectText(shown, `Bold & ${MARKUP}`, '<iframe', '[Image: A pixel]', 'deep');
+    const found = await shown.locator('*').evaluateAll((all) => ({
+      tags: [...new Set(all.map(({ localName }) => localName))].sort(),
+      attributes: [...new Set(all.flatMap((element) => element.getAttributeNames()))].sort(),
+      links: all.flatMap(({ href }) => href ?? []),
+    }));
+    expect(found).toEqual({
+      tags: ['a', 'blockquote', 'em', 'p', 'pre', 'span', 'strong'],
+      attributes: ['href', 'rel', 'target', 'title'],
+      links: ['https://files.example/pixel.png', 'https://files.example/a'],
+    });
+  });
+
   test('draws only the start of a 10 MB artifact, offers all of it, and fetches it once', async () => {
     const service = await startInbox();
     const text = 'Ten bytes.'.repeat(1_000_000);
     await service.push(taskWith({ artifactId: 'big', parts: [{ text }] }));
     const { page, urls } = await openConsole(service, '/agents/a/tasks/t');
 
-    await expectText(card(page, 'Artifacts'), 'The first 10,000 of 10,000,000 characters');
-    await expectSmallPage(page);
-    const file = await downloaded(page, button(page, 'Download all'));
+    await expectText(card(page, 'Result'), 'The first 250,000 of 10,000,000 characters');
+    await expectSmallPage(page, 300_000);
+    const file = await downloaded(page, button(page, 'Save'));
     expect([file.name, file.text === text]).toEqual(['big.txt', true]);
     await until(() => urls.filter((url) => url.endsWith('/deliveries')).length > 1);
     expect(urls.filter((url) => url.endsWith('/v1/agents/a/tasks/t'))).toHaveLength(1);
@@ -107,9 +137,9 @@ describeInBrowser("the console, with an agent's untrusted content", () => {
     );
     const { page } = await openConsole(service, '/agents/a/tasks/t');
 
-    await expectText(card(page, 'Artifacts'), 'Only the start is shown', '4,990 left', '192 left');
+    await expectText(card(page, 'Result'), 'Only the start is shown', '4,990 left', '192 left');
     await expectSmallPage(page);
-    expect((await downloaded(page, button(page, 'Download all'))).text).toBe(JSON.stringify(data));
+    expect((await downloaded(page, button(page, 'Save').first())).text).toBe(JSON.stringify(data));
   });
 
   test('draws both ends of a task with 10,000 events, and follows it', async () => {
@@ -160,6 +190,7 @@ describeInBrowser("the console, with an agent's untrusted content", () => {
       `${agent}/tasks/${long}`,
       `${agent}/contexts/${long}`,
       '/subscribers',
+      `/subscribers/${name}`,
     ]) {
       await page.goto(`/console${path}`);
       await page.locator('main:has(.card):not(:has(.loading))').waitFor();

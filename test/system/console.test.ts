@@ -1,6 +1,15 @@
 import { expect, test } from '@jest/globals';
 import { startAgent } from '../support/agents.js';
-import { button, card, describeInBrowser, expectText, openConsole, openPage } from '../support/browser.js';
+import {
+  button,
+  card,
+  describeInBrowser,
+  dialog,
+  expectText,
+  openConsole,
+  openPage,
+  taskIds,
+} from '../support/browser.js';
 import { record } from '../support/http.js';
 import { API_TOKEN, post, startInbox } from '../support/inbox.js';
 import { status } from '../support/pushes.js';
@@ -12,9 +21,6 @@ async function startWithAgent(config = {}) {
   await service.inbox.agents.set('travel', { url: agent.url, ...config });
   return { ...service, agent };
 }
-
-const dialog = (page) => page.getByRole('dialog');
-const taskIds = (page) => page.locator('tbody a.id').allInnerTexts();
 
 describeInBrowser('the console', () => {
   test('signs in by keyboard, keeps the page that was asked for, and never puts the token in a URL', async () => {
@@ -61,7 +67,7 @@ describeInBrowser('the console', () => {
     await page.getByLabel('Your answer').fill('Rome');
     await page.keyboard.press('Control+Enter');
 
-    await expectText(card(page, 'Artifacts'), 'Paris and Rome');
+    await expectText(card(page, 'Result'), 'Paris and Rome');
     await expectText(page.locator('.summary'), 'Completed', 'Confirmed');
     await expectText(
       card(page, 'Timeline'),
@@ -101,10 +107,10 @@ describeInBrowser('the console', () => {
     await post(service.webhook, status('t', 'failed'), { 'x-a2a-notification-token': 'wrong' });
 
     const { page } = await openConsole(service, '/agents/a/tasks/t');
-    await expectText(card(page, 'Timeline'), /applied Reading.*duplicate.*stale.*quarantined/);
+    await expectText(card(page, 'Timeline'), /applied.*Reading.*duplicate.*stale.*quarantined/);
     await expectText(card(page, 'Details'), 'The agent has no URL to ask');
     await page.getByRole('link', { name: 'a', exact: true }).click();
-    await expectText(card(page, 'Reasons for rejection'), 'the token is wrong', '1×');
+    await expectText(card(page, 'Pushes that were not taken'), 'The token is wrong', '1×');
     await page.getByRole('link', { name: 'Overview' }).click();
     await expectText(card(page, 'Pushes'), 'applied 1 duplicate 1 stale 1 quarantined 1 rejected 1 error 0');
   });
@@ -150,12 +156,15 @@ describeInBrowser('the console', () => {
     await page.keyboard.press('Escape');
 
     await sendMessage('Send test message', 'echo first draft');
-    await expectText(card(page, 'Artifacts'), 'first draft');
+    await expectText(card(page, 'Result'), 'first draft');
     await sendMessage('Refine', 'echo second draft');
-    await expectText(card(page, 'Artifacts'), 'second draft');
+    await expectText(card(page, 'Result'), 'second draft');
     await page.getByRole('link', { name: 'Conversation' }).click();
     await expectText(card(page, 'Tasks'), /1 echo first draft.*2 echo second draft.*refines task 1/);
     await expectText(card(page, 'report'), 'from task 2', 'second draft');
+    await button(page, 'Changes from v1').click();
+    await expectText(card(page, 'report').locator('del'), /^first$/);
+    await expectText(card(page, 'report').locator('ins'), /^second$/);
     await button(page, 'v1').click();
     await expectText(card(page, 'report'), 'from task 1', 'first draft');
 
@@ -169,6 +178,7 @@ describeInBrowser('the console', () => {
     await button(page, 'Cancel task').click();
     await button(dialog(page), 'Cancel the task').click();
     await expectText(page.locator('.summary'), 'Canceled');
+    await expectText(card(page, 'Timeline'), 'Asked the agent to cancel');
     service.agent.release();
   });
 
@@ -182,14 +192,16 @@ describeInBrowser('the console', () => {
     const letters = card(page, 'Dead letters');
 
     await button(billing, 'Pause').click();
+    // The second click of a slow double click finds the new label.
+    await button(billing, 'Resume').dispatchEvent('click', { detail: 2 });
     await expectText(billing, 'Paused');
     for (const id of ['t1', 't2', 't3']) await service.push(status(id, 'working'));
     await expectText(billing, 'Paused 3 0');
     await button(billing, 'Resume').click();
-    await expectText(billing, 'Running 0 3');
+    await expectText(billing, 'Failing 0 3');
 
     await letters.getByRole('link', { name: 't1' }).click();
-    await expectText(card(page, 'Timeline'), 'billing gave up on this event');
+    await expectText(card(page, 'Timeline'), 'billing dead letter');
     await page.goBack();
 
     code = 200;
@@ -254,7 +266,7 @@ describeInBrowser('the console', () => {
     });
 
     await button(page, 'Edit').click();
-    await dialog(page).getByRole('checkbox').check();
+    await dialog(page).getByLabel('Remove X-Key').check();
     await button(page, 'Save').click();
     await expectText(card(page, 'Settings'), 'Headers None');
   });
@@ -283,7 +295,9 @@ describeInBrowser('the console', () => {
     await expectText(card(page, 'Health'), /Redis.*Connected/);
     await redis.kill();
     await expectText(card(page, 'Health'), /Workers No recent answer Unknown.*Redis.*Unreachable/);
+    await expectText(page.getByRole('banner'), 'Redis is unreachable');
     await redis.start();
+    await expectText(page.getByRole('banner'), 'Live');
     await expectText(card(page, 'Health'), /Redis.*Connected/);
   });
 });

@@ -1,6 +1,8 @@
+import { z } from 'zod';
 import type { AgentRecord } from '../../agents/types.js';
-import { rotateOptionsSchema, webhookOptionsSchema } from '../../agents/webhooks.js';
+import { rotateOptionsSchema, webhookFilterSchema, webhookOptionsSchema } from '../../agents/webhooks.js';
 import { agentChangesSchema, agentConfigSchema } from '../../config/agent.js';
+import { checkOptionsSchema } from '../../library/check.js';
 import { InboxError } from '../../support/errors.js';
 import { pageSchema } from '../../support/paging.js';
 import { agent, pageOf, webhook, webhookCredentials } from '../responses.js';
@@ -64,6 +66,18 @@ export const agentRoutes: Route[] = [
   }),
   route({
     method: 'post',
+    path: '/v1/agents/:agent/check',
+    operationId: 'agents.check',
+    summary: 'Play one real conversation with an agent, and say what worked',
+    body: checkOptionsSchema,
+    response: z.object({
+      ok: z.boolean(),
+      findings: z.array(z.object({ ok: z.boolean(), text: z.string(), advice: z.string().optional() })),
+    }),
+    handle: (inbox, { params, body }) => inbox.agents.check(params.agent, body),
+  }),
+  route({
+    method: 'post',
     path: '/v1/agents/:agent/webhooks',
     operationId: 'webhooks.create',
     summary: 'Make a webhook; its token is shown this once',
@@ -77,7 +91,7 @@ export const agentRoutes: Route[] = [
     path: '/v1/agents/:agent/webhooks',
     operationId: 'webhooks.list',
     summary: "List an agent's webhooks, newest first",
-    query: pageSchema,
+    query: webhookFilterSchema,
     response: pageOf(webhook),
     handle: (inbox, { params, query }) => inbox.webhooks.list(params.agent, query),
   }),

@@ -8,7 +8,7 @@ import {
   subscriberConfigSchema,
 } from '../../subscribers/schemas.js';
 import { pageSchema } from '../../support/paging.js';
-import { deadLetter, pageOf, subscriber } from '../responses.js';
+import { backlogEntry, deadLetter, pageOf, subscriber } from '../responses.js';
 import { route, type Route } from '../route.js';
 
 export const subscriberRoutes: Route[] = [
@@ -46,6 +46,15 @@ export const subscriberRoutes: Route[] = [
     body: subscriberChangesSchema,
     response: subscriber,
     handle: (inbox, { params, body }) => inbox.subscribers.update(params.name, body),
+  }),
+  route({
+    method: 'get',
+    path: '/v1/subscribers/:name/backlog',
+    operationId: 'subscribers.backlog',
+    summary: 'List the tasks in which a subscriber has events to get, those that are due first in front',
+    query: pageSchema,
+    response: pageOf(backlogEntry),
+    handle: (inbox, { params, query }) => inbox.subscribers.backlog(params.name, query),
   }),
   route({
     method: 'get',

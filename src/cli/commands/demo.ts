@@ -3,11 +3,11 @@ import type { Command } from 'commander';
 import { ensureDataFolder } from '../../config/data-folder.js';
 import { createLogger } from '../../config/logger.js';
 import { readSettings, type Settings } from '../../config/settings.js';
-import type { InboxError } from '../../support/errors.js';
 import { startService, type Service } from '../../service/service.js';
 import { consoleHint } from '../../service/welcome.js';
+import type { InboxError } from '../../support/errors.js';
 import { print } from '../output.js';
-import { isPlayed, stopSignal, withInbox } from '../session.js';
+import { stopSignal, withInbox } from '../session.js';
 
 /** On the usual port, or on any if that is taken. */
 async function startOwnService(settings: Settings): Promise<Service> {
@@ -32,7 +32,9 @@ async function demo({ keep }: { keep?: boolean }): Promise<void> {
   if (settings.redis === undefined && !settings.production) ensureDataFolder(settings.dataDir);
   await withInbox(
     async (shared, runtime) => {
-      const isRunning = (await isPlayed(runtime, 'ingest')) && (await isPlayed(runtime, 'worker'));
+      const isRunning =
+        (await runtime.store.deployment.isPlayed('ingest')) &&
+        (await runtime.store.deployment.isPlayed('worker'));
       const service = isRunning ? undefined : await startOwnService(settings);
       const inbox = service?.inbox ?? shared;
       const agent = await startFlightAgent();

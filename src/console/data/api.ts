@@ -1,4 +1,6 @@
 import type { Page } from '../../support/paging.js';
+import type { RequestRecord } from '../../tasks/records.js';
+import { Observable } from './observable.js';
 import { setToken, token } from './session.js';
 
 export type Query = Record<string, string | number | boolean | null | undefined>;
@@ -7,11 +9,18 @@ export class ApiError extends Error {
   /** The problem's `code`, or `unreachable` if no problem came back. */
   readonly code: string;
 
-  constructor(code: string, message: string) {
+  /** For a message that was not answered: whether the agent may have it. */
+  readonly request?: RequestRecord;
+
+  constructor(code: string, message: string, request?: RequestRecord) {
     super(message);
     this.code = code;
+    this.request = request;
   }
 }
+
+/** Whether the inbox's last answer said that it has no Redis. */
+export const isRedisAway = new Observable(false);
 
 export const hasCode = (error: unknown, code: string): boolean =>
   error instanceof ApiError && error.code === code;
@@ -33,13 +42,22 @@ export async function call(url: string, init: RequestInit = {}, bearer = token.v
   const response = await fetch(`/v1${url}`, { ...init, headers }).catch(() => {
     throw new ApiError('unreachable', 'The inbox cannot be reached. Is it running?');
   });
-  if (response.ok) return response;
+  if (response.ok) {
+    isRedisAway.set(false);
+    return response;
+  }
   if (response.status === 401 && bearer === token.value)
     setToken(undefined, 'The inbox no longer accepts your token. Sign in again.');
-  const problem = (await response.json().catch(() => ({}))) as { code?: string; detail?: string };
+  const problem = (await response.json().catch(() => ({}))) as {
+    code?: string;
+    detail?: string;
+    request?: RequestRecord;
+  };
+  if (problem.code === 'redis_unavailable') isRedisAway.set(true);
   throw new ApiError(
     problem.code ?? 'unreachable',
     problem.detail ?? `The answer was ${response.status}, and did not come from the inbox.`,
+    problem.request,
   );
 }
 

@@ -24,13 +24,15 @@ export interface TaskStory {
   /** Oldest first. */
   notifications: NotificationRecord[];
   deliveries: DeliveryProgress[];
-  /** Whether its agent has a URL. */
+  /** Whether its agent has an address. */
   canCall: boolean;
   version: string;
 }
 
 export const taskPath = ({ agent, taskId }: { agent: string; taskId: string }): string =>
   path`/agents/${agent}/tasks/${taskId}`;
+
+export const addressOfAgent = ({ url, endpoint }: AgentRecord): string | undefined => endpoint?.url ?? url;
 
 /** Given a record without content, changes whenever the content may have. */
 export const versionOf = (task: TaskRecord): string => JSON.stringify(task);
@@ -50,7 +52,7 @@ async function readOn(url: string, known?: EventLog): Promise<EventLog> {
 
 async function canCall(agent: string): Promise<boolean> {
   try {
-    return (await get<AgentRecord>(path`/agents/${agent}`)).url !== undefined;
+    return addressOfAgent(await get<AgentRecord>(path`/agents/${agent}`)) !== undefined;
   } catch (error) {
     // Tasks outlive their agent.
     if (hasCode(error, 'not_found')) return false;
@@ -58,10 +60,27 @@ async function canCall(agent: string): Promise<boolean> {
   }
 }
 
-/** Content and events, which can be large, are read again only when the task has changed. */
+/** Without the archive, a task's head can still be shown. */
+function headOnly(task: TaskRecord, error: unknown): TaskStory {
+  if (!hasCode(error, 'archive_unavailable') && !hasCode(error, 'archive_damaged')) throw error;
+  const { code, message } = error as NonNullable<TaskRecord['contentError']>;
+  const nothing = { requests: [], notifications: [], deliveries: [], canCall: false, version: '' };
+  return {
+    ...nothing,
+    task: { ...task, contentError: { code, message } },
+    events: { items: [], offset: 0, hasMore: false },
+  };
+}
+
 export async function loadStory(agent: string, taskId: string, last?: TaskStory): Promise<TaskStory> {
-  const url = taskPath({ agent, taskId });
-  const version = versionOf(await get<TaskRecord>(url, { content: false }));
+  const head = await get<TaskRecord>(taskPath({ agent, taskId }), { content: false });
+  return loadRest(head, last).catch((error: unknown) => headOnly(head, error));
+}
+
+/** Content and events, which can be large, are read again only when the task has changed. */
+async function loadRest(head: TaskRecord, last?: TaskStory): Promise<TaskStory> {
+  const { agent, taskId } = head;
+  const [url, version] = [taskPath(head), versionOf(head)];
   const same = last?.version === version ? last : undefined;
   const [task, events, requests, notifications, deliveries, callable] = await Promise.all([
     same?.task ?? get<TaskRecord>(url),

@@ -1,10 +1,13 @@
 import type { InboxEvent } from '../../tasks/events.js';
 import type { NotificationRecord, SentRequest } from '../../tasks/records.js';
+import type { TaskStory } from './task-story.js';
 
 export type Entry = { id: string; at: string } & (
   | { kind: 'request'; request: SentRequest }
   | { kind: 'notification'; notification: NotificationRecord; repeats?: number }
-  | { kind: 'event'; event: InboxEvent; cause?: NotificationRecord; sharesCause: boolean }
+  | { kind: 'cancel'; error?: string }
+  /** With `last`, it stands for a run of an artifact's chunks. */
+  | { kind: 'event'; event: InboxEvent; last?: InboxEvent; cause?: NotificationRecord; sharesCause: boolean }
 );
 
 const arrivalOf = ({ at, source }: InboxEvent | NotificationRecord): string => `${at} ${source}`;
@@ -20,13 +23,25 @@ const isIdlePoll = (entry: Entry | undefined): entry is Extract<Entry, { kind: '
   entry.notification.source === 'poll' &&
   entry.notification.verdict === 'duplicate';
 
-/** A quiet task is polled again and again. The last of such a run stands for all of it. */
-function foldIdlePolls(entries: Entry[]): Entry[] {
+const artifactIn = (entry: Entry | undefined): string | undefined =>
+  entry?.kind === 'event' && entry.event.type === 'artifact.updated'
+    ? entry.event.artifact.artifactId
+    : undefined;
+
+/** A quiet task is polled again and again, and a result comes in many chunks. One entry stands for each such run. */
+function foldRuns(entries: Entry[]): Entry[] {
   const folded: Entry[] = [];
   for (const entry of entries) {
     const last = folded.at(-1);
     if (isIdlePoll(entry) && isIdlePoll(last))
       folded[folded.length - 1] = { ...entry, repeats: (last.repeats ?? 1) + 1 };
+    else if (
+      last?.kind === 'event' &&
+      entry.kind === 'event' &&
+      artifactIn(entry) !== undefined &&
+      artifactIn(entry) === artifactIn(last)
+    )
+      last.last = entry.event;
     else folded.push(entry);
   }
   return folded;
@@ -36,18 +51,20 @@ function foldIdlePolls(entries: Entry[]): Entry[] {
  * Merges what we sent, what arrived and the events, oldest first. An arrival that made events shares the entry of
  * the first of them. Events keep their own order, whatever the clocks of the processes that took them.
  */
-export function buildTimeline(
-  requests: SentRequest[],
-  notifications: NotificationRecord[],
-  events: InboxEvent[],
-): Entry[] {
+export function buildTimeline({
+  task,
+  requests,
+  notifications,
+  events: { items: events },
+}: TaskStory): Entry[] {
   const applied = Map.groupBy(
     notifications.filter(({ verdict }) => verdict === 'applied'),
     arrivalOf,
   );
   const caused = events.map((event) => ({ event, cause: applied.get(arrivalOf(event))?.shift() }));
   const causes = new Set(caused.map(({ cause }) => cause));
-  const others = [
+  const others: Entry[] = [
+    ...(task.cancelRequest ? [{ kind: 'cancel' as const, id: 'cancel', ...task.cancelRequest }] : []),
     ...requests.map((request): Entry => {
       return { kind: 'request', id: `request ${request.messageId}`, at: request.createdAt, request };
     }),
@@ -65,5 +82,5 @@ export function buildTimeline(
     const sharesCause = !cause && previous !== undefined && arrivalOf(previous) === arrivalOf(event);
     entries.push({ kind: 'event', id: event.id, at: event.at, event, cause, sharesCause });
   }
-  return foldIdlePolls(entries.concat(others));
+  return foldRuns(entries.concat(others));
 }

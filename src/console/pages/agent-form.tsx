@@ -1,58 +1,106 @@
 import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
 import type { AgentRecord } from '../../agents/types.js';
-import type { AgentConfig } from '../../config/agent.js';
 import { getAll, path, send } from '../data/api.js';
+import { changesIn, headerChanges, type Setting } from '../data/changes.js';
 import { navigate, pageUrl } from '../router.js';
-import { DialogButton, Field, type Fields } from '../ui/forms.js';
+import { DialogButton, FormDialog, Opener, type Fields } from '../ui/forms.js';
+import { HeaderFields, NameField, SettingFields, SettingGroup } from '../ui/settings.js';
 
-function readHeaders(text = ''): Record<string, string> {
-  const lines = text.split('\n').filter((line) => line.trim());
-  return Object.fromEntries(
-    lines.map((line, index) => {
-      const colon = line.indexOf(':');
-      // The line may be a bare secret, so it is not quoted.
-      if (colon < 1) throw new Error(`Headers: line ${index + 1} must have the form "Name: value".`);
-      return [line.slice(0, colon).trim(), line.slice(colon + 1).trim()];
-    }),
-  );
+const URL_SETTING: Setting = {
+  path: 'url',
+  label: 'URL',
+  hint: 'Optional. Without one the inbox only listens: it cannot send, confirm or poll.',
+  placeholder: 'https://agent.example.com',
+};
+
+const GROUPS: Record<string, Setting[]> = {
+  'Following and deadlines': [
+    {
+      path: 'updates',
+      label: 'Follow tasks by',
+      choices: { '': 'Whatever works', push: 'Push', stream: 'Stream', poll: 'Polling' },
+    },
+    { path: 'pollAfterMs', label: 'Poll after a silence of', kind: 'period', placeholder: '1 min' },
+    { path: 'deadlineMs', label: 'Deadline for a turn', kind: 'period', placeholder: 'None' },
+    { path: 'inputDeadlineMs', label: 'Deadline for an answer', kind: 'period', placeholder: 'None' },
+  ],
+  Limits: [
+    {
+      path: 'maxOpenTasks',
+      label: 'Open tasks',
+      kind: 'number',
+      placeholder: 'Any',
+      hint: 'For queued sends',
+    },
+    {
+      path: 'maxSendsPerSecond',
+      label: 'Sends a second',
+      kind: 'number',
+      placeholder: 'Any',
+      hint: 'For queued sends',
+    },
+    { path: 'maxPollsPerSecond', label: 'Polls a second', kind: 'number', placeholder: '100' },
+    { path: 'maxTurns', label: 'Replies in a task', kind: 'number', placeholder: 'Any' },
+  ],
+  'A fixed endpoint': [
+    { path: 'endpoint.url', label: 'Endpoint', hint: 'Calls go here, whatever the card says.' },
+    { path: 'endpoint.binding', label: 'Binding', choices: { '': 'JSON-RPC', 'HTTP+JSON': 'HTTP+JSON' } },
+    {
+      path: 'endpoint.version',
+      label: 'A2A version',
+      choices: { '': 'Try 1.0, then 0.3', '1.0': '1.0', '0.3': '0.3' },
+    },
+  ],
+  'OAuth 2.0': [
+    { path: 'oauth2.tokenUrl', label: 'Token URL' },
+    { path: 'oauth2.clientId', label: 'Client id' },
+    {
+      path: 'oauth2.clientSecret',
+      label: 'Client secret',
+      kind: 'secret',
+      hint: 'Blank keeps a stored one.',
+    },
+    { path: 'oauth2.scopes', label: 'Scopes', kind: 'words' },
+    { path: 'oauth2.audience', label: 'Token audience' },
+  ],
+  'Signed pushes (JWT)': [
+    { path: 'jwt.jwksUrl', label: 'JWKS URL' },
+    { path: 'jwt.issuer', label: 'Issuer' },
+    { path: 'jwt.audience', label: 'Audience' },
+    { path: 'jwt.withoutToken', label: 'Accept a JWT alone, even with no audience', kind: 'flag' },
+  ],
+};
+
+function changesOf(fields: Fields, before?: AgentRecord): object {
+  const changes = changesIn(fields, [URL_SETTING, ...Object.values(GROUPS).flat()], before);
+  // A group goes with its address.
+  for (const [name, address] of Object.entries({ endpoint: 'url', oauth2: 'tokenUrl', jwt: 'jwksUrl' }))
+    if ((changes[name] as Record<string, unknown> | undefined)?.[address] === null) changes[name] = null;
+  return { ...changes, headers: headerChanges(fields, before?.headerNames) };
 }
 
-const configOf = ({ url, headers }: Fields): AgentConfig => ({
-  url: url?.trim() || undefined,
-  headers: readHeaders(headers),
-});
-
-async function add(fields: Fields): Promise<void> {
+async function add(fields: Fields, isOpen: () => boolean): Promise<void> {
   const name = fields.name ?? '';
   // The same call would replace an agent of this name.
   if ((await getAll<AgentRecord>('/agents')).some((agent) => agent.name === name))
     throw new Error(`There is already an agent "${name}". To change it, use its page.`);
-  await send('PUT', path`/agents/${name}`, configOf(fields));
-  navigate(pageUrl.agent(name));
+  await send('PUT', path`/agents/${name}`, changesOf(fields));
+  if (isOpen()) navigate(pageUrl.agent(name));
 }
 
-/** Headers that are left out stay as they are, unless the form asks to remove them. */
-async function change({ name, headerNames }: AgentRecord, fields: Fields): Promise<void> {
-  const { url = null, headers } = configOf(fields);
-  const dropped = Object.fromEntries((fields.dropHeaders ? headerNames : []).map((header) => [header, null]));
-  await send('PATCH', path`/agents/${name}`, { url, headers: { ...dropped, ...headers } });
-}
-
-function ConnectionFields({ url }: { url?: string }): VNode {
+function AgentFields({ agent }: { agent?: AgentRecord }): VNode {
   return (
     <>
-      <Field
-        label="URL"
-        hint="Optional. Without one the inbox only listens: it cannot send, confirm or poll."
-      >
-        <input name="url" type="url" defaultValue={url} placeholder="https://agent.example.com" />
-      </Field>
-      <Field
-        label="Headers"
-        hint="Optional credentials, one a line. Stored encrypted, and never shown again."
-      >
-        <textarea name="headers" rows={2} placeholder="Authorization: Bearer …" spellcheck={false} />
-      </Field>
+      <SettingFields settings={[URL_SETTING]} record={agent} />
+      <HeaderFields stored={agent?.headerNames} />
+      <div>
+        {Object.entries(GROUPS).map(([title, settings]) => (
+          <SettingGroup key={title} title={title}>
+            <SettingFields settings={settings} record={agent} />
+          </SettingGroup>
+        ))}
+      </div>
     </>
   );
 }
@@ -60,38 +108,24 @@ function ConnectionFields({ url }: { url?: string }): VNode {
 export function AddAgentButton(): VNode {
   return (
     <DialogButton label="Add agent" class="primary" title="Add an agent" submit="Add" onSubmit={add}>
-      <Field label="Name" hint="Up to 64 letters, digits, dots, dashes and underscores.">
-        <input
-          name="name"
-          required
-          pattern="[A-Za-z0-9][\w.\-]{0,63}"
-          autocomplete="off"
-          spellcheck={false}
-        />
-      </Field>
-      <ConnectionFields />
+      <NameField />
+      <AgentFields />
     </DialogButton>
   );
 }
 
-export function EditAgentButton({ agent }: { agent: AgentRecord }): VNode {
-  const { name, url, headerNames } = agent;
+function EditDialog({ agent, onClose }: { agent: AgentRecord; onClose: () => void }): VNode {
+  // What the form began with, whatever changes meanwhile.
+  const [before] = useState(agent);
+  const save = (fields: Fields): Promise<unknown> =>
+    send('PATCH', path`/agents/${agent.name}`, changesOf(fields, before));
   return (
-    <DialogButton
-      label="Edit"
-      title={`Edit ${name}`}
-      submit="Save"
-      onSubmit={(fields) => change(agent, fields)}
-    >
-      <ConnectionFields url={url} />
-      {headerNames.length > 0 && (
-        <div class="notice stack">
-          Stored headers cannot be read back. Those that you leave out are kept: {headerNames.join(', ')}.
-          <label>
-            <input type="checkbox" name="dropHeaders" /> Remove those that I leave out
-          </label>
-        </div>
-      )}
-    </DialogButton>
+    <FormDialog title={`Edit ${agent.name}`} submit="Save" onSubmit={save} onClose={onClose}>
+      <AgentFields agent={before} />
+    </FormDialog>
   );
+}
+
+export function EditAgentButton({ agent }: { agent: AgentRecord }): VNode {
+  return <Opener label="Edit">{(close) => <EditDialog agent={agent} onClose={close} />}</Opener>;
 }

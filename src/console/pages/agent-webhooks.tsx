@@ -1,16 +1,19 @@
 import type { VNode } from 'preact';
-import { useRef, useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import type { WebhookCredentials, WebhookRecord } from '../../agents/types.js';
+import type { WebhookKind } from '../../redis/stores/webhooks.js';
 import type { Page as List } from '../../support/paging.js';
 import { get, path, send } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
-import { shortId } from '../format.js';
+import { refresh } from '../data/live.js';
+import { momentOf, shortId } from '../format.js';
 import { pageUrl } from '../router.js';
 import { Dialog, DialogButton, Field } from '../ui/forms.js';
-import { Card } from '../ui/layout.js';
-import { Ago, CopyButton } from '../ui/marks.js';
+import { Card, Fold } from '../ui/layout.js';
+import { Ago, CopyButton, LabelLinks, pairsOf } from '../ui/marks.js';
+import { OverlapField } from '../ui/settings.js';
 import { Empty, Loaded } from '../ui/states.js';
-import { Pager, Table } from '../ui/table.js';
+import { Table } from '../ui/table.js';
 
 const DIALECTS = { 'A2A 1.0': 'pushNotificationConfig', 'A2A 0.3': 'legacyPushNotificationConfig' } as const;
 
@@ -18,7 +21,7 @@ type Show = (credentials: WebhookCredentials) => void;
 
 function Config({ webhook, onClose }: { webhook: WebhookCredentials; onClose: () => void }): VNode {
   const [form, setForm] = useState<(typeof DIALECTS)[keyof typeof DIALECTS]>('pushNotificationConfig');
-  const text = useRef<HTMLPreElement>(null);
+  const text = JSON.stringify(webhook[form], null, 2);
   return (
     <Dialog title="Give this config to the agent" onClose={onClose}>
       <p>Copy it now: the token is shown this once.</p>
@@ -29,10 +32,10 @@ function Config({ webhook, onClose }: { webhook: WebhookCredentials; onClose: ()
           </button>
         ))}
       </div>
-      <pre ref={text}>{JSON.stringify(webhook[form], null, 2)}</pre>
+      <pre>{text}</pre>
       <div class="buttons">
         <button onClick={onClose}>Close</button>
-        <CopyButton key={form} source={() => text.current} />
+        <CopyButton key={form} text={() => text} />
       </div>
     </Dialog>
   );
@@ -59,13 +62,10 @@ function Actions({ webhook: { id }, show }: { webhook: WebhookRecord; show: Show
           send<WebhookCredentials>('POST', `${url}/rotate`, { overlapMs: Number(overlapMs) }).then(show)
         }
       >
-        <Field label="The old token stays valid" hint="The agent must be given the new config before then.">
-          <select name="overlapMs">
-            <option value={86_400_000}>For a day</option>
-            <option value={3_600_000}>For an hour</option>
-            <option value={0}>No longer</option>
-          </select>
-        </Field>
+        <OverlapField
+          label="The old token stays valid"
+          hint="The agent must be given the new config before then."
+        />
       </DialogButton>
       <DialogButton
         label="Revoke"
@@ -82,17 +82,89 @@ function Actions({ webhook: { id }, show }: { webhook: WebhookRecord; show: Show
   );
 }
 
-export function AgentWebhooks({ agent, cursor }: { agent: string; cursor: string | null }): VNode {
+function Address({ webhook: { name, url, overlapUntil, labels } }: { webhook: WebhookRecord }): VNode {
+  return (
+    <>
+      {(name ?? labels) && (
+        <div class="line">
+          <strong class="ellipsis">{name}</strong> <LabelLinks pairs={pairsOf(labels).slice(0, 2)} />
+        </div>
+      )}
+      <code class="ellipsis">{url}</code>
+      {overlapUntil && (
+        <p class="remark warn wrapped">Its old token stays valid until {momentOf(overlapUntil)}</p>
+      )}
+    </>
+  );
+}
+
+const STEP = 10;
+
+/** The webhooks of some kinds, one kind after the other. */
+function Webhooks({
+  agent,
+  kinds,
+  show,
+  empty,
+}: {
+  agent: string;
+  kinds: WebhookKind[];
+  show: Show;
+  empty: VNode;
+}): VNode {
+  const [limit, setLimit] = useState(STEP);
+  const resource = useResource(agent, () =>
+    Promise.all(
+      kinds.map((kind) => get<List<WebhookRecord>>(path`/agents/${agent}/webhooks`, { kind, limit })),
+    ),
+  );
+  useEffect(refresh, [limit]);
+  return (
+    <Loaded from={resource}>
+      {(pages) => (
+        <>
+          <Table
+            rows={pages.flatMap(({ items }) => items)}
+            keyOf={({ id }) => id}
+            empty={empty}
+            columns={[
+              { name: 'Webhook', kind: 'main', cell: (webhook) => <Address webhook={webhook} /> },
+              { name: 'Takes', cell: (webhook) => <Scope webhook={webhook} /> },
+              { name: 'Made', kind: 'number', cell: ({ createdAt }) => <Ago at={createdAt} /> },
+              { name: 'Actions', kind: 'actions', cell: (each) => <Actions webhook={each} show={show} /> },
+            ]}
+          />
+          {pages.some(({ nextCursor }) => nextCursor) &&
+            (limit < MAX_SHOWN ? (
+              <button class="more" onClick={() => setLimit(Math.min(limit * 4, MAX_SHOWN))}>
+                Show more
+              </button>
+            ) : (
+              <Empty title="Older ones are in the API’s list" />
+            ))}
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+const MAX_SHOWN = 1000;
+
+export function AgentWebhooks({ agent }: { agent: string }): VNode {
   const url = path`/agents/${agent}/webhooks`;
-  const resource = useResource(`${cursor}`, () => get<List<WebhookRecord>>(url, { cursor, limit: 10 }));
   const [fresh, show] = useState<WebhookCredentials>();
   const create = (
     <DialogButton
       label="New webhook"
       title="Make a webhook"
       submit="Make webhook"
-      onSubmit={({ scope }) => send<WebhookCredentials>('POST', url, { scope }).then(show)}
+      onSubmit={({ scope, name }) =>
+        send<WebhookCredentials>('POST', url, { scope, name: name?.trim() || undefined }).then(show)
+      }
     >
+      <Field label="Name" hint="Optional, to tell webhooks apart.">
+        <input name="name" maxLength={200} autocomplete="off" />
+      </Field>
       <Field label="It takes pushes for" hint="A message sent through the inbox gets a webhook by itself.">
         <select name="scope">
           <option value="agent">Any task of this agent</option>
@@ -104,24 +176,15 @@ export function AgentWebhooks({ agent, cursor }: { agent: string; cursor: string
 
   return (
     <Card title="Webhooks" actions={create}>
-      <Loaded from={resource}>
-        {({ items, nextCursor }) => (
-          <>
-            <Table
-              rows={items}
-              keyOf={({ id }) => id}
-              empty={<Empty title="No webhooks">Make one if you call this agent yourself.</Empty>}
-              columns={[
-                { name: 'URL', kind: 'main', cell: ({ url }) => <code class="ellipsis">{url}</code> },
-                { name: 'Takes', cell: (webhook) => <Scope webhook={webhook} /> },
-                { name: 'Made', kind: 'number', cell: ({ createdAt }) => <Ago at={createdAt} /> },
-                { name: 'Actions', kind: 'actions', cell: (each) => <Actions webhook={each} show={show} /> },
-              ]}
-            />
-            <Pager cursor={cursor} next={nextCursor} href={(cursor) => pageUrl.agent(agent, { cursor })} />
-          </>
-        )}
-      </Loaded>
+      <Webhooks
+        agent={agent}
+        kinds={['named', 'unnamed']}
+        show={show}
+        empty={<Empty title="None of your own">Make one if you call this agent yourself.</Empty>}
+      />
+      <Fold title="Made by the inbox, one for each task that it sends" class="footer">
+        {() => <Webhooks agent={agent} kinds={['automatic']} show={show} empty={<Empty title="None" />} />}
+      </Fold>
       {fresh && <Config webhook={fresh} onClose={() => show(undefined)} />}
     </Card>
   );

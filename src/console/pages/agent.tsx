@@ -4,12 +4,15 @@ import type { Page as List } from '../../support/paging.js';
 import type { NotificationRecord } from '../../tasks/records.js';
 import { get, path } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
-import { ago, count, duration, momentOf, plural, sum } from '../format.js';
+import { addressOfAgent } from '../data/task-story.js';
+import { ago, count, momentOf, period, plural, sentence, shortId, sum } from '../format.js';
 import { pageUrl } from '../router.js';
 import { Card, Facts, Page, Some, Stat } from '../ui/layout.js';
 import { Ago } from '../ui/marks.js';
 import { Empty, Loaded } from '../ui/states.js';
+import { CheckButton, RemoveAgentButton } from './agent-actions.js';
 import { EditAgentButton } from './agent-form.js';
+import { AgentRequests } from './agent-requests.js';
 import { AgentWebhooks } from './agent-webhooks.js';
 import { polledShare } from './agents.js';
 import { MessageButton } from './message-button.js';
@@ -45,34 +48,68 @@ function Counts({ agent: { name, stats } }: { agent: AgentRecord }): VNode {
   );
 }
 
-function Rejections({ agent: { name, stats } }: { agent: AgentRecord }): VNode {
-  const total = stats.pushes.rejected;
+function Refusal({ agent, pushes }: { agent: string; pushes: NotificationRecord[] }): VNode {
+  const { at, reason, verdict, taskId, webhookId } = pushes[0] as NotificationRecord;
+  return (
+    <li>
+      <div>
+        <bdi>
+          {sentence(verdict)}: {reason}
+        </bdi>
+        <small>
+          Last <Ago at={at} />
+          {taskId !== undefined && (
+            <>
+              {' for '}
+              <a class="id" href={pageUrl.task(agent, taskId)}>
+                {shortId(taskId)}
+              </a>
+            </>
+          )}
+          {webhookId && (
+            <>
+              {' '}
+              at <code>{shortId(webhookId)}</code>
+            </>
+          )}
+        </small>
+      </div>
+      <span class="muted">{count(pushes.length)}×</span>
+    </li>
+  );
+}
+
+function Refusals({ agent: { name, stats } }: { agent: AgentRecord }): VNode {
+  const verdicts = (['rejected', 'quarantined', 'error'] as const).filter(
+    (verdict) => stats.pushes[verdict] > 0,
+  );
+  const total = sum(verdicts.map((verdict) => stats.pushes[verdict]));
   // The search reads the whole log, so it is repeated only when there is more to find.
   const resource = useResource<{ total: number; items: NotificationRecord[] }>(name, async (last) => {
     if (last?.total === total) return last;
-    const query = { agent: name, verdict: 'rejected', limit: 200 };
-    return { total, items: (await get<List<NotificationRecord>>('/notifications', query)).items };
+    const pages = await Promise.all(
+      verdicts.map((verdict) =>
+        get<List<NotificationRecord>>('/notifications', { agent: name, verdict, limit: 200 }),
+      ),
+    );
+    return { total, items: pages.flatMap(({ items }) => items).sort((a, b) => b.at.localeCompare(a.at)) };
   });
   return (
-    <Card title="Reasons for rejection" note="among recent pushes">
+    <Card title="Pushes that were not taken" note="among recent ones">
       <Loaded from={resource}>
         {({ items }) =>
           items.length === 0 ? (
-            <Empty title="No recent push was rejected" />
+            <Empty
+              title={
+                total > 0
+                  ? 'None is recent enough to have its reason kept'
+                  : 'None was rejected or quarantined'
+              }
+            />
           ) : (
             <ul class="rows">
               <Some of={[...Map.groupBy(items, ({ reason }) => reason)]} step={5}>
-                {([reason, pushes]) => (
-                  <li key={reason}>
-                    <div>
-                      <bdi>{reason}</bdi>
-                      <small>
-                        Last <Ago at={(pushes[0] as NotificationRecord).at} />
-                      </small>
-                    </div>
-                    <span class="muted">{count(pushes.length)}×</span>
-                  </li>
-                )}
+                {([reason, pushes]) => <Refusal key={reason} agent={name} pushes={pushes} />}
               </Some>
             </ul>
           )
@@ -83,31 +120,55 @@ function Rejections({ agent: { name, stats } }: { agent: AgentRecord }): VNode {
 }
 
 function Settings({ agent }: { agent: AgentRecord }): VNode {
-  const { url, headerNames, jwt, pollAfterMs, deadlineMs, inputDeadlineMs } = agent;
+  const {
+    url,
+    endpoint,
+    headerNames,
+    oauth2,
+    jwt,
+    updates = 'auto',
+    pollAfterMs,
+    deadlineMs,
+    inputDeadlineMs,
+  } = agent;
+  const limits = Object.entries({
+    'open tasks': agent.maxOpenTasks,
+    'sends a second': agent.maxSendsPerSecond,
+    'polls a second': agent.maxPollsPerSecond,
+    'replies in a task': agent.maxTurns,
+  }).flatMap(([what, most]) => (most === undefined ? [] : `${count(most)} ${what}`));
   return (
     <Card title="Settings" actions={<EditAgentButton agent={agent} />}>
       <Facts
         facts={{
-          URL: url ? <code>{url}</code> : 'None: the inbox only listens',
+          URL: url ? <code>{url}</code> : !endpoint && 'None: the inbox only listens',
+          Endpoint: endpoint && (
+            <code>{[endpoint.url, endpoint.binding, endpoint.version].filter(Boolean).join(' · ')}</code>
+          ),
           Headers: headerNames.join(', ') || 'None',
+          OAuth: oauth2 && `As ${oauth2.clientId}, at ${oauth2.tokenUrl}`,
           Verified: jwt ? `By JWT, with keys from ${jwt.jwksUrl}` : 'By the webhook’s token',
-          Polled: url && pollAfterMs && `After ${duration(pollAfterMs)} of silence`,
-          Deadline: deadlineMs && `${duration(deadlineMs)} for a turn`,
-          Questions: inputDeadlineMs && `Overdue after ${duration(inputDeadlineMs)}`,
+          Followed: updates !== 'auto' && `By ${updates}`,
+          Polled: pollAfterMs && `After ${period(pollAfterMs)} of silence`,
+          Deadline: deadlineMs && `${period(deadlineMs)} for a turn`,
+          Questions: inputDeadlineMs && `Overdue after ${period(inputDeadlineMs)}`,
+          Limits: limits.join(', '),
         }}
       />
     </Card>
   );
 }
 
-export function AgentPage({ name, query }: { name: string; query: URLSearchParams }): VNode {
+export function AgentPage({ name }: { name: string }): VNode {
   const resource = useResource(name, () => get<AgentRecord>(path`/agents/${name}`));
   const actions = resource.data && (
     <>
       <a class="button" href={pageUrl.tasks({ agent: name })}>
         View tasks
       </a>
-      {resource.data.url && (
+      <RemoveAgentButton name={name} />
+      {addressOfAgent(resource.data) && <CheckButton name={name} />}
+      {addressOfAgent(resource.data) && (
         <MessageButton
           label="Send test message"
           class="primary"
@@ -126,9 +187,10 @@ export function AgentPage({ name, query }: { name: string; query: URLSearchParam
             <Counts agent={agent} />
             <div class="columns halves even">
               <Settings agent={agent} />
-              <Rejections agent={agent} />
+              <Refusals agent={agent} />
             </div>
-            <AgentWebhooks agent={name} cursor={query.get('cursor')} />
+            <AgentRequests agent={name} />
+            <AgentWebhooks agent={name} />
           </>
         )}
       </Loaded>

@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import type { AgentRecord } from '../../agents/types.js';
 import { getAll } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
+import { addressOfAgent } from '../data/task-story.js';
 import { count, sum } from '../format.js';
 import { pageUrl } from '../router.js';
 import { Page } from '../ui/layout.js';
@@ -22,12 +23,12 @@ const COLUMNS: Column<AgentRecord>[] = [
   {
     name: 'Agent',
     kind: 'main',
-    cell: ({ name, url }) => (
+    cell: (agent) => (
       <>
-        <a class="title" href={pageUrl.agent(name)}>
-          {name}
+        <a class="title" href={pageUrl.agent(agent.name)}>
+          {agent.name}
         </a>
-        <small class="ellipsis">{url ?? 'No URL: the inbox only listens'}</small>
+        <small class="ellipsis">{addressOfAgent(agent) ?? 'No URL: the inbox only listens'}</small>
       </>
     ),
   },

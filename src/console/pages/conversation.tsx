@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
+import type { Part } from '../../protocol/model.js';
 import type { Page as List } from '../../support/paging.js';
 import type { ContextRecord, SentRequest, TaskRecord } from '../../tasks/records.js';
 import { get, path } from '../data/api.js';
@@ -7,6 +8,7 @@ import { useResource } from '../data/hooks.js';
 import { taskPath, versionOf } from '../data/task-story.js';
 import { clip, excerpt, plural, shortId } from '../format.js';
 import { pageUrl } from '../router.js';
+import { Diff } from '../ui/diff.js';
 import { Card, Page, Some } from '../ui/layout.js';
 import { Ago, StateBadges } from '../ui/marks.js';
 import { Parts } from '../ui/parts.js';
@@ -41,7 +43,8 @@ function TaskItem({ task, number, tasks }: { task: TaskRecord; number: number; t
   const { agent, taskId, referenceTaskIds = [] } = task;
   const { data: asked } = useResource<string>(
     taskId,
-    async (last) => last ?? excerpt((await get<List<SentRequest>>(`${taskPath(task)}/requests`)).items[0]),
+    async (last) =>
+      last ?? task.prompt ?? excerpt((await get<List<SentRequest>>(`${taskPath(task)}/requests`)).items[0]),
   );
   return (
     <li>
@@ -69,9 +72,17 @@ function TaskItem({ task, number, tasks }: { task: TaskRecord; number: number; t
 function Versions({ name, versions, tasks }: ContextRecord['artifacts'][number] & { tasks: Tasks }): VNode {
   const [chosen = Infinity, choose] = useState<number>();
   const shown = Math.min(chosen, versions.length - 1);
-  const { taskId, artifactId } = versions[shown] as (typeof versions)[number];
+  const [wantsChanges, setWantsChanges] = useState(false);
+  const showsChanges = wantsChanges && shown > 0;
+  const { taskId } = versions[shown] as (typeof versions)[number];
   const task = tasks.byId.get(taskId)?.task as TaskRecord;
-  const content = useResource(taskId, () => tasks.whole(task));
+  const partsOf = async (version: (typeof versions)[number]): Promise<Part[]> => {
+    const { artifacts } = await tasks.whole(tasks.byId.get(version.taskId)?.task as TaskRecord);
+    return artifacts.find(({ artifactId }) => artifactId === version.artifactId)?.parts ?? [];
+  };
+  const content = useResource(`${shown} ${showsChanges}`, () =>
+    Promise.all(versions.slice(showsChanges ? shown - 1 : shown, shown + 1).map(partsOf)),
+  );
   const picker =
     versions.length > MAX_VERSION_BUTTONS ? (
       <select
@@ -101,16 +112,28 @@ function Versions({ name, versions, tasks }: ContextRecord['artifacts'][number] 
           from <TaskLink agent={task.agent} taskId={taskId} tasks={tasks} />
         </>
       }
-      actions={versions.length > 1 && picker}
+      actions={
+        versions.length > 1 && (
+          <>
+            {shown > 0 && (
+              <button aria-pressed={showsChanges} onClick={() => setWantsChanges(!wantsChanges)}>
+                Changes from v{shown}
+              </button>
+            )}
+            {picker}
+          </>
+        )
+      }
     >
       <div class="padded">
         <Loaded from={content}>
-          {({ artifacts }) => (
-            <Parts
-              parts={artifacts.find((artifact) => artifact.artifactId === artifactId)?.parts ?? []}
-              name={clip(name, 100)}
-            />
-          )}
+          {([first = [], second]) =>
+            second ? (
+              <Diff before={first} after={second} />
+            ) : (
+              <Parts parts={first} name={clip(name, 100)} isResult />
+            )
+          }
         </Loaded>
       </div>
     </Card>
@@ -123,7 +146,7 @@ function Conversation({ context }: { context: ContextRecord }): VNode {
     whole: useMemo(contentCache, []),
   };
   return (
-    <div class="columns halves">
+    <div class="columns reversed">
       <div class="stack">
         <Card title="Tasks" note="oldest first">
           {context.tasks.length === 0 && <Empty title="No tasks" />}

@@ -1,56 +1,93 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
-import type { DeadLetter, DeadLetterSelection, SubscriberRecord } from '../../subscribers/types.js';
+import { useEffect, useState } from 'preact/hooks';
+import type { DeadLetter, SubscriberRecord } from '../../subscribers/types.js';
 import type { Page as List } from '../../support/paging.js';
-import { get, send } from '../data/api.js';
+import { get, getAll, send } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { clip, plural, shortId, sum } from '../format.js';
 import { navigate, pageUrl } from '../router.js';
-import { DialogButton } from '../ui/forms.js';
+import { FormDialog, Opener } from '../ui/forms.js';
 import { Card } from '../ui/layout.js';
 import { Ago } from '../ui/marks.js';
 import { Empty, Loaded } from '../ui/states.js';
 import { Pager, Table } from '../ui/table.js';
 
+const IDS_PER_CALL = 1000;
+
+const ACTIONS = {
+  Replay: [
+    'replayed',
+    'goes to its subscriber again, with its id unchanged. Later events of the same task may have been delivered already.',
+  ],
+  Discard: ['discarded', 'will never reach its subscriber. This cannot be undone.'],
+} as const;
+
 interface ResolveProps {
-  selection: DeadLetterSelection;
-  total: number;
+  /** One letter's id. Without it, all of the subscriber's letters, or everyone's. */
+  id?: string;
+  subscriber?: string;
   onDone: (outcome: string) => void;
 }
 
-/** Replay and discard, each of which says how many it is about before it acts. */
-function Resolve({ selection, total, onDone }: ResolveProps): VNode {
-  const letters = plural(total, 'dead letter');
-  const all = selection.ids ? '' : ' all';
-  const owner = selection.subscriber ?? 'its subscriber';
-  const resolve = async (action: string, outcome: 'replayed' | 'discarded'): Promise<void> => {
-    const result = await send<Record<typeof outcome, number>>('POST', `/dead-letters/${action}`, selection);
-    onDone(`${plural(result[outcome], 'dead letter')} ${outcome}.`);
+/** Acts on the letters that it has counted, and on none that have come since. */
+function ResolveDialog({
+  verb,
+  id,
+  subscriber,
+  onDone,
+  onClose,
+}: ResolveProps & { verb: keyof typeof ACTIONS; onClose: () => void }): VNode {
+  const [outcome, consequence] = ACTIONS[verb];
+  const resource = useResource<string[]>(
+    'ids',
+    async (last) =>
+      last ??
+      (id
+        ? [id]
+        : (await getAll<DeadLetter>('/dead-letters', { subscriber, content: false })).map(
+            (letter) => letter.id,
+          )),
+  );
+  const ids = resource.data;
+  const letters = ids ? plural(ids.length, 'dead letter') : 'dead letters';
+  const resolve = async (): Promise<void> => {
+    if (!ids) throw new Error('They are still being counted.');
+    let total = 0;
+    for (let from = 0; from < ids.length; from += IDS_PER_CALL) {
+      const body = { ids: ids.slice(from, from + IDS_PER_CALL) };
+      total += (
+        await send<Record<typeof outcome, number>>('POST', `/dead-letters/${verb.toLowerCase()}`, body)
+      )[outcome];
+    }
+    onDone(`${plural(total, 'dead letter')} ${outcome}.`);
   };
   return (
+    <FormDialog
+      title={`${verb} ${letters}?`}
+      submit={`${verb} ${letters}`}
+      isDangerous={verb === 'Discard'}
+      onSubmit={resolve}
+      onClose={onClose}
+    >
+      <Loaded from={resource}>
+        {({ length }) => (
+          <p>
+            {length === 1 ? 'The' : 'Each'} event {consequence}
+          </p>
+        )}
+      </Loaded>
+    </FormDialog>
+  );
+}
+
+function Resolve(props: ResolveProps): VNode {
+  return (
     <div class="buttons">
-      <DialogButton
-        label={`Replay${all}`}
-        title={`Replay ${letters}?`}
-        submit={`Replay ${letters}`}
-        onSubmit={() => resolve('replay', 'replayed')}
-      >
-        <p>
-          {total === 1 ? 'The' : 'Each'} event goes to {owner} again, with its id unchanged. Later events of
-          the same task may have been delivered already.
-        </p>
-      </DialogButton>
-      <DialogButton
-        label={`Discard${all}`}
-        title={`Discard ${letters}?`}
-        submit={`Discard ${letters}`}
-        isDangerous
-        onSubmit={() => resolve('discard', 'discarded')}
-      >
-        <p>
-          {total === 1 ? 'The' : 'Each'} event will never reach {owner}. This cannot be undone.
-        </p>
-      </DialogButton>
+      {(['Replay', 'Discard'] as const).map((verb) => (
+        <Opener key={verb} label={props.id ? verb : `${verb} all`}>
+          {(close) => <ResolveDialog {...props} verb={verb} onClose={close} />}
+        </Opener>
+      ))}
     </div>
   );
 }
@@ -76,38 +113,47 @@ function Letter({ letter: { event, attempts } }: { letter: DeadLetter }): VNode 
 interface DeadLettersProps {
   subscribers: SubscriberRecord[];
   query: URLSearchParams;
+  /** On a subscriber's own page. */
+  only?: string;
 }
 
-export function DeadLetters({ subscribers, query }: DeadLettersProps): VNode {
-  const subscriber = query.get('subscriber') || undefined;
+export function DeadLetters({ subscribers, query, only }: DeadLettersProps): VNode {
+  const subscriber = only ?? (query.get('subscriber') || undefined);
+  const pageAt = (cursor: string | null): string =>
+    only ? pageUrl.subscriber(only, { cursor }) : pageUrl.subscribers({ subscriber, cursor });
   const cursor = query.get('cursor');
   const resource = useResource(query.toString(), () =>
     get<List<DeadLetter>>('/dead-letters', { subscriber, cursor, content: false, limit: 25 }),
   );
+  // A later page that has been emptied says nothing of the earlier ones.
+  const isEmptied = cursor !== null && resource.data?.items.length === 0;
+  useEffect(() => void (isEmptied && navigate(pageAt(null), { replace: true })), [isEmptied]);
   const [outcome, setOutcome] = useState<string>();
   const chosen = subscribers.filter(({ name }) => name === (subscriber ?? name));
   const total = sum(chosen.map(({ deadLetters }) => deadLetters));
   const actions = (
     <>
-      <select
-        aria-label="Subscriber"
-        value={subscriber ?? ''}
-        onChange={({ currentTarget }) => navigate(pageUrl.subscribers({ subscriber: currentTarget.value }))}
-      >
-        <option value="">All subscribers</option>
-        {subscribers.map(({ name }) => (
-          <option key={name} value={name}>
-            {name}
-          </option>
-        ))}
-      </select>
-      {total > 0 && <Resolve selection={{ subscriber }} total={total} onDone={setOutcome} />}
+      {!only && (
+        <select
+          aria-label="Subscriber"
+          value={subscriber ?? ''}
+          onChange={({ currentTarget }) => navigate(pageUrl.subscribers({ subscriber: currentTarget.value }))}
+        >
+          <option value="">All subscribers</option>
+          {subscribers.map(({ name }) => (
+            <option key={name} value={name}>
+              {name}
+            </option>
+          ))}
+        </select>
+      )}
+      {total > 0 && <Resolve subscriber={subscriber} onDone={setOutcome} />}
     </>
   );
 
   return (
     <Card title="Dead letters" note={<span role="status">{outcome}</span>} actions={actions}>
-      <Loaded from={resource}>
+      <Loaded from={isEmptied ? {} : resource}>
         {({ items, nextCursor }) => (
           <>
             <Table
@@ -125,17 +171,11 @@ export function DeadLetters({ subscribers, query }: DeadLettersProps): VNode {
                 {
                   name: 'Actions',
                   kind: 'actions',
-                  cell: ({ id, subscriber }) => (
-                    <Resolve selection={{ subscriber, ids: [id] }} total={1} onDone={setOutcome} />
-                  ),
+                  cell: ({ id }) => <Resolve id={id} onDone={setOutcome} />,
                 },
               ]}
             />
-            <Pager
-              cursor={cursor}
-              next={nextCursor}
-              href={(cursor) => pageUrl.subscribers({ subscriber, cursor })}
-            />
+            <Pager cursor={cursor} next={nextCursor} href={pageAt} />
           </>
         )}
       </Loaded>

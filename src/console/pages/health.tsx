@@ -1,12 +1,13 @@
 import type { VNode } from 'preact';
-import type { Overview } from '../../queries/types.js';
+import type { Counts, Overview } from '../../queries/types.js';
 import { hasCode } from '../data/api.js';
-import { bytes, duration, plural } from '../format.js';
+import { bytes, count, duration, plural } from '../format.js';
 import { Card } from '../ui/layout.js';
 import { Badge, type Tone } from '../ui/marks.js';
 
 const SLOW_QUEUE_MS = 10_000;
-const FULL_SHARE = 0.8;
+/** From here on, large pushes are refused. */
+const FULL_SHARE = 0.75;
 
 type Finding = [tone: Tone, status: string, detail: string];
 
@@ -31,13 +32,38 @@ function redis({ redis: { usedBytes, maxBytes, risks } }: Overview): Finding {
   return risks.length > 0 ? ['warn', 'At risk', `${use}. ${risks.join(' ')}`] : ['good', 'Connected', use];
 }
 
+function storage({ storage: { liveBytes, packedBytes, archivedBytes, warnings } }: Overview): Finding {
+  const sizes = `${bytes(liveBytes)} live, ${bytes(packedBytes)} packed, ${bytes(archivedBytes)} archived`;
+  return warnings.length > 0
+    ? ['warn', 'Needs a look', [sizes, ...warnings].join('. ')]
+    : ['good', 'Fine', sizes];
+}
+
+function requests({ requests: { queued, pending, unknown } }: Counts): Finding {
+  const detail = `${count(queued)} queued, ${count(pending)} on their way, ${count(unknown)} of unknown outcome`;
+  if (unknown > 0) return ['warn', 'In doubt', `${detail}. See each agent’s page.`];
+  return queued + pending > 0
+    ? ['busy', 'Waiting', detail]
+    : ['good', 'Clear', 'No message waits to be sent'];
+}
+
 /** With an `error`, the overview is an old one, and vouches for nothing. */
-export function Health({ overview, error }: { overview: Overview; error?: Error }): VNode {
+export function Health({
+  overview,
+  counts,
+  error,
+}: {
+  overview: Overview;
+  counts: Counts;
+  error?: Error;
+}): VNode {
   const known = (finding: Finding): Finding => (error ? ['plain', 'Unknown', 'No recent answer'] : finding);
   const findings: Record<string, Finding> = {
     Ingest: known(role(overview, 'ingest', 'No process with this role takes pushes')),
     Workers: known(role(overview, 'worker', 'Pushes wait until a worker runs')),
     Queue: known(queue(overview)),
+    Requests: known(requests(counts)),
+    Storage: known(storage(overview)),
     Redis: hasCode(error, 'redis_unavailable')
       ? ['bad', 'Unreachable', 'Pushes are refused until it is back']
       : known(redis(overview)),

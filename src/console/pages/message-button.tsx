@@ -2,9 +2,9 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Message } from '../../protocol/model.js';
 import type { RequestRecord } from '../../tasks/records.js';
-import { send } from '../data/api.js';
+import { useDraft } from '../data/draft.js';
 import { navigate, pageUrl } from '../router.js';
-import { Dialog, DialogButton, Field, type Fields } from '../ui/forms.js';
+import { Dialog, DialogButton, DraftFields, type Fields } from '../ui/forms.js';
 import { Parts } from '../ui/parts.js';
 
 interface MessageButtonProps {
@@ -18,19 +18,40 @@ interface MessageButtonProps {
 
 /** Sends a message that starts a task, and goes to that task. An agent may answer directly instead. */
 export function MessageButton({ hint, url, ...button }: MessageButtonProps): VNode {
+  const draft = useDraft();
   const [answer, setAnswer] = useState<Message>();
-  const submit = async ({ text }: Fields): Promise<void> => {
-    const { agent, taskId, message } = await send<RequestRecord>('POST', url, { text });
-    const page = pageUrl.task(agent, taskId);
-    if (page) navigate(page);
-    else setAnswer(message);
+  /** What came of a message whose dialog was closed first. By then the user is doing something else. */
+  const [late, setLate] = useState<RequestRecord | Error>();
+
+  const submit = async ({ force }: Fields, isOpen: () => boolean): Promise<void> => {
+    setLate(undefined);
+    const request = await draft.post(url, { force: force !== undefined }).catch((error: Error) => {
+      if (!isOpen()) setLate(error);
+      throw error;
+    });
+    const page = pageUrl.task(request.agent, request.taskId);
+    if (!isOpen()) setLate(request);
+    else if (page) navigate(page);
+    else setAnswer(request.message);
   };
+
   return (
     <>
+      <span role="status" class={late instanceof Error ? 'remark bad' : 'remark plain'}>
+        {late instanceof Error && `Your message: ${late.message}`}
+        {late && !(late instanceof Error) && (
+          <>
+            Your message was sent.{' '}
+            {late.message ? (
+              <button onClick={() => setAnswer(late.message)}>Read the answer</button>
+            ) : (
+              <a href={pageUrl.task(late.agent, late.taskId)}>Open its task</a>
+            )}
+          </>
+        )}
+      </span>
       <DialogButton {...button} submit="Send" onSubmit={submit}>
-        <Field label="Message" hint={hint}>
-          <textarea name="text" rows={4} required />
-        </Field>
+        <DraftFields draft={draft} label="Message" hint={hint} />
       </DialogButton>
       {answer && (
         <Dialog title="The agent answered without a task" onClose={() => setAnswer(undefined)}>

@@ -1,10 +1,10 @@
 import type { VNode } from 'preact';
-import type { Overview } from '../../queries/types.js';
+import type { Counts, Overview } from '../../queries/types.js';
 import type { Page as List } from '../../support/paging.js';
 import type { TaskRecord } from '../../tasks/records.js';
 import { get } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
-import { count } from '../format.js';
+import { count, sentence } from '../format.js';
 import { pageUrl } from '../router.js';
 import { Card, Page, Stat } from '../ui/layout.js';
 import { Loaded } from '../ui/states.js';
@@ -36,7 +36,26 @@ function FirstSteps(): VNode {
   );
 }
 
-function Counts({ overview: { tasks, backlog, deadLetters } }: { overview: Overview }): VNode {
+function Figures({
+  overview: { tasks, backlog, deadLetters },
+  counts,
+}: {
+  overview: Overview;
+  counts: Counts;
+}): VNode {
+  const trouble = (
+    state: 'overdue' | 'blocked' | 'lost' | 'failed',
+    hint: string,
+    tone: 'warn' | 'bad' | false,
+  ): VNode => (
+    <Stat
+      name={sentence(state)}
+      value={count(counts.tasks[state])}
+      hint={hint}
+      href={pageUrl.tasks({ state })}
+      tone={counts.tasks[state] > 0 && tone}
+    />
+  );
   return (
     <div class="stats">
       <Stat
@@ -52,6 +71,10 @@ function Counts({ overview: { tasks, backlog, deadLetters } }: { overview: Overv
         href={pageUrl.tasks({ state: 'waiting' })}
         tone={tasks.waiting > 0 && 'warn'}
       />
+      {trouble('overdue', 'Past their deadline', 'warn')}
+      {trouble('blocked', 'Cannot be fetched', 'bad')}
+      {trouble('lost', 'Unknown to their agent', 'bad')}
+      {trouble('failed', 'As their agent says', false)}
       <Stat name="Backlog" value={count(backlog)} hint="Events yet to deliver" href={pageUrl.subscribers()} />
       <Stat
         name="Dead letters"
@@ -66,18 +89,22 @@ function Counts({ overview: { tasks, backlog, deadLetters } }: { overview: Overv
 
 export function OverviewPage(): VNode {
   const resource = useResource('overview', () =>
-    Promise.all([get<Overview>('/overview'), get<List<TaskRecord>>('/tasks', { content: false, limit: 6 })]),
+    Promise.all([
+      get<Overview>('/overview'),
+      get<List<TaskRecord>>('/tasks', { content: false, limit: 6 }),
+      get<Counts>('/counts'),
+    ]),
   );
   return (
     <Page title="Overview">
       <Loaded from={resource}>
-        {([overview, { items: tasks }]) => (
+        {([overview, { items: tasks }, counts]) => (
           <>
             {tasks.length === 0 && <FirstSteps />}
-            <Counts overview={overview} />
+            <Figures overview={overview} counts={counts} />
             <div class="columns even">
               <ActivityChart activity={overview.activity} />
-              <Health overview={overview} error={resource.error} />
+              <Health overview={overview} counts={counts} error={resource.error} />
             </div>
             {tasks.length > 0 && (
               <Card title="Latest tasks" actions={<a href={pageUrl.tasks()}>All tasks</a>}>

@@ -1,13 +1,10 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { isWaiting } from '../../protocol/model.js';
-import type { RequestRecord, TaskRecord } from '../../tasks/records.js';
+import type { TaskRecord } from '../../tasks/records.js';
 import { send } from '../data/api.js';
 import type { Action } from '../data/hooks.js';
-import { taskPath, type TaskStory } from '../data/task-story.js';
-import { Field, DialogButton, Form } from '../ui/forms.js';
-import { Card } from '../ui/layout.js';
-import { Parts } from '../ui/parts.js';
+import { taskPath } from '../data/task-story.js';
+import { DialogButton } from '../ui/forms.js';
 import { MessageButton } from './message-button.js';
 
 export function TaskActions({ task, sync }: { task: TaskRecord; sync: Action }): VNode {
@@ -45,39 +42,5 @@ export function TaskActions({ task, sync }: { task: TaskRecord; sync: Action }):
         </DialogButton>
       )}
     </>
-  );
-}
-
-function Answer({ task }: { task: TaskRecord }): VNode {
-  const [response, setResponse] = useState<RequestRecord['message']>();
-  const reply = async (text: string | undefined): Promise<void> => {
-    const body = { text, inReplyTo: task.openQuestion };
-    setResponse((await send<RequestRecord>('POST', `${taskPath(task)}/reply`, body)).message);
-  };
-  return (
-    <Form submit="Send answer" onSubmit={({ text }) => reply(text)}>
-      {response && <Parts parts={response.parts} name="message" />}
-      <Field label="Your answer">
-        <textarea name="text" rows={2} required />
-      </Field>
-    </Form>
-  );
-}
-
-export function Question({ story: { task, canCall } }: { story: TaskStory }): VNode | null {
-  if (!task.openQuestion || !isWaiting(task.state)) return null;
-  const title = task.state === 'auth-required' ? 'The agent needs authorization' : 'The agent asks';
-  return (
-    <Card title={title} class="question">
-      <div class="padded stack">
-        <Parts parts={task.status.message?.parts ?? []} name="question" />
-        {canCall ? (
-          // An answer that was typed for one question must not go to the next.
-          <Answer key={task.openQuestion} task={task} />
-        ) : (
-          <p class="muted">The agent has no URL, so the inbox cannot send it an answer.</p>
-        )}
-      </div>
-    </Card>
   );
 }

@@ -3,14 +3,14 @@ import { useMemo, useState } from 'preact/hooks';
 import type { Part, TaskState } from '../../protocol/model.js';
 import type { DeliveryProgress } from '../../subscribers/types.js';
 import type { InboxEvent } from '../../tasks/events.js';
-import type { SentRequest, Source } from '../../tasks/records.js';
+import type { NotificationRecord, SentRequest, Source } from '../../tasks/records.js';
 import type { TaskStory } from '../data/task-story.js';
 import { buildTimeline, type Entry } from '../data/timeline.js';
 import { clip, count, dayOf, plural, secondOf, sentence } from '../format.js';
-import { pageUrl } from '../router.js';
-import { Card } from '../ui/layout.js';
+import { Card, Some } from '../ui/layout.js';
 import { STATE_TONES, VerdictMark, type Tone } from '../ui/marks.js';
 import { Json, Parts } from '../ui/parts.js';
+import { Fate } from './task-deliveries.js';
 
 const FIRST_ENTRIES = 20;
 const LAST_ENTRIES = 60;
@@ -119,26 +119,12 @@ function NotificationRow({ notification, repeats }: Extract<Entry, { kind: 'noti
   );
 }
 
-/** Where a subscriber stands at this event, if that is worth saying. */
-function Progress({ seq, delivery }: { seq: number; delivery: DeliveryProgress }): VNode | null {
-  const { subscriber, doneSeq, lastSeq, attempts, deadSeqs } = delivery;
-  const say = (tone: Tone, text: string): VNode => (
-    <p class={`remark ${tone}`}>
-      <a href={pageUrl.subscribers({ subscriber })}>{subscriber}</a> {text}
-    </p>
-  );
-  const failure = attempts.at(-1);
-  if (deadSeqs.includes(seq)) return say('bad', 'gave up on this event: it is a dead letter');
-  if (seq === doneSeq + 1 && failure) return say('warn', `will try again: ${clip(failure.error, 300)}`);
-  if (seq === doneSeq + 1) return say('plain', 'has yet to get this event');
-  return seq === lastSeq && doneSeq >= seq && deadSeqs.length === 0 ? say('good', 'has caught up') : null;
-}
-
-function subjectOf(event: InboxEvent): string | undefined {
+function subjectOf(event: InboxEvent, last?: InboxEvent): string | undefined {
   if (event.type === 'task.overdue')
     return `waiting on ${event.waitingOn === 'input' ? 'input' : 'the agent'}`;
   if (!('artifact' in event)) return undefined;
   const name = clip(event.artifact.name ?? event.artifact.artifactId, 80);
+  if (last) return `${name}, ${count(last.seq - event.seq + 1)} times until ${secondOf(last.at)}`;
   return 'append' in event && event.append ? `${name}, appended` : name;
 }
 
@@ -147,7 +133,7 @@ interface EventRowProps {
   deliveries: DeliveryProgress[];
 }
 
-function EventRow({ entry: { event, cause, sharesCause }, deliveries }: EventRowProps): VNode {
+function EventRow({ entry: { event, last, cause, sharesCause }, deliveries }: EventRowProps): VNode {
   const { type, at, seq, source } = event;
   return (
     <Row
@@ -155,7 +141,7 @@ function EventRow({ entry: { event, cause, sharesCause }, deliveries }: EventRow
       look={OTHER_TONES[type] ?? STATE_TONES[type.replace('task.', '') as TaskState] ?? 'plain'}
       title={
         <>
-          <strong title={`Event ${seq}`}>{type}</strong> <bdi class="muted">{subjectOf(event)}</bdi>
+          <strong title={`Event ${seq}`}>{type}</strong> <bdi class="muted">{subjectOf(event, last)}</bdi>
         </>
       }
       origin={sharesCause && source !== 'inbox' ? `Same ${source}` : SOURCE_NAMES[source]}
@@ -165,16 +151,45 @@ function EventRow({ entry: { event, cause, sharesCause }, deliveries }: EventRow
       {'message' in event && <Said content={event.message} />}
       {'request' in event && <p class="remark bad">{event.request.error?.message}</p>}
       {cause?.reason && <p class="remark plain">{cause.reason}</p>}
-      {deliveries.map((delivery) => (
-        <Progress key={delivery.subscriber} seq={seq} delivery={delivery} />
-      ))}
+      {deliveries.length > 0 && (
+        <p class="fates">
+          {deliveries.map((delivery) => (
+            <Fate key={delivery.subscriber} from={seq} to={last?.seq ?? seq} delivery={delivery} />
+          ))}
+        </p>
+      )}
     </Row>
   );
 }
 
+/** What arrived under a task id that has no record. */
+export function Arrivals({ notifications }: { notifications: NotificationRecord[] }): VNode {
+  return (
+    <Card title="Pushes that named it">
+      <ol class="timeline">
+        <Some of={notifications} step={20}>
+          {(notification) => (
+            <NotificationRow
+              key={notification.id}
+              kind="notification"
+              id={notification.id}
+              at={notification.at}
+              notification={notification}
+            />
+          )}
+        </Some>
+      </ol>
+    </Card>
+  );
+}
+
 export function TaskTimeline({ story }: { story: TaskStory }): VNode {
-  const { requests, notifications, events, deliveries } = story;
-  const entries = useMemo(() => buildTimeline(requests, notifications, events.items), [story]);
+  const { notifications, events } = story;
+  // For a subscriber that had nothing to do with any event, its own card says all.
+  const deliveries = story.deliveries.filter(({ outcomes }) =>
+    ['earlier', 'unwanted'].every((same) => outcomes.some(({ outcome }) => outcome !== same)),
+  );
+  const entries = useMemo(() => buildTimeline(story), [story]);
   const [[first, last], setShown] = useState<[number, number]>([FIRST_ENTRIES, LAST_ENTRIES]);
   const hidden = Math.max(0, entries.length - first - last);
 
@@ -185,6 +200,21 @@ export function TaskTimeline({ story }: { story: TaskStory }): VNode {
           <li class="day">{dayOf(entry.at)}</li>
         )}
         {entry.kind === 'request' && <RequestRow request={entry.request} />}
+        {entry.kind === 'cancel' && (
+          <Row
+            at={entry.at}
+            look="sent"
+            title={<strong>Asked the agent to cancel</strong>}
+            origin="Request"
+            outcome={
+              <span class={`dotted ${entry.error ? 'bad' : 'good'}`}>
+                {entry.error ? 'failed' : 'answered'}
+              </span>
+            }
+          >
+            {entry.error && <p class="remark bad">{entry.error}</p>}
+          </Row>
+        )}
         {entry.kind === 'notification' && <NotificationRow {...entry} />}
         {entry.kind === 'event' && <EventRow entry={entry} deliveries={deliveries} />}
       </Fragment>

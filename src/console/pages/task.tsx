@@ -1,18 +1,19 @@
 import type { VNode } from 'preact';
-import type { Artifact } from '../../protocol/model.js';
-import type { DeliveryProgress } from '../../subscribers/types.js';
-import type { PushSetup } from '../../tasks/records.js';
-import { hasCode } from '../data/api.js';
+import type { NotificationRecord, PushSetup, TaskRecord } from '../../tasks/records.js';
+import { getAll, hasCode } from '../data/api.js';
 import { useAction, useResource } from '../data/hooks.js';
 import { loadStory, type TaskStory } from '../data/task-story.js';
-import { clip, count, duration, excerpt, momentOf, plural, shortId } from '../format.js';
+import { clip, duration, excerpt, momentOf, shortId } from '../format.js';
 import { pageUrl } from '../router.js';
-import { Card, Facts, Page, Some } from '../ui/layout.js';
-import { Ago, Badge, LabelLinks, StateBadges } from '../ui/marks.js';
-import { Json, Parts } from '../ui/parts.js';
+import { Card, Facts, Page } from '../ui/layout.js';
+import { Ago, Badge, LabelLinks, pairsOf, StateBadges } from '../ui/marks.js';
+import { Json } from '../ui/parts.js';
 import { Empty, Loaded, Problem } from '../ui/states.js';
-import { Question, TaskActions } from './task-actions.js';
-import { TaskTimeline } from './task-timeline.js';
+import { TaskActions } from './task-actions.js';
+import { Deliveries } from './task-deliveries.js';
+import { Question } from './task-question.js';
+import { Result, TaskHistory } from './task-result.js';
+import { Arrivals, TaskTimeline } from './task-timeline.js';
 
 const PUSH_MODES: Record<PushSetup['mode'], string> = {
   inline: 'By push',
@@ -41,15 +42,15 @@ function Details({ story }: { story: TaskStory }): VNode {
               {contextId}
             </a>
           ),
-          Refines: referenceTaskIds?.slice(0, 20).map((id) => (
+          'Builds on': referenceTaskIds?.slice(0, 20).map((id) => (
             <a key={id} class="id" href={pageUrl.task(agent, id)}>
               {shortId(id)}{' '}
             </a>
           )),
           Started: momentOf(createdAt),
           Confirmed: confirmation(story),
-          Updates: push && [PUSH_MODES[push.mode], push.reason].filter(Boolean).join('. '),
-          Labels: Object.keys(labels).length > 0 && <LabelLinks labels={labels} />,
+          Followed: push && [PUSH_MODES[push.mode], push.reason].filter(Boolean).join('. '),
+          Labels: Object.keys(labels).length > 0 && <LabelLinks pairs={pairsOf(labels)} />,
           'Your data': data !== undefined && <Json value={data} name="data" maxCharacters={1000} />,
           Metadata: Object.keys(metadata).length > 0 && (
             <Json value={metadata} name="metadata" maxCharacters={1000} />
@@ -60,48 +61,44 @@ function Details({ story }: { story: TaskStory }): VNode {
   );
 }
 
-function Artifacts({ artifacts }: { artifacts: Artifact[] }): VNode {
+function Notices({ task }: { task: TaskRecord }): VNode {
+  const { agent, continuedAs, fetchError, contentError, lostAt, cancelRequest, endedAt } = task;
   return (
-    <Card title="Artifacts" note={artifacts.length > 1 && count(artifacts.length)}>
-      {artifacts.length === 0 && <Empty title="None so far" />}
-      <Some of={artifacts} step={10}>
-        {({ artifactId, name = artifactId, description, parts }) => (
-          <article key={artifactId} class="artifact">
-            <h3>{clip(name, 200)}</h3>
-            {description && <p class="muted">{clip(description, 500)}</p>}
-            <Parts parts={parts} name={clip(name, 100)} />
-          </article>
-        )}
-      </Some>
-    </Card>
+    <>
+      {contentError && <Problem error={new Error(contentError.message)} />}
+      {continuedAs && (
+        <div class="notice busy">
+          The agent went on under another id.{' '}
+          <a href={pageUrl.task(agent, continuedAs)}>Open the continuation</a>
+        </div>
+      )}
+      {lostAt && <div class="notice bad">The agent no longer knows this task. It was last {task.state}.</div>}
+      {fetchError && !lostAt && (
+        <div class="notice warn">
+          <span>
+            The last fetch, <Ago at={fetchError.at} />, gave no result: {clip(fetchError.message, 500)} (
+            <code>{fetchError.code}</code>)
+          </span>
+        </div>
+      )}
+      {cancelRequest?.error && !endedAt && (
+        <div class="notice warn">It could not be canceled: {clip(cancelRequest.error, 500)}</div>
+      )}
+    </>
   );
 }
 
-function Standing({ delivery }: { delivery: DeliveryProgress }): VNode {
-  const { doneSeq, lastSeq, attempts, deadSeqs } = delivery;
-  if (deadSeqs.length > 0) return <Badge tone="bad">{plural(deadSeqs.length, 'dead letter')}</Badge>;
-  if (attempts.length > 0) return <Badge tone="warn">Retrying</Badge>;
-  return doneSeq < lastSeq ? <Badge tone="busy">Behind</Badge> : <Badge tone="good">Caught up</Badge>;
-}
-
-function Deliveries({ deliveries }: { deliveries: DeliveryProgress[] }): VNode {
+function NoTask({ agent, taskId }: { agent: string; taskId: string }): VNode {
+  const { data = [] } = useResource(taskId, () =>
+    getAll<NotificationRecord>('/notifications', { agent, taskId }),
+  );
   return (
-    <Card title="Subscribers">
-      {deliveries.length === 0 && <Empty title="None was registered at the time" />}
-      <ul class="rows">
-        {deliveries.map((delivery) => (
-          <li key={delivery.subscriber}>
-            <div>
-              <a href={pageUrl.subscribers({ subscriber: delivery.subscriber })}>{delivery.subscriber}</a>
-              <small>
-                Done with {count(delivery.doneSeq)} of {plural(delivery.lastSeq, 'event')}
-              </small>
-            </div>
-            <Standing delivery={delivery} />
-          </li>
-        ))}
-      </ul>
-    </Card>
+    <>
+      <Empty title="The inbox has no such task">
+        It may have been erased, or have expired. If it has only just begun, it will appear here.
+      </Empty>
+      {data.length > 0 && <Arrivals notifications={data} />}
+    </>
   );
 }
 
@@ -132,7 +129,7 @@ export function TaskPage({ agent, taskId }: { agent: string; taskId: string }): 
 
   return (
     <Page
-      title={excerpt(opening, 100) || `Task ${shortId(taskId)}`}
+      title={clip(story?.task.prompt ?? '', 100) || excerpt(opening, 100) || `Task ${shortId(taskId)}`}
       trail={[
         ['Tasks', pageUrl.tasks()],
         ['Conversation', pageUrl.conversation(agent, story?.task.contextId)],
@@ -142,23 +139,29 @@ export function TaskPage({ agent, taskId }: { agent: string; taskId: string }): 
     >
       <Problem error={sync.error} />
       {hasCode(error, 'not_found') ? (
-        <Empty title="The inbox has no such task">
-          It may have been erased, or have expired. If it has only just begun, it will appear here.
-        </Empty>
+        <NoTask agent={agent} taskId={taskId} />
       ) : (
         <Loaded from={resource}>
           {(story) => (
-            <div class="columns">
-              <div class="stack">
-                <Question story={story} />
-                <TaskTimeline story={story} />
-              </div>
-              <div class="stack">
-                <Artifacts artifacts={story.task.artifacts} />
-                <Deliveries deliveries={story.deliveries} />
+            <>
+              <Notices task={story.task} />
+              {story.task.contentError ? (
                 <Details story={story} />
-              </div>
-            </div>
+              ) : (
+                <div class="columns task">
+                  <div class="stack">
+                    <Question story={story} />
+                    <Result task={story.task} />
+                    <TaskHistory history={story.task.history} />
+                  </div>
+                  <div class="stack">
+                    <Deliveries deliveries={story.deliveries} />
+                    <TaskTimeline story={story} />
+                    <Details story={story} />
+                  </div>
+                </div>
+              )}
+            </>
           )}
         </Loaded>
       )}

@@ -4,19 +4,20 @@ import type { AgentRecord } from '../../agents/types.js';
 import { TASK_STATES } from '../../protocol/model.js';
 import type { TaskRecord } from '../../tasks/records.js';
 import { getAll } from '../data/api.js';
-import { findTasks, type Filter } from '../data/find-tasks.js';
+import { findTasks, GROUPS, labelsIn, type Filter } from '../data/find-tasks.js';
 import { useResource } from '../data/hooks.js';
 import { clip, excerpt, sentence, shortId } from '../format.js';
 import { navigate, pageUrl } from '../router.js';
 import { Page } from '../ui/layout.js';
-import { Ago, LabelLinks, StateBadges } from '../ui/marks.js';
+import { Ago, LabelLinks, pairsOf, StateBadges } from '../ui/marks.js';
 import { Empty, Loaded } from '../ui/states.js';
 import { Pager, Table } from '../ui/table.js';
 
 const TYPING_PAUSE_MS = 250;
-const STATES = ['open', 'waiting', 'ended', ...TASK_STATES.slice(1), 'unknown'];
+const STATES = [...GROUPS, ...TASK_STATES.slice(1), 'unknown'];
 
-function TaskCell({ task }: { task: TaskRecord }): VNode {
+function TaskCell({ task, sought }: { task: TaskRecord; sought: string[] }): VNode {
+  const pairs = pairsOf(task.labels).sort((a, b) => Number(sought.includes(b)) - Number(sought.includes(a)));
   const names = task.artifacts.slice(0, 5).map(({ name }) => clip(name ?? '', 60));
   const latest = excerpt(task.status.message) || names.filter(Boolean).join(', ');
   return (
@@ -24,20 +25,29 @@ function TaskCell({ task }: { task: TaskRecord }): VNode {
       <a class="id" href={pageUrl.task(task.agent, task.taskId)} title={task.taskId}>
         {shortId(task.taskId)}
       </a>
-      <bdi class="ellipsis">{latest}</bdi>
-      <LabelLinks labels={Object.fromEntries(Object.entries(task.labels).slice(0, 2))} />
+      <span class="ellipsis gist">
+        {task.prompt && <bdi>{task.prompt}</bdi>} <bdi class={task.prompt && 'muted'}>{latest}</bdi>
+      </span>
+      <LabelLinks pairs={pairs.slice(0, 2)} />
     </div>
   );
 }
 
-export function TaskTable({ tasks, empty = <></> }: { tasks: TaskRecord[]; empty?: VNode }): VNode {
+interface TaskTableProps {
+  tasks: TaskRecord[];
+  /** Labels that were searched for, which come first. */
+  sought?: string[];
+  empty?: VNode;
+}
+
+export function TaskTable({ tasks, sought = [], empty = <></> }: TaskTableProps): VNode {
   return (
     <Table
       rows={tasks}
       keyOf={({ agent, taskId }) => `${agent} ${taskId}`}
       empty={empty}
       columns={[
-        { name: 'Task', kind: 'main', cell: (task) => <TaskCell task={task} /> },
+        { name: 'Task', kind: 'main', cell: (task) => <TaskCell task={task} sought={sought} /> },
         { name: 'State', cell: (task) => <StateBadges task={task} /> },
         {
           name: 'Agent',
@@ -61,14 +71,16 @@ function Filters({ filter }: { filter: Filter }): VNode {
 
   const apply = (change: Partial<Filter> = {}): void => {
     clearTimeout(timer.current);
+    timer.current = undefined;
     navigate(pageUrl.tasks({ ...filter, search: search.current?.value.trim(), ...change }), {
       replace: true,
     });
   };
-  // The field is the user's while they type, and follows the URL when a link changes that.
+  // The field is the user's while they type, and follows the URL when a link or Back changes that.
   useEffect(() => {
     const input = search.current;
-    if (input && input !== document.activeElement) input.value = filter.search;
+    if (input && timer.current === undefined && input.value.trim() !== filter.search)
+      input.value = filter.search;
   }, [filter.search]);
   useEffect(() => () => clearTimeout(timer.current), []);
 
@@ -78,10 +90,19 @@ function Filters({ filter }: { filter: Filter }): VNode {
         ref={search}
         type="search"
         aria-label="Search"
-        placeholder="Task, context, message or RPC id, or label as key:value"
+        placeholder="Any id, the start of a task’s, or a label as key:value"
         maxLength={512}
         spellcheck={false}
         onKeyDown={({ key }) => key === 'Enter' && apply()}
+        // Leaving before the pause is over must not lose what was typed.
+        onBlur={({ currentTarget }) => {
+          if (timer.current !== undefined)
+            history.replaceState(
+              history.state,
+              '',
+              pageUrl.tasks({ ...filter, search: currentTarget.value.trim() }),
+            );
+        }}
         onInput={() => {
           clearTimeout(timer.current);
           timer.current = window.setTimeout(apply, TYPING_PAUSE_MS);
@@ -123,7 +144,7 @@ export function TasksPage({ query }: { query: URLSearchParams }): VNode {
   const empty =
     query.size > 0 ? (
       <Empty title="No task matches">
-        {filter.search && 'An id or a label must be given whole. '}
+        {filter.search && 'Give a whole id or label, or the beginning of a task’s or a context’s id. '}
         <a href={pageUrl.tasks()}>Show all tasks</a>
       </Empty>
     ) : (
@@ -140,7 +161,7 @@ export function TasksPage({ query }: { query: URLSearchParams }): VNode {
         <Loaded from={resource}>
           {({ items, nextCursor }) => (
             <>
-              <TaskTable tasks={items} empty={empty} />
+              <TaskTable tasks={items} sought={labelsIn(filter.search)} empty={empty} />
               <Pager
                 cursor={cursor}
                 next={nextCursor}

@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { useAction } from '../data/hooks.js';
+import type { Draft } from '../data/draft.js';
+import { useAction, type Action } from '../data/hooks.js';
 import { Problem } from './states.js';
 
 export type Fields = Record<string, string | undefined>;
@@ -37,7 +38,12 @@ export function Form({ submit, isDangerous, onSubmit, onCancel, children }: Form
             Close
           </button>
         )}
-        <button class={isDangerous ? 'danger' : 'primary'} aria-busy={isBusy}>
+        <button
+          class={isDangerous ? 'danger' : 'primary'}
+          aria-busy={isBusy}
+          // By the second click of a double click, the button may mean something else.
+          onClick={(event) => event.detail > 1 && event.preventDefault()}
+        >
           {submit}
         </button>
       </div>
@@ -48,12 +54,61 @@ export function Form({ submit, isDangerous, onSubmit, onCancel, children }: Form
 interface FieldProps {
   label: string;
   hint?: ComponentChildren;
+  isWide?: boolean;
   children: ComponentChildren;
 }
 
-export function Field({ label, hint, children }: FieldProps): VNode {
+export function Checkbox({
+  name,
+  isOn,
+  children,
+}: {
+  name: string;
+  isOn?: boolean;
+  children: ComponentChildren;
+}): VNode {
   return (
-    <label class="field">
+    <label class="check">
+      <input type="checkbox" name={name} defaultChecked={isOn} /> <span>{children}</span>
+    </label>
+  );
+}
+
+/** The text of a message, and the choice to send it again if an earlier try may have arrived. */
+export function DraftFields({
+  draft,
+  isInDoubt = draft.isInDoubt,
+  ...field
+}: {
+  draft: Draft;
+  isInDoubt?: boolean;
+  label: string;
+  hint?: string;
+}): VNode {
+  return (
+    <>
+      <Field {...field}>
+        <textarea
+          name="text"
+          rows={3}
+          required
+          value={draft.text}
+          onInput={({ currentTarget }) => draft.setText(currentTarget.value)}
+        />
+      </Field>
+      {isInDoubt && (
+        <div class="notice warn stack">
+          An earlier try may have reached the agent.
+          <Checkbox name="force">Send anyway. The agent may then get both.</Checkbox>
+        </div>
+      )}
+    </>
+  );
+}
+
+export function Field({ label, hint, isWide, children }: FieldProps): VNode {
+  return (
+    <label class={isWide ? 'field wide' : 'field'}>
       <span>{label}</span>
       {children}
       {hint && <small>{hint}</small>}
@@ -85,26 +140,69 @@ export function Dialog({ title, onClose, children }: DialogProps): VNode {
   );
 }
 
-interface DialogButtonProps extends Omit<FormProps, 'onCancel'> {
-  label: string;
+interface FormDialogProps extends Omit<FormProps, 'onCancel' | 'onSubmit'> {
   title: string;
-  class?: string;
+  /** `isOpen` turns false if the user closes the dialog while the work goes on. */
+  onSubmit: (fields: Fields, isOpen: () => boolean) => Promise<unknown>;
+  onClose: () => void;
 }
 
-/** A button that asks before it acts. */
-export function DialogButton({ label, title, class: look, onSubmit, ...form }: DialogButtonProps): VNode {
+/** Closes once its work is done. Work that outlasts it does nothing to a dialog that is opened later. */
+export function FormDialog({ title, onSubmit, onClose, ...form }: FormDialogProps): VNode {
+  const isOpen = useRef(true);
+  useLayoutEffect(() => () => void (isOpen.current = false), []);
+  const submit = async (fields: Fields): Promise<void> => {
+    await onSubmit(fields, () => isOpen.current);
+    if (isOpen.current) onClose();
+  };
+  return (
+    <Dialog title={title} onClose={onClose}>
+      <Form {...form} onSubmit={submit} onCancel={onClose} />
+    </Dialog>
+  );
+}
+
+interface OpenerProps {
+  label: string;
+  class?: string;
+  children: (close: () => void) => ComponentChildren;
+}
+
+/** A button that opens a dialog. */
+export function Opener({ label, class: look, children: draw }: OpenerProps): VNode {
   const [isOpen, setOpen] = useState(false);
-  const close = (): void => setOpen(false);
   return (
     <>
       <button class={look} onClick={() => setOpen(true)}>
         {label}
       </button>
-      {isOpen && (
-        <Dialog title={title} onClose={close}>
-          <Form {...form} onSubmit={(fields) => onSubmit(fields).then(close)} onCancel={close} />
-        </Dialog>
-      )}
+      {isOpen && draw(() => setOpen(false))}
     </>
   );
+}
+
+/** A button that asks before it acts. */
+export function DialogButton({
+  label,
+  class: look,
+  ...dialog
+}: Omit<FormDialogProps, 'onClose'> & Omit<OpenerProps, 'children'>): VNode {
+  return (
+    <Opener label={label} class={look}>
+      {(close) => <FormDialog {...dialog} onClose={close} />}
+    </Opener>
+  );
+}
+
+/** A button that acts at once. The second click of a double click does nothing, since the label may have changed by then. */
+export function ActionButton({
+  action,
+  work,
+  children,
+}: {
+  action: Action;
+  work: () => Promise<unknown>;
+  children: string;
+}): VNode {
+  return <button onClick={({ detail }) => detail <= 1 && action.run(work)}>{children}</button>;
 }

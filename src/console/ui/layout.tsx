@@ -115,3 +115,22 @@ export function Some<Item>({ of: items, step, children: draw }: SomeProps<Item>)
     </>
   );
 }
+
+/** Draws its content only while it is open. */
+export function Fold({
+  title,
+  class: look,
+  children: draw,
+}: {
+  title: string;
+  class?: string;
+  children: () => ComponentChildren;
+}): VNode {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <details class={look} onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
+      <summary>{title}</summary>
+      {isOpen && draw()}
+    </details>
+  );
+}

@@ -26,8 +26,17 @@ export function Badge({ tone, children }: { tone: Tone; children: string }): VNo
 export function StateBadges({ task }: { task: TaskRecord }): VNode {
   return (
     <span class="badges">
-      <Badge tone={STATE_TONES[task.state]}>{sentence(task.state)}</Badge>
-      {task.lostAt && <Badge tone="bad">Lost</Badge>}
+      {task.lostAt ? (
+        <Badge tone="bad">Lost</Badge>
+      ) : task.continuedAs ? (
+        <Badge tone="plain">Continued</Badge>
+      ) : (
+        <Badge tone={STATE_TONES[task.state]}>{sentence(task.state)}</Badge>
+      )}
+      {!task.endedAt && task.cancelRequest && !task.cancelRequest.error && (
+        <Badge tone="plain">Cancel asked</Badge>
+      )}
+      {!task.endedAt && task.fetchError && <Badge tone="bad">Cannot be fetched</Badge>}
       {task.overdueAt && !task.endedAt && <Badge tone="warn">Overdue</Badge>}
     </span>
   );
@@ -37,8 +46,10 @@ export function VerdictMark({ verdict }: { verdict: Verdict }): VNode {
   return <span class={`dotted verdict-${verdict}`}>{verdict}</span>;
 }
 
-export function LabelLinks({ labels }: { labels: Labels }): VNode {
-  const pairs = Object.entries(labels).map((pair) => pair.join(':'));
+export const pairsOf = (labels: Labels = {}): string[] =>
+  Object.entries(labels).map((pair) => pair.join(':'));
+
+export function LabelLinks({ pairs }: { pairs: string[] }): VNode {
   return (
     <>
       {pairs.map((pair) => (
@@ -58,26 +69,32 @@ export function Ago({ at }: { at: string }): VNode {
   );
 }
 
-/** Copies the text of the element that `source` gives. */
-export function CopyButton({ source }: { source: () => HTMLElement | null }): VNode {
+/** There is no clipboard API over plain HTTP, but the older command works there. */
+async function copy(text: string): Promise<void> {
+  if (isSecureContext) return navigator.clipboard.writeText(text);
+  const fill = (event: ClipboardEvent): void => {
+    event.clipboardData?.setData('text/plain', text);
+    event.preventDefault();
+  };
+  document.addEventListener('copy', fill);
+  const isCopied = document.execCommand('copy');
+  document.removeEventListener('copy', fill);
+  if (!isCopied) throw new Error('The browser refused');
+}
+
+export function CopyButton({ text, class: look = 'primary' }: { text: () => string; class?: string }): VNode {
   const [outcome, setOutcome] = useState<string>();
   useEffect(() => {
-    const timer = setTimeout(() => setOutcome(undefined), 3000);
+    const timer = outcome && setTimeout(() => setOutcome(undefined), 3000);
     return () => clearTimeout(timer);
   }, [outcome]);
-
-  const copy = async (element: HTMLElement): Promise<void> => {
-    try {
-      await navigator.clipboard.writeText(element.textContent);
-      setOutcome('Copied');
-    } catch {
-      // There is no clipboard over plain HTTP.
-      getSelection()?.selectAllChildren(element);
-      setOutcome('Selected: copy it now');
-    }
-  };
+  const run = (): void =>
+    void copy(text()).then(
+      () => setOutcome('Copied'),
+      () => setOutcome('Could not copy'),
+    );
   return (
-    <button class="primary" aria-live="polite" onClick={() => void copy(source() as HTMLElement)}>
+    <button type="button" class={look} aria-live="polite" onClick={run}>
       {outcome ?? 'Copy'}
     </button>
   );

@@ -1,28 +1,43 @@
 // Everything here is an agent's, and so untrusted: it is only ever drawn as text, and only so much of it.
-import type { VNode } from 'preact';
-import { useMemo } from 'preact/hooks';
+import type { ComponentChildren, VNode } from 'preact';
+import { useMemo, useState } from 'preact/hooks';
+import { isInternal } from '../../client/quirks.js';
 import type { Part } from '../../protocol/model.js';
 import { bytes, clip, count } from '../format.js';
-import { decodeBase64, decodedSize, download } from './download.js';
-import { Some } from './layout.js';
+import { decodeBase64, decodedSize, download, fileName } from './download.js';
+import { Fold, Some } from './layout.js';
+import { Markdown, SafeLink } from './markdown.js';
+import { CopyButton } from './marks.js';
 
 const MAX_CHARACTERS = 10_000;
+/** Of a result. Any prose that a model writes at once is shorter, and this much cannot freeze the page. */
+const RESULT_CHARACTERS = 250_000;
 const MAX_JSON_VALUES = 500;
 
 interface Limits {
   /** The name of a download that has none of its own, without an extension. */
   name: string;
   maxCharacters?: number;
+  /** Text is shown at length, and as Markdown unless its media type is another. */
+  isResult?: boolean;
 }
 
-/** Streamed text comes in many parts, and reads as one. */
-function joinTexts(parts: Part[]): Part[] {
+/** Streamed text comes in many parts, and reads as one, even if other parts come in between. */
+export function joinTexts(parts: Part[]): Part[] {
   const joined: Part[] = [];
+  const texts = new Map<string, Part>();
+  let mediaType: string | undefined;
   for (const part of parts) {
-    const last = joined.at(-1);
-    if (part.text !== undefined && last?.text !== undefined && last.filename === part.filename)
-      last.text += part.text;
-    else joined.push({ ...part });
+    if (part.text === undefined) {
+      joined.push(part);
+      continue;
+    }
+    // Often only the first chunk names its type.
+    mediaType = part.mediaType ?? mediaType;
+    const key = JSON.stringify([part.filename, mediaType ?? 'text/plain', isInternal(part)]);
+    const first = texts.get(key);
+    if (first) first.text += part.text;
+    else joined.push(texts.set(key, { ...part, mediaType }).get(key) as Part);
   }
   return joined;
 }
@@ -47,46 +62,84 @@ function previewJson(value: unknown): { text: string; isWhole: boolean } {
   return { text: JSON.stringify(startOf(value), null, 2), isWhole };
 }
 
-function Rest({ children, onDownload }: { children: string; onDownload: () => void }): VNode {
+interface ToolsProps {
+  whole: () => string;
+  filename: string;
+  children?: ComponentChildren;
+}
+
+/** Copy and Save always take all of it, however much is shown. */
+function Tools({ whole, filename, children }: ToolsProps): VNode {
   return (
-    <p class="rest">
-      {children} <button onClick={onDownload}>Download all</button>
-    </p>
+    <div class="tools">
+      {children}
+      <CopyButton text={whole} class="quiet" />
+      <button class="quiet" title={filename} onClick={() => download(whole(), filename)}>
+        Save
+      </button>
+    </div>
   );
 }
 
-function Text({ part, name, maxCharacters = MAX_CHARACTERS }: { part: Part } & Limits): VNode {
-  const { text = '', filename = `${name}.txt` } = part;
+function Text({
+  part,
+  name,
+  isResult,
+  maxCharacters = isResult ? RESULT_CHARACTERS : MAX_CHARACTERS,
+}: { part: Part } & Limits): VNode {
+  const { text = '', mediaType = 'text/plain' } = part;
+  const [[steps, isPlain], setView] = useState([1, false]);
+  const limit = steps * maxCharacters;
+  const isProse = /^text\/(plain|(x-)?markdown)/i.test(mediaType);
+  const shown = clip(text, limit);
   return (
-    <>
-      <p class="text" dir="auto">
-        {clip(text, maxCharacters)}
-      </p>
-      {text.length > maxCharacters && (
-        <Rest onDownload={() => download(text, filename)}>
-          {`The first ${count(maxCharacters)} of ${count(text.length)} characters.`}
-        </Rest>
+    <div class="piece" tabIndex={-1}>
+      <Tools whole={() => text} filename={fileName(part, name, 'txt')}>
+        {isResult && isProse && (
+          <button class="quiet" aria-pressed={isPlain} onClick={() => setView([steps, !isPlain])}>
+            Plain text
+          </button>
+        )}
+      </Tools>
+      {isResult && isProse && !isPlain ? (
+        <Markdown text={shown} />
+      ) : (
+        <p class={isProse ? 'text' : 'text code'} dir="auto">
+          {shown}
+        </p>
       )}
-    </>
+      {text.length > limit && (
+        <p class="rest">
+          The first {count(limit)} of {count(text.length)} characters.
+          <button onClick={() => setView([steps * 2, isPlain])}>Show more</button>
+        </p>
+      )}
+    </div>
   );
 }
 
-export function Json({ value, name, maxCharacters = MAX_CHARACTERS }: { value: unknown } & Limits): VNode {
+export function Json({
+  value,
+  name,
+  part = {},
+  maxCharacters = MAX_CHARACTERS,
+}: { value: unknown; part?: Part } & Limits): VNode {
   const { text, isWhole } = useMemo(() => previewJson(value), [value]);
   return (
-    <>
-      <pre>{clip(text, maxCharacters)}</pre>
-      {(!isWhole || text.length > maxCharacters) && (
-        <Rest onDownload={() => download(JSON.stringify(value), `${name}.json`)}>
-          Only the start is shown.
-        </Rest>
-      )}
-    </>
+    <div class="piece" tabIndex={-1}>
+      <Tools
+        whole={() => (isWhole ? text : JSON.stringify(value))}
+        filename={fileName({ filename: part.filename }, name, 'json')}
+      />
+      <pre tabIndex={0}>{clip(text, maxCharacters)}</pre>
+      {(!isWhole || text.length > maxCharacters) && <p class="rest">Only the start is shown.</p>}
+    </div>
   );
 }
 
-function File({ part: { raw = '', filename, mediaType }, name }: { part: Part } & Limits): VNode {
-  const shownName = clip(filename || name, 200);
+function File({ part, name }: { part: Part } & Limits): VNode {
+  const { raw = '', mediaType } = part;
+  const shownName = fileName(part, name, 'bin');
   return (
     <div class="file">
       <div>
@@ -100,24 +153,12 @@ function File({ part: { raw = '', filename, mediaType }, name }: { part: Part } 
   );
 }
 
-/** A link to our own origin could only mislead, or open an agent's content in it. */
-function isLinkable(url: string): boolean {
-  return /^https?:\/\//i.test(url) && URL.canParse(url) && new URL(url).origin !== location.origin;
-}
-
 function Address({ part: { url = '', filename } }: { part: Part }): VNode {
-  const shown = clip(url, 300);
   return (
     <div class="file">
       <div>
         {filename && <bdi>{clip(filename, 200)}</bdi>}
-        {isLinkable(url) ? (
-          <a href={url} target="_blank" rel="noopener noreferrer">
-            {shown}
-          </a>
-        ) : (
-          <code>{shown}</code>
-        )}
+        <SafeLink url={url}>{clip(url, 300)}</SafeLink>
       </div>
     </div>
   );
@@ -125,15 +166,22 @@ function Address({ part: { url = '', filename } }: { part: Part }): VNode {
 
 export function Parts({ parts, step = 10, ...limits }: { parts: Part[]; step?: number } & Limits): VNode {
   const joined = useMemo(() => joinTexts(parts), [parts]);
+  const draw = (part: Part): VNode => {
+    if (part.text !== undefined) return <Text part={part} {...limits} />;
+    if (part.raw !== undefined) return <File part={part} {...limits} />;
+    if (part.url !== undefined) return <Address part={part} />;
+    return <Json value={part.data ?? null} part={part} {...limits} />;
+  };
   return (
-    <div class="parts">
+    <div class={limits.isResult ? 'parts result' : 'parts'}>
       <Some of={joined} step={step}>
-        {(part) => {
-          if (part.text !== undefined) return <Text part={part} {...limits} />;
-          if (part.raw !== undefined) return <File part={part} {...limits} />;
-          if (part.url !== undefined) return <Address part={part} />;
-          return <Json value={part.data ?? null} {...limits} />;
-        }}
+        {(part) =>
+          limits.isResult && isInternal(part) ? (
+            <Fold title="The model’s own working">{() => draw(part)}</Fold>
+          ) : (
+            draw(part)
+          )
+        }
       </Some>
     </div>
   );

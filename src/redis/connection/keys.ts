@@ -82,7 +82,9 @@ export class RegistryKeys {
   agents = (): string => `${this.base}agents`;
   subscribers = (): string => `${this.base}subscribers`;
   webhooks = (): string => `${this.base}webhooks`;
-  webhookIndex = (agent: string): string => `${this.base}webhook-index:${agent}`;
+  webhookIndex = (agent: string, kind?: string): string =>
+    `${this.base}webhook-index:${agent}${kind ? `:${kind}` : ''}`;
+  revoked = (webhookId: string): string => `${this.base}revoked:${webhookId}`;
   webhookLabel = (name: string, value: string): string =>
     `${this.base}webhook-label:${escapeId(name)}:${escapeId(value)}`;
   health = (): string => `${this.base}health`;

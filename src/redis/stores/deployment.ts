@@ -47,6 +47,10 @@ export class Deployment {
     return all.filter((process) => !dead.includes(process));
   }
 
+  async isPlayed(role: string): Promise<boolean> {
+    return (await this.processes()).some(({ roles }) => roles.includes(role));
+  }
+
   /** Where the running service takes pushes, for processes that have no `PUBLIC_URL` of their own. */
   async publicUrl(): Promise<string | undefined> {
     return (await this.#db.use((redis) => redis.hget(this.#db.registry.meta(), 'publicUrl'))) ?? undefined;

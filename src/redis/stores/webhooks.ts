@@ -11,6 +11,8 @@ export interface StoredWebhook {
   agent: string;
   scope: 'task' | 'agent';
   name?: string;
+  /** The inbox made it for a task that it had not sent. */
+  isAutomatic?: boolean;
   /** What its tasks get. */
   terms?: Terms;
   /** The span of the send that it was made for. */
@@ -27,14 +29,27 @@ export interface StoredWebhook {
   createdAt: number;
 }
 
+export const WEBHOOK_KINDS = ['named', 'unnamed', 'automatic'] as const;
+export type WebhookKind = (typeof WEBHOOK_KINDS)[number];
+
 const HOLDER = 'webhook';
+
+function kindOf({ name, messageId, isAutomatic }: StoredWebhook): WebhookKind {
+  if (messageId !== undefined || isAutomatic) return 'automatic';
+  return name === undefined ? 'unnamed' : 'named';
+}
 
 function bookkeeping(keys: RegistryKeys, before?: StoredWebhook, after?: StoredWebhook): Command[] {
   const webhook = after ?? before;
   if (!webhook) return [];
   const { id, agent, createdAt, taskId } = webhook;
-  const [index, entry] = [keys.webhookIndex(agent), indexEntry(createdAt, id)];
-  const commands: Command[] = [after ? ['ZADD', index, 0, entry] : ['ZREM', index, entry]];
+  const commands: Command[] = [keys.webhookIndex(agent), keys.webhookIndex(agent, kindOf(webhook))].flatMap(
+    (index) => [
+      // A request that is sent again renews its webhook, time included.
+      ...(before ? [['ZREM', index, indexEntry(before.createdAt, id)]] : []),
+      ...(after ? [['ZADD', index, 0, indexEntry(createdAt, id)]] : []),
+    ],
+  );
   for (const [name, value] of Object.entries(webhook.terms?.labels ?? {}))
     commands.push(
       after ? ['ZADD', keys.webhookLabel(name, value), 0, id] : ['ZREM', keys.webhookLabel(name, value), id],
@@ -79,7 +94,26 @@ export class WebhookStore extends Documents<StoredWebhook> {
     return this.#db.use((redis) => redis.zinter(sets.length, sets));
   }
 
-  newest(agent: string, options: PageOptions): Promise<Page<StoredWebhook>> {
-    return this.page(this.#db.registry.webhookIndex(agent), options);
+  newest(agent: string, options: PageOptions, kind?: WebhookKind): Promise<Page<StoredWebhook>> {
+    return this.page(this.#db.registry.webhookIndex(agent, kind), options);
+  }
+
+  /** Deletes a webhook, and remembers for a time whose it was. False if there is none. */
+  async revoke(id: string, rememberMs: number): Promise<boolean> {
+    let isFound = false;
+    await this.update(id, (webhook) => {
+      isFound = webhook !== undefined;
+      return (
+        webhook && {
+          next: undefined,
+          commands: [['SET', this.#db.registry.revoked(id), webhook.agent, 'PX', rememberMs]],
+        }
+      );
+    });
+    return isFound;
+  }
+
+  async agentOfRevoked(id: string): Promise<string | undefined> {
+    return (await this.#db.use((redis) => redis.get(this.#db.registry.revoked(id)))) ?? undefined;
   }
 }

@@ -95,6 +95,7 @@ test('a whole conversation over HTTP uses every route, and each answer fits its 
     await call(operation, { id, name: 'hook' });
   }
   await call('agents.update', {}, { maxTurns: 5 });
+  await call('agents.check');
   await call('queue.hold');
   await call('requests.delete', { id: (await call('send', {}, { text: 'Later', queue: true })).messageId });
   await call('queue.release');

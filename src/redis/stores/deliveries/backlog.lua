@@ -60,8 +60,11 @@ local function drop_replay(subscriber, lane)
 end
 
 -- Puts on record what became of some consecutive events: 'delivered', 'unwanted' or 'discarded'.
+-- There may be one entry for each event, so it is short: "<subscriber> <from> <how many more> <initial> <second>".
 local function save_outcome(subscriber, subject, from, to, outcome, now)
-  optional('RPUSH', key('outcomes', subject), string.format('%s %d %d %s %.0f', subscriber, from, to, outcome, now))
+  local initial = outcome == 'discarded' and 'x' or string.sub(outcome, 1, 1)
+  local entry = string.format('%s %d %d %s %d', subscriber, from, to - from, initial, now / 1000)
+  optional('RPUSH', key('outcomes', subject), entry)
 end
 
 local function expect_dead_keys(subscriber, subject)

@@ -161,24 +161,54 @@ export class Deliveries {
     return at < Infinity ? at : undefined;
   }
 
+  /** The subscriber's lanes that are due first. */
+  async earliestLanes(subscriber: string, count: number): Promise<string[]> {
+    const lists = await this.#db.use((redis) =>
+      Promise.all(
+        this.#db.partitions.map((keys) =>
+          redis.zrange(keys.owed(subscriber), 0, String(count - 1), 'WITHSCORES'),
+        ),
+      ),
+    );
+    return lists
+      .flatMap((flat) =>
+        flat.flatMap((lane, index) => (index % 2 ? [] : { lane, dueAt: Number(flat[index + 1]) })),
+      )
+      .sort((a, b) => a.dueAt - b.dueAt)
+      .slice(0, count)
+      .map(({ lane }) => lane);
+  }
+
+  /** How far one lane has come, and what it has met at its next event. */
+  async failures(
+    subscriber: string,
+    subject: string,
+    lane: string,
+  ): Promise<Omit<Position, 'dead' | 'replaying'>> {
+    const keys = this.#db.partitionFor(subject);
+    const [state, attempts, dueAt] = await this.#db.use((redis) =>
+      Promise.all([
+        redis.hget(keys.lanes(subscriber), lane),
+        redis.hget(keys.attempts(subscriber), lane),
+        redis.zscore(keys.owed(subscriber), lane),
+      ]),
+    );
+    return {
+      doneSeq: state === null ? undefined : parseInt(state),
+      attempts: parseStored(attempts) ?? [],
+      retryAt: attempts !== null && /^\d+$/.test(state ?? '') ? Number(dueAt) : undefined,
+    };
+  }
+
   /** Where a subscriber stands in one subject. */
   async position(subscriber: string, subject: string): Promise<Position> {
     const keys = this.#db.partitionFor(subject);
-    const [lane, attempts, dueAt, marks] = await this.#db.use((redis) =>
-      Promise.all([
-        redis.hget(keys.lanes(subscriber), subject),
-        redis.hget(keys.attempts(subscriber), subject),
-        redis.zscore(keys.owed(subscriber), subject),
-        redis.hgetall(keys.deadOf(subject)),
-      ]),
-    );
     const position: Position = {
-      doneSeq: lane === null ? undefined : parseInt(lane),
-      attempts: parseStored(attempts) ?? [],
-      retryAt: attempts !== null && /^\d+$/.test(lane ?? '') ? Number(dueAt) : undefined,
+      ...(await this.failures(subscriber, subject, subject)),
       dead: new Map(),
       replaying: new Set(),
     };
+    const marks = await this.#db.use((redis) => redis.hgetall(keys.deadOf(subject)));
     for (const [field, value] of Object.entries(marks)) {
       const [name, seq, replay] = field.split(' ');
       if (name !== subscriber) continue;

@@ -123,8 +123,8 @@ export class Contents {
     const replies = await this.#db.use((redis) =>
       redis.multi().lrange(keys[name](subject), 0, -1).hmget(keys.head(subject), 'version', 'place').exec(),
     );
-    if (replies?.some(([error]) => error)) throw damaged(subject);
-    const [live, [version, placeNow]] = replies?.map(([, reply]) => reply) as [string[], (string | null)[]];
+    if (!replies || replies.some(([error]) => error)) throw damaged(subject);
+    const [live, [version, placeNow]] = replies.map(([, reply]) => reply) as [string[], (string | null)[]];
     if (place === 'live' ? placeNow !== null : version !== stored.version) throw new MovedError();
     return [...packed, ...live];
   }

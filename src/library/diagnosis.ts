@@ -10,6 +10,20 @@ export interface Finding {
   advice?: string;
 }
 
+export interface CheckOptions {
+  /** What to send. Default: a greeting. */
+  message?: string;
+  /** The answer to any question. Default `Yes`. */
+  reply?: string;
+  /** How long the task may take. Default 60 s. */
+  timeoutMs?: number;
+}
+
+export interface CheckResult {
+  ok: boolean;
+  findings: Finding[];
+}
+
 export interface Evidence {
   task: TaskRecord;
   /** The pushes that reached the task. */

@@ -1,0 +1,155 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import type { SubscriberRecord } from '../../subscribers/types.js';
+import { get, path, send } from '../data/api.js';
+import { changesIn, type Setting } from '../data/changes.js';
+import { useResource } from '../data/hooks.js';
+import { plural } from '../format.js';
+import { navigate, pageUrl } from '../router.js';
+import { Dialog, DialogButton, Field, Form, Opener, type Fields } from '../ui/forms.js';
+import { CopyButton } from '../ui/marks.js';
+import { OverlapField, SettingFields } from '../ui/settings.js';
+import { Loaded } from '../ui/states.js';
+
+const DAY_MS = 86_400_000;
+
+const NARROWING: Setting[] = [
+  { path: 'events', label: 'Events', kind: 'words', placeholder: 'All that it wants' },
+  { path: 'agent', label: 'Agent', placeholder: 'Any' },
+  { path: 'label', label: 'Label', placeholder: 'key:value' },
+];
+
+/** In the form of a `datetime-local` field. */
+const localTime = (ms: number): string =>
+  new Date(ms - new Date(ms).getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
+
+/** The first submit counts. The second replays exactly that period, unless a field has changed since. */
+function ReplayDialog({ name, onClose }: { name: string; onClose: () => void }): VNode {
+  const [counted, setCounted] = useState<{ options: object; replayed: number; isStarted?: boolean }>();
+  const [since] = useState(() => localTime(Date.now() - DAY_MS));
+  const isReady = counted !== undefined && counted.replayed > 0 && !counted.isStarted;
+  const submit = async (fields: Fields): Promise<void> => {
+    const period = {
+      since: new Date(fields.since ?? ''),
+      until: fields.until ? new Date(fields.until) : new Date(),
+    };
+    const options = isReady ? counted.options : { ...period, ...changesIn(fields, NARROWING) };
+    const { replayed } = await send<{ replayed: number }>('POST', path`/subscribers/${name}/replay`, {
+      ...options,
+      dryRun: !isReady,
+    });
+    setCounted({ options, replayed, isStarted: isReady });
+  };
+  const events = plural(counted?.replayed ?? 0, 'event');
+  return (
+    <Dialog title={`Replay past events to ${name}`} onClose={onClose}>
+      {counted?.isStarted ? (
+        <>
+          <p role="status">Replaying {events}, in the background.</p>
+          <div class="buttons">
+            <button autofocus onClick={onClose}>
+              Close
+            </button>
+          </div>
+        </>
+      ) : (
+        <Form submit={isReady ? `Replay ${events}` : 'Count'} onSubmit={submit} onCancel={onClose}>
+          <div class="stack" onInput={() => setCounted(undefined)}>
+            <div class="fields">
+              <Field label="Since">
+                <input name="since" type="datetime-local" required defaultValue={since} />
+              </Field>
+              <Field label="Until" hint="Blank is now.">
+                <input name="until" type="datetime-local" />
+              </Field>
+            </div>
+            <SettingFields settings={NARROWING} />
+          </div>
+          <p role="status">
+            {counted &&
+              (isReady ? `${events} would be delivered again, with their old ids.` : 'No event matches.')}
+          </p>
+        </Form>
+      )}
+    </Dialog>
+  );
+}
+
+export function ReplayButton({ name }: { name: string }): VNode {
+  return <Opener label="Replay…">{(close) => <ReplayDialog name={name} onClose={close} />}</Opener>;
+}
+
+function SecretDialog({ name, onClose }: { name: string; onClose: () => void }): VNode {
+  const resource = useResource(name, () => get<{ secret: string }>(path`/subscribers/${name}/secret`));
+  return (
+    <Dialog title="The signing secret" onClose={onClose}>
+      <p>The endpoint verifies callbacks with this, per Standard Webhooks.</p>
+      <Loaded from={resource}>
+        {({ secret }) => (
+          <>
+            <pre>{secret}</pre>
+            <div class="buttons">
+              <button onClick={onClose}>Close</button>
+              <CopyButton text={() => secret} />
+            </div>
+          </>
+        )}
+      </Loaded>
+    </Dialog>
+  );
+}
+
+export function SecretButtons({ name }: { name: string }): VNode {
+  const [isShown, setShown] = useState(false);
+  const rotate = async ({ overlapMs }: Fields, isOpen: () => boolean): Promise<void> => {
+    await send('POST', path`/subscribers/${name}/rotate`, { overlapMs: Number(overlapMs) });
+    setShown(isOpen());
+  };
+  return (
+    <>
+      <button onClick={() => setShown(true)}>Show secret</button>
+      <DialogButton
+        label="Rotate secret"
+        title="Make a new signing secret?"
+        submit="Rotate"
+        onSubmit={rotate}
+      >
+        <OverlapField
+          label="Callbacks also carry the old signature"
+          hint="The endpoint must be given the new secret before then."
+        />
+      </DialogButton>
+      {isShown && <SecretDialog name={name} onClose={() => setShown(false)} />}
+    </>
+  );
+}
+
+export function DeleteSubscriberButton({
+  subscriber: { name, kind, backlog, deadLetters },
+}: {
+  subscriber: SubscriberRecord;
+}): VNode {
+  const remove = async (): Promise<void> => {
+    await send('DELETE', path`/subscribers/${name}`);
+    if (location.pathname === pageUrl.subscriber(name)) navigate(pageUrl.subscribers());
+  };
+  return (
+    <DialogButton
+      label="Delete"
+      title={`Delete ${name}?`}
+      submit="Delete the subscriber"
+      isDangerous
+      onSubmit={remove}
+    >
+      <p>
+        It gets no more events
+        {kind === 'handlers' && ', until its process starts again and registers it anew'}.
+      </p>
+      {backlog + deadLetters > 0 && (
+        <div class="notice warn">
+          {plural(backlog, 'event')} in its backlog and {plural(deadLetters, 'dead letter')} are dropped.
+        </div>
+      )}
+    </DialogButton>
+  );
+}

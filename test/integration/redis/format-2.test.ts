@@ -1,0 +1,82 @@
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from '@jest/globals';
+import { resultOf } from '../../../src/queries/result.js';
+import { openCallback } from '../../../src/subscribers/http-subscribers.js';
+import { startAgent } from '../../support/agents.js';
+import { startInbox } from '../../support/inbox.js';
+import { chunk, textsOf } from '../../support/pushes.js';
+import { startRedis } from '../../support/redis.js';
+import { folderArchive } from '../../support/storage.js';
+import { eventually, until } from '../../support/until.js';
+
+// Written by test/support/record-format.ts. Its token and secrets were made for it, and protect nothing.
+const dataset = JSON.parse(readFileSync(new URL('../../fixtures/format-2.json', import.meta.url), 'utf8'));
+
+async function open(options = {}) {
+  const [redis, archive] = [await startRedis(), folderArchive()];
+  for (const command of dataset.commands)
+    await redis.client.call(
+      ...command.map((word) => (word.base64 ? Buffer.from(word.base64, 'base64') : word)),
+    );
+  for (const [name, bytes] of Object.entries(dataset.objects)) {
+    mkdirSync(dirname(join(archive.folder, name)), { recursive: true });
+    writeFileSync(join(archive.folder, name), bytes, 'base64');
+  }
+  return startInbox({
+    redis: redis.url,
+    keyPrefix: 'a2a',
+    retentionDays: 36_500,
+    ...archive.options,
+    ...options,
+  });
+}
+
+test('live, packed and archived tasks, outcomes, indexes and secrets read as they did', async () => {
+  const { inbox, runtime, task, events } = await open({ roles: ['api'] });
+  const { reads, asked } = dataset.expected;
+  for (const [place, read] of Object.entries(reads)) {
+    expect((await runtime.store.subjects.read(`a:${place}`)).place).toBe(place);
+    expect({ task: await task(place), events: await events(place) }).toMatchObject(read);
+  }
+  const [{ outcomes }] = (await inbox.tasks.deliveries({ agent: 'a', taskId: 'archived' })).items;
+  expect(outcomes.map(({ outcome }) => outcome)).toEqual([
+    'delivered',
+    ...Array(4).fill('unwanted'),
+    'delivered',
+  ]);
+  expect((await inbox.tasks.list({ search: asked.taskId.slice(0, 8) })).items).toMatchObject([asked]);
+  expect((await inbox.tasks.list({ label: 'customer:acme' })).items).toMatchObject([
+    { taskId: 'live', data: 7 },
+  ]);
+  const { callback } = await runtime.store.subscribers.get('hook');
+  expect(openCallback(runtime, 'hook', callback)).toMatchObject({
+    secret: dataset.secrets[1],
+    headers: { 'x-key': 'hook' },
+  });
+});
+
+test('queued jobs and sends, parked pushes, a replay, owed events and dead letters carry on', async () => {
+  const { inbox, url, push, task } = await open();
+  const webhook = { url: `${url}/webhooks/${dataset.webhook.id}`, token: dataset.webhook.token };
+  const handled = [];
+  await inbox.subscribe('app', {
+    'task.*': ({ agent, taskId, type }) => agent === 'a' && handled.push(`${taskId} ${type}`),
+  });
+  await inbox.deadLetters.replay();
+  const ends = ['archived', 'packed', 'parked', 'queued'].map((taskId) => `${taskId} task.completed`);
+  await eventually(() =>
+    expect(handled.toSorted()).toEqual([...ends, 'dead task.failed', 'live task.working'].sort()),
+  );
+  await until(
+    async () => textsOf(await task('parked')).out === `${textsOf(dataset.expected.parkedBefore).out}?`,
+  );
+  expect((await task('queued')).data).toBe(7);
+  for (const taskId of ['packed', 'archived'])
+    expect((await push(chunk(taskId, '!'), webhook)).verdict).toBe('duplicate');
+
+  const agent = await startAgent();
+  await inbox.agents.update('live', { url: agent.url });
+  await inbox.queue.release();
+  expect(resultOf(await inbox.waitFor(await inbox.requests.get('live', 'queued'))).text).toBe('echo later');
+});

@@ -1,0 +1,122 @@
+// Writes the dataset of the present format: npx jiti test/support/record-format.ts
+// Run it only while that format is unreleased.
+import { isUtf8 } from 'node:buffer';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { relative } from 'node:path';
+import { FORMAT } from '../../src/redis/connection/format.js';
+import { startAgent } from './agents.js';
+import { cleanUp } from './cleanup.js';
+import { post } from './inbox.js';
+import { ROOT } from './processes.js';
+import { artifact, chunk, status } from './pushes.js';
+import { startRedis } from './redis.js';
+import { folderArchive, startPacker } from './storage.js';
+import { until } from './until.js';
+
+const [redis, archive, agent] = [await startRedis(), folderArchive(), await startAgent()];
+const options = { redis: redis.url, keyPrefix: 'a2a', retentionDays: 36_500 };
+const archiving = await startPacker({ ...options, ...archive.options });
+const story = (taskId) => [
+  status(taskId, 'working', { second: 1 }),
+  artifact(taskId, 'grows '.repeat(20)),
+  artifact(taskId, 'grows '.repeat(30)),
+  chunk(taskId, '!', { lastChunk: true }),
+  status(taskId, 'completed', { second: 2 }),
+];
+
+await archiving.inbox.subscribe(
+  'app',
+  { 'task.*': ({ taskId }) => taskId === 'dead' && Promise.reject(new Error('No')) },
+  { retry: { attempts: 1 } },
+);
+for (const body of [...story('archived'), ...story('parked')]) await archiving.push(body);
+for (const taskId of ['archived', 'parked']) await archiving.pack(taskId);
+await until(async () => (await archiving.inbox.subscribers.get('app')).backlog === 0);
+await archiving.push(status('dead', 'failed'));
+await until(async () => (await archiving.inbox.subscribers.get('app')).deadLetters === 1);
+await archiving.inbox.subscribers.pause('app');
+const parkedBefore = await archiving.task('parked');
+await archiving.stop();
+
+// This one has no archive, so packs stay in Redis and late news of an archived task stays parked.
+const { inbox, push, pack, stop, ...service } = await startPacker(options);
+await inbox.subscribers.resume('app');
+const passing = await inbox.subscribe('app', { 'task.*': () => {} }, { retry: { attempts: 1 } });
+for (const body of story('packed')) await push(body);
+await pack('packed');
+await inbox.agents.set('live', { url: agent.url });
+const asked = await inbox.waitFor(
+  await inbox.send('live', 'ask', { messageId: 'first', headers: { 'x-key': 'own' } }),
+);
+await inbox.sync(asked);
+await until(async () => (await inbox.subscribers.get('app')).backlog === 0);
+await passing.stop();
+const webhook = await inbox.webhooks.create('a', {
+  scope: 'agent',
+  name: 'Orders',
+  data: 7,
+  labels: { customer: 'acme' },
+});
+for (const body of story('live').slice(0, 3)) await push(body, webhook);
+await post(service.webhook, chunk('parked', '?'));
+await until(async () =>
+  (await inbox.overview()).storage.warnings.some((warning) => warning.includes('Late news')),
+);
+await inbox.queue.hold();
+await inbox.send('live', 'echo later', { messageId: 'queued', queue: true });
+await inbox.agents.update('live', { url: 'http://127.0.0.1:9' });
+await stop();
+
+const last = await startPacker({ ...options, ...archive.options, roles: ['ingest'] });
+const hook = { url: 'http://127.0.0.1:9', labels: { customer: 'none' }, headers: { 'x-key': 'hook' } };
+const secrets = [
+  (await last.inbox.subscribers.set('hook', hook)).secret,
+  (await last.inbox.subscribers.rotate('hook')).secret,
+];
+await last.inbox.subscribers.replay('app', { since: '2020-01-01', agent: 'a', events: ['task.completed'] });
+await post({ ...webhook, url: `${last.url}/webhooks/${webhook.id}` }, status('queued', 'completed'));
+const expected = { asked: await last.inbox.tasks.get(asked), parkedBefore, reads: {} };
+for (const taskId of ['live', 'packed', 'archived'])
+  expected.reads[taskId] = { task: await last.task(taskId), events: await last.events(taskId) };
+await last.stop();
+
+// As commands, since a dump is tied to one version of Redis. What is not text is given in base64.
+const encode = (bytes) => (isUtf8(bytes) ? String(bytes) : { base64: bytes.toString('base64') });
+const WRITERS = {
+  string: async (key) => [['SET', key, await redis.client.get(key)]],
+  hash: async (key) => [
+    [
+      'HSET',
+      key,
+      ...Object.entries(await redis.client.hgetallBuffer(key)).flatMap(([field, value]) => [
+        field,
+        encode(value),
+      ]),
+    ],
+  ],
+  list: async (key) => [['RPUSH', key, ...(await redis.client.lrange(key, 0, -1))]],
+  set: async (key) => [['SADD', key, ...(await redis.client.smembers(key))]],
+  zset: async (key) => [['ZADD', key, ...(await redis.client.zrange(key, 0, -1, 'WITHSCORES')).reverse()]],
+  stream: async (key) =>
+    (await redis.client.xrange(key, '-', '+')).map(([id, fields]) => ['XADD', key, id, ...fields]),
+};
+const commands = [];
+for (const key of (await redis.client.keys('*')).sort())
+  if ((await redis.client.pttl(key)) === -1)
+    commands.push(...(await WRITERS[await redis.client.type(key)](key)));
+
+const objects = Object.fromEntries(
+  archive.objects().map((path) => [relative(archive.folder, path), readFileSync(path, 'base64')]),
+);
+const head = Object.entries({
+  webhook: { id: webhook.id, token: webhook.token },
+  secrets,
+  expected,
+  objects,
+});
+const lines = [
+  ...head.map(([name, value]) => `"${name}": ${JSON.stringify(value)},`),
+  `"commands": [\n${commands.map((command) => JSON.stringify(command)).join(',\n')}\n]`,
+];
+writeFileSync(`${ROOT}test/fixtures/format-${FORMAT}.json`, `{\n${lines.join('\n')}\n}\n`);
+await cleanUp();
