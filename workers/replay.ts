@@ -7,31 +7,27 @@ import { Loop, type Running } from '../src/support/loop.js';
 
 /** Signals only make the wait shorter. */
 const LOOK_MS = 5000;
-const BUSY_LOOK_MS = 20;
-const PAUSED_LOOK_MS = 500;
+/** The pause grows from the first of these to the second while no replay can move on. */
+const FIRST_PAUSE_MS = 10;
+const MAX_PAUSE_MS = 500;
 
 /** Starts the subscribers that begin in the past, and keeps every replay going. */
 export function startReplaying(runtime: Runtime): Running {
   const { store, closing } = runtime;
   const onError = faultReporter(runtime.log, 'Cannot replay events; trying again');
-  let pauseMs = BUSY_LOOK_MS;
+  let pauseMs = FIRST_PAUSE_MS;
 
   const look = async (): Promise<void> => {
     const steps: Promise<boolean | void>[] = [];
     for (const subscriber of await store.subscribers.all()) {
       await catchUp(runtime, subscriber, onError);
-      for (const keys of store.db.partitions) {
-        for (const replay of await store.replays.of(keys, subscriber.name)) {
-          // A worker may have died just before it told the partitions that the subscriber has started.
-          if (replay.selection.isCatchUp && pauseMs === PAUSED_LOOK_MS)
-            await store.subscribers.enlist(subscriber);
+      for (const keys of store.db.partitions)
+        for (const replay of await store.replays.of(keys, subscriber.name))
           steps.push(stepReplay(runtime, keys, subscriber, replay).catch(onError));
-        }
-      }
     }
     if (steps.length === 0) return;
     const hasMoved = (await Promise.all(steps)).includes(true);
-    pauseMs = hasMoved ? BUSY_LOOK_MS / 2 : Math.min(pauseMs * 1.5, PAUSED_LOOK_MS);
+    pauseMs = hasMoved ? FIRST_PAUSE_MS : Math.min(pauseMs * 1.5, MAX_PAUSE_MS);
     if (!hasMoved) await sleep(pauseMs, closing);
     loop.wake();
   };

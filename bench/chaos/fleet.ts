@@ -4,6 +4,7 @@ import { tempFolder } from '../../test/support/cleanup.js';
 import { connect, envFor, freshOptions } from '../../test/support/inbox.js';
 import { ROOT, spawnService } from '../../test/support/processes.js';
 import { startRedis } from '../../test/support/redis.js';
+import { folderArchive } from '../../test/support/storage.js';
 
 const ARGS = {
   ingest: ['--role', 'ingest'],
@@ -44,9 +45,16 @@ async function startMember(kind, env, crashes) {
 /** A Redis, and `each` processes of every kind. The subscribers share one name. */
 export async function startFleet({ each, appendfsync, env }) {
   const redis = await startRedis('--appendfsync', appendfsync);
-  const options = await freshOptions({ redis: redis.url });
+  const archive = folderArchive();
+  const options = await freshOptions({ redis: redis.url, ...archive.options });
   const callsFile = join(tempFolder(), 'calls');
-  const shared = { ...envFor(options), CALLS_FILE: callsFile, INBOX_PACK_AFTER_MS: '1000', ...env };
+  const shared = {
+    ...envFor(options),
+    CALLS_FILE: callsFile,
+    INBOX_PACK_AFTER_MS: '1000',
+    INBOX_ARCHIVE_URL: options.archiveUrl,
+    ...env,
+  };
   const crashes = [];
   const members = await Promise.all(
     KINDS.flatMap((kind) => Array.from({ length: each }, () => startMember(kind, shared, crashes))),
@@ -58,6 +66,7 @@ export async function startFleet({ each, appendfsync, env }) {
     redis,
     inbox,
     keyPrefix: options.keyPrefix,
+    archive,
     members,
     crashes,
     of,

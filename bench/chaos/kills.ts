@@ -37,9 +37,17 @@ export async function runKills({ seed, pushes, kills, appendfsync = 'always', lo
     );
   const drained = await until(async () => (await isConfirmed()) && work.isIdle(), 180_000).catch(() => false);
   const quarantined = (await fleet.inbox.agents.get(LIVE_AGENT)).stats.pushes.quarantined;
+  // Each ended task has one object, and the kills have left no other.
+  const isArchived = async () => {
+    const { tasks } = await fleet.inbox.counts();
+    const { packedBytes } = (await fleet.inbox.overview()).storage;
+    return packedBytes === 0 && fleet.archive.objects().length === tasks.completed;
+  };
+  const archived = await until(isArchived, 120_000).catch(() => false);
   await fleet.stop();
   const verdict = await audit(fleet, senders, outlasted, live);
   const problems = [...problemsIn(verdict), ...fleet.crashes, ...(drained ? [] : ['The work never drained'])];
+  if (!archived) problems.push('The archive does not hold one object for each ended task');
   if (quarantined > 0) problems.push(`${quarantined} pushes were quarantined`);
   return { ...verdict, problems, answers: senders.answers, faults: done, recoveries };
 }

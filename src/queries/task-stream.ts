@@ -46,10 +46,13 @@ export async function* streamTask(
         await bell.wait(LOOK_MS);
         continue;
       }
-      for (const event of await throughOutage(
+      const events = await throughOutage(
         () => subjects.events(subject, seq, EVENTS_PER_READ, content),
         stop.signal,
-      )) {
+      );
+      // Erased events are left out.
+      if (events.length === 0) seq += 1;
+      for (const event of events) {
         seq = event.seq;
         yield event;
         if (isLast(event)) return;

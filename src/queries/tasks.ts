@@ -104,7 +104,8 @@ export async function listEvents(
   const afterSeq = decodeCursor(z.int().min(0), options.cursor) ?? 0;
   const { seq, subject } = await requireTask(runtime, ref);
   const items = await subjects.events(subject, afterSeq, limitOf(options), content);
-  const lastSeq = afterSeq + items.length;
+  // Erased events are left out.
+  const lastSeq = items.at(-1)?.seq ?? afterSeq + 1;
   return { items, nextCursor: lastSeq < seq ? encodeCursor(lastSeq) : null };
 }
 

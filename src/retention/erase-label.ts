@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { labelFilterSchema } from '../config/terms.js';
 import { idInEntry } from '../redis/stores/indexes.js';
 import { eventLabelIndex } from '../redis/stores/subjects/task-index.js';
+import { removeRequest } from '../requests/ledger.js';
 import type { Runtime } from '../runtime.js';
 import { mapLimited } from '../support/async.js';
 import { InboxError } from '../support/errors.js';
@@ -30,26 +31,33 @@ function unless(undone: string, work: Promise<void>): Promise<boolean> {
   );
 }
 
+/** A request that has a task goes with that task. */
+async function eraseIfTaskless(runtime: Runtime, key: string): Promise<'erased' | 'under way' | undefined> {
+  const { requests, subjects } = runtime.store;
+  const stored = await requests.get(key);
+  if (!stored) return undefined;
+  const { agent, taskId, message } = stored.record;
+  if (taskId === undefined)
+    return (await unless('request_conflict', eraseStoredRequest(runtime, stored))) ? 'erased' : 'under way';
+  const { head, erased } = await subjects.read(taskSubject(agent, taskId));
+  if (head?.task) return undefined;
+  if (erased) await removeRequest(runtime.store, stored);
+  // A direct answer can name a task that the agent never reports.
+  else if (head && message) await unless('not_found', eraseTask(runtime, stored.record));
+  else return 'under way';
+  return 'erased';
+}
+
 async function eraseRequests(
   runtime: Runtime,
   labels: Label[],
 ): Promise<{ erased: number; underWay: number }> {
-  const { requests, subjects } = runtime.store;
-  let underWay = 0;
-  const results = await mapLimited(await requests.withLabels(labels), AT_ONCE, async (key) => {
-    const stored = await requests.get(key);
-    if (!stored) return false;
-    const { agent, taskId } = stored.record;
-    const isErased =
-      taskId === undefined && (await unless('request_conflict', eraseStoredRequest(runtime, stored)));
-    if (
-      !isErased &&
-      (taskId === undefined || (await subjects.read(taskSubject(agent, taskId))).version === '')
-    )
-      underWay += 1;
-    return isErased;
-  });
-  return { erased: count(results), underWay };
+  const keys = await runtime.store.requests.withLabels(labels);
+  const results = await mapLimited(keys, AT_ONCE, (key) => eraseIfTaskless(runtime, key));
+  return {
+    erased: count(results.map((result) => result === 'erased')),
+    underWay: count(results.map((result) => result === 'under way')),
+  };
 }
 
 async function eraseTasks(runtime: Runtime, labels: Label[]): Promise<number> {

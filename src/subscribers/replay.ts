@@ -175,6 +175,9 @@ export async function stepReplay(
 ): Promise<boolean> {
   const { db, replays } = runtime.store;
   if (replay.nextAt > db.now()) return false;
+  // A worker may have died just before it told the partitions that the subscriber has started.
+  if (replay.selection.isCatchUp && replay.after === '')
+    await runtime.store.subscribers.enlist(await requireSubscriber(runtime.store, subscriber.name));
   const open = await replays.stillOpen(keys, subscriber.name, replay);
   if (open.length > MAX_OPEN_LANES / 2) return false;
   const startedAt = db.now();

@@ -20,7 +20,7 @@ export function shownValue(record: object | undefined, { path, kind }: Setting):
     .reduce<unknown>((inner, name) => (isObject(inner) ? inner[name] : undefined), record);
   if (value === undefined || value === false) return '';
   if (kind === 'period') return period(value as number);
-  return kind === 'flag' ? 'on' : [value].flat().join(' ');
+  return kind === 'flag' ? 'on' : [value as string | string[]].flat().join(' ');
 }
 
 function readValue(text: string, { label, kind }: Setting): unknown {

@@ -99,6 +99,7 @@ function Address({ webhook: { name, url, overlapUntil, labels } }: { webhook: We
 }
 
 const STEP = 10;
+const MAX_SHOWN = 1000;
 
 /** The webhooks of some kinds, one kind after the other. */
 function Webhooks({
@@ -147,8 +148,6 @@ function Webhooks({
     </Loaded>
   );
 }
-
-const MAX_SHOWN = 1000;
 
 export function AgentWebhooks({ agent }: { agent: string }): VNode {
   const url = path`/agents/${agent}/webhooks`;

@@ -57,7 +57,7 @@ function Refusal({ agent, pushes }: { agent: string; pushes: NotificationRecord[
           {sentence(verdict)}: {reason}
         </bdi>
         <small>
-          Last <Ago at={at} />
+          <Ago at={at} />
           {taskId !== undefined && (
             <>
               {' for '}

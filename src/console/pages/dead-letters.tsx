@@ -127,7 +127,9 @@ export function DeadLetters({ subscribers, query, only }: DeadLettersProps): VNo
   );
   // A later page that has been emptied says nothing of the earlier ones.
   const isEmptied = cursor !== null && resource.data?.items.length === 0;
-  useEffect(() => void (isEmptied && navigate(pageAt(null), { replace: true })), [isEmptied]);
+  useEffect(() => {
+    if (isEmptied) navigate(pageAt(null), { replace: true });
+  }, [isEmptied]);
   const [outcome, setOutcome] = useState<string>();
   const chosen = subscribers.filter(({ name }) => name === (subscriber ?? name));
   const total = sum(chosen.map(({ deadLetters }) => deadLetters));

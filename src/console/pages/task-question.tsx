@@ -57,7 +57,9 @@ export function Question({ story }: { story: TaskStory }): VNode | null {
   const isOurs = answer?.messageId === draft.messageId;
   // The answer arrived, even if the response that said so did not.
   const hasArrived = isOurs && answer.status === 'answered';
-  useEffect(() => void (hasArrived && draft.clear()), [hasArrived]);
+  useEffect(() => {
+    if (hasArrived) draft.clear();
+  }, [hasArrived]);
 
   if (draft.text !== '' && !isOurs && (typedFor.current !== question || !isOpen))
     return <Overtaken draft={draft} answer={answer} />;

@@ -3,6 +3,7 @@ import MarkdownIt, { type Token } from 'markdown-it';
 import { h, type ComponentChildren, type VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 
+const MAX_DEPTH = 30;
 const parser = new MarkdownIt({ html: false, breaks: true });
 
 /** An agent's headings rank below the page's own. */
@@ -10,7 +11,7 @@ const TAGS: Record<string, string> = {
   ...Object.fromEntries(
     'p ul ol li blockquote em strong s table thead tbody tr th td'.split(' ').map((tag) => [tag, tag]),
   ),
-  ...{ h1: 'h3', h2: 'h4', h3: 'h5', h4: 'h6', h5: 'h6', h6: 'h6' },
+  ...Object.fromEntries([1, 2, 3, 4, 5, 6].map((rank) => [`h${rank}`, `h${Math.min(rank + 2, 6)}`])),
 };
 
 /** A link to our own origin could only mislead, or open an agent's content in it. */
@@ -64,8 +65,6 @@ function build(tokens: Token[]): ComponentChildren[] {
   }
   return current;
 }
-
-const MAX_DEPTH = 30;
 
 export function Markdown({ text }: { text: string }): VNode {
   const content = useMemo(() => build(parser.parse(text, {})), [text]);

@@ -6,7 +6,7 @@ import { freePort } from '../../support/http.js';
 import { withAgent } from '../../support/inbox.js';
 import { artifact, said } from '../../support/pushes.js';
 import { dump, startRedis } from '../../support/redis.js';
-import { quickStandIn, task03 } from '../../support/stand-in.js';
+import { quickStandIn, standIn, task03 } from '../../support/stand-in.js';
 import { folderArchive, startPacker } from '../../support/storage.js';
 import { eventually, until } from '../../support/until.js';
 
@@ -81,4 +81,21 @@ test("erasing a request with no task takes its prompt, its data and the agent's 
   await until(() => inbox.contexts.get({ agent: 'live', contextId }));
   await inbox.requests.delete('live', messageId);
   await eventually(async () => expect(await dump(redis.client)).not.toMatch(/PRIVATE|No task needed|direct/));
+});
+
+test('erasing by label takes a request whose direct answer named a task that never came', async () => {
+  const redis = await startRedis();
+  const answer = {
+    kind: 'message',
+    messageId: 'm',
+    taskId: 'never',
+    role: 'agent',
+    parts: [{ kind: 'text', text: 'PRIVATE' }],
+  };
+  const { inbox } = await withAgent(await standIn({ send: () => answer }), {}, { redis: redis.url });
+  await inbox.send('live', 'PRIVATE', { labels: { customer: 'PRIVATE' } });
+  await eventually(async () =>
+    expect(await inbox.tasks.deleteMany({ label: 'customer:PRIVATE' })).toEqual({ erased: 1 }),
+  );
+  await eventually(async () => expect(await dump(redis.client)).not.toContain('PRIVATE'));
 });

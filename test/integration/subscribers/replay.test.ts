@@ -214,3 +214,18 @@ test("a subscriber with a filter is owed only its agents' and its labels' events
   await until(() => isIdle(inbox, 'app'));
   expect(got.sort()).toEqual(['a-acme', 'acme']);
 });
+
+test('a subscriber from the start is not left waiting by a worker that dies while it starts it', async () => {
+  const { inbox, push, runtime } = await startInbox();
+  await push(status('past', 'working'));
+  const { subscribers } = runtime.store;
+  const enlist = subscribers.enlist.bind(subscribers);
+  subscribers.enlist = (subscriber) => {
+    if (subscriber.startingFrom !== undefined) return enlist(subscriber);
+    subscribers.enlist = enlist;
+    return Promise.reject(new Error('Killed'));
+  };
+  const got = [];
+  await inbox.subscribe('app', { '*': (event) => void got.push(event) }, { from: 'start' });
+  await eventually(() => expect(names(got)).toEqual(['past#1']));
+});
