@@ -8,7 +8,7 @@ import { withLabels, type StoredEvent } from '../tasks/head.js';
 import { eraseSubject, eraseTask } from './erase.js';
 
 /** No lasting tombstone, since a messageId may be used again, and a context may go on. */
-const TOMBSTONE_MS = 1;
+const TOMBSTONE_MS = 0;
 
 /** Erases some of the events of a subject that has no task. Resolves to whether there were any. */
 export async function eraseEvents(
@@ -26,19 +26,20 @@ export async function eraseEvents(
     }
     if (doomed.length === 0) return false;
     // A message that came before its task did is part of that task.
-    if (stored.head?.task) await eraseTask(runtime, stored.head.about);
-    else if (kept.length === 0) await eraseSubject(runtime, subject, TOMBSTONE_MS);
-    else {
-      const letters = await deadLetters.ofSubject(subject);
-      await deadLetters.resolve(
-        'discard',
-        letters.filter(({ seq }) => doomed.some((event) => event.seq === seq)),
-      );
-      await health.forget(subject);
-      const labels = kept.reduce<string[]>((pairs, event) => withLabels(pairs, event.labels ?? {}), []);
-      if (!(await subjects.blank(stored, doomed, labels))) continue;
-    }
-    return true;
+    if (stored.head?.task) return eraseTask(runtime, stored.head.about).then(() => true);
+    const letters = await deadLetters.ofSubject(subject);
+    await deadLetters.resolve(
+      'discard',
+      letters.filter(({ seq }) => doomed.some((event) => event.seq === seq)),
+    );
+    await health.forget(subject);
+    const labels = kept.reduce<string[]>((pairs, event) => withLabels(pairs, event.labels ?? {}), []);
+    // Either fails if another message has come meanwhile, which may be someone else's.
+    const erasing =
+      kept.length > 0
+        ? subjects.blank(stored, doomed, labels)
+        : subjects.remove(stored, 'erase', { tombstoneMs: TOMBSTONE_MS });
+    if (await erasing) return true;
   }
 }
 

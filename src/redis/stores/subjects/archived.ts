@@ -14,6 +14,9 @@ import type { StoredSubject } from './read.js';
 /** How long an object has from being listed until its task must refer to it. */
 const UPLOAD_MS = 2 * ARCHIVE_TIMEOUT_MS;
 
+/** A recalled object stays this long, since a failover can undo the last writes and so need it again. */
+const RECALLED_MS = 5000;
+
 const archiveChannel = (db: Database): string => `${db.registry.base}archive`;
 
 /** Moves packs between Redis and the archive. */
@@ -89,7 +92,7 @@ export class ArchivedPacks {
     await this.#db.script(
       'recall',
       this.#db.partitionFor(subject),
-      new Args(subject, version, uniqueId()),
+      new Args(subject, version, uniqueId(), this.#db.now() + RECALLED_MS),
       pack,
     );
   }

@@ -4,8 +4,9 @@ local function count_bytes(place, amount)
   if amount ~= 0 then optional('HINCRBY', key('counters'), 'bytes ' .. place, amount) end
 end
 
--- Takes a subject's content off the counts, wherever it is. Its object, if it has one, is due to be deleted.
-local function leave_place(subject)
+-- Takes a subject's content off the counts, wherever it is. Its object, if it has one, is due to be deleted:
+-- at `delete_at`, or else now.
+local function leave_place(subject, delete_at)
   local head = key('head', subject)
   local pack_bytes = call('HSTRLEN', head, 'pack')
   local stored = call('HMGET', head, 'bytes', 'object', 'objectBytes')
@@ -15,7 +16,7 @@ local function leave_place(subject)
     optional('ZREM', key('packed'), subject)
     count_bytes('packed', -pack_bytes)
   elseif stored[2] then
-    optional('ZADD', key('objects'), 0, stored[2])
+    optional('ZADD', key('objects'), delete_at or 0, stored[2])
     count_bytes('archived', -stored[3])
   else
     count_bytes('live', -(stored[1] or 0))

@@ -152,7 +152,7 @@ export class Subjects {
     return entries.reverse().map((entry) => decodeLogEntry(subject, entry));
   }
 
-  /** Leaves of some events of a live subject only their places. False if the subject has changed since it was read. */
+  /** Empties some events of a live subject. They keep their places, since lanes count them. False if the subject has changed since it was read. */
   blank(
     { subject, version, head }: StoredSubject,
     events: StoredEvent[],
