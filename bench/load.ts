@@ -53,6 +53,20 @@ export function* statusUpdates(waves, tasksPerWave = 1000, steps = PUSHES_PER_TA
   }
 }
 
+/** Interleaved tasks whose results come a word at a time: as an artifact's chunks or, for the textbook, which reads nothing else, as statuses. */
+export function* tokenStreams(tasks, chunks, asStatuses = false) {
+  const ids = Array.from({ length: tasks }, () => `"taskId":"${randomUUID()}","contextId":"${randomUUID()}"`);
+  for (let step = 0; step < chunks; step += 1) {
+    const timestamp = new Date(Date.UTC(2026, 0, 1) + step).toISOString();
+    for (const id of ids) {
+      const parts = `"parts":[{"text":"${clock().toFixed(3)} word "}]`;
+      yield asStatuses
+        ? `{"statusUpdate":{${id},"status":{"state":"TASK_STATE_WORKING","timestamp":"${timestamp}","message":{${parts}}}}}`
+        : `{"artifactUpdate":{${id},"artifact":{"artifactId":"0b9e7c52-6f1d-4a38-9c41-d27a85e3f610",${parts}},"append":${step > 0}}}`;
+    }
+  }
+}
+
 /** Sends every body over the connections, at `perSecond` or else as fast as they are answered. Returns each ack's latency, and their rate. */
 export async function send(connections, bodies, perSecond = Infinity) {
   const latencies = [];

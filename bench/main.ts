@@ -2,17 +2,27 @@ import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { cleanUp } from '../test/support/cleanup.js';
 import { batch } from './scenarios/batch.js';
-import { latency, throughput } from './scenarios/compare.js';
+import { idle, readers } from './scenarios/commands.js';
+import { durable, latency, throughput, tokens } from './scenarios/compare.js';
+import { distance, fairness } from './scenarios/delays.js';
 import { notice, streams } from './scenarios/following.js';
 import { chunks, lists } from './scenarios/growth.js';
 import { race } from './scenarios/race.js';
 import { replay } from './scenarios/replay.js';
 import { soak } from './scenarios/soak.js';
 import { artifacts, storage } from './scenarios/storage.js';
+import { wholeTasks } from './scenarios/whole-tasks.js';
 
 const SCENARIOS = {
   throughput,
+  tokens,
+  durable,
   latency,
+  tasks: wholeTasks,
+  distance,
+  fairness,
+  readers,
+  idle,
   chunks,
   lists,
   soak,
@@ -34,7 +44,7 @@ const { values, positionals } = parseArgs({
     only: { type: 'string' },
   },
 });
-const names = positionals.length > 0 ? positionals : ['throughput', 'latency', 'chunks', 'lists'];
+const names = positionals.length > 0 ? positionals : ['throughput', 'tokens', 'durable', 'latency', 'tasks'];
 const options = { rounds: Number(values.rounds), minutes: Number(values.minutes), only: values.only };
 if (names.some((name) => !(name in SCENARIOS)) || !(options.rounds >= 1 && options.minutes >= 1)) {
   console.error(USAGE);

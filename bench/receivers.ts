@@ -31,15 +31,18 @@ async function startProbed(program, args, env) {
   return async (question = 'state') => (child.send(question), (await once(child, 'message'))[0]);
 }
 
-/** Each receiver gets a fresh Redis with the same settings: an append-only file, synced every second. */
-async function surroundings() {
-  const redis = await startRedis('--appendfsync', 'everysec');
+/** Each receiver gets a fresh Redis with an append-only file. `route` gives the URL by which it reaches that. */
+async function surroundings({ appendfsync = 'everysec', route = (redis) => redis.url } = {}) {
+  const redis = await startRedis('--appendfsync', appendfsync);
   const info = async (section, field) =>
     Number(new RegExp(`${field}:(\\S+)`).exec(await redis.client.info(section))[1]);
   const port = await freePort();
   return {
     redis: redis.client,
-    env: { REDIS_URL: redis.url, PORT: port, TOKEN: 'token' },
+    redisUrl: redis.url,
+    /** Those that scripts run count too. */
+    commands: () => info('stats', 'total_commands_processed'),
+    env: { REDIS_URL: await route(redis), PORT: port, TOKEN: 'token' },
     webhook: { url: `http://127.0.0.1:${port}/webhooks/bench`, token: 'token' },
     redisCpuUs: async () =>
       1e6 * ((await info('cpu', 'used_cpu_sys')) + (await info('cpu', 'used_cpu_user'))),
@@ -56,8 +59,8 @@ export async function startBare() {
   return { ...rig, ingest: await startProbed(`${PROGRAMS}/bare.js`, [], rig.env) };
 }
 
-export async function startTextbook() {
-  const rig = await surroundings();
+export async function startTextbook(options?) {
+  const rig = await surroundings(options);
   const [ingest, worker] = await Promise.all(
     ['ingest', 'worker'].map((role) => startProbed(`${PROGRAMS}/textbook.js`, [role], rig.env)),
   );
@@ -65,8 +68,8 @@ export async function startTextbook() {
 }
 
 /** Default settings, but for the rate limit. */
-export async function startOurs(settings = {}) {
-  const rig = await surroundings();
+export async function startOurs({ settings = {}, ...options } = {}) {
+  const rig = await surroundings(options);
   const env = { ...rig.env, INBOX_RATE_LIMIT: '0', ...settings };
   const [ingest, worker] = await Promise.all([
     startProbed(CLI, ['serve', '--role', 'ingest'], env),
@@ -75,10 +78,17 @@ export async function startOurs(settings = {}) {
       PORT: '0',
     }),
   ]);
-  const inbox = await createInbox({ redis: env.REDIS_URL, logLevel: 'silent' });
+  const inbox = await createInbox({ redis: rig.redisUrl, logLevel: 'silent' });
   defer(() => inbox.close());
   await inbox.agents.set('bench');
   return { ...rig, ingest, worker, inbox, webhook: await inbox.webhooks.create('bench', { scope: 'agent' }) };
+}
+
+/** A process with the `api` role, beside those of `startOurs`. Resolves to its URL. */
+export async function startApi({ env }, token) {
+  const port = await freePort();
+  await startProbed(CLI, ['serve', '--role', 'api'], { ...env, PORT: port, INBOX_API_TOKEN: token });
+  return `http://127.0.0.1:${port}`;
 }
 
 export const RECEIVERS = { 'bare Express': startBare, textbook: startTextbook, 'a2a-inbox': startOurs };

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { addressOf } from '../src/config/agent.js';
 import { faultReporter } from '../src/config/logger.js';
 import type { PartitionKeys } from '../src/redis/connection/keys.js';
@@ -8,15 +9,30 @@ import type { Store } from '../src/redis/store.js';
 import type { Commit } from '../src/redis/stores/subjects/commit.js';
 import { MovedError } from '../src/redis/stores/subjects/contents.js';
 import type { ReadRequest, StoredSubject } from '../src/redis/stores/subjects/read.js';
-import type { Runtime } from '../src/runtime.js';
+import { perInbox, type Runtime } from '../src/runtime.js';
 import type { Running } from '../src/support/loop.js';
 import { groupBy } from '../src/support/objects.js';
+import { RateLimit } from '../src/support/rate-limit.js';
 import { messageOf } from '../src/support/text.js';
 import { agentOf, subjectOf, type Arrival } from '../src/tasks/arrival.js';
 import { withKeys, type KeyedArrival } from '../src/tasks/dedupe-keys.js';
 import type { Circumstances, Judgement, Origin } from '../src/tasks/draft.js';
 import { fold, toNotification, type Change, type RequestLinks } from '../src/tasks/fold.js';
 import { artifactsNeeded, partsNeeded } from '../src/tasks/needs.js';
+
+/** An agent is quiet while it has no more events a second than this. */
+const QUIET_RATE = 50;
+
+const ratesOf = perInbox(
+  () => new LRUCache<string, RateLimit>({ max: 10_000, memoMethod: () => new RateLimit() }),
+);
+
+function isQuiet(runtime: Runtime, { head, events }: Change): boolean {
+  const rate = ratesOf(runtime).memo(head.about.agent);
+  const available = rate.available(QUIET_RATE);
+  rate.spend(Math.min(events.length, available));
+  return events.length <= available;
+}
 
 function readRequest(subject: string, arrivals: KeyedArrival[]): ReadRequest {
   return {
@@ -108,12 +124,16 @@ async function applyBatch(
   const { store } = runtime;
   const pending = groupBy(arrivals.map(withKeys), subjectOf);
   const unparked = new Set<string>();
-  while (pending.size > 0) {
-    const read = await store.subjects.readMany(
-      keys,
-      Array.from(pending, ([subject, own]) => readRequest(subject, own)),
-    );
-    const decide = async (stored: StoredSubject | Error): Promise<Commit[]> => {
+  for (let isFirstRound = true; pending.size > 0; isFirstRound = false) {
+    const [recalled, unknown]: [StoredSubject[], ReadRequest[]] = [[], []];
+    for (const [subject, own] of pending) {
+      const request = readRequest(subject, own);
+      const known = isFirstRound && store.subjects.recent.recall(request);
+      if (known) recalled.push(known);
+      else unknown.push(request);
+    }
+    const read = unknown.length > 0 ? await store.subjects.readMany(keys, unknown) : [];
+    const decide = async (stored: StoredSubject | Error, isRecalled: boolean): Promise<Commit[]> => {
       if (stored instanceof Error) throw stored;
       const { subject } = stored;
       const own = pending.get(subject) ?? [];
@@ -135,12 +155,18 @@ async function applyBatch(
       const agent = await agentFor(store, agentOf(stored.subject), own);
       const origins = await originsOf(links, stored, own);
       const change = stored.erased ? undefined : fold(held, own, { now: store.db.now(), agent, origins });
+      // Only a commit checks what was recalled, so anything else is decided again from a read.
+      if (isRecalled && (!change || change.answered.length > 0)) return [];
       if (!change) pending.delete(stored.subject);
       // Before the commit: afterwards, a crash would leave no trace that this was still to do.
       else if (change.answered.length > 0) await links.noteAnswers(change);
-      return change ? [{ stored, change }] : [];
+      return change ? [{ stored, change, isQuiet: isQuiet(runtime, change) }] : [];
     };
-    const commits = (await Promise.all(read.map(decide))).flat();
+    const deciding = [
+      ...recalled.map((stored) => decide(stored, true)),
+      ...read.map((stored) => decide(stored, false)),
+    ];
+    const commits = (await Promise.all(deciding)).flat();
     const results = commits.length > 0 ? await store.subjects.commit(keys, commits) : [];
     for (const [index, { stored, change }] of commits.entries()) {
       if (results[index] !== 'committed') continue;
@@ -186,6 +212,7 @@ export function startApplying(runtime: Runtime, links: RequestLinks): Running {
   const applier: Applier = {
     apply: (keys, arrivals) => applyOrIsolate(runtime, links, keys, arrivals),
     sweep: (keys, sweep) => schedule.sweep(keys, sweep),
+    hasRoom: (bytes) => runtime.intake.hasRoom(bytes),
   };
   return queues.work(
     applier,

@@ -55,6 +55,7 @@ export function startCallbacks(runtime: Runtime): Running {
     2000,
     follow,
     faultReporter(runtime.log, 'Cannot read the subscribers; trying again'),
+    runtime.store.db.tempo,
   );
   const stopListening = subscribers.onChange(loop.wake);
   return {

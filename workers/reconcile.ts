@@ -22,6 +22,7 @@ export function startReconciling(runtime: Runtime): Running {
     LOOK_MS,
     () => fireTimers(runtime),
     faultReporter(runtime.log, 'Cannot fire timers; trying again'),
+    runtime.store.db.tempo,
   );
   const running = [new Fetcher(runtime), new StreamHolder(runtime), timers];
   return { stop: () => stopAll(running) };

@@ -32,7 +32,7 @@ export function startReplaying(runtime: Runtime): Running {
     loop.wake();
   };
 
-  const loop: Loop = new Loop(LOOK_MS, look, onError);
+  const loop: Loop = new Loop(LOOK_MS, look, onError, store.db.tempo);
   const unsubscribes = [store.replays.onStart(loop.wake), store.subscribers.onChange(loop.wake)];
   return {
     stop: () => {

@@ -10,7 +10,7 @@ const REST_MS = 50;
 
 /** Keeps a turn going for each agent that has queued requests. */
 export function startSending(runtime: Runtime): Running {
-  const { requests, sendTurns, deployment } = runtime.store;
+  const { db, requests, sendTurns, deployment } = runtime.store;
   const onError = faultReporter(runtime.log, 'Cannot send queued requests; trying again');
   const warnHeld = faultReporter(runtime.log, 'Queued requests are waiting');
   // Started on first need, so that an inbox that queues nothing keeps no connection for it.
@@ -19,12 +19,13 @@ export function startSending(runtime: Runtime): Running {
   const look = async (): Promise<void> => {
     const agents = await requests.queuedAgents();
     if (agents.length === 0) return;
+    db.tempo.stir();
     if (await deployment.isQueueHeld()) return warnHeld('The queue is held; run "a2a-inbox queue release"');
     worker ??= sendTurns.work((agent) => takeTurn(runtime, agent, onError), onError);
     await sendTurns.add(agents);
     await sleep(REST_MS);
   };
-  const loop = new Loop(LOOK_MS, look, onError);
+  const loop = new Loop(LOOK_MS, look, onError, db.tempo);
   const stopListening = requests.onQueued(loop.wake);
   return {
     stop: async () => {

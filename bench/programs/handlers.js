@@ -1,3 +1,3 @@
 export default {
-  bench: { '*': (event) => globalThis.onHandled(event.status?.message?.parts[0].text) },
+  bench: { '*': ({ status, artifact = status?.message }) => globalThis.onHandled(artifact?.parts[0]?.text) },
 };

@@ -1,5 +1,5 @@
 // Loaded into each measured process. It answers the benchmark's questions about that process.
-const state = { latencies: [], handled: 0, lastAt: 0 };
+const state = { latencies: [], quiet: [], handled: 0, lastAt: 0 };
 
 /** The same clock in every process of this machine, in milliseconds. */
 const clock = () => Number(process.hrtime.bigint()) / 1e6;
@@ -8,12 +8,13 @@ const clock = () => Number(process.hrtime.bigint()) / 1e6;
 globalThis.onHandled = (text) => {
   state.handled += 1;
   state.lastAt = clock();
-  if (state.latencies.length < 100_000) state.latencies.push(state.lastAt - parseFloat(text));
+  if (text?.endsWith(' quiet')) state.quiet.push(state.lastAt - parseFloat(text));
+  else if (state.latencies.length < 100_000) state.latencies.push(state.lastAt - parseFloat(text));
 };
 
 process.on('message', (question) => {
   const { user, system } = process.cpuUsage();
   const memory = { rss: process.memoryUsage.rss(), peakRss: process.resourceUsage().maxRSS * 1024 };
   const latencies = question === 'latencies' ? state.latencies.splice(0) : [];
-  process.send({ handled: state.handled, lastAt: state.lastAt, cpuUs: user + system, ...memory, latencies });
+  process.send({ ...state, cpuUs: user + system, ...memory, latencies });
 });

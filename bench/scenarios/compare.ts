@@ -1,11 +1,12 @@
 import { cleanUp } from '../../test/support/cleanup.js';
 import { until } from '../../test/support/until.js';
 import { medians, megabytes, percentile, show } from '../figures.js';
-import { clock, openConnections, PUSHES_PER_TASK, send, statusUpdates } from '../load.js';
+import { clock, openConnections, PUSHES_PER_TASK, send, statusUpdates, tokenStreams } from '../load.js';
 import { RECEIVERS } from '../receivers.js';
 
+/** So far, in ingest, in the worker and in Redis. */
 async function cpuUs({ ingest, worker, redisCpuUs }) {
-  return (await ingest()).cpuUs + (worker ? (await worker()).cpuUs + (await redisCpuUs()) : 0);
+  return [(await ingest()).cpuUs, (await worker?.())?.cpuUs, await redisCpuUs()];
 }
 
 /** Sends the bodies, waits until each has been handled, and measures both. */
@@ -24,10 +25,8 @@ async function measure(receiver, connections, bodies, perSecond?) {
     'ack p99': percentile(acks, 0.99),
   };
   if (worker) await until(async () => (await worker()).handled >= before.handled + acks.length, 300_000);
-  const cost = {
-    'CPU µs/event': ((await cpuUs(receiver)) - before.cpuUs) / acks.length,
-    'ingest MB': megabytes((await ingest()).peakRss),
-  };
+  const spent = (await cpuUs(receiver)).map((us, index) => (us - before.cpuUs[index]) / acks.length);
+  const cost = { 'ingest µs': spent[0], 'ingest MB': megabytes((await ingest()).peakRss) };
   if (!worker) return { ...figures, ...cost };
 
   const { lastAt, latencies, peakRss } = await worker('latencies');
@@ -37,21 +36,23 @@ async function measure(receiver, connections, bodies, perSecond?) {
     'handled p50': percentile(latencies, 0.5),
     'handled p99': percentile(latencies, 0.99),
     ...cost,
+    'worker µs': spent[1],
     'worker MB': megabytes(peakRss),
+    'Redis µs': spent[2],
     'Redis B/task': ((await redisBytes()) - before.bytes) / (acks.length / PUSHES_PER_TASK),
   };
 }
 
 /** Runs the receivers in turn, `rounds` times over, each time with fresh processes that have been warmed up. */
-async function alternate({ rounds, only }, warmUp, run) {
+async function alternate({ rounds, only = '', ...surroundings }, warmUp, run) {
   const results = {};
   for (let round = 1; round <= rounds; round += 1) {
-    for (const [name, start] of Object.entries(RECEIVERS).filter(([each]) => each.includes(only ?? ''))) {
-      const receiver = await start();
+    for (const [name, start] of Object.entries(RECEIVERS).filter(([each]) => new RegExp(only).test(each))) {
+      const receiver = await start(surroundings);
       const connections = await openConnections(receiver.webhook);
-      await measure(receiver, connections, statusUpdates(warmUp.waves, warmUp.tasks));
+      await measure(receiver, connections, warmUp(name));
       // Fresh connections: a baseline may have closed idle ones while its workers caught up.
-      const figures = await run(receiver, await openConnections(receiver.webhook));
+      const figures = await run(receiver, await openConnections(receiver.webhook), name);
       (results[name] ??= []).push(figures);
       console.log(
         `Round ${round}, ${name}: ${Math.round(figures['handled/s'] ?? figures['acks/s'])} a second`,
@@ -62,19 +63,40 @@ async function alternate({ rounds, only }, warmUp, run) {
   return Object.fromEntries(Object.entries(results).map(([name, all]) => [name, medians(all)]));
 }
 
-export async function throughput(options) {
-  const rows = await alternate(options, { waves: 2, tasks: 1000 }, (receiver, connections) =>
-    measure(receiver, connections, statusUpdates(2)),
+/** `bodies` gives a receiver's load, which is first sent in part to warm it up. */
+async function atFullSpeed(title, options, bodies) {
+  const rows = await alternate(
+    options,
+    (name) => bodies(name, true),
+    (receiver, connections, name) => measure(receiver, connections, bodies(name, false)),
   );
-  show('At full speed (medians of the rounds; latencies in ms; peak resident memory)', rows);
+  show(`${title} (medians of the rounds; latencies in ms; CPU for each event; peak resident memory)`, rows);
   const ratio = rows['a2a-inbox']?.['handled/s'] / rows.textbook?.['handled/s'];
   if (ratio) console.log(`Handled/s is ${ratio.toFixed(2)} times the textbook's.`);
 }
 
+const WITH_REDIS = 'textbook|a2a-inbox';
+
+export const throughput = (options) => atFullSpeed('Status updates', options, () => statusUpdates(2));
+
+export const durable = ({ only = WITH_REDIS, ...options }) =>
+  atFullSpeed('Status updates, with appendfsync always', { ...options, only, appendfsync: 'always' }, () =>
+    statusUpdates(2),
+  );
+
+export const tokens = ({ only = WITH_REDIS, ...options }) =>
+  atFullSpeed('Token streams', { ...options, only }, (name, isWarmUp) =>
+    tokenStreams(100, isWarmUp ? 100 : 500, name === 'textbook'),
+  );
+
 export async function latency(options) {
-  const rows = await alternate(options, { waves: 1, tasks: 500 }, async (receiver, connections) => {
-    const figures = await measure(receiver, connections, statusUpdates(1, 200), 200);
-    return Object.fromEntries(Object.entries(figures).filter(([name]) => /p\d\d|acks/.test(name)));
-  });
+  const rows = await alternate(
+    options,
+    () => statusUpdates(1, 500),
+    async (receiver, connections) => {
+      const figures = await measure(receiver, connections, statusUpdates(1, 200), 200);
+      return Object.fromEntries(Object.entries(figures).filter(([name]) => /p\d\d|acks/.test(name)));
+    },
+  );
   show('At 200 pushes a second (medians of the rounds; ms)', rows);
 }

@@ -15,7 +15,7 @@ const STREAMS = 2000;
 
 /** From the send of a short task to its handler, with a PUBLIC_URL that the agent cannot reach. */
 export async function notice() {
-  const { inbox } = await startOurs({ PUBLIC_URL: `http://127.0.0.1:${await freePort()}` });
+  const { inbox } = await startOurs({ settings: { PUBLIC_URL: `http://127.0.0.1:${await freePort()}` } });
   const scripts = {
     brief: async (turn) => (
       await turn.status('working'),

@@ -69,7 +69,7 @@ export async function chunks({ rounds }) {
 }
 
 export async function lists() {
-  const { inbox, webhook, worker } = await startOurs({ INBOX_PACK_AFTER_MS: '0' });
+  const { inbox, webhook, worker } = await startOurs({ settings: { INBOX_PACK_AFTER_MS: '0' } });
   const timeOf = async (list) => {
     const times = [];
     for (let run = 0; run < 300; run += 1) {

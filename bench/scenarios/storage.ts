@@ -41,7 +41,7 @@ async function measure(pushOf, place) {
     packed: { INBOX_PACK_AFTER_MS: '0' },
     archived: { INBOX_PACK_AFTER_MS: '0', INBOX_ARCHIVE_URL: archive.options.archiveUrl },
   };
-  const { inbox, webhook, redis } = await startOurs(settings[place]);
+  const { inbox, webhook, redis } = await startOurs({ settings: settings[place] });
   const before = await kilobytesIn(redis);
   await inLanes(TASKS, async () => {
     const [post, taskId] = [await openConnection(webhook), crypto.randomUUID()];

@@ -41,10 +41,10 @@ export class Intake {
     this.#headroom = new Headroom(store);
   }
 
-  /** Whether there is room for anything at all. */
-  async hasRoom(): Promise<boolean> {
+  /** By default, whether there is room for anything at all. */
+  async hasRoom(bytes = OVERHEAD_BYTES): Promise<boolean> {
     await this.#headroom.refresh();
-    return this.#headroom.fits(OVERHEAD_BYTES);
+    return this.#headroom.fits(bytes);
   }
 
   /** Takes room for something that is about to be stored, or throws a `NoRoomError`. */

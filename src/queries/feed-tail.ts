@@ -28,7 +28,12 @@ class FeedTail {
         if (!hasMore) return;
       }
     };
-    const loop = new Loop(LOOK_MS, step, faultReporter(log, 'Cannot read the feed of events; trying again'));
+    const loop = new Loop(
+      LOOK_MS,
+      step,
+      faultReporter(log, 'Cannot read the feed of events; trying again'),
+      db.tempo,
+    );
     const unsubscribes = db.partitions.map((keys) => deliveries.onEvents(keys, loop.wake));
     const stop = (): void => {
       closing.removeEventListener('abort', stop);

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { streamIdSchema } from '../redis/stores/indexes.js';
+import { lineIdSchema } from '../redis/stores/journal.js';
 import type { LogPosition } from '../redis/stores/notifications/log.js';
 import type { Runtime } from '../runtime.js';
 import { decodeCursor, encodeCursor, limitOf, type Page } from '../support/paging.js';
@@ -12,7 +12,7 @@ import type { NotificationFilter } from './types.js';
 /** How much of the shared log is searched beside a task's own. */
 const RECENT_ENTRIES = 500;
 
-const positionSchema = z.array(streamIdSchema.nullable());
+const positionSchema = z.array(lineIdSchema.nullable());
 
 export async function listNotifications(
   { store }: Runtime,

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Store } from '../redis/store.js';
-import { streamIdSchema } from '../redis/stores/indexes.js';
+import { lineIdSchema } from '../redis/stores/journal.js';
 import { advance, type FeedEntry } from '../redis/stores/subjects/feed.js';
 import type { Runtime } from '../runtime.js';
 import { sleep } from '../support/async.js';
@@ -51,7 +51,7 @@ export async function* streamEvents(
     return owner === (agent ?? owner) && (taskId === undefined || subject === taskSubject(owner, taskId));
   };
   let position =
-    decodeCursor(z.array(streamIdSchema).length(db.partitions.length), cursor) ?? (await feed.end());
+    decodeCursor(z.array(lineIdSchema).length(db.partitions.length), cursor) ?? (await feed.end());
 
   const bell = new Bell();
   /** Undefined while this reader is behind the shared one. */

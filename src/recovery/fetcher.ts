@@ -53,7 +53,7 @@ export class Fetcher implements Running {
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
     this.#onError = faultReporter(runtime.log, 'Cannot fetch due tasks; trying again');
-    this.#loop = new Loop(LOOK_MS, () => this.#startDue(), this.#onError);
+    this.#loop = new Loop(LOOK_MS, () => this.#startDue(), this.#onError, runtime.store.db.tempo);
     this.#stopListening = runtime.store.schedule.onUrgentFetch(this.#loop.wake);
   }
 

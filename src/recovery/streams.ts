@@ -28,7 +28,7 @@ export class StreamHolder implements Running {
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
     this.#onError = faultReporter(runtime.log, 'Cannot hold streams; trying again');
-    this.#loop = new Loop(LOOK_MS, () => this.#look(), this.#onError);
+    this.#loop = new Loop(LOOK_MS, () => this.#look(), this.#onError, runtime.store.db.tempo);
     this.#stopListening = runtime.store.schedule.onUrgentFetch(this.#loop.wake);
   }
 
@@ -41,6 +41,8 @@ export class StreamHolder implements Running {
 
   async #look(): Promise<void> {
     const { store, settings } = this.#runtime;
+    // The leases must be renewed in time.
+    if (this.#held.size > 0) store.db.tempo.stir();
     const renews = performance.now() - this.#renewedAt > RENEW_MS;
     if (renews) this.#renewedAt = performance.now();
     for (const keys of store.db.partitions) {

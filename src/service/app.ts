@@ -40,7 +40,7 @@ export function createApp(
 ): Express {
   const { settings, log } = runtime;
   const app = express().disable('x-powered-by').disable('etag');
-  if (roles.includes('ingest')) app.route('/webhooks/:id').post(inbox.router()).get(inbox.router());
+  if (roles.includes('ingest')) app.use(inbox.router());
 
   app.get('/healthz', (_request, response) => void response.json({ status: 'alive' }));
   app.get('/readyz', async (_request, response) => {

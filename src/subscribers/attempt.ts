@@ -1,6 +1,6 @@
 import type { Attempt } from '../redis/stores/deliveries/dead-letters.js';
-import { idOf, type Delivery, type Settlement } from '../redis/stores/deliveries/deliveries.js';
 import { passes } from '../redis/stores/deliveries/filters.js';
+import { idOf, MAX_RUN, type Delivery, type Settlement } from '../redis/stores/deliveries/leases.js';
 import type { Runtime } from '../runtime.js';
 import { isoTime, messageOf, truncate } from '../support/text.js';
 import { traced } from '../support/tracing.js';
@@ -73,7 +73,7 @@ export async function attemptDelivery(
     ? store.subjects.event(subject, stored.seq)
     : store.subjects.hydrate(subject, about, stored));
   if (!event || !(await isWanted(runtime, recipient, event)))
-    return { delivery, action: 'continue', outcome: 'unwanted' };
+    return { delivery, action: 'done', outcome: 'unwanted', nextRun: MAX_RUN };
 
   const attempt = delivery.attempts.length + 1;
   const attributes = {
@@ -94,7 +94,7 @@ export async function attemptDelivery(
     health.noteSuccess();
     metrics.deliveries.inc({ subscriber, outcome: 'delivered' });
     if (!isReplay) metrics.endToEndSeconds.observe({ subscriber }, (Date.now() - stored.at) / 1000);
-    return { delivery, action: 'continue', outcome: 'delivered' };
+    return { delivery, action: 'done', outcome: 'delivered', nextRun: MAX_RUN };
   }
 
   const error = truncate(messageOf(result.error), 500);
@@ -110,10 +110,15 @@ export async function attemptDelivery(
   );
 }
 
+export const death = (): Attempt => ({
+  at: isoTime(Date.now()),
+  error: 'The process died or froze while it had this event',
+  died: true,
+});
+
 /** What to record for an event that was in hand when a process died. */
 export function afterDeath(runtime: Runtime, subscriber: string, delivery: Delivery): Settlement {
-  const error = 'The process died or froze while it had this event';
-  const attempts = [...delivery.attempts, { at: isoTime(Date.now()), error, died: true as const }];
+  const attempts = [...delivery.attempts, death()];
   const deaths = attempts.filter(({ died }) => died).length;
   return afterFailure(runtime, subscriber, delivery, attempts, deaths < MAX_DEATHS ? 0 : undefined);
 }

@@ -5,32 +5,34 @@ import { throughOutage } from '../redis/connection/outage.js';
 import { isDamaged } from '../redis/connection/scripts.js';
 import {
   LANE_LEASE_MS,
-  type Delivery,
   type Reader,
   type Settled,
-  type Settlement,
   type Taker,
 } from '../redis/stores/deliveries/deliveries.js';
+import { nextInRun, type Delivery, type Settlement } from '../redis/stores/deliveries/leases.js';
 import type { Runtime } from '../runtime.js';
 import { withDeadline } from '../support/async.js';
 import { Batcher } from '../support/batcher.js';
 import { uniqueId } from '../support/ids.js';
 import { Bell, Loop, type Running } from '../support/loop.js';
-import { afterDeath, attemptDelivery } from './attempt.js';
+import { afterDeath, attemptDelivery, death } from './attempt.js';
 import { HealthKeeper } from './health.js';
 import type { Recipient } from './recipient.js';
 
-/** Signals only make the wait shorter; each partition is looked at this often anyway. */
+/** Signals only make the wait shorter; a busy process looks at each partition this often anyway. */
 const LOOK_MS = 1000;
 const FLOOR_LOOK_MS = 50;
 const STOP_WAIT_MS = 10_000;
+/** No event of a run is begun later than this after its first, so that little is done that is not on record. */
+const RUN_MS = 50;
 /** After this many events in a row, a busy task lets others have its place. */
-const MAX_RUN = 50;
+const MAX_IN_A_ROW = 50;
 
 interface Partition {
   keys: PartitionKeys;
-  /** When it is worth asking for work. */
+  /** When it is known to have work. */
   dueAt: number;
+  lookedAt: number;
   settlements: Batcher<Settlement, Settled>;
 }
 
@@ -76,6 +78,7 @@ export class Deliverer implements Running {
     this.#partitions = db.partitions.map((keys) => ({
       keys,
       dueAt: 0,
+      lookedAt: 0,
       settlements: new Batcher((settlements) => deliveries.settle(keys, this.#taker, settlements)),
     }));
     this.#unsubscribes = this.#partitions.map((partition) =>
@@ -94,13 +97,13 @@ export class Deliverer implements Running {
     return { name: this.#recipient.name, events: this.#recipient.events, token: this.#token };
   }
 
-  #wake(partition: Partition, inMs = 0): void {
-    partition.dueAt = Math.min(partition.dueAt, performance.now() + inMs);
+  #wake(partition: Partition): void {
+    partition.dueAt = Math.min(partition.dueAt, performance.now());
     this.#bell.ring();
   }
 
   async #claimUntilStopped(): Promise<void> {
-    const { floor } = this.#runtime;
+    const { floor, store } = this.#runtime;
     while (!this.#stopping) {
       if (floor.isWanted) {
         await this.#bell.wait(FLOOR_LOOK_MS);
@@ -114,6 +117,9 @@ export class Deliverer implements Running {
         await this.#bell.wait(Math.min(this.#health.probeInMs || FLOOR_LOOK_MS, LOOK_MS));
         continue;
       }
+      for (const partition of this.#partitions)
+        if (store.db.tempo.isTimeToLook(partition.lookedAt, LOOK_MS))
+          partition.dueAt = Math.min(partition.dueAt, performance.now());
       let free = this.#recipient.concurrency - this.#runs.size;
       const due = this.#partitions
         .filter(({ dueAt }) => dueAt <= performance.now())
@@ -129,7 +135,7 @@ export class Deliverer implements Running {
       const pause = full
         ? LOOK_MS
         : Math.min(...this.#partitions.map(({ dueAt }) => dueAt)) - performance.now();
-      if (pause > 0) await this.#bell.wait(pause);
+      if (pause > 0) await this.#bell.wait(Math.min(pause, LOOK_MS));
       // Waiting a turn lets one trip fill all the places that have just come free.
       await nextTurn();
     }
@@ -137,7 +143,7 @@ export class Deliverer implements Running {
 
   /** Resolves to whether anything was due. */
   async #claimOne(): Promise<boolean> {
-    for (const partition of this.#partitions.toSorted((a, b) => a.dueAt - b.dueAt)) {
+    for (const partition of this.#partitions.toSorted((a, b) => a.lookedAt - b.lookedAt)) {
       await this.#claim(partition, 1);
       if (this.#runs.size > 0) return true;
     }
@@ -146,7 +152,8 @@ export class Deliverer implements Running {
 
   async #claim(partition: Partition, limit: number): Promise<void> {
     const askedAt = performance.now();
-    partition.dueAt = askedAt + LOOK_MS;
+    partition.lookedAt = askedAt;
+    partition.dueAt = Infinity;
     try {
       const { claimed, dueInMs, known } = await this.#runtime.store.deliveries.claim(
         partition.keys,
@@ -167,6 +174,7 @@ export class Deliverer implements Running {
   /** After a flush of Redis, a subscriber is unknown for a moment and then registers again. */
   #noteWhetherKnown(known: boolean): void {
     this.#unknownSince = known ? undefined : (this.#unknownSince ?? performance.now());
+    if ((this.#unknownSince ?? Infinity) < Infinity) this.#runtime.store.db.tempo.stir();
     if (performance.now() - (this.#unknownSince ?? Infinity) < 3 * LOOK_MS) return;
     this.#unknownSince = Infinity;
     this.#runtime.log.warn(
@@ -187,6 +195,8 @@ export class Deliverer implements Running {
 
   async #attempt(run: Run): Promise<Settlement> {
     const { delivery } = run;
+    if (delivery.isDoubted) delivery.attempts = [death()];
+    delivery.isDoubted = false;
     if (delivery.how === 'died') return afterDeath(this.#runtime, this.#recipient.name, delivery);
     if (delivery.how === 'own') return { delivery, action: 'release' };
     if (run.reserved) {
@@ -212,19 +222,37 @@ export class Deliverer implements Running {
   }
 
   /** A replay gives up its place after each event if none is free, so that new events go first. */
-  #mustYield({ delivery }: Run): boolean {
-    const isInTheWay = 'step' in delivery.event && this.#runs.size >= this.#recipient.concurrency;
+  #mustYield({ delivery }: Run, inARow: number): boolean {
+    const hasHadItsTurn = 'step' in delivery.event || inARow >= MAX_IN_A_ROW;
     return (
-      isInTheWay || this.#stopping || this.#runtime.floor.isWanted || this.#health.probeInMs !== undefined
+      (hasHadItsTurn && this.#runs.size >= this.#recipient.concurrency) ||
+      this.#stopping ||
+      this.#runtime.floor.isWanted ||
+      this.#health.probeInMs !== undefined
     );
+  }
+
+  /** Hands over a run's events in turn, until one fails or the time is up. Says what to record. */
+  async #attemptRun(run: Run): Promise<Settlement> {
+    const startedAt = performance.now();
+    for (;;) {
+      const settlement = await this.#attempt(run);
+      if (settlement.action !== 'done') return settlement;
+      // A slow handler gets no more events at a time than it gets through.
+      if (performance.now() - startedAt > RUN_MS)
+        return { ...settlement, nextRun: Math.max(1, run.delivery.before.length) };
+      const next = this.#mustYield(run, 0) ? undefined : nextInRun(run.delivery, settlement.outcome);
+      if (!next) return settlement;
+      run.delivery = next;
+    }
   }
 
   async #work(run: Run): Promise<void> {
     try {
-      for (let count = 1; ; count += 1) {
-        const settlement = await this.#attempt(run);
-        if (settlement.action === 'continue' && (count === MAX_RUN || this.#mustYield(run)))
-          settlement.action = 'finish';
+      for (let inARow = 0; ;) {
+        const settlement = await this.#attemptRun(run);
+        inARow += run.delivery.before.length + 1;
+        if (settlement.action === 'done' && this.#mustYield(run, inARow)) settlement.nextRun = 0;
         const next = await this.#settle(run, settlement);
         if (next === 'parked') this.#wake(run.partition);
         if (typeof next === 'string') return;
@@ -260,10 +288,12 @@ export class Deliverer implements Running {
     return throughOutage(send, this.#stop.signal, this.#onError);
   }
 
+  /** A renewal also records what the run has finished, and ends it with the event in hand. */
   async #renewLeases(): Promise<void> {
     const busy = [...this.#runs.keys()].filter(({ abandon, reserved }) => abandon ?? reserved);
     await Promise.all(
       busy.map(async ({ partition, delivery, abandon }) => {
+        delivery.after = [];
         const lease = await partition.settlements.add({ delivery, action: 'renew' });
         if (lease === 'lost') abandon?.(new Error('The event is no longer for this process to handle'));
       }),

@@ -1,3 +1,5 @@
+import type { Tempo } from './tempo.js';
+
 /** Anything that runs in the background until it is told to stop. */
 export interface Running {
   stop(): Promise<void>;
@@ -13,7 +15,8 @@ export class Bell {
     this.#endWait?.();
   };
 
-  async wait(ms: number): Promise<void> {
+  /** Resolves to whether it was rung. */
+  async wait(ms: number): Promise<boolean> {
     if (!this.#rung) {
       let timer: NodeJS.Timeout | undefined;
       await new Promise<void>((resolve) => {
@@ -22,11 +25,13 @@ export class Bell {
       });
       clearTimeout(timer);
     }
+    const wasRung = this.#rung;
     this.#rung = false;
+    return wasRung;
   }
 }
 
-/** Runs `step` now, then after each pause of `intervalMs` or each `wake`, never twice at once. */
+/** Runs `step` now, then after each pause of `intervalMs` or each `wake`, never twice at once. With a `tempo`, it pauses longer at rest. */
 export class Loop implements Running {
   readonly #bell = new Bell();
   readonly #finished: Promise<void>;
@@ -34,13 +39,19 @@ export class Loop implements Running {
 
   readonly wake = this.#bell.ring;
 
-  constructor(intervalMs: number, step: () => Promise<void>, onError: (error: unknown) => void) {
+  constructor(
+    intervalMs: number,
+    step: () => Promise<void>,
+    onError: (error: unknown) => void,
+    tempo?: Tempo,
+  ) {
     this.#finished = (async () => {
       // Lets the owner finish constructing before the first step.
       await Promise.resolve();
       while (!this.#stopped) {
         await step().catch(onError);
-        await this.#bell.wait(intervalMs);
+        const lookedAt = performance.now();
+        while (!(await this.#bell.wait(intervalMs)) && tempo && !tempo.isTimeToLook(lookedAt, 0));
       }
     })();
   }

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
@@ -66,6 +67,27 @@ export async function startRedis(...args) {
   const redis = await launchRedis(args);
   defer(redis.remove);
   return redis;
+}
+
+/** The URL of a way to a Redis on which each round trip takes `ms` longer. */
+export async function faraway({ port }, ms) {
+  const sockets = new Set();
+  const relay = (from, to) => {
+    sockets.add(from);
+    from.on('data', (data) => setTimeout(() => to.write(data), ms / 2));
+    from.on('close', () => setTimeout(() => to.destroy(), ms / 2)).on('error', () => {});
+  };
+  const server = createServer({ noDelay: true }, (near) => {
+    const far = connect({ port, host: '127.0.0.1', noDelay: true });
+    relay(near, far);
+    relay(far, near);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  defer(() => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  });
+  return `redis://127.0.0.1:${server.address().port}`;
 }
 
 let shared;

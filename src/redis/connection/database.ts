@@ -6,6 +6,7 @@ import type { Settings } from '../../config/settings.js';
 import { InboxError } from '../../support/errors.js';
 import { pollFor, sleep } from '../../support/async.js';
 import { Loop } from '../../support/loop.js';
+import { Tempo } from '../../support/tempo.js';
 import { messageOf } from '../../support/text.js';
 import type { RedisAddress } from '../../config/redis-url.js';
 import { checkServer, lacksInfo } from './check-server.js';
@@ -37,6 +38,7 @@ export function unavailable(cause: string): InboxError {
 export class Database {
   readonly registry: RegistryKeys;
   readonly signals: Signals;
+  readonly tempo = new Tempo();
   /** For BullMQ. Everything else goes through `use`. */
   readonly client: Client;
   /** Resolves once Redis has been reached and its data accepted. Rejects if it never can be. */
@@ -71,7 +73,7 @@ export class Database {
     this.#reportWait = faultReporter(log, 'Waiting to upgrade the data in Redis');
     this.#log = log;
     this.registry = new RegistryKeys(settings.keyPrefix);
-    this.signals = new Signals(() => this.connect('patient'));
+    this.signals = new Signals(() => this.connect('patient'), this.tempo);
     this.client = this.connect('prompt');
     for (const [name, lua] of scriptSources())
       this.client.defineCommand(`inbox_${name}`, { lua, numberOfKeys: 2 });
@@ -84,6 +86,7 @@ export class Database {
     this.client.on('-node', () => void this.#awaitSlots());
     this.onReconnect(() => {
       log.info({}, 'Redis is back');
+      this.tempo.stir();
       this.signals.renew();
       this.#pulse?.wake();
     });
@@ -112,7 +115,7 @@ export class Database {
         const { partitions: length, epoch } = await agreeOnFormat(this, partitions);
         this.#partitions = Array.from({ length }, (_, index) => new PartitionKeys(keyPrefix, index));
         this.#epoch = { id: epoch, seenAt: time };
-        this.#pulse = new Loop(PULSE_MS, () => this.#checkPulse(), this.#report);
+        this.#pulse = new Loop(PULSE_MS, () => this.#checkPulse(), this.#report, this.tempo);
         return;
       } catch (error) {
         if (this.closed) break;
@@ -238,6 +241,8 @@ export class Database {
     try {
       return await work(this.client);
     } catch (error) {
+      // Whatever failed is then soon tried again.
+      this.tempo.stir();
       const cause = messageOf(error);
       throw DAMAGE.test(cause)
         ? new InboxError('internal', `The data in Redis is damaged: ${cause}`)

@@ -3,6 +3,7 @@ import { pack } from 'msgpackr';
 import { isObject } from '../../support/objects.js';
 
 const BACKLOG = 'stores/deliveries/backlog';
+const JOURNAL = 'stores/journal';
 const LANES = 'stores/deliveries/lanes';
 const STORAGE = 'stores/subjects/storage';
 const TALLY = 'stores/notifications/tally';
@@ -15,7 +16,7 @@ const SCRIPTS = {
   peekJobs: ['queue/peek-jobs'],
   dropJobs: ['queue/drop-jobs'],
   read: ['stores/subjects/read'],
-  commit: [TALLY, BACKLOG, STORAGE, 'stores/subjects/commit'],
+  commit: [JOURNAL, TALLY, BACKLOG, STORAGE, 'stores/subjects/commit'],
   remove: [BACKLOG, STORAGE, 'stores/subjects/remove'],
   pack: [STORAGE, 'stores/subjects/pack'],
   unpack: [STORAGE, 'stores/subjects/unpack'],
@@ -28,7 +29,7 @@ const SCRIPTS = {
   claim: [BACKLOG, LANES, 'stores/deliveries/claim'],
   settle: [BACKLOG, LANES, 'stores/deliveries/settle'],
   resolveDead: [BACKLOG, 'stores/deliveries/resolve-dead'],
-  log: [TALLY, 'stores/notifications/log'],
+  log: [JOURNAL, TALLY, 'stores/notifications/log'],
   lease: ['stores/schedule/lease'],
   holdStreams: ['stores/schedule/hold-streams'],
   count: ['stores/count'],

@@ -1,3 +1,4 @@
+import type { Tempo } from '../../support/tempo.js';
 import type { Client } from './connect.js';
 
 type Listener = (message: string) => void;
@@ -6,20 +7,21 @@ type Listener = (message: string) => void;
 export class Signals {
   readonly #connect: () => Client;
   readonly #listeners = new Map<string, Set<Listener>>();
+  readonly #tempo: Tempo;
   #client: Client | undefined;
 
-  constructor(connect: () => Client) {
+  constructor(connect: () => Client, tempo: Tempo) {
+    this.#tempo = tempo;
     this.#connect = connect;
   }
 
   /** Returns the function that stops listening. */
   on(channel: string, listener: Listener): () => void {
-    const client = (this.#client ??= this.#open());
+    this.#client ??= this.#open();
     let listeners = this.#listeners.get(channel);
     if (!listeners) {
       this.#listeners.set(channel, (listeners = new Set()));
-      // An outage is followed by `renew`, and a user without channels is warned at start.
-      client.subscribe(channel).catch(() => undefined);
+      this.#subscribe([channel]);
     }
     listeners.add(listener);
     return () => void listeners.delete(listener);
@@ -27,18 +29,28 @@ export class Signals {
 
   /** Subscribes again. A cluster's client does not retry a subscription that failed while a node was away. */
   renew(): void {
-    // A failure is harmless here for the same reasons as in `on`.
-    this.#client?.subscribe(...this.#listeners.keys()).catch(() => undefined);
+    this.#subscribe([...this.#listeners.keys()]);
+  }
+
+  /** An outage is followed by `renew`, and a user without channels is warned at start. */
+  #subscribe(channels: string[]): void {
+    this.#client?.subscribe(...channels).then(
+      () => (this.#tempo.hasSignals = true),
+      () => (this.#tempo.hasSignals = false),
+    );
   }
 
   /** Tells this process's own listeners, without the trip through Redis. */
   emit(channel: string, message: string): void {
+    this.#tempo.stir();
     for (const listener of this.#listeners.get(channel) ?? []) listener(message);
   }
 
   #open(): Client {
     const client = this.#connect();
     client.on('message', (channel: string, message: string) => this.emit(channel, message));
+    // Signals may have been missed while it was away.
+    client.on('ready', () => this.#tempo.stir());
     return client;
   }
 }

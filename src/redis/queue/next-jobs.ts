@@ -1,14 +1,21 @@
 import type { Job } from 'bullmq';
+import { groupBy } from '../../support/objects.js';
 import type { Arrival } from '../../tasks/arrival.js';
 import type { Database } from '../connection/database.js';
 import type { PartitionKeys } from '../connection/keys.js';
 import { Args } from '../connection/scripts.js';
+import { bytesOf } from './weight.js';
 
 /** A job that waited less than this has few behind it, if any, and looking would only add a trip. */
 const BEHIND_MS = 20;
 
+/** An agent with no more than this waiting is quiet, and need not wait for the others' jobs. */
+const QUIET_BYTES = 16_384;
+
 export interface NextJobs {
-  arrivals: Arrival[];
+  /** The arrivals of the active job and of the others, to be applied in turn: first those of the quiet agents. */
+  batches: Arrival[][];
+  bytes: number;
   /** Takes their jobs off the queue, once they have been applied. If one stays, running it again changes nothing. */
   drop(): Promise<void>;
 }
@@ -23,34 +30,50 @@ function arrivalsIn(data: string | false): Arrival[] | undefined {
   }
 }
 
+function inBatches(jobs: { arrivals: Arrival[]; bytes: number }[]): Arrival[][] {
+  const byAgent = new Map<string, number>();
+  for (const { arrivals, bytes } of jobs)
+    for (const agent of new Set(arrivals.map((arrival) => arrival?.agent)))
+      byAgent.set(agent, (byAgent.get(agent) ?? 0) + bytes);
+  const all = jobs.flatMap(({ arrivals }) => arrivals);
+  const batches = groupBy(all, (arrival) => (byAgent.get(arrival?.agent) as number) <= QUIET_BYTES);
+  return [true, false].map((isQuiet) => batches.get(isQuiet) ?? []).filter(({ length }) => length > 0);
+}
+
 /**
- * The arrivals of the jobs right behind `job`, to be applied with it. Ingest batches only what comes at the
+ * The jobs to apply together with `job`, of about `room` bytes in all. Ingest batches only what comes at the
  * same moment, so a steady stream makes a job for each push, and one at a time they would never catch up.
  */
-export async function nextJobs(db: Database, keys: PartitionKeys, job: Job): Promise<NextJobs> {
+export async function nextJobs(
+  db: Database,
+  keys: PartitionKeys,
+  job: Job<{ arrivals: Arrival[] }>,
+  room: number,
+): Promise<NextJobs> {
   const queue = `${job.queueQualifiedName}:`;
   const waiting =
     Date.now() - job.timestamp < BEHIND_MS
       ? []
-      : await db.script<[id: string, addedAt: string, data: string | false][]>(
+      : await db.script<[id: string, addedAt: string, name: string, data: string | false][]>(
           'peekJobs',
           keys,
-          new Args(queue, job.id as string),
+          new Args(queue, job.id as string, job.name, room, QUIET_BYTES),
         );
 
-  const arrivals: Arrival[] = [];
+  const jobs = [{ arrivals: job.data.arrivals, bytes: bytesOf(job.name) }];
   const taken = new Args(queue);
-  for (const [id, addedAt, data] of waiting) {
-    const own = arrivalsIn(data);
-    // Stops at the first job of another kind, so that the order is kept.
-    if (!own) break;
-    arrivals.push(...own);
+  for (const [id, addedAt, name, data] of waiting) {
+    const arrivals = arrivalsIn(data);
+    // Stops at a job that cannot be read, so that the order is kept.
+    if (!arrivals) break;
+    jobs.push({ arrivals, bytes: bytesOf(name) });
     taken.list([id, addedAt]);
   }
   return {
-    arrivals,
+    batches: inBatches(jobs),
+    bytes: jobs.reduce((sum, { bytes }) => sum + bytes, 0),
     drop: async () => {
-      if (arrivals.length > 0) await db.script('dropJobs', keys, taken);
+      if (jobs.length > 1) await db.script('dropJobs', keys, taken);
     },
   };
 }

@@ -1,19 +1,37 @@
--- Arguments: the queue's key prefix, the id of the caller's job.
--- Result: a list of { id, time added, data }.
--- The next jobs that wait behind the active one, as id, time and data. None for a worker whose job
--- is no longer the only active one: it would get ahead of whoever has taken over.
-local MAX_JOBS = 200
--- Small, since applying them takes several times their size for a moment, on a Redis that may be nearly full.
-local MAX_BYTES = 32768
-local queue, job_id = arg(), arg()
+-- Arguments: the queue's key prefix, the id and name of the caller's job, how many bytes to take, a quiet agent's share.
+-- Result: a list of { id, time added, name, data }.
+-- The jobs to apply together with the active one: the next in line and, from further back, those of agents that
+-- have sent little. An agent's jobs never pass each other.
+local MAX_JOBS = 500
+local MAX_LOOKED_AT = 2000
+local queue, job_id, job_name, room, share = arg(), arg(), arg(), count(), count()
+-- A worker whose job is no longer the only active one would get ahead of whoever has taken over.
 local active = call('LRANGE', queue .. 'active', 0, 1)
 if #active ~= 1 or active[1] ~= job_id then return {} end
 
-local ids, jobs, bytes = call('LRANGE', queue .. 'wait', -MAX_JOBS, -1), {}, 0
+-- A sweep has no size. A job of format 1 names no agent, and may hold any agent's pushes.
+local function read_name(name)
+  local bytes, agent = string.match(name or '', '^(%d+) bytes ?(.*)$')
+  return tonumber(bytes), agent
+end
+
+local own_bytes, own_agent = read_name(job_name)
+local jobs, by_agent, spare, is_in_line = {}, { [own_agent or ''] = own_bytes }, 4 * share, true
+room = room - (own_bytes or 0)
+local ids = call('LRANGE', queue .. 'wait', -MAX_LOOKED_AT, -1)
 for index = #ids, 1, -1 do
-  bytes = bytes + call('HSTRLEN', queue .. ids[index], 'data')
-  if bytes > MAX_BYTES then break end
-  local job = call('HMGET', queue .. ids[index], 'timestamp', 'data')
-  jobs[#jobs + 1] = { ids[index], job[1], job[2] }
+  local name = call('HGET', queue .. ids[index], 'name')
+  local bytes, agent = read_name(name)
+  is_in_line = is_in_line and bytes and bytes <= room and #jobs < MAX_JOBS
+  if agent == '' and not is_in_line then break end
+  if bytes then
+    by_agent[agent] = (by_agent[agent] or 0) + bytes
+    if is_in_line or by_agent[agent] <= share then
+      if is_in_line then room = room - bytes else spare = spare - bytes end
+      if spare < 0 then break end
+      local job = call('HMGET', queue .. ids[index], 'timestamp', 'data')
+      jobs[#jobs + 1] = { ids[index], job[1], name, job[2] }
+    end
+  end
 end
 return jobs

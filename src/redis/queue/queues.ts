@@ -1,4 +1,6 @@
 import { WaitingError, type Job, type Queue } from 'bullmq';
+import { LRUCache } from 'lru-cache';
+import { sleep } from '../../support/async.js';
 import { Batcher } from '../../support/batcher.js';
 import { stopAll, type Running } from '../../support/loop.js';
 import { subjectOf, type Arrival } from '../../tasks/arrival.js';
@@ -15,9 +17,21 @@ type JobData = { arrivals: Arrival[] } | { sweep: Sweep };
 
 const QUEUE_NAME = 'apply';
 
+/** A worker that is behind takes ever more at once, which costs less for each push, while a turn stays this short. */
+const TURN_MS = 100;
+/** Applying takes several times the size for a moment, so a Redis that is nearly full gets the least. */
+const MIN_TURN_BYTES = 48 << 10;
+const MAX_TURN_BYTES = 1 << 20;
+/** After a turn of this many arrivals, the next waits for more, so that a task's chunks share their writes. */
+const BUSY_ARRIVALS = 16;
+const BUSY_TURN_MS = 60;
+
 interface Partition {
   queue: Queue<JobData>;
-  batcher: Batcher<Arrival>;
+  /** By agent. A job holds one agent's arrivals, so that it can pass another agent's. */
+  batchers: LRUCache<string, Batcher<Arrival>>;
+  turnBytes: number;
+  nextTurnAt: number;
   weight: QueueWeight;
 }
 
@@ -26,6 +40,8 @@ export interface Applier {
   /** Resolves to the arrivals that cannot be applied. */
   apply(keys: PartitionKeys, arrivals: Arrival[]): Promise<Arrival[]>;
   sweep(keys: PartitionKeys, sweep: Sweep): Promise<void>;
+  /** Whether Redis has the memory to apply so much at once. */
+  hasRoom(bytes: number): Promise<boolean>;
 }
 
 export interface QueueDepth {
@@ -46,16 +62,24 @@ export class Queues {
     let partition = this.#partitions.get(keys);
     if (partition) return partition;
     const queue = openQueue<JobData>(this.#db, QUEUE_NAME, keys.queuePrefix);
-    const batcher = new Batcher<Arrival>(async (arrivals, bytes) => {
-      await this.#db.use(() => queue.add(jobName(bytes), { arrivals }));
+    const batchers = new LRUCache<string, Batcher<Arrival>>({
+      max: 10_000,
+      memoMethod: (agent) =>
+        new Batcher<Arrival>(async (arrivals, bytes) => {
+          this.#db.tempo.stir();
+          await this.#db.use(() => queue.add(jobName(bytes, agent), { arrivals }));
+        }),
     });
-    this.#partitions.set(keys, (partition = { queue, batcher, weight: new QueueWeight(queue) }));
+    partition = { queue, batchers, turnBytes: MIN_TURN_BYTES, nextTurnAt: 0, weight: new QueueWeight(queue) };
+    this.#partitions.set(keys, partition);
     return partition;
   }
 
-  /** For intake alone. Resolves once Redis has the job. Arrivals that come together share one. */
+  /** For intake alone. Resolves once Redis has the job. An agent's arrivals that come together share one. */
   async add(arrival: Arrival, bytes: number): Promise<void> {
-    return this.#open(this.#db.partitionFor(subjectOf(arrival))).batcher.add(arrival, bytes);
+    return this.#open(this.#db.partitionFor(subjectOf(arrival)))
+      .batchers.memo(arrival.agent)
+      .add(arrival, bytes);
   }
 
   /** A sweep goes through the queue, behind the waiting pushes. Otherwise one of those would postpone the fetch again. */
@@ -100,9 +124,23 @@ export class Queues {
   }
 
   async #run(job: Job<JobData>, keys: PartitionKeys, applier: Applier): Promise<void> {
+    this.#db.tempo.stir();
     if ('sweep' in job.data) return applier.sweep(keys, job.data.sweep);
-    const next = await nextJobs(this.#db, keys, job);
-    const bad = await applier.apply(keys, [...job.data.arrivals, ...next.arrivals]);
+    const partition = this.#open(keys);
+    if (partition.turnBytes > MIN_TURN_BYTES && !(await applier.hasRoom(partition.turnBytes)))
+      partition.turnBytes = MIN_TURN_BYTES;
+    if (partition.nextTurnAt > performance.now()) await sleep(partition.nextTurnAt - performance.now());
+    const next = await nextJobs(this.#db, keys, job as Job<typeof job.data>, partition.turnBytes);
+    const startedAt = performance.now();
+    const bad: Arrival[] = [];
+    for (const batch of next.batches) bad.push(...(await applier.apply(keys, batch)));
+    partition.nextTurnAt =
+      next.batches.flat().length >= BUSY_ARRIVALS && next.bytes < partition.turnBytes / 2
+        ? startedAt + BUSY_TURN_MS
+        : 0;
+    const fitting = Math.min(2, TURN_MS / (performance.now() - startedAt)) * next.bytes;
+    partition.turnBytes = Math.min(Math.max(fitting, MIN_TURN_BYTES), MAX_TURN_BYTES);
+
     // They stay in BullMQ's failed set, from where they can be retried.
     if (bad.length > 0) await this.#db.use(() => job.updateData({ arrivals: bad }));
     await next.drop();

@@ -3,12 +3,14 @@ import type { Client } from '../connection/connect.js';
 
 const JOBS_PER_STRETCH = 100;
 
-/** The job's size in bytes is in its name, so that we can add sizes up without loading payloads. */
-export const jobName = (bytes: number): string => `${bytes} bytes`;
+/** The job's size in bytes and its agent are in its name, so that we can weigh and choose jobs without loading payloads. */
+export const jobName = (bytes: number, agent: string): string => `${bytes} bytes from ${agent}`;
+
+export const bytesOf = (name: string | null | undefined): number => parseInt(name ?? '') || 0;
 
 /**
  * The weight of the jobs that wait or run in one queue, whichever process added them.
- * Job ids count up and leave in order, so each job is looked at only once.
+ * Job ids count up and leave nearly in order, so each job is looked at only once.
  */
 export class QueueWeight {
   readonly #queue: Pick<Queue, 'toKey'>;
@@ -37,7 +39,7 @@ export class QueueWeight {
       const length = Math.min(JOBS_PER_STRETCH, newest - from + 1);
       const keys = Array.from({ length }, (_, index) => this.#queue.toKey(String(from + index)));
       const names = await Promise.all(keys.map((key) => redis.hget(key, 'name')));
-      const bytes = names.reduce((sum, name) => sum + (parseInt(name ?? '') || 0), 0);
+      const bytes = names.reduce((sum, name) => sum + bytesOf(name), 0);
       from += length;
       this.#stretches.push({ lastId: from - 1, bytes });
     }

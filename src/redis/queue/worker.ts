@@ -5,9 +5,11 @@ import type { Client } from '../connection/connect.js';
 import type { Database } from '../connection/database.js';
 
 const CLOSE_WAIT_MS = 5000;
-const CHECK_MS = 2000;
+const CHECK_MS = 1000;
+/** How long one blocking call waits for a job. A connection that is silent for a second more is taken for dead. */
+const BLOCK_SECONDS = 7;
 /** A job that nobody has taken for this long shows that the worker no longer hears its queue. */
-const DEAF_AFTER_MS = 6000;
+const DEAF_AFTER_MS = 1000 * (BLOCK_SECONDS + 1);
 
 export function openQueue<Data>(db: Database, name: string, prefix: string): Queue<Data> {
   const queue = new Queue<Data>(name, {
@@ -40,6 +42,7 @@ export class QueueWorker<Data> implements Running {
   readonly #stopWatching: () => void;
   #worker: Worker<Data>;
   #untaken: { id: string; since: number } | undefined;
+  #reviving: Promise<unknown> | undefined;
   #stopped = false;
 
   constructor(db: Database, queue: Queue<Data>, options: Options<Data>) {
@@ -47,7 +50,7 @@ export class QueueWorker<Data> implements Running {
     this.#queue = queue;
     this.#options = options;
     this.#worker = this.#newWorker();
-    this.#checking = new Loop(CHECK_MS, () => this.#check(), options.onError);
+    this.#checking = new Loop(CHECK_MS, () => this.#check(), options.onError, db.tempo);
     this.#stopWatching = db.onReconnect(this.#checking.wake);
   }
 
@@ -62,11 +65,13 @@ export class QueueWorker<Data> implements Running {
       // A killed worker holds its partition until both of these have run out.
       lockDuration: 5000,
       lockRenewTime: 1500,
-      stalledInterval: 1000,
+      stalledInterval: CHECK_MS / 2,
+      // BullMQ would also look while no job is active.
+      skipStalledCheck: true,
       // However often its worker dies, a job is never skipped.
       maxStalledCount: 1_000_000_000,
       runRetryDelay: 500,
-      drainDelay: 2,
+      drainDelay: BLOCK_SECONDS,
     });
     return worker.on('error', onError);
   }
@@ -78,23 +83,30 @@ export class QueueWorker<Data> implements Running {
       if ((await this.#queue.getGlobalConcurrency()) !== concurrency)
         await this.#queue.setGlobalConcurrency(concurrency);
     });
-    const deaf = await this.#isDeaf();
+    const [oldest, active] = await this.#db.use((redis) =>
+      Promise.all([redis.lindex(this.#queue.toKey('wait'), -1), redis.llen(this.#queue.toKey('active'))]),
+    );
+    if (oldest !== null || active > 0) this.#db.tempo.stir();
     if (this.#stopped) return;
-    if (deaf) {
+    // Not awaited, since this connection holds a call through an outage.
+    if (active > 0)
+      this.#reviving ??= this.#worker
+        .getBackend()
+        .moveStalledJobsToWait()
+        .catch(onError)
+        .finally(() => (this.#reviving = undefined));
+    if (this.#isDeaf(active > 0 ? null : oldest)) {
       onError(new Error('A worker took no job from its queue, and is replaced'));
       this.#worker.close(true).catch(onError);
       this.#worker = this.#newWorker();
-      this.#untaken = undefined;
+      this.#untaken = this.#reviving = undefined;
     }
     if (!this.#worker.isRunning()) this.#worker.run().catch(onError);
   }
 
   /** After a failover, a worker can be left waiting on a call that never ends. */
-  async #isDeaf(): Promise<boolean> {
-    const [[id], active] = await this.#db.use(() =>
-      Promise.all([this.#queue.getRanges(['waiting'], 0, 0, true), this.#queue.getActiveCount()]),
-    );
-    if (id === undefined || active > 0) this.#untaken = undefined;
+  #isDeaf(id: string | null): boolean {
+    if (id === null) this.#untaken = undefined;
     else if (id !== this.#untaken?.id) this.#untaken = { id, since: performance.now() };
     return this.#untaken !== undefined && performance.now() - this.#untaken.since > DEAF_AFTER_MS;
   }

@@ -19,11 +19,14 @@ local function add_backlog(subscriber, kind, amount)
 end
 
 -- A lane is one subscriber's way through one subject's events or, for a replay ("subject#id"), through a list of
--- stubs. It exists only while events are owed, and holds "<how many are done> <lease token>".
--- A token means that the next event is in a process's hands. With "?" before it, the lane is only reserved.
+-- stubs. It exists only while events are owed, and holds "<done>[~<doubted>] [?]<holder>[+<last>]":
+--   done     how many events are finished;
+--   holder   the token of the process that has the next event in hand. With "?", the lane is only reserved;
+--   last     the process has all events up to this one in hand;
+--   doubted  the events up to this one were in hand at a death.
 local function parse_lane(state)
-  local done, reserved, token = string.match(state or '', '^(%d+) ?(%??)(.*)$')
-  return tonumber(done), token, reserved == '?'
+  local done, doubted, reserved, holder, last = string.match(state or '', '^(%d+)~?(%d*) ?(%??)([^+]*)%+?(%d*)$')
+  return tonumber(done), holder, reserved == '?', tonumber(last), tonumber(doubted)
 end
 
 -- Returns the lane's subject, its list, and the index at which it ends (-1: with the list).

@@ -1,18 +1,19 @@
--- Arguments: subscriber, lease in ms, event patterns, the taker's token, how many lanes to take.
+-- Arguments: subscriber, lease in ms, event patterns, the taker's token, how many lanes to take, the longest run.
 -- Result: { leases, ms until another lane is due (-1: none), whether the subscriber is known }.
--- A lease is { lane, event, about, attempts, how }. `how` is '' as a rule, and otherwise:
+-- A lease is what `advance` returns, then its attempts and `how`. That is '' as a rule, and otherwise:
 --   'died'   another process had this event in hand when its lease ran out;
 --   'own'    the taker itself had;
 --   'alone'  the event was in hand at two deaths, so the lane is reserved until it can run alone.
 local MAX_LANES = 1000
 local REPLAYS_PASSED = 200
 local DEATHS_BEFORE_ALONE = 2
-local limit = math.min(count(), MAX_LANES)
-if not active then return { {}, -1, enlisted ~= false } end
+local limit, most = math.min(count(), MAX_LANES), count()
+if not active or call('EXISTS', lanes_key, owed_key) == 0 then return { {}, -1, enlisted ~= false } end
+open_lanes()
 
-local function how_to_lease(holder, reserved, attempts)
-  if holder == token then return 'own' end
-  if holder and holder ~= '' and not reserved then return 'died' end
+local function how_to_lease(lane, attempts)
+  if lane.holder == token then return 'own' end
+  if lane.holder and lane.holder ~= '' and not lane.reserved then return 'died' end
   local _, deaths = string.gsub(attempts or '', '"died":true', '')
   return deaths >= DEATHS_BEFORE_ALONE and 'alone' or ''
 end
@@ -33,13 +34,15 @@ local claimed = {}
 local due = due_lanes()
 if #due > 0 then
   local stored, attempts = call('HMGET', lanes_key, unpack(due)), call('HMGET', attempts_key, unpack(due))
-  for index, lane in ipairs(due) do
-    local done, holder, reserved = parse_lane(stored[index])
-    local how = how_to_lease(holder, reserved, attempts[index])
-    local is_reserved = how == 'alone' or (how == 'own' and reserved)
-    local result = advance(lane, done or 0, (is_reserved and '?' or '') .. token)
+  for index, name in ipairs(due) do
+    local lane = read_lane(name, stored[index])
+    local how, reserved, last = how_to_lease(lane, attempts[index]), lane.reserved, lane.last
+    local result = advance(lane, lane.done or 0, how == '' and most or 1)
     if type(result) == 'table' then
-      result[4], result[5] = attempts[index], how
+      lane.reserved = how == 'alone' or (how == 'own' and reserved)
+      if how == 'own' then lane.last = last end
+      if how == 'died' then lane.doubted = last or lane.doubted end
+      result[6], result[7] = attempts[index], how
       claimed[#claimed + 1] = result
     end
     if bytes > MAX_BYTES then break end

@@ -1,9 +1,9 @@
 import { parseStored } from '../../../support/objects.js';
-import { eventId, type About, type StoredEvent } from '../../../tasks/head.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args, isDamaged, type Damaged } from '../../connection/scripts.js';
-import { deadLetterId, type Attempt, type StoredDeadLetter, type Stub } from './dead-letters.js';
+import type { Attempt, Stub } from './dead-letters.js';
+import { addSettlement, MAX_RUN, toDelivery, type Delivery, type Leased, type Settlement } from './leases.js';
 
 /** How long a lane stays with a process that has stopped renewing it. */
 export const LANE_LEASE_MS = 8000;
@@ -17,29 +17,6 @@ export interface Reader {
 export interface Taker extends Reader {
   token: string;
 }
-
-/** One event, leased to one process for one subscriber. */
-export interface Delivery {
-  lane: string;
-  subject: string;
-  about: About;
-  event: StoredEvent | Stub;
-  /** The failed attempts so far. */
-  attempts: Attempt[];
-  /** What `claim.lua` found of the lease before. */
-  how: '' | 'died' | 'own' | 'alone';
-}
-
-export const idOf = ({ about, event }: Delivery): string =>
-  'step' in event ? event.id : eventId(about, event);
-
-/** `continue` and `finish` both mean done; the first keeps the lane for its next event. */
-export type Settlement = { delivery: Delivery } & (
-  | { action: 'continue' | 'finish'; outcome: 'delivered' | 'unwanted' }
-  | { action: 'begin' | 'renew' | 'release' }
-  | { action: 'retry'; delayMs: number; attempts: Attempt[] }
-  | { action: 'bury'; attempts: Attempt[] }
-);
 
 export interface Position {
   /** Absent when it is owed no new event. */
@@ -55,43 +32,6 @@ export interface Position {
 /** As in `settle.lua`. */
 type LaneState = 'held' | 'taken' | 'lost' | 'idle' | 'parked';
 export type Settled = Delivery | Damaged | LaneState;
-
-type Leased = [lane: string, event: string, about: string, attempts?: string | false, how?: Delivery['how']];
-
-function toDelivery([lane, event, about, attempts, how = '']: Leased): Delivery | Damaged {
-  const subject = lane.split('#')[0] as string;
-  try {
-    if (!about) throw new SyntaxError('no record');
-    return {
-      lane,
-      subject,
-      about: JSON.parse(about) as About,
-      event: JSON.parse(event) as Delivery['event'],
-      attempts: parseStored(attempts) ?? [],
-      how,
-    };
-  } catch {
-    // The parser's own message would quote the content.
-    return { damaged: `what Redis holds of ${subject} is damaged` };
-  }
-}
-
-function settlementArgs(subscriber: string, settlement: Settlement): (string | number)[] {
-  const { lane, event, subject } = settlement.delivery;
-  const common = [lane, 'step' in event ? event.step : event.seq, event.seq, event.type, settlement.action];
-  if ('outcome' in settlement) return [...common, settlement.outcome];
-  if (settlement.action === 'retry')
-    return [...common, settlement.delayMs, JSON.stringify(settlement.attempts)];
-  if (settlement.action !== 'bury') return common;
-  const letter: StoredDeadLetter = {
-    subscriber,
-    subject,
-    seq: event.seq,
-    type: event.type,
-    attempts: settlement.attempts,
-  };
-  return [...common, deadLetterId(idOf(settlement.delivery), subscriber), JSON.stringify(letter)];
-}
 
 const takerArgs = ({ name, events, token }: Taker): Args =>
   new Args(name, LANE_LEASE_MS, events.join(' '), token);
@@ -118,14 +58,14 @@ export class Deliveries {
     const [leased, dueInMs, known] = await this.#db.script<[Leased[], number, boolean]>(
       'claim',
       keys,
-      takerArgs(taker).add(limit),
+      takerArgs(taker).add(limit, MAX_RUN),
     );
     return { claimed: leased.map(toDelivery), dueInMs: dueInMs < 0 ? Infinity : dueInMs, known };
   }
 
   async settle(keys: PartitionKeys, taker: Taker, settlements: Settlement[]): Promise<Settled[]> {
     const args = takerArgs(taker);
-    for (const settlement of settlements) args.list(settlementArgs(taker.name, settlement));
+    for (const settlement of settlements) args.group(() => addSettlement(args, taker.name, settlement));
     const replies = await this.#db.script<(Leased | Damaged | LaneState)[]>('settle', keys, args);
     return replies.map((reply) =>
       typeof reply === 'string' || isDamaged(reply) ? reply : toDelivery(reply),
@@ -196,7 +136,7 @@ export class Deliveries {
     return {
       doneSeq: state === null ? undefined : parseInt(state),
       attempts: parseStored(attempts) ?? [],
-      retryAt: attempts !== null && /^\d+$/.test(state ?? '') ? Number(dueAt) : undefined,
+      retryAt: attempts !== null && state?.includes(' ') === false ? Number(dueAt) : undefined,
     };
   }
 

@@ -11,12 +11,13 @@ if filter == '' then call('HDEL', key('filters'), subscriber) else call('HSET', 
 if since and not known then
   local now = clock()
   for _, entry in ipairs(call('XRANGE', key('feed'), since, '+')) do
-    local subject, seq = string.match(entry[2][2], '^(.*)#(%d+)$')
-    local event = call('LINDEX', key('events', subject), seq - 1)
-    if event then
-      call('HSETNX', key('lanes', subscriber), subject, seq - 1)
-      call('ZADD', key('owed', subscriber), now, subject)
-      add_backlog(subscriber, type_of(event), 1)
+    for subject, seq in string.gmatch(entry[2][2], '(%S+)#(%d+)') do
+      local event = call('LINDEX', key('events', subject), seq - 1)
+      if event then
+        call('HSETNX', key('lanes', subscriber), subject, seq - 1)
+        call('ZADD', key('owed', subscriber), now, subject)
+        add_backlog(subscriber, type_of(event), 1)
+      end
     end
   end
 end

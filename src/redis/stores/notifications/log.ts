@@ -2,7 +2,8 @@ import type { NotificationRecord, Verdict } from '../../../tasks/records.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args } from '../../connection/scripts.js';
-import { mergeStreams } from '../indexes.js';
+import { compareIds, entryIdOf, linesOf, mergeEntries, type Line } from '../journal.js';
+import { decodeLogEntry } from '../subjects/task-log.js';
 
 export interface Tally {
   agent?: string;
@@ -12,10 +13,17 @@ export interface Tally {
   entry?: NotificationRecord;
 }
 
-/** For each stream, the id of the last entry given out; null before the first. */
+/** For each stream, the id of the last line given out; null before the first. */
 export type LogPosition = (string | null)[];
 
-const ENTRIES_PER_READ = 500;
+const ENTRIES_PER_READ = 100;
+
+/** A line is a whole record, or a task's subject and the entry of that task's own log. */
+function decode(line: string): NotificationRecord {
+  if (line.startsWith('{')) return JSON.parse(line) as NotificationRecord;
+  const space = line.indexOf(' ');
+  return decodeLogEntry(line.slice(0, space), line.slice(space + 1));
+}
 
 /** What became of recent pushes. Each stream has a fixed length, and none holds content or credentials. */
 export class NotificationLog {
@@ -43,16 +51,23 @@ export class NotificationLog {
         Promise.all(
           streams.map((stream, index) => {
             const last = position[index];
-            return redis.xrevrange(stream, last ? `(${last}` : '+', '-', 'COUNT', ENTRIES_PER_READ);
+            return redis.xrevrange(stream, last ? entryIdOf(last) : '+', '-', 'COUNT', ENTRIES_PER_READ);
           }),
         ),
       );
       // Only this many entries are surely in order: a stream that was read in part may hold newer ones than the rest.
-      const entries = mergeStreams(ranges).reverse().slice(0, ENTRIES_PER_READ);
-      if (entries.length === 0) return;
-      for (const { stream, id, value } of entries) {
-        position = position.with(stream, id);
-        yield [JSON.parse(value) as NotificationRecord, position];
+      const entries = mergeEntries(ranges).reverse();
+
+      const isUnread = ({ stream, id }: Line): boolean =>
+        !position[stream] || compareIds(id, position[stream]) < 0;
+      // Each stream's first entry may have been given out already.
+      const unread = entries.filter(isUnread).slice(0, ENTRIES_PER_READ - 1);
+      if (unread.length === 0) return;
+      for (const entry of unread) {
+        for (const { stream, id, text } of linesOf(entry).reverse().filter(isUnread)) {
+          position = position.with(stream, id);
+          yield [decode(text), position];
+        }
       }
     }
   }

@@ -1,8 +1,7 @@
 -- Counts pushes by agent and by minute, and logs them.
-local LOG_LENGTH = '5000'
-local log_key = key('notifications')
+local LOG_LENGTH = 5000
 local MINUTES_KEPT = 60
-local by_agent, by_verdict = {}, {}
+local by_agent, by_verdict, log_lines = {}, {}, {}
 
 local function tally(agent, verdict, amount)
   by_verdict[verdict] = (by_verdict[verdict] or 0) + amount
@@ -12,11 +11,12 @@ local function tally(agent, verdict, amount)
 end
 
 local function log_push(entry)
-  optional('XADD', log_key, 'MAXLEN', '~', LOG_LENGTH, '*', 'entry', entry)
+  log_lines[#log_lines + 1] = entry
 end
 
 local function save_tally(now)
   if not next(by_verdict) then return end
+  append_lines('notifications', log_lines, LOG_LENGTH)
   for agent, verdicts in pairs(by_agent) do
     optional('HSET', key('counters'), agent .. ' last', now)
     for verdict, amount in pairs(verdicts) do

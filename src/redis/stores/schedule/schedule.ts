@@ -1,4 +1,5 @@
 import { groupBy } from '../../../support/objects.js';
+import { REST_MS } from '../../../support/tempo.js';
 import { FETCH_TIERS, type FetchTier } from '../../../tasks/head.js';
 import type { Database } from '../../connection/database.js';
 import { fetchList, type PartitionKeys } from '../../connection/keys.js';
@@ -36,6 +37,14 @@ export function leaseDue(
   return db.script('lease', keys, new Args(set, LEASE_MS, limit, ...listing));
 }
 
+/** Whether a sorted set has something due. It costs one command, and has the process awake for the set's next time. */
+export async function hasDue(db: Database, set: string): Promise<boolean> {
+  const [, score] = await db.use((redis) => redis.zrange(set, 0, '0', 'WITHSCORES'));
+  const inMs = Number(score ?? Infinity) - db.now();
+  db.tempo.expect(inMs);
+  return inMs <= 0;
+}
+
 /** The due times that apply's writes leave behind: fetches, timers and retention. */
 export class Schedule {
   readonly #db: Database;
@@ -56,10 +65,15 @@ export class Schedule {
 
   /** By agent, the lists that have a fetch due, most urgent first. */
   async dueFetches(): Promise<Map<string, FetchList[]>> {
-    const lists = await Promise.all(this.#db.partitions.map((keys) => this.#lists(keys, this.#db.now())));
+    const db = this.#db;
+    const near = (
+      await Promise.all(db.partitions.map((keys) => this.#lists(keys, db.now() + 2 * REST_MS)))
+    ).flat();
+    for (const { at } of near) db.tempo.expect(at - db.now());
+    const lists = near.filter(({ at }) => at <= db.now());
     const rank = ({ tier }: FetchList): number => FETCH_TIERS.indexOf(tier);
     return groupBy(
-      lists.flat().sort((a, b) => rank(a) - rank(b) || a.at - b.at),
+      lists.sort((a, b) => rank(a) - rank(b) || a.at - b.at),
       ({ agent }) => agent,
     );
   }
@@ -103,6 +117,7 @@ export class Schedule {
     limit: number,
     endsAt: number,
   ): Promise<{ lost: string[]; taken: string[] }> {
+    if (held.length === 0 && !(await hasDue(this.#db, keys.streams()))) return { lost: [], taken: [] };
     const args = new Args(endsAt, limit);
     for (const lease of held) args.add(...lease);
     const [lost, taken] = await this.#db.script<[string[], string[]]>('holdStreams', keys, args);
@@ -110,7 +125,9 @@ export class Schedule {
   }
 
   async takeTimers(limit: number): Promise<string[]> {
-    const taken = this.#db.partitions.map((keys) => leaseDue(this.#db, keys, keys.timers(), limit));
+    const taken = this.#db.partitions.map(async (keys) =>
+      (await hasDue(this.#db, keys.timers())) ? leaseDue(this.#db, keys, keys.timers(), limit) : [],
+    );
     return (await Promise.all(taken)).flat();
   }
 

@@ -11,18 +11,24 @@ import { traitsOf } from '../deliveries/filters.js';
 import { indexEntry } from '../indexes.js';
 import { sizeOf } from '../lists.js';
 import type { StoredSubject } from './read.js';
+import type { RecentSubjects } from './recent.js';
 import { idsOf, indexesOf } from './task-index.js';
 import { encodeLogEntry } from './task-log.js';
 
 export interface Commit {
   stored: StoredSubject;
   change: Change;
+  /** Its agent has had few events lately, so these need not wait behind those of a busier one. */
+  isQuiet: boolean;
 }
 
 export type CommitResult = 'committed' | 'conflict' | Damaged;
 
 /** Longer than any caller waits to see its arrival applied. */
 const RECEIPT_MS = 60_000;
+
+/** How far a quiet agent's events go ahead at a subscriber that is behind. It is limited, so that no event waits for ever. */
+const HEAD_START_MS = 60_000;
 
 /** About what a dedupe key takes in Redis, with the log entry that most of them come with. */
 export const BYTES_PER_KEY = 150;
@@ -133,39 +139,48 @@ function headFields({ stored, change }: Commit, addedBytes: number): Arg[] {
 
 /** The shared log holds pushes alone, and no content. What was quarantined goes to the task's own log alone. */
 function sharedEntry(notification: NotificationRecord): [verdict: string, entry: string] {
-  const { source, verdict, update } = notification;
+  const { source, verdict, taskId, update } = notification;
   if (source !== 'push') return ['', ''];
-  return [
-    verdict,
-    JSON.stringify(update === undefined ? notification : { ...notification, update: undefined }),
-  ];
-}
+  const isAsInOwnLog = taskId !== undefined && update === undefined;
+  return [verdict, isAsInOwnLog ? '' : JSON.stringify({ ...notification, update: undefined })];
+  }
 
 /** Writes each subject's change whole, or not at all if the subject has changed since it was read. */
-export function commitSubjects(
+export async function commitSubjects(
   db: Database,
   keys: PartitionKeys,
   commits: Commit[],
+  recent: RecentSubjects,
 ): Promise<CommitResult[]> {
-  const args = new Args(uniqueId());
+  const version = uniqueId();
+  const sizes: number[] = [];
+  const args = new Args(version);
   for (const commit of commits) {
     const { stored, change } = commit;
     args.group(() => {
       const events = change.events.map((event) => JSON.stringify(event));
       const addedBytes = sizeOf(events) + BYTES_PER_KEY * change.dedupeKeys.length;
+      sizes.push(stored.liveBytes + addedBytes);
       args
-        .add(stored.subject, stored.version, addedBytes, traitsOf(change.head))
+        .add(
+          stored.subject,
+          stored.version,
+          addedBytes,
+          traitsOf(change.head),
+          commit.isQuiet ? HEAD_START_MS : 0,
+        )
         .list(headFields(commit, addedBytes));
       args
         .list(change.dedupeKeys)
         .list(events)
         .commands([...artifactCommands(keys, stored, change.artifacts), ...sideCommands(db, keys, commit)])
         .list(countedEndings(change))
-        .add(change.notifications.length);
-      for (const notification of change.notifications) {
-        args.add(encodeLogEntry(notification), ...sharedEntry(notification));
-      }
+        .list(change.notifications.map(encodeLogEntry));
+      for (const notification of change.notifications) args.add(...sharedEntry(notification));
     });
   }
-  return db.script('commit', keys, args);
+  const results = await db.script<CommitResult[]>('commit', keys, args);
+  for (const [index, commit] of commits.entries())
+    if (results[index] === 'committed') recent.note(commit, { version, liveBytes: sizes[index] as number });
+  return results;
 }

@@ -1,7 +1,7 @@
 import type { Database } from '../../connection/database.js';
-import { compareStreamIds, mergeStreams } from '../indexes.js';
+import { compareIds, entryIdOf, linesOf, mergeEntries } from '../journal.js';
 
-/** The id of the last entry read, for each partition. */
+/** The id of the last line read, for each partition. */
 export type FeedPosition = string[];
 
 export interface FeedEntry {
@@ -15,7 +15,7 @@ export interface FeedEntry {
 /** The position after an entry that another reader has read. Undefined if `from` is past it already. */
 export function advance(from: FeedPosition, { partition, position }: FeedEntry): FeedPosition | undefined {
   const isLater = (index: number): boolean =>
-    compareStreamIds(position[index] as string, from[index] as string) > 0;
+    compareIds(position[index] as string, from[index] as string) > 0;
   return isLater(partition)
     ? from.map((id, index) => (isLater(index) ? (position[index] as string) : id))
     : undefined;
@@ -24,7 +24,7 @@ export function advance(from: FeedPosition, { partition, position }: FeedEntry):
 const START = '0-0';
 /** The same as FEED_LENGTH in `commit.lua`. */
 const FEED_LENGTH = 10_000;
-const ENTRIES_PER_READ = 100;
+const ENTRIES_PER_READ = 50;
 
 /** The latest events of all subjects, as pointers: it holds no content, so erasing a task need not touch it. */
 export class Feed {
@@ -39,7 +39,7 @@ export class Feed {
     const last = await this.#db.use((redis) =>
       Promise.all(partitions.map((keys) => redis.xrevrange(keys.feed(), '+', '-', 'COUNT', 1))),
     );
-    return last.map((range) => range[0]?.[0] ?? START);
+    return last.map((range) => mergeEntries([range]).flatMap(linesOf).at(-1)?.id ?? START);
   }
 
   /** `gap`: entries after `from` may have been trimmed away. */
@@ -48,21 +48,26 @@ export class Feed {
     const ranges = await Promise.all(
       this.#db.partitions.map((keys, index) =>
         this.#db.use(async (redis) => {
-          const last = from[index] ?? START;
+          const last = entryIdOf(from[index] ?? START);
           const range = await redis.xrange(keys.feed(), last, '+', 'COUNT', ENTRIES_PER_READ);
-          if (range[0]?.[0] === last) return range.slice(1);
-          if (range.length > 0 && (last !== START || (await redis.xlen(keys.feed())) >= FEED_LENGTH))
-            gap = true;
+          // Format 1 left no mark of trimming.
+          const isTrimmed = async (): Promise<boolean> =>
+            (await redis.hexists(keys.counters(), 'feed:trimmed')) === 1 ||
+            (await redis.xlen(keys.feed())) >= FEED_LENGTH;
+          if (range[0] && range[0][0] !== last && (last !== START || (await isTrimmed()))) gap = true;
           return range;
         }),
       ),
     );
     let position = from;
-    const entries = mergeStreams(ranges).map(({ stream, id, value }) => {
-      const [subject = '', seq] = value.split('#');
+    const lines = mergeEntries(ranges)
+      .flatMap(linesOf)
+      .filter(({ stream, id }) => compareIds(id, from[stream] ?? START) > 0);
+    const entries = lines.map(({ stream, id, text }) => {
+      const [subject = '', seq] = text.split('#');
       position = position.with(stream, id);
       return { subject, seq: Number(seq), partition: stream, position };
     });
-    return { entries, gap, hasMore: ranges.some(({ length }) => length >= ENTRIES_PER_READ - 1) };
+    return { entries, gap, hasMore: ranges.some(({ length }) => length === ENTRIES_PER_READ) };
   }
 }

@@ -20,12 +20,14 @@ import {
 } from './commit.js';
 import { Contents, MovedError } from './contents.js';
 import { readSubjects, type ReadRequest, type StoredSubject } from './read.js';
+import { RecentSubjects } from './recent.js';
 import { decodeLogEntry } from './task-log.js';
 
 const EVENTS_PER_READ = 1000;
 
 /** Everything that is stored under a subject: its record, its dedupe keys and its events. */
 export class Subjects {
+  readonly recent = new RecentSubjects();
   readonly #db: Database;
   readonly #contents: Contents;
   readonly #readers = new Map<PartitionKeys, Batcher<ReadRequest, StoredSubject | Error>>();
@@ -40,7 +42,7 @@ export class Subjects {
   }
 
   commit(keys: PartitionKeys, commits: Commit[]): Promise<CommitResult[]> {
-    return commitSubjects(this.#db, keys, commits);
+    return commitSubjects(this.#db, keys, commits, this.recent);
   }
 
   /** A subject's head, and what else is asked for. Reads that are asked for together share a trip. */
