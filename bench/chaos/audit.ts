@@ -2,6 +2,7 @@ import { all } from '../../test/support/inbox.js';
 import { judge } from './ledger.js';
 import { LIVE_AGENT } from './live-agent.js';
 import { AGENT } from './senders.js';
+import { STREAMING_AGENT } from './streaming-agent.js';
 
 async function stored({ inbox }, agent, taskId) {
   const task = { agent, taskId };
@@ -13,13 +14,26 @@ async function stored({ inbox }, agent, taskId) {
   };
 }
 
-/** Holds what the senders wrote down, and what the live agent holds, against Redis and the handlers' notes. */
-export async function audit(fleet, senders, outlasted?, live?) {
+/** Holds what the senders wrote down, and what the agents hold, against Redis and the handlers' notes. */
+export async function audit(fleet, senders, { outlasted, live, streaming, replay } = {}) {
   const tasks = [];
   for (const [taskId, pushes] of senders.sent)
-    tasks.push({ ...(await stored(fleet, AGENT, taskId)), pushes });
+    tasks.push({ ...(await stored(fleet, AGENT, taskId)), pushes, isReplayed: replay?.taskIds.has(taskId) });
   for (const [taskId, truth] of live?.tasks ?? [])
     tasks.push({ ...(await stored(fleet, LIVE_AGENT, taskId)), truth });
-  const calls = fleet.calls().filter(({ agent }) => agent === AGENT || agent === LIVE_AGENT);
-  return judge({ tasks, calls, outlasted, messageIds: live?.messageIds });
+  const requests = [];
+  for (const messageId of streaming?.queued ?? []) {
+    const request = await fleet.inbox.requests.get(STREAMING_AGENT, messageId);
+    const truth = streaming.tasks.get(messageId);
+    requests.push({ messageId, status: request?.status, hasArrived: truth !== undefined });
+    if (request?.taskId) tasks.push({ ...(await stored(fleet, STREAMING_AGENT, request.taskId)), truth });
+  }
+  return judge({
+    tasks,
+    requests,
+    calls: fleet.calls().filter(({ agent }) => [AGENT, LIVE_AGENT, STREAMING_AGENT].includes(agent)),
+    replayed: replay?.calls(),
+    outlasted,
+    messageIds: [live, streaming].flatMap((agent) => agent?.messageIds ?? []),
+  });
 }

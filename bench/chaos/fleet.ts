@@ -79,12 +79,13 @@ export async function startFleet({ each, appendfsync, env }) {
       const { id, token } = await inbox.webhooks.create(name, { scope: 'agent' });
       return { path: `/webhooks/${id}`, headers: { 'x-a2a-notification-token': token } };
     },
-    /** What the handlers have noted so far. */
-    calls: () =>
+    /** What a subscriber's handlers have noted so far. */
+    calls: (name = 'ledger') =>
       readFileSync(callsFile, 'utf8')
         .split('\n')
         .slice(0, -1)
-        .map((line) => JSON.parse(line)),
+        .map((line) => JSON.parse(line))
+        .filter(({ subscriber }) => subscriber === name),
     stop: () => Promise.all(members.map((member) => member.stop('SIGTERM'))),
   };
 }

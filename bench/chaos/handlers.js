@@ -4,14 +4,27 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const file = openSync(process.env.CALLS_FILE, 'a');
 
-async function handle({ id, agent, taskId, seq, type }) {
-  const note = (step) =>
-    writeSync(file, `${JSON.stringify({ step, pid: process.pid, id, agent, taskId, seq, type })}\n`);
-  note('begun');
-  if (agent === 'stuck') await new Promise(() => {});
-  // Long enough for a kill to find handlers at work.
-  await sleep(20);
-  note('done');
+function note(subscriber, step, { id, agent, taskId, seq, type, request }) {
+  const call = {
+    subscriber,
+    step,
+    pid: process.pid,
+    id,
+    agent,
+    taskId,
+    seq,
+    type,
+    messageId: request?.messageId,
+  };
+  writeSync(file, `${JSON.stringify(call)}\n`);
 }
 
-export default { ledger: { '*': handle } };
+async function handle(event) {
+  note('ledger', 'begun', event);
+  if (event.agent === 'stuck') await new Promise(() => {});
+  // Long enough for a kill to find handlers at work.
+  await sleep(20);
+  note('ledger', 'done', event);
+}
+
+export default { ledger: { '*': handle }, again: { 'task.*': (event) => note('again', 'done', event) } };

@@ -7,7 +7,9 @@ import { problemsIn } from './ledger.js';
 import { LIVE_AGENT, startLiveAgent } from './live-agent.js';
 import { startPressure } from './pressure.js';
 import { watchWork } from './recovery.js';
+import { replayHalfway } from './replay.js';
 import { startSenders } from './senders.js';
+import { startStreamingAgent, STREAMING_AGENT } from './streaming-agent.js';
 
 /** Paces the pushes, so that a fast machine does not finish them before the faults. */
 const SECONDS_PER_KILL = 2.5;
@@ -22,20 +24,29 @@ export async function runKills({ seed, pushes, kills, appendfsync = 'always', lo
   const senders = await startSenders(fleet, { seed, count: 64, perSecond, patienceMs: PATIENCE_MS });
 
   const live = await startLiveAgent(fleet, { seed, count: 6 });
+  const streaming = await startStreamingAgent(fleet, { seed });
   const stopPressure = await startPressure(fleet, await fleet.addWebhook(LIVE_AGENT));
 
   const plan = planFaults({ seed, kills, pushes });
-  const { done, outlasted, recoveries } = await injectFaults(plan, { fleet, senders, work, log });
+  const [{ done, outlasted, recoveries }, replay] = await Promise.all([
+    injectFaults(plan, { fleet, senders, work, log }),
+    replayHalfway(fleet, senders, pushes),
+  ]);
   await senders.reach(pushes);
   await stopPressure();
-  await Promise.all([senders.finish(), live.finish()]);
+  await Promise.all([senders.finish(), live.finish(), streaming.finish()]);
 
   // If it never drains, the ledger says what is missing.
-  const isConfirmed = async () =>
-    (await all((cursor) => fleet.inbox.tasks.list({ agent: LIVE_AGENT, content: false, cursor }))).every(
+  const isConfirmed = async (agent) =>
+    (await all((cursor) => fleet.inbox.tasks.list({ agent, content: false, cursor }))).every(
       ({ confirmed }) => confirmed,
     );
-  const drained = await until(async () => (await isConfirmed()) && work.isIdle(), 180_000).catch(() => false);
+  const isDrained = async () => {
+    const { requests } = await fleet.inbox.counts({ agent: STREAMING_AGENT });
+    if (requests.queued + requests.pending > 0 || !(await replay.isOver())) return false;
+    return (await isConfirmed(LIVE_AGENT)) && (await isConfirmed(STREAMING_AGENT)) && work.isIdle();
+  };
+  const drained = await until(isDrained, 180_000).catch(() => false);
   const quarantined = (await fleet.inbox.agents.get(LIVE_AGENT)).stats.pushes.quarantined;
   // Each ended task has one object, and the kills have left no other.
   const isArchived = async () => {
@@ -45,7 +56,7 @@ export async function runKills({ seed, pushes, kills, appendfsync = 'always', lo
   };
   const archived = await until(isArchived, 120_000).catch(() => false);
   await fleet.stop();
-  const verdict = await audit(fleet, senders, outlasted, live);
+  const verdict = await audit(fleet, senders, { outlasted, live, streaming, replay });
   const problems = [...problemsIn(verdict), ...fleet.crashes, ...(drained ? [] : ['The work never drained'])];
   if (!archived) problems.push('The archive does not hold one object for each ended task');
   if (quarantined > 0) problems.push(`${quarantined} pushes were quarantined`);

@@ -1,4 +1,5 @@
 // The verdict: what was acknowledged, held against what was stored and what the handlers were given.
+import { MAX_RUN } from '../../src/redis/stores/deliveries/leases.js';
 import { groupBy } from '../../src/support/objects.js';
 import { terminalOf, textsOf } from '../../test/support/pushes.js';
 
@@ -11,7 +12,10 @@ const KINDS = [
   'wrongEnding',
   'unlikeItsAgent',
   'sentTwice',
+  'neverSent',
+  'notReplayed',
 ];
+const PROGRESS = new Set(['task.submitted', 'task.working', 'artifact.updated']);
 
 /**
  * A push with no 202 may be absent, or stored at any later time. It still may not be stored twice, nor before
@@ -40,8 +44,13 @@ function numbersOf({ type, artifact, status }) {
   return numbersIn(type === 'artifact.updated' ? artifact.parts : status?.message?.parts);
 }
 
-/** An event may be handed over again, but not before the one ahead of it is done, nor after a later one has begun. */
+/**
+ * No event may be handed over before the one ahead of it is done. One may come again after later ones only within
+ * a run, which holds nothing but progress before its last event.
+ */
 function checkCalls(events, calls, excuse, report) {
+  const isInRun = (seq, last) =>
+    last - seq < MAX_RUN && events.slice(seq - 1, last - 1).every(({ type }) => PROGRESS.has(type));
   const done = new Set([0]);
   let furthest = 0;
   for (const { step, seq, id, pid } of calls) {
@@ -50,18 +59,43 @@ function checkCalls(events, calls, excuse, report) {
       continue;
     }
     if (events[seq - 1]?.id !== id) report('invented', seq);
-    if (!done.has(seq - 1) || (seq < furthest && !excuse(pid))) report('outOfOrder', seq);
+    if (!done.has(seq - 1) || (seq < furthest && !isInRun(seq, furthest) && !excuse(pid)))
+      report('outOfOrder', seq);
     furthest = Math.max(furthest, seq);
   }
   for (const { seq } of events) if (!done.has(seq)) report('neverDelivered', seq);
 }
 
-function differences(record, events, { status, texts, asks }) {
+/** A replay that was asked for twice, since the first answer was lost, runs twice. So repeats are passed over. */
+function checkReplay(events, calls, report) {
+  const wanted = events.filter(({ type }) => type.startsWith('task.'));
+  const reached = calls.reduce((count, { id }) => count + Number(id === wanted[count]?.id), 0);
+  if (reached < wanted.length) report('notReplayed', wanted[reached].seq);
+  return reached;
+}
+
+/** Whether a handler that joins the chunks only ever holds a beginning of the result. */
+function joinsUp(events, result) {
+  let held = '';
+  return events.every(({ type, artifact, append }) => {
+    if (type === 'artifact.updated') held = (append ? held : '') + textsOf({ artifacts: [artifact] }).out;
+    return result.startsWith(held);
+  });
+}
+
+/** A queued message reaches its agent, or the application is told that it may not have. */
+function isAccountedFor({ messageId, status, hasArrived }, calls) {
+  if (status !== 'unknown') return status === 'answered' && hasArrived;
+  return calls.some((call) => call.type === 'request.unknown' && call.messageId === messageId);
+}
+
+function differences(record, events, { status, texts, asks, isInOrder }) {
   const questions = events.filter(({ type }) => type === 'task.input-required').length;
   return [
     !record?.confirmed && 'not confirmed',
     record?.status.timestamp !== status.timestamp && 'another status',
     record && textsOf(record).out !== texts.join('') && 'another result',
+    isInOrder && !joinsUp(events, texts.join('')) && 'chunks that do not join up',
     questions !== Number(asks) && `${questions} questions`,
   ].filter(Boolean);
 }
@@ -72,16 +106,28 @@ function differences(record, events, { status, texts, asks }) {
  * frozen past its leases: no process can know that it was frozen between its look at a lease and the call
  * that follows, so each such freeze excuses one late repeat.
  */
-export function judge({ tasks, calls, outlasted = [], messageIds = [] }) {
+export function judge({ tasks, calls, requests = [], replayed = [], outlasted = [], messageIds = [] }) {
   const findings = Object.fromEntries(KINDS.map((kind) => [kind, []]));
   const callsOf = groupBy(calls, ({ taskId }) => taskId);
+  const replayedOf = groupBy(replayed, ({ taskId }) => taskId);
   const excuses = [...outlasted];
   const excuse = (pid) => excuses.includes(pid) && excuses.splice(excuses.indexOf(pid), 1);
-  const counts = { acknowledged: 0, unacknowledged: 0, storedUnacknowledged: 0, events: 0, redeliveries: 0 };
+  const counts = {
+    acknowledged: 0,
+    unacknowledged: 0,
+    storedUnacknowledged: 0,
+    events: 0,
+    redeliveries: 0,
+    replayed: 0,
+    streamed: 0,
+  };
 
   findings.sentTwice = messageIds.filter((id, index) => messageIds.indexOf(id) !== index);
+  findings.neverSent = requests
+    .filter((request) => !isAccountedFor(request, calls))
+    .map(({ messageId, status }) => `${messageId}: ${status}`);
 
-  for (const { taskId, pushes = [], truth, record, events } of tasks) {
+  for (const { taskId, pushes = [], truth, record, events, isReplayed } of tasks) {
     const about = (what) => (kind, number) => findings[kind].push(`${taskId}: ${what} ${number}`);
     const logged = events.flatMap(numbersOf);
     const recorded = numbersIn(record?.artifacts.flatMap(({ parts }) => parts));
@@ -94,6 +140,8 @@ export function judge({ tasks, calls, outlasted = [], messageIds = [] }) {
     }
     checkCalls(events, own, excuse, about('at the handler, event'));
 
+    if (isReplayed) counts.replayed += checkReplay(events, replayedOf.get(taskId) ?? [], about('event'));
+
     const endings = terminalOf(events).length;
     if (endings !== 1 || record?.state !== 'completed')
       findings.wrongEnding.push(`${taskId}: ${record?.state}, with ${endings} terminal events`);
@@ -104,6 +152,7 @@ export function judge({ tasks, calls, outlasted = [], messageIds = [] }) {
     }
     const begun = own.filter(({ step }) => step === 'begun').map(({ seq }) => seq);
     counts.events += events.length;
+    counts.streamed += events.filter(({ source }) => source === 'stream').length;
     counts.redeliveries += begun.length - new Set(begun).size;
   }
   return {
@@ -111,6 +160,8 @@ export function judge({ tasks, calls, outlasted = [], messageIds = [] }) {
     counts: {
       ...counts,
       heldAgainstAgent: tasks.filter(({ truth }) => truth).length,
+      queued: requests.length,
+      queuedUnknown: requests.filter(({ status }) => status === 'unknown').length,
       lateRepeats: outlasted.length - excuses.length,
     },
   };

@@ -11,6 +11,7 @@ test(
 
     expect(problems).toEqual([]);
     expect(counts.acknowledged).toBeGreaterThanOrEqual(2000);
+    expect(Math.min(counts.queued, counts.streamed, counts.replayed)).toBeGreaterThan(0);
     expect(faults).toEqual({ kill: 7, freeze: 4, 'long freeze': 3, 'script flush': 2, 'rolling restart': 3 });
   },
   HANG_LIMIT_MS,

@@ -1,9 +1,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { tempFolder } from '../support/cleanup.js';
-import { envFor, startInbox } from '../support/inbox.js';
+import { envFor, post, startInbox } from '../support/inbox.js';
 import { spawnService } from '../support/processes.js';
-import { status } from '../support/pushes.js';
+import { chunk, status } from '../support/pushes.js';
 import { startRedis } from '../support/redis.js';
 import { until } from '../support/until.js';
 
@@ -19,7 +19,7 @@ async function setUp(body) {
     `import { appendFileSync } from 'node:fs';
      import { setTimeout as sleep } from 'node:timers/promises';
      const note = (text) => appendFileSync('calls', text + '\\n');
-     export default { app: { '*': async ({ taskId }, { attempt }) => { ${body} } } };
+     export default { app: { '*': async ({ taskId, seq }, { attempt }) => { ${body} } } };
      export const options = { app: { retry: { attempts: 1 } } };`,
   );
   const owed = service.runtime.store.db.partitions[0].owed('app');
@@ -69,6 +69,50 @@ test('an event that kills its process becomes a dead letter, and those that were
   expect((await inbox.deadLetters.list()).items).toMatchObject([
     { event: { taskId: 'poison' }, attempts: [died, died, died, died] },
   ]);
+});
+
+const range = (from, to) => Array.from({ length: to - from + 1 }, (_, index) => String(from + index));
+
+test.each([
+  ['at most 100 of its events', undefined, 150],
+  ['no question after a later event', 240, 240],
+])('a death in the middle of a task repeats %s', async (_name, question, lastSafe) => {
+  const { webhook, push, start, calls, expireLeases, isDone } = await setUp(
+    `note(seq);
+     if (seq === 250 && attempt === 1) process.kill(process.pid, 'SIGKILL');`,
+  );
+  for (let seq = 1; seq < 260; seq += 1)
+    await post(webhook, seq === question ? status('t', 'input-required') : chunk('t', `${seq},`));
+  await push(chunk('t', 'last'));
+  await (
+    await start()
+  ).exited;
+  await expireLeases();
+  await start();
+  await until(isDone);
+
+  const again = Number(calls()[250]);
+  expect(again).toBeGreaterThan(lastSafe);
+  expect(calls()).toEqual([...range(1, 250), ...range(again, 260)]);
+});
+
+test('of a run that kills its process, only the event that does so becomes a dead letter', async () => {
+  const { inbox, push, start, calls, expireLeases, isDone } = await setUp(
+    `if (seq === 3) process.kill(process.pid, 'SIGKILL');
+     note(seq);`,
+  );
+  for (const text of range(1, 5)) await push(chunk('t', text));
+  for (let deaths = 0; deaths < 4; deaths += 1) {
+    await (
+      await start()
+    ).exited;
+    await expireLeases();
+  }
+  await start();
+  await until(isDone);
+
+  expect([...new Set(calls())]).toEqual(['1', '2', '4', '5']);
+  expect((await inbox.deadLetters.list()).items).toMatchObject([{ event: { seq: 3 } }]);
 });
 
 test.each([1, 2])(

@@ -33,12 +33,9 @@ test('the OpenAPI document is valid, and lists exactly the routes that are mount
   const documented = Object.entries(document.paths).flatMap(([path, methods]) =>
     Object.keys(methods).map((method) => `${method} ${path.replace(/{(\w+)}/g, ':$1')}`),
   );
-  // The console is a page, not part of the API.
-  expect(documented.sort()).toEqual(
-    mountedRoutes(app.router.stack)
-      .filter((route) => !/console|^get \/$/.test(route))
-      .sort(),
-  );
+  // The console is a page, not part of the API. The webhook's handler matches its own path.
+  const mounted = mountedRoutes(app.router.stack).filter((route) => !/console|^get \/$/.test(route));
+  expect(documented.sort()).toEqual([...mounted, 'get /webhooks/:id', 'post /webhooks/:id'].sort());
 });
 
 test('a whole conversation over HTTP uses every route, and each answer fits its schema', async () => {

@@ -3,7 +3,7 @@ import { Worker } from 'bullmq';
 import { nextJobs } from '../../../src/redis/queue/next-jobs.js';
 import { defer } from '../../support/cleanup.js';
 import { post, startInbox } from '../../support/inbox.js';
-import { chunk, textsOf } from '../../support/pushes.js';
+import { chunk, snapshot, textsOf } from '../../support/pushes.js';
 import { startRedis } from '../../support/redis.js';
 import { until } from '../../support/until.js';
 
@@ -30,13 +30,51 @@ test('a worker whose job has passed to another takes no further jobs', async () 
   const { runtime, redis, queue } = await withBacklog();
   const { db } = runtime.store;
   const next = () => redis.client.rpoplpush(`${queue}:wait`, `${queue}:active`);
-  const taken = async (id) =>
-    (await nextJobs(db, db.partitions[0], { id, timestamp: 0, queueQualifiedName: queue })).arrivals;
+  const taken = async (id) => {
+    const job = {
+      id,
+      name: '1 bytes from a',
+      data: { arrivals: [] },
+      timestamp: 0,
+      queueQualifiedName: queue,
+    };
+    return (await nextJobs(db, db.partitions[0], job, 1 << 20)).batches.flat();
+  };
   const first = await next();
   await redis.client.del(`${queue}:active`);
   const second = await next();
   expect(await taken(first)).toEqual([]);
   expect((await taken(second)).length).toBeGreaterThan(0);
+});
+
+test("a quiet agent's pushes pass another agent's backlog, and each agent's stay in order", async () => {
+  const { inbox, webhook, task } = await withBacklog();
+  for (let index = 0; index < 10; index += 1) await post(webhook, chunk('large', 'x'.repeat(500_000)));
+  await post(webhook, chunk('t', 'end'));
+  await inbox.agents.set('quiet');
+  const quiet = await inbox.webhooks.create('quiet', { scope: 'agent' });
+  for (const text of ['1', '2', '3']) await post(quiet, chunk('q', text));
+  await inbox.startWorkers();
+  await until(async () => textsOf(await task('t')).out.endsWith('end'));
+
+  expect(textsOf(await task('t'))).toEqual({ out: `${numbers.join('')}end` });
+  expect(textsOf(await task('q', 'quiet'))).toEqual({ out: '123' });
+  const newestFirst = (await inbox.notifications.list({ limit: 1000 })).items.map(({ taskId }) => taskId);
+  expect(newestFirst.indexOf('q')).toBeGreaterThan(newestFirst.lastIndexOf('large'));
+});
+
+test("a quiet agent's event goes ahead at a subscriber that is behind", async () => {
+  const { inbox, webhook, push } = await startInbox({ partitions: 1, rateLimit: 0 });
+  await (await inbox.subscribe('app', { '*': () => {} })).stop();
+  const artifacts = Object.fromEntries(numbers.map((number) => [number, ['x']]));
+  for (const id of ['x', 'y', 'z']) await push(snapshot(id, 'working', { artifacts }), webhook);
+  await inbox.agents.set('quiet');
+  await push(chunk('q', '1'), await inbox.webhooks.create('quiet', { scope: 'agent' }));
+
+  const taskIds = [];
+  await inbox.subscribe('app', { '*': ({ taskId }) => taskIds.push(taskId) }, { concurrency: 1 });
+  await until(() => taskIds.length > 0);
+  expect(taskIds[0]).toBe('q');
 });
 
 test('a worker that is left waiting for ever is replaced', async () => {

@@ -17,6 +17,8 @@ test.each([
   const key = keys.head('a:hurt');
   await client.copy(key, 'backup');
   await damage(client, key);
+  // A worker that remembers the record would write it anew.
+  runtime.store.subjects.recent.forget('a:hurt');
 
   const others = Array.from({ length: 12 }, (_, index) => `${index}-other`);
   const [refused] = await Promise.all([

@@ -32,13 +32,13 @@ describe('serving the console', () => {
     });
   });
 
-  test("the files that it names are its own, and the script carries Preact's licence", async () => {
+  test("the files that it names are its own, and the libraries' licences come with them", async () => {
     const { url } = await startInbox();
     const { text } = await request(url).get('/console');
     const files = [...text.matchAll(/(?:src|href)="([^"]+)"/g)].map(([, file]) => file);
     expect(files).toHaveLength(3);
     for (const file of files) await request(url).get(file).expect(200);
-    expect((await request(url).get('/console/assets/main.js')).text).toMatch(/Preact[^]+MIT License/);
+    expect((await request(url).get('/console/assets/licenses.txt')).text).toMatch(/preact[^]+MIT License/i);
   });
 
   test('a missing file, a file outside its folder and a POST are not found', async () => {

@@ -6,7 +6,7 @@ const call = (step, seq, pid = 1) => ({ step, seq, pid, taskId: 't', id: `e${seq
 const handled = (seqs, pid?) => seqs.flatMap((seq) => [call('begun', seq, pid), call('done', seq, pid)]);
 
 /** A task of the chunks 0 to 2 and the end, 3. Each option doctors one thing. */
-function verdictOn({ logged = [0, 1, 2, 3], recorded, unacknowledged = [], calls, outlasted } = {}) {
+function verdictOn({ logged = [0, 1, 2, 3], recorded, unacknowledged = [], calls, ...rest } = {}) {
   const pushes = [0, 1, 2, 3].map((each) => ({
     isPart: each < 3,
     acknowledged: !unacknowledged.includes(each),
@@ -19,18 +19,28 @@ function verdictOn({ logged = [0, 1, 2, 3], recorded, unacknowledged = [], calls
       : { type: 'artifact.updated', artifact: { parts: partsOf([number]) } }),
   }));
   const parts = partsOf(recorded ?? logged.filter((number) => number !== 3));
-  const tasks = [{ taskId: 't', pushes, events, record: { state: 'completed', artifacts: [{ parts }] } }];
-  return judge({ tasks, calls: calls ?? handled(events.map(({ seq }) => seq)), outlasted });
+  const record = { state: 'completed', artifacts: [{ parts }] };
+  const tasks = [{ taskId: 't', pushes, events, record, isReplayed: 'replayed' in rest }];
+  return judge({ tasks, calls: calls ?? handled(events.map(({ seq }) => seq)), ...rest });
 }
 
-const LATE_REPEAT = [...handled([1, 2, 3, 4]), ...handled([2], 7)];
+/** The end is the third event, so no run holds both it and the fourth. */
+const LATE_END = { logged: [0, 1, 3, 2], unacknowledged: [2] };
+const LATE_REPEAT = [...handled([1, 2, 3, 4]), ...handled([3], 7)];
+const UNKNOWN = [{ messageId: 'm', status: 'unknown' }];
 
 test.each([
   ['a faultless task', {}],
   ['an unacknowledged push that is absent', { logged: [0, 2, 3], unacknowledged: [1] }],
   ['an unacknowledged push that was stored late', { logged: [0, 2, 3, 1], unacknowledged: [1] }],
   ['a redelivery', { calls: [call('begun', 1), ...handled([1, 2, 2, 3, 4])] }],
-  ['one late repeat by a process that was frozen', { calls: LATE_REPEAT, outlasted: [7] }],
+  ['a run that comes again', { calls: handled([1, 2, 3, 4, 2, 3, 4]) }],
+  ['one late repeat by a process that was frozen', { ...LATE_END, calls: LATE_REPEAT, outlasted: [7] }],
+  ['a replay', { replayed: [call('done', 4)] }],
+  [
+    'an open outcome that was told',
+    { requests: UNKNOWN, calls: [...handled([1, 2, 3, 4]), { type: 'request.unknown', messageId: 'm' }] },
+  ],
 ])('the ledger passes %s', (_name, doctored) => {
   expect(problemsIn(verdictOn(doctored))).toEqual([]);
 });
@@ -52,10 +62,18 @@ test.each([
     { calls: [...handled([1, 2, 3, 4]), { ...call('begun', 4), id: 'x' }] },
     ['invented'],
   ],
-  ['a late repeat with no freeze', { calls: LATE_REPEAT, outlasted: [8] }, ['outOfOrder']],
+  ['a late repeat with no freeze', { ...LATE_END, calls: LATE_REPEAT, outlasted: [8] }, ['outOfOrder']],
+  ['a replay that left an event out', { replayed: [] }, ['notReplayed']],
+  ['an open outcome that was not told', { requests: UNKNOWN }, ['neverSent']],
+  [
+    'a message that its agent never got',
+    { requests: [{ status: 'answered', hasArrived: false }] },
+    ['neverSent'],
+  ],
+  ['a message that was sent twice', { messageIds: ['m', 'm'] }, ['sentTwice']],
   [
     'two late repeats for one freeze',
-    { calls: [...LATE_REPEAT, ...handled([3], 7)], outlasted: [7] },
+    { ...LATE_END, calls: [...LATE_REPEAT, ...handled([3], 7)], outlasted: [7] },
     ['outOfOrder'],
   ],
 ])('the ledger fails %s', (_name, doctored, kinds) => {
