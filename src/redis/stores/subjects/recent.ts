@@ -7,6 +7,8 @@ const MAX_BYTES = 16 << 20;
 const MAX_BYTES_EACH = 1 << 20;
 /** What a head takes in this process, beside its content. */
 const HEAD_BYTES = 2000;
+/** A slower task gains nothing, and an erased one must not linger. */
+const KEEP_MS = 10_000;
 
 interface Known extends Pick<StoredSubject, 'version' | 'head' | 'liveBytes'> {
   seen: Set<string>;
@@ -19,6 +21,8 @@ interface Known extends Pick<StoredSubject, 'version' | 'head' | 'liveBytes'> {
  */
 export class RecentSubjects {
   readonly #known = new LRUCache<string, Known>({
+    ttl: KEEP_MS,
+    ttlAutopurge: true,
     maxSize: MAX_BYTES,
     maxEntrySize: MAX_BYTES_EACH,
     sizeCalculation: ({ liveBytes }) => liveBytes + HEAD_BYTES,
