@@ -7,6 +7,7 @@ import { ROLES, type Role } from '../../service/app.js';
 import { loadHandlersFile } from '../../service/handlers-file.js';
 import { startService } from '../../service/service.js';
 import { welcome } from '../../service/welcome.js';
+import { limitHeapGrowth } from '../heap.js';
 import { stopSignal } from '../session.js';
 
 function readRoles(text: string, earlier: Role[] = []): Role[] {
@@ -24,9 +25,8 @@ async function serve({
 }): Promise<void> {
   // After a burst of pushes, V8 would allocate every request as long-lived, which costs CPU and memory.
   setFlagsFromString('--no-allocation-site-pretenuring');
-  // V8 lets the heap grow to four times what is in use, which is too much for a worker with many streams.
   // Collecting sooner means more pauses, so ingest is spared.
-  if (roles?.includes('worker') ?? true) setFlagsFromString('--heap-growing-percent=30');
+  if (roles.includes('worker')) limitHeapGrowth();
   // Handlers may have settings of their own in the file.
   for (const [name, value] of Object.entries(readEnvFile())) process.env[name] ??= value;
   const settings = readSettings();
