@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { defer } from '../../test/support/cleanup.js';
-import { chunk03, openStream, standIn, task03 } from '../../test/support/stand-in.js';
+import { chunk03, openStream, rpcError, standIn, task03 } from '../../test/support/stand-in.js';
 import { seeded } from './random.js';
 
 export const STREAMING_AGENT = 'streaming';
@@ -50,7 +50,7 @@ export async function startStreamingAgent({ inbox }, { seed }) {
       task.played = play(task);
       return wire(task);
     },
-    get: ({ id }) => wire(tasks.get(id)),
+    get: ({ id }) => (tasks.has(id) ? wire(tasks.get(id)) : rpcError(-32_001, 'Not found')),
     async subscribe({ id }, request, response) {
       const task = tasks.get(id);
       const send = openStream(request, response);
