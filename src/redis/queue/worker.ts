@@ -89,8 +89,8 @@ export class QueueWorker<Data> implements Running {
     if (oldest !== null || active > 0) this.#db.tempo.stir();
     if (this.#stopped) return;
     // Not awaited, since this connection holds a call through an outage.
-    if (active > 0)
-      this.#reviving ??= this.#worker
+    if (active > 0 && !this.#reviving)
+      this.#reviving = this.#worker
         .getBackend()
         .moveStalledJobsToWait()
         .catch(onError)

@@ -143,7 +143,7 @@ function sharedEntry(notification: NotificationRecord): [verdict: string, entry:
   if (source !== 'push') return ['', ''];
   const isAsInOwnLog = taskId !== undefined && update === undefined;
   return [verdict, isAsInOwnLog ? '' : JSON.stringify({ ...notification, update: undefined })];
-  }
+}
 
 /** Writes each subject's change whole, or not at all if the subject has changed since it was read. */
 export async function commitSubjects(
@@ -180,7 +180,8 @@ export async function commitSubjects(
     });
   }
   const results = await db.script<CommitResult[]>('commit', keys, args);
-  for (const [index, commit] of commits.entries())
-    if (results[index] === 'committed') recent.note(commit, { version, liveBytes: sizes[index] as number });
+  for (const [index, { stored, change }] of commits.entries())
+    if (results[index] === 'committed')
+      recent.note(stored, change, { version, liveBytes: sizes[index] as number });
   return results;
 }

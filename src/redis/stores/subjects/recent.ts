@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
+import type { Change } from '../../../tasks/fold.js';
 import type { ArtifactHead } from '../../../tasks/head.js';
-import type { Commit } from './commit.js';
 import type { ReadRequest, StoredSubject } from './read.js';
 
 const MAX_BYTES = 16 << 20;
@@ -52,7 +52,11 @@ export class RecentSubjects {
     };
   }
 
-  note({ stored, change }: Commit, { version, liveBytes }: Pick<Known, 'version' | 'liveBytes'>): void {
+  note(
+    stored: StoredSubject,
+    change: Change,
+    { version, liveBytes }: Pick<Known, 'version' | 'liveBytes'>,
+  ): void {
     const { subject } = stored;
     const known: Partial<Known> | undefined =
       stored.version === '' ? { version: '' } : this.#known.peek(subject);
