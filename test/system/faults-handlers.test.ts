@@ -23,36 +23,39 @@ async function setUp(body) {
      export const options = { app: { retry: { attempts: 1 } } };`,
   );
   const owed = service.runtime.store.db.partitions[0].owed('app');
+  const start = () =>
+    spawnService({
+      args: ['--role', 'api', '--handlers', 'handlers.js'],
+      env: envFor(service.options),
+      cwd,
+      ready: false,
+    });
   return {
     ...service,
-    start: () =>
-      spawnService({
-        args: ['--role', 'api', '--handlers', 'handlers.js'],
-        env: envFor(service.options),
-        cwd,
-        ready: false,
-      }),
+    start,
     calls: () => readFileSync(`${cwd}/calls`, 'utf8').split('\n').slice(0, -1),
-    /** Spares the test the wait for a dead process's leases. */
-    expireLeases: () => redis.client.zunionstore(owed, 1, owed, 'WEIGHTS', 0),
+    /** Starts a process after each death, and spares the test the wait for the dead one's leases. */
+    async startThroughDeaths(count) {
+      for (let deaths = 0; deaths < count; deaths += 1) {
+        await (
+          await start()
+        ).exited;
+        await redis.client.zunionstore(owed, 1, owed, 'WEIGHTS', 0);
+      }
+      await start();
+    },
     isDone: async () => (await service.inbox.subscribers.get('app')).backlog === 0,
   };
 }
 
 test('an event that kills its process becomes a dead letter, and those that were in hand with it do not', async () => {
-  const { inbox, push, start, calls, expireLeases, isDone } = await setUp(
+  const { inbox, push, startThroughDeaths, calls, isDone } = await setUp(
     `if (taskId !== 'poison') return sleep(300).then(() => note(taskId));
      note('attempt ' + attempt);
      process.kill(process.pid, 'SIGKILL');`,
   );
   for (const taskId of ['a', 'b', 'poison', 'y', 'z']) await push(status(taskId, 'completed'));
-  for (let deaths = 0; deaths < 4; deaths += 1) {
-    await (
-      await start()
-    ).exited;
-    await expireLeases();
-  }
-  await start();
+  await startThroughDeaths(4);
   await until(isDone);
 
   expect([...new Set(calls())].sort()).toEqual([
@@ -77,18 +80,14 @@ test.each([
   ['at most 100 of its events', undefined, 150],
   ['no question after a later event', 240, 240],
 ])('a death in the middle of a task repeats %s', async (_name, question, lastSafe) => {
-  const { webhook, push, start, calls, expireLeases, isDone } = await setUp(
+  const { webhook, push, startThroughDeaths, calls, isDone } = await setUp(
     `note(seq);
      if (seq === 250 && attempt === 1) process.kill(process.pid, 'SIGKILL');`,
   );
   for (let seq = 1; seq < 260; seq += 1)
     await post(webhook, seq === question ? status('t', 'input-required') : chunk('t', `${seq},`));
   await push(chunk('t', 'last'));
-  await (
-    await start()
-  ).exited;
-  await expireLeases();
-  await start();
+  await startThroughDeaths(1);
   await until(isDone);
 
   const again = Number(calls()[250]);
@@ -97,18 +96,12 @@ test.each([
 });
 
 test('of a run that kills its process, only the event that does so becomes a dead letter', async () => {
-  const { inbox, push, start, calls, expireLeases, isDone } = await setUp(
+  const { inbox, push, startThroughDeaths, calls, isDone } = await setUp(
     `if (seq === 3) process.kill(process.pid, 'SIGKILL');
      note(seq);`,
   );
   for (const text of range(1, 5)) await push(chunk('t', text));
-  for (let deaths = 0; deaths < 4; deaths += 1) {
-    await (
-      await start()
-    ).exited;
-    await expireLeases();
-  }
-  await start();
+  await startThroughDeaths(4);
   await until(isDone);
 
   expect([...new Set(calls())]).toEqual(['1', '2', '4', '5']);
