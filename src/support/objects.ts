@@ -20,6 +20,11 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   return groups;
 }
 
+export function setOrDelete<Key, Value>(map: Map<Key, Value>, key: Key, value: Value | undefined): void {
+  if (value === undefined) map.delete(key);
+  else map.set(key, value);
+}
+
 export function parseStored<T>(json: string | false | null | undefined): T | undefined {
   return json ? (JSON.parse(json) as T) : undefined;
 }

@@ -1,4 +1,5 @@
 import type { Message } from '../protocol/model.js';
+import { setOrDelete } from '../support/objects.js';
 import { isoTime } from '../support/text.js';
 import type { Arrival } from './arrival.js';
 import { receiptKey, type KeyedArrival } from './dedupe-keys.js';
@@ -92,8 +93,7 @@ export function fold(held: Held, arrivals: KeyedArrival[], circumstances: Circum
     }
     for (const [artifactId, artifact] of outcome.artifacts) {
       change.artifacts.set(artifactId, artifact);
-      if (artifact) artifacts.set(artifactId, artifact);
-      else artifacts.delete(artifactId);
+      setOrDelete(artifacts, artifactId, artifact);
     }
   }
   return change;

@@ -1,6 +1,6 @@
 import { WaitingError, type Job, type Queue } from 'bullmq';
 import { LRUCache } from 'lru-cache';
-import { sleep } from '../../support/async.js';
+
 import { Batcher } from '../../support/batcher.js';
 import { stopAll, type Running } from '../../support/loop.js';
 import { subjectOf, type Arrival } from '../../tasks/arrival.js';
@@ -9,6 +9,7 @@ import type { PartitionKeys } from '../connection/keys.js';
 import { isPassing, throughOutage } from '../connection/outage.js';
 import type { Sweep } from '../stores/schedule/schedule.js';
 import { nextJobs } from './next-jobs.js';
+import { Turns } from './turns.js';
 import { jobName, QueueWeight } from './weight.js';
 import { openQueue, QueueWorker } from './worker.js';
 
@@ -17,21 +18,11 @@ type JobData = { arrivals: Arrival[] } | { sweep: Sweep };
 
 const QUEUE_NAME = 'apply';
 
-/** A worker that is behind takes ever more at once, which costs less for each push, while a turn stays this short. */
-const TURN_MS = 100;
-/** Applying takes several times the size for a moment, so a Redis that is nearly full gets the least. */
-const MIN_TURN_BYTES = 48 << 10;
-const MAX_TURN_BYTES = 1 << 20;
-/** After a turn of this many arrivals, the next waits for more, so that a task's chunks share their writes. */
-const BUSY_ARRIVALS = 16;
-const BUSY_TURN_MS = 60;
-
 interface Partition {
   queue: Queue<JobData>;
   /** By agent. A job holds one agent's arrivals, so that it can pass another agent's. */
   batchers: LRUCache<string, Batcher<Arrival>>;
-  turnBytes: number;
-  nextTurnAt: number;
+  turns: Turns;
   weight: QueueWeight;
 }
 
@@ -70,7 +61,7 @@ export class Queues {
           await this.#db.use(() => queue.add(jobName(bytes, agent), { arrivals }));
         }),
     });
-    partition = { queue, batchers, turnBytes: MIN_TURN_BYTES, nextTurnAt: 0, weight: new QueueWeight(queue) };
+    partition = { queue, batchers, turns: new Turns(), weight: new QueueWeight(queue) };
     this.#partitions.set(keys, partition);
     return partition;
   }
@@ -126,20 +117,13 @@ export class Queues {
   async #run(job: Job<JobData>, keys: PartitionKeys, applier: Applier): Promise<void> {
     this.#db.tempo.stir();
     if ('sweep' in job.data) return applier.sweep(keys, job.data.sweep);
-    const partition = this.#open(keys);
-    if (partition.turnBytes > MIN_TURN_BYTES && !(await applier.hasRoom(partition.turnBytes)))
-      partition.turnBytes = MIN_TURN_BYTES;
-    if (partition.nextTurnAt > performance.now()) await sleep(partition.nextTurnAt - performance.now());
-    const next = await nextJobs(this.#db, keys, job as Job<typeof job.data>, partition.turnBytes);
+    const { turns } = this.#open(keys);
+    const room = await turns.next((bytes) => applier.hasRoom(bytes));
+    const next = await nextJobs(this.#db, keys, job as Job<typeof job.data>, room);
     const startedAt = performance.now();
     const bad: Arrival[] = [];
     for (const batch of next.batches) bad.push(...(await applier.apply(keys, batch)));
-    partition.nextTurnAt =
-      next.batches.flat().length >= BUSY_ARRIVALS && next.bytes < partition.turnBytes / 2
-        ? startedAt + BUSY_TURN_MS
-        : 0;
-    const fitting = Math.min(2, TURN_MS / (performance.now() - startedAt)) * next.bytes;
-    partition.turnBytes = Math.min(Math.max(fitting, MIN_TURN_BYTES), MAX_TURN_BYTES);
+    turns.noteEnd(startedAt, next.batches.flat().length, next.bytes);
 
     // They stay in BullMQ's failed set, from where they can be retried.
     if (bad.length > 0) await this.#db.use(() => job.updateData({ arrivals: bad }));

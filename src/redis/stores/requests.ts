@@ -9,7 +9,7 @@ import type { RegistryKeys } from '../connection/keys.js';
 import type { Command } from '../connection/scripts.js';
 import { Documents } from './documents.js';
 import { countCommon, idInEntry, indexEntry } from './indexes.js';
-import { hasDue, leaseDue } from './schedule/schedule.js';
+import { leaseDue, leaseIfDue } from './schedule/schedule.js';
 
 /** When an agent's next queued request may leave. Taking a request changes it, so two workers cannot both take the last place. */
 export interface SendGate {
@@ -205,9 +205,8 @@ export class RequestStore extends Documents<StoredRequest> {
     return undefined;
   }
 
-  async takeDue(limit: number): Promise<string[]> {
-    const set = this.#keys.requestsDue();
-    return (await hasDue(this.#db, set)) ? leaseDue(this.#db, this.#keys, set, limit) : [];
+  takeDue(limit: number): Promise<string[]> {
+    return leaseIfDue(this.#db, this.#keys, this.#keys.requestsDue(), limit);
   }
 
   /** Requests without a task whose retention began by `time`. */

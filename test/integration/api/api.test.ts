@@ -20,7 +20,7 @@ function mountedRoutes(stack) {
 }
 
 test('the OpenAPI document is valid, and lists exactly the routes that are mounted', async () => {
-  const { url, runtime, inbox } = await startInbox();
+  const { url, runtime, inbox, webhook } = await startInbox();
   const { body: document } = await request(url).get('/openapi.json').expect(200);
   expect(await new Validator().validate(structuredClone(document))).toEqual({ valid: true });
 
@@ -33,9 +33,14 @@ test('the OpenAPI document is valid, and lists exactly the routes that are mount
   const documented = Object.entries(document.paths).flatMap(([path, methods]) =>
     Object.keys(methods).map((method) => `${method} ${path.replace(/{(\w+)}/g, ':$1')}`),
   );
-  // The console is a page, not part of the API. The webhook's handler matches its own path.
+  // The console is a page, not part of the API.
   const mounted = mountedRoutes(app.router.stack).filter((route) => !/console|^get \/$/.test(route));
-  expect(documented.sort()).toEqual([...mounted, 'get /webhooks/:id', 'post /webhooks/:id'].sort());
+  // The webhook's handler matches its own path, so only a request shows what it takes.
+  for (const method of ['get', 'post', 'put', 'patch', 'delete']) {
+    const answer = await request(app)[method](`/webhooks/${webhook.id}`);
+    if (answer.status !== 404) mounted.push(`${method} /webhooks/:id`);
+  }
+  expect(documented.sort()).toEqual(mounted.sort());
 });
 
 test('a whole conversation over HTTP uses every route, and each answer fits its schema', async () => {

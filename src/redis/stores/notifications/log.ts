@@ -55,12 +55,13 @@ export class NotificationLog {
           }),
         ),
       );
-      // Only this many entries are surely in order: a stream that was read in part may hold newer ones than the rest.
+
       const entries = mergeEntries(ranges).reverse();
 
       const isUnread = ({ stream, id }: Line): boolean =>
         !position[stream] || compareIds(id, position[stream]) < 0;
-      // Each stream's first entry may have been given out already.
+      // Only so many are surely in order: a stream that was read in part may hold newer ones than the rest.
+      // It is one less than was read, since each stream's first entry may have been given out already.
       const unread = entries.filter(isUnread).slice(0, ENTRIES_PER_READ - 1);
       if (unread.length === 0) return;
       for (const entry of unread) {

@@ -38,11 +38,21 @@ export function leaseDue(
 }
 
 /** Whether a sorted set has something due. It costs one command, and has the process awake for the set's next time. */
-export async function hasDue(db: Database, set: string): Promise<boolean> {
+async function hasDue(db: Database, set: string): Promise<boolean> {
   const [, score] = await db.use((redis) => redis.zrange(set, 0, '0', 'WITHSCORES'));
   const inMs = Number(score ?? Infinity) - db.now();
   db.tempo.expect(inMs);
   return inMs <= 0;
+}
+
+/** `leaseDue` for a loop that mostly finds nothing. */
+export async function leaseIfDue(
+  db: Database,
+  keys: { base: string },
+  set: string,
+  limit: number,
+): Promise<string[]> {
+  return (await hasDue(db, set)) ? leaseDue(db, keys, set, limit) : [];
 }
 
 /** The due times that apply's writes leave behind: fetches, timers and retention. */
@@ -125,9 +135,7 @@ export class Schedule {
   }
 
   async takeTimers(limit: number): Promise<string[]> {
-    const taken = this.#db.partitions.map(async (keys) =>
-      (await hasDue(this.#db, keys.timers())) ? leaseDue(this.#db, keys, keys.timers(), limit) : [],
-    );
+    const taken = this.#db.partitions.map((keys) => leaseIfDue(this.#db, keys, keys.timers(), limit));
     return (await Promise.all(taken)).flat();
   }
 

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { setOrDelete } from '../../../support/objects.js';
 import type { Change } from '../../../tasks/fold.js';
 import type { ArtifactHead } from '../../../tasks/head.js';
 import type { ReadRequest, StoredSubject } from './read.js';
@@ -61,17 +62,10 @@ export class RecentSubjects {
     const known: Partial<Known> | undefined =
       stored.version === '' ? { version: '' } : this.#known.peek(subject);
     const isOpen = change.head.task && change.head.task.endedAt === undefined;
-    if (known?.version !== stored.version || !isOpen) return this.forget(subject);
+    if (known?.version !== stored.version || !isOpen) return void this.#known.delete(subject);
     const { seen = new Set<string>(), artifacts = new Map<string, ArtifactHead>() } = known;
     for (const key of change.dedupeKeys) seen.add(key);
-    for (const [id, artifact] of change.artifacts) {
-      if (artifact) artifacts.set(id, artifact);
-      else artifacts.delete(id);
-    }
+    for (const [id, artifact] of change.artifacts) setOrDelete(artifacts, id, artifact);
     this.#known.set(subject, { version, head: change.head, liveBytes, seen, artifacts });
-  }
-
-  forget(subject: string): void {
-    this.#known.delete(subject);
   }
 }

@@ -1,0 +1,154 @@
+import { addressOf } from '../config/agent.js';
+import type { PartitionKeys } from '../redis/connection/keys.js';
+import { isDamaged } from '../redis/connection/scripts.js';
+import type { Store } from '../redis/store.js';
+import type { Commit } from '../redis/stores/subjects/commit.js';
+import { MovedError } from '../redis/stores/subjects/contents.js';
+import type { ReadRequest, StoredSubject } from '../redis/stores/subjects/read.js';
+import type { Runtime } from '../runtime.js';
+import { groupBy } from '../support/objects.js';
+import { agentOf, subjectOf, type Arrival } from '../tasks/arrival.js';
+import { withKeys, type KeyedArrival } from '../tasks/dedupe-keys.js';
+import type { Circumstances, Origin } from '../tasks/draft.js';
+import { fold, type Change, type RequestLinks } from '../tasks/fold.js';
+import { artifactsNeeded, partsNeeded } from '../tasks/needs.js';
+import { isQuiet } from './quiet.js';
+import { reportChange, reportUnapplied } from './report.js';
+
+function readRequest(subject: string, arrivals: KeyedArrival[]): ReadRequest {
+  return {
+    subject,
+    dedupeKeys: arrivals.flatMap((each) => each.receiptKeys.concat(each.statusKeys, each.contentKeys)),
+    artifacts: artifactsNeeded(arrivals),
+  };
+}
+
+/** The requests that began these arrivals' task, unless the task already knows its own. */
+async function originsOf(
+  links: RequestLinks,
+  { head, subject }: StoredSubject,
+  arrivals: Arrival[],
+): Promise<Map<string, Origin> | undefined> {
+  if (head?.task?.messageId !== undefined) return undefined;
+  const messageIds = arrivals.flatMap(({ messageId }) => messageId ?? []);
+  return messageIds.length > 0 ? links.originsOf(agentOf(subject), [...new Set(messageIds)]) : undefined;
+}
+
+async function agentFor(
+  { agents }: Store,
+  name: string,
+  arrivals: Arrival[],
+): Promise<Circumstances['agent']> {
+  // The notice of a change can get here before the signal that clears the cache.
+  const hasChanged = arrivals.some(({ update }) => update.kind === 'agent-changed');
+  const agent = hasChanged ? await agents.reload(name) : (agents.peek(name) ?? (await agents.cached(name)));
+  if (!agent) return { deleted: true };
+  const { pollAfterMs, deadlineMs, inputDeadlineMs } = agent;
+  return { canFetch: addressOf(agent) !== undefined, pollAfterMs, deadlineMs, inputDeadlineMs };
+}
+
+/** Some arrivals of one partition, on their way into their subjects' records. */
+export class Batch {
+  readonly #runtime: Runtime;
+  readonly #links: RequestLinks;
+  readonly #keys: PartitionKeys;
+  /** By subject, the arrivals that are yet to be applied. */
+  readonly #pending: Map<string, KeyedArrival[]>;
+  readonly #unparked = new Set<string>();
+
+  constructor(runtime: Runtime, links: RequestLinks, keys: PartitionKeys, arrivals: Arrival[]) {
+    this.#runtime = runtime;
+    this.#links = links;
+    this.#keys = keys;
+    this.#pending = groupBy(arrivals.map(withKeys), subjectOf);
+  }
+
+  /** Reads, decides and commits. A subject that another writer changed meanwhile is tried again. */
+  async apply(): Promise<void> {
+    for (let mayRecall = true; this.#pending.size > 0; mayRecall = false) {
+      const { recalled, read } = await this.#read(mayRecall);
+      const commits = await Promise.all([
+        ...recalled.map((stored) => this.#decide(stored, true)),
+        ...read.map((stored) => this.#decide(stored, false)),
+      ]);
+      await this.#commit(commits.filter((commit) => commit !== undefined));
+    }
+  }
+
+  async #read(mayRecall: boolean): Promise<{ recalled: StoredSubject[]; read: (StoredSubject | Error)[] }> {
+    const { subjects } = this.#runtime.store;
+    const [recalled, unknown]: [StoredSubject[], ReadRequest[]] = [[], []];
+    for (const [subject, own] of this.#pending) {
+      const request = readRequest(subject, own);
+      const known = mayRecall && subjects.recent.recall(request);
+      if (known) recalled.push(known);
+      else unknown.push(request);
+    }
+    return { recalled, read: unknown.length > 0 ? await subjects.readMany(this.#keys, unknown) : [] };
+  }
+
+  /** Undefined if the subject needs no commit, or stays pending to be read again. */
+  async #decide(stored: StoredSubject | Error, isRecalled: boolean): Promise<Commit | undefined> {
+    if (stored instanceof Error) throw stored;
+    const { store } = this.#runtime;
+    const { subject } = stored;
+    const own = this.#pending.get(subject) ?? [];
+    if (stored.place !== 'live' || (stored.parked && !this.#unparked.has(subject))) {
+      await this.#makeLive(stored, own);
+      return undefined;
+    }
+    const held = await store.contents
+      .withParts(stored, partsNeeded(own, stored.artifacts))
+      .catch((error: unknown) => {
+        if (!(error instanceof MovedError)) throw error;
+      });
+    if (!held) return undefined;
+
+    let change: Change | undefined;
+    if (stored.erased) {
+      await reportUnapplied(this.#runtime, this.#keys, own, {
+        verdict: 'stale',
+        reason: 'the task was erased',
+      });
+    } else {
+      const agent = await agentFor(store, agentOf(subject), own);
+      const origins = await originsOf(this.#links, stored, own);
+      change = fold(held, own, { now: store.db.now(), agent, origins });
+    }
+    // Only a commit checks what was recalled, so anything else is decided again from a read.
+    if (isRecalled && (!change || change.answered.length > 0)) return undefined;
+    if (!change) return void this.#pending.delete(subject);
+    // Before the commit: afterwards, a crash would leave no trace that this was still to do.
+    if (change.answered.length > 0) await this.#links.noteAnswers(change);
+    return { stored, change, isQuiet: isQuiet(this.#runtime, change) };
+  }
+
+  /**
+   * Unpacks a subject, or puts its parked arrivals in front of its own.
+   * Apply never calls the archive, which may be slow: the arrivals for an archived subject are parked.
+   */
+  async #makeLive(stored: StoredSubject, own: KeyedArrival[]): Promise<void> {
+    const { packs, archived } = this.#runtime.store;
+    const { subject, place } = stored;
+    if (place === 'packed') {
+      await packs.unpack(stored);
+    } else if (place === 'archived') {
+      if (await archived.park(stored, own)) this.#pending.delete(subject);
+    } else {
+      this.#unparked.add(subject);
+      this.#pending.set(subject, [...(await archived.parked(subject)).map(withKeys), ...own]);
+    }
+  }
+
+  async #commit(commits: Commit[]): Promise<void> {
+    if (commits.length === 0) return;
+    const results = await this.#runtime.store.subjects.commit(this.#keys, commits);
+    for (const [index, { stored, change }] of commits.entries()) {
+      if (results[index] !== 'committed') continue;
+      this.#pending.delete(stored.subject);
+      reportChange(this.#runtime, change);
+    }
+    const failure = results.find(isDamaged);
+    if (failure) throw new Error(`what Redis holds is damaged: ${failure.damaged}`);
+  }
+}
