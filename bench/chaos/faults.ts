@@ -48,7 +48,7 @@ export async function injectFaults(plan, { fleet, senders, work, log }) {
     const overlaps = outages
       .filter((outage) => outage.step !== step)
       .map(({ from, to = now }) => Math.max(0, to - Math.max(from, killedAt)));
-    return { kind, ms: overlaps.reduce((rest, ms) => rest - ms, now - killedAt) };
+    return { kind, killedAt, ms: overlaps.reduce((rest, ms) => rest - ms, now - killedAt) };
   }
 
   async function freeze(target, { lastsMs }) {
@@ -65,7 +65,7 @@ export async function injectFaults(plan, { fleet, senders, work, log }) {
       async kill(step) {
         const killedAt = performance.now();
         await (kind === 'redis' ? redis.kill() : member(step).stop('SIGKILL'));
-        recoveries.push(timeRecovery(kind, killedAt, step).catch(() => ({ kind, ms: Infinity })));
+        recoveries.push(timeRecovery(kind, killedAt, step).catch(() => ({ kind, killedAt, ms: Infinity })));
         await sleep(step.lastsMs);
         await (kind === 'redis' ? redis : member(step)).start();
       },

@@ -62,7 +62,9 @@ const scenarios = {
     showVerdict(result);
     const slow = result.recoveries.filter(({ ms }) => ms > RECOVERY_LIMIT_MS);
     return [
-      ...slow.map(({ kind, ms }) => `A killed ${kind} held work for ${seconds(ms)}`),
+      ...slow.map(
+        ({ kind, killedAt, ms }) => `The ${kind} killed at ${seconds(killedAt)} held work for ${seconds(ms)}`,
+      ),
       ...result.problems,
     ];
   },
@@ -82,7 +84,11 @@ const scenarios = {
   },
 };
 
-const interrupted = Promise.race(['SIGINT', 'SIGTERM'].map((signal) => once(process, signal)));
+// An error in one of the run's own agents or senders must not leave the fleet running.
+const crashed = new Promise((resolve) =>
+  process.on('uncaughtException', (error) => resolve(console.error(error))),
+);
+const interrupted = Promise.race([crashed, once(process, 'SIGINT'), once(process, 'SIGTERM')]);
 
 async function run(scenario) {
   try {

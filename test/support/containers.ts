@@ -3,8 +3,11 @@ import { cpSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, join, posix, relative } from 'node:path';
 import { parse } from 'yaml';
 import { readEnvFile } from '../../src/config/env-file.js';
+import { findRedisBinary } from '../../src/redis/connection/embedded-binary.js';
 import { tempFolder } from './cleanup.js';
-import { ROOT, run } from './processes.js';
+import { freePort } from './http.js';
+import { launch, ROOT, run } from './processes.js';
+import { until } from './until.js';
 
 const linesOf = (file) =>
   readFileSync(join(ROOT, file), 'utf8')
@@ -94,4 +97,19 @@ export function readServices(project) {
     service.environment = Object.assign({}, ...files, service.environment);
   }
   return services;
+}
+
+/** The compose file's Redis, on loopback, with a folder for its volume. */
+export async function redisService({ command, volumes, healthcheck }) {
+  const { path, env } = await findRedisBinary(console);
+  const [port, volume] = [String(await freePort()), tempFolder()];
+  const args = command.slice(1).map((word) => (word === volumes[0].target ? volume : word));
+  const redisCli = (...words) => run(path.replace(/server$/, 'cli'), ['-p', port, ...words], { env });
+  const isHealthy = async () => (await redisCli(...healthcheck.test.slice(2))).code === 0;
+  const start = async () => {
+    const server = launch(path, [...args, '--bind', '127.0.0.1', '--port', port], { env });
+    await until(isHealthy);
+    return server;
+  };
+  return { url: `redis://127.0.0.1:${port}`, volume, start, isHealthy, cli: redisCli };
 }

@@ -32,6 +32,8 @@ async function launchRedis(args) {
     host: '127.0.0.1',
     retryStrategy: () => 20,
     maxRetriesPerRequest: null,
+    // By default it sleeps for as long as a starting Redis guesses that loading will take, up to 10 s too long.
+    maxLoadingRetryTime: 20,
     enableReadyCheck: !args.includes('INFO'),
   });
   client.on('error', () => {});

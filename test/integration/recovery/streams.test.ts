@@ -176,11 +176,12 @@ describe('a bad stream', () => {
 });
 
 test('tasks beyond the cap on streams are polled', async () => {
-  let state = 'working';
+  // The streamed tasks stay open, or their places would go to the others.
+  let polled = [];
   const agent = await standIn({
     streaming: true,
     send: ({ message }) => task03(message.messageId, 'working'),
-    get: ({ id }) => task03(id, state),
+    get: ({ id }) => task03(id, polled.some(({ taskId }) => taskId === id) ? 'completed' : 'working'),
     subscribe: ({ id }, request, response) => (
       openStream(request, response)(task03(id, 'working')),
       once(response, 'close')
@@ -195,8 +196,7 @@ test('tasks beyond the cap on streams are polled', async () => {
       sent.every(({ taskId }) => idsIn('subscribe').has(taskId) || idsIn('get').has(taskId)),
   );
   expect(idsIn('subscribe').size).toBe(2);
-  const polled = sent.filter(({ taskId }) => !idsIn('subscribe').has(taskId));
-  state = 'completed';
+  polled = sent.filter(({ taskId }) => !idsIn('subscribe').has(taskId));
   for (const each of polled)
-    expect(await inbox.waitFor(each)).toMatchObject({ state, push: { mode: 'polling' } });
+    expect(await inbox.waitFor(each)).toMatchObject({ state: 'completed', push: { mode: 'polling' } });
 });
