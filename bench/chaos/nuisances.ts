@@ -28,7 +28,7 @@ function drip(url, headers, signal) {
 }
 
 /** `largeBodies` bounds what Redis has to hold. */
-export async function startNuisances(fleet, { largeBodies, slowBodies }) {
+export async function startNuisances(fleet, { largeBodies, slowBodies, floodPauseMs = 0 }) {
   const webhook = await fleet.addAgent('heavy');
   const [origin] = fleet.ingestUrls();
   const url = origin + webhook.path;
@@ -50,8 +50,8 @@ export async function startNuisances(fleet, { largeBodies, slowBodies }) {
   const junk = JSON.stringify(status('junk', 'working', { text: 'x'.repeat(2000) }));
   const wrong = { 'x-a2a-notification-token': 'wrong' };
   const unknown = () => `${origin}/webhooks/wh_${randomBytes(12).toString('hex')}`;
-  repeat('wrong token', 32, 0, () => statusOf(url, wrong, junk, PATIENCE_MS));
-  repeat('unknown webhook', 32, 0, () => statusOf(unknown(), wrong, junk, PATIENCE_MS));
+  repeat('wrong token', 32, floodPauseMs, () => statusOf(url, wrong, junk, PATIENCE_MS));
+  repeat('unknown webhook', 32, floodPauseMs, () => statusOf(unknown(), wrong, junk, PATIENCE_MS));
   repeat('slow body', slowBodies, 0, () => drip(url, webhook.headers, AbortSignal.any([signal])));
 
   // A gigabyte in a megabyte.

@@ -28,7 +28,7 @@ async function endTasks(fleet, agent, config?) {
 }
 
 /** Keeps up every nuisance for `seconds`, and until real tasks have gone all the way through them. */
-export async function runOverload({ seed, seconds, largeBodies, slowBodies, log = () => {} }) {
+export async function runOverload({ seed, seconds, log = () => {}, ...amounts }) {
   const env = { NODE_OPTIONS: `--max-old-space-size=${HEAP_MB}` };
   const fleet = await startFleet({ each: 1, appendfsync: 'everysec', env });
   const peaks = watchMemory(fleet.members);
@@ -48,7 +48,7 @@ export async function runOverload({ seed, seconds, largeBodies, slowBodies, log 
   const stuck = await endTasks(fleet, 'stuck');
   const mute = await endTasks(fleet, 'mute', { url: (await serve(() => {})).url });
   await reach('handlers hang', () => haveEnded(stuck, 'begun'));
-  const nuisances = await startNuisances(fleet, { largeBodies, slowBodies });
+  const nuisances = await startNuisances(fleet, amounts);
   const senders = await startSenders(fleet, { seed, count: 4, perSecond: 100, patienceMs: 30_000 });
   const firstTasks = [...senders.sent.keys()];
 

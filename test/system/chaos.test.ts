@@ -25,6 +25,8 @@ test(
       seconds: 3,
       largeBodies: 8,
       slowBodies: 30,
+      // At full speed, the floods would take the cores from the tests beside this one.
+      floodPauseMs: 200,
     });
 
     expect(problems).toEqual([]);
