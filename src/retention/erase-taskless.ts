@@ -10,13 +10,23 @@ import { eraseSubject, eraseTask } from './erase.js';
 /** No lasting tombstone, since a messageId may be used again, and a context may go on. */
 const TOMBSTONE_MS = 0;
 
+/** Drops what handlers' failures have left of some events, since an error may quote the content. */
+async function forgetFailures({ store }: Runtime, subject: string, events: StoredEvent[]): Promise<void> {
+  const letters = await store.deadLetters.ofSubject(subject);
+  await store.deadLetters.resolve(
+    'discard',
+    letters.filter(({ seq }) => events.some((event) => event.seq === seq)),
+  );
+  await Promise.all([store.deliveries.forgetAttempts(subject), store.health.forget(subject)]);
+}
+
 /** Erases some of the events of a subject that has no task. Resolves to whether there were any. */
 export async function eraseEvents(
   runtime: Runtime,
   subject: string,
   matches: (event: StoredEvent) => boolean,
 ): Promise<boolean> {
-  const { subjects, deadLetters, health } = runtime.store;
+  const { subjects } = runtime.store;
   for (;;) {
     const stored = await subjects.read(subject);
     const [doomed, kept]: [StoredEvent[], StoredEvent[]] = [[], []];
@@ -27,19 +37,17 @@ export async function eraseEvents(
     if (doomed.length === 0) return false;
     // A message that came before its task did is part of that task.
     if (stored.head?.task) return eraseTask(runtime, stored.head.about).then(() => true);
-    const letters = await deadLetters.ofSubject(subject);
-    await deadLetters.resolve(
-      'discard',
-      letters.filter(({ seq }) => doomed.some((event) => event.seq === seq)),
-    );
-    await health.forget(subject);
+    // First, since a second try would find nothing to erase. Then again, for a handler that has failed in between.
+    await forgetFailures(runtime, subject, doomed);
     const labels = kept.reduce<string[]>((pairs, event) => withLabels(pairs, event.labels ?? {}), []);
     // Either fails if another message has come meanwhile, which may be someone else's.
     const erasing =
       kept.length > 0
         ? subjects.blank(stored, doomed, labels)
         : subjects.remove(stored, 'erase', { tombstoneMs: TOMBSTONE_MS });
-    if (await erasing) return true;
+    if (!(await erasing)) continue;
+    await forgetFailures(runtime, subject, doomed);
+    return true;
   }
 }
 

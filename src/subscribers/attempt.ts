@@ -98,7 +98,7 @@ export async function attemptDelivery(
   }
 
   const error = truncate(messageOf(result.error), 500);
-  health.noteFailure(subject, error, result.error);
+  health.noteFailure(subject, stored.seq, error, result.error);
   const attempts = [...delivery.attempts, { at: isoTime(Date.now()), error }];
   const failures = attempts.filter(({ died }) => !died).length;
   return afterFailure(

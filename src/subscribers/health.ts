@@ -30,6 +30,8 @@ export class HealthKeeper implements Running {
   #health: Health = { failing: false };
   #unsaved: Change[] = [];
   #isGone = false;
+  /** The stored error that was last held against erasures. */
+  #checkedError = '';
 
   /** `onChange` is called when calls may have been let through again. */
   constructor(
@@ -70,7 +72,7 @@ export class HealthKeeper implements Running {
     );
   }
 
-  noteFailure(subject: string, message: string, error: unknown): void {
+  noteFailure(subject: string, seq: number, message: string, error: unknown): void {
     const now = this.#runtime.store.db.now();
     const { status, retryAfterMs = 0 } =
       error instanceof CallbackError ? error : ({} as Partial<CallbackError>);
@@ -84,7 +86,7 @@ export class HealthKeeper implements Running {
 
     const isDown = this.#recipient.isEndpoint && (status === 429 || this.#failedTasks.size >= TASKS_IN_A_ROW);
     this.#note(({ down }) => {
-      const failed = { failing: true, lastError: { message, at: now, subject } };
+      const failed = { failing: true, lastError: { message, at: now, subject, seq } };
       if (!isDown && !down) return failed;
       const { probes = 0, heldUntil = 0 } = down ?? {};
       const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** probes, MAX_PAUSE_MS);
@@ -125,6 +127,15 @@ export class HealthKeeper implements Running {
     this.#health = this.#unsaved.reduce((health, change) => change(health), stored);
   }
 
+  /** An erasure clears only the errors that are stored by then, and a handler in hand can fail later. */
+  async #forgetIfErased({ subject, seq = 1, at }: NonNullable<Health['lastError']>): Promise<void> {
+    const { subjects, health } = this.#runtime.store;
+    const error = `${subject} ${seq} ${at}`;
+    if (error === this.#checkedError) return;
+    if (await subjects.isErased(subject, seq)) await health.forget(subject);
+    this.#checkedError = error;
+  }
+
   async #save(): Promise<void> {
     const { store, log, closing } = this.#runtime;
     const { name } = this.#recipient;
@@ -156,6 +167,7 @@ export class HealthKeeper implements Running {
         'The endpoint answers 410 Gone, so the subscriber is paused until you resume it',
       );
     }
+    if (stored?.lastError) await this.#forgetIfErased(stored.lastError);
     if (changes.length > 0) await sleep(REST_MS, closing);
   }
 

@@ -3,7 +3,7 @@ import { brotliDecompressSync } from 'node:zlib';
 import { expect, test } from '@jest/globals';
 import { startAgent } from '../../support/agents.js';
 import { freePort } from '../../support/http.js';
-import { withAgent } from '../../support/inbox.js';
+import { startInbox, withAgent } from '../../support/inbox.js';
 import { artifact, said } from '../../support/pushes.js';
 import { dump, startRedis } from '../../support/redis.js';
 import { quickStandIn, standIn, task03 } from '../../support/stand-in.js';
@@ -99,3 +99,40 @@ test('erasing by label takes a request whose direct answer named a task that nev
   );
   await eventually(async () => expect(await dump(redis.client)).not.toContain('PRIVATE'));
 });
+
+const message = (text, id) => ({ message: { ...said(text, id), contextId: 'shared' } });
+const CONTENTS = [
+  { name: 'a task', body: artifact('t', 'PRIVATE') },
+  { name: 'a message', body: message('PRIVATE', 'm') },
+  { name: "a message beside another's", body: message('PRIVATE', 'm'), other: message('Hi', 'other') },
+];
+
+test.each(CONTENTS.flatMap((content) => ['before', 'after'].map((when) => ({ ...content, when }))))(
+  'no error quotes $name whose handler fails $when it is erased',
+  async ({ body, other, when }) => {
+    const redis = await startRedis();
+    const { inbox, push } = await startInbox({ redis: redis.url });
+    const rejects = [];
+    const handle = ({ labels }) => labels?.customer && new Promise((_, reject) => rejects.push(reject));
+    await inbox.subscribe('dies', { '*': handle }, { retry: { attempts: 1 } });
+    await inbox.subscribe('retries', { '*': handle }, { retry: { delayMs: 3_600_000 } });
+    if (other) await push(other);
+    await push(body, await inbox.webhooks.create('a', { scope: 'agent', labels: { customer: 'acme' } }));
+    await until(() => rejects.length === 2);
+    const fail = async () => {
+      for (const reject of rejects) reject(new Error('Cannot store PRIVATE'));
+      await until(async () =>
+        (await inbox.subscribers.list()).items.every(({ health }) => health === 'failing'),
+      );
+    };
+
+    if (when === 'before') await fail();
+    await inbox.tasks.deleteMany({ label: 'customer:acme' });
+    if (when === 'after') await fail();
+
+    await eventually(async () => {
+      expect((await inbox.overview()).deadLetters).toBe(0);
+      expect(await dump(redis.client)).not.toContain('PRIVATE');
+    });
+  },
+);

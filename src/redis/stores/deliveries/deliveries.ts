@@ -90,6 +90,15 @@ export class Deliveries {
     }
   }
 
+  /** Drops every subscriber's failed attempts at the subject's next event. */
+  async forgetAttempts(subject: string): Promise<void> {
+    const keys = this.#db.partitionFor(subject);
+    await this.#db.use(async (redis) => {
+      const subscribers = await redis.hkeys(keys.subscribers());
+      await Promise.all(subscribers.map((name) => redis.hdel(keys.attempts(name), subject)));
+    });
+  }
+
   /** When the subscriber's earliest lane is due. */
   async nextDue(subscriber: string): Promise<number | undefined> {
     const firsts = await this.#db.use((redis) =>

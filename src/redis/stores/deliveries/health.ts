@@ -5,7 +5,7 @@ import { Documents } from '../documents.js';
 export interface Health {
   /** Its last attempt failed. */
   failing: boolean;
-  lastError?: { message: string; at: number; subject: string };
+  lastError?: { message: string; at: number; subject: string; seq?: number };
   /** Set while its endpoint is taken to be down, or has asked for a pause: one call may go at `probeAt`. */
   down?: { probeAt: number; probes: number; heldUntil: number };
 }

@@ -38,6 +38,12 @@ local function finish(lane, kind, subject, seq, outcome)
   lane.done = lane.done + 1
 end
 
+-- A message can be erased by itself while a handler has it, and that handler's error may quote it.
+local function is_erased(subject, seq)
+  local event = optional('LINDEX', key('events', subject), seq - 1)
+  return event and string.sub(event, -15) == ',"erased":true}'
+end
+
 local function settle()
   local name, step, seq, kind = arg(), count(), count(), arg()
   local first, last = list()
@@ -76,6 +82,9 @@ local function settle()
   elseif action == 'begin' then
     lease(lane, lane.done, token)
     return 'held'
+  elseif is_erased(subject, seq) then
+    finish(lane, kind, subject, seq, 'unwanted')
+    return advance(lane, step, 0)
   elseif action == 'bury' then
     finish(lane, kind, subject, seq)
     local result = advance(lane, step, 0)

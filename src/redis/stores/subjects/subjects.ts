@@ -90,6 +90,15 @@ export class Subjects {
     return stored.head && toTaskRecord(stored.head, stored);
   }
 
+  /** Whether an event has gone with its subject or, where there is no task, by itself. */
+  isErased(subject: string, seq: number): Promise<boolean> {
+    return this.reading(subject, async (stored) => {
+      if (!stored.head || stored.head.task) return !stored.head;
+      const [event] = await this.#contents.events(stored, seq - 1, 1);
+      return Boolean(event?.erased);
+    });
+  }
+
   /** For an arrival that is marked as `awaited`. */
   async hasApplied(arrival: Arrival): Promise<boolean> {
     const receipt = this.#db.partitionFor(subjectOf(arrival)).receipt(arrival.id);
