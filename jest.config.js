@@ -24,4 +24,6 @@ export default {
   testTimeout: 180_000,
   // Many tests wait for other processes, so a worker for each core would leave cores idle.
   maxWorkers: 4,
+  // A worker keeps the modules of every file that it has run, and slows down under them.
+  workerIdleMemoryLimit: '300MB',
 };
