@@ -1,4 +1,5 @@
 import type { PartitionKeys } from '../redis/connection/keys.js';
+import { throughOutage } from '../redis/connection/outage.js';
 import type { Stub } from '../redis/stores/deliveries/dead-letters.js';
 import { passes } from '../redis/stores/deliveries/filters.js';
 import type { Replay, Selection } from '../redis/stores/deliveries/replays.js';
@@ -26,6 +27,8 @@ const ENTRIES_PER_READ = 200;
 const AT_ONCE = 10;
 /** An event's time is by the clock of the process that received it, and its subject's by Redis's. */
 const CLOCK_SKEW_MS = 3_600_000;
+/** A count can take minutes, so it waits this long for a Redis that restarts. */
+const OUTAGE_WAIT_MS = 30_000;
 
 type Lane = [subject: string, stubs: Stub[]];
 
@@ -157,7 +160,10 @@ export async function replayEvents(
   let replayed = 0;
   for (const keys of store.db.partitions) {
     for (let counting = replay; counting.indexes.length > 0;) {
-      const { lanes, cursor } = await walk(runtime, keys, subscriber, counting, ENTRIES_PER_READ);
+      const { lanes, cursor } = await throughOutage(
+        () => walk(runtime, keys, subscriber, counting, ENTRIES_PER_READ),
+        AbortSignal.timeout(OUTAGE_WAIT_MS),
+      );
       replayed += sizeOfLanes(lanes);
       counting = { ...counting, ...cursor };
     }

@@ -60,6 +60,29 @@ test('a replay takes the events of its period, types, agent and label, wherever 
   await expect(replay({ since: '2999-01-01' })).rejects.toThrow('since: must be before now');
 });
 
+test('a replay goes on counting through a restart of Redis, and counts each event once', async () => {
+  const redis = await startRedis('--appendfsync', 'always');
+  const { inbox, push, runtime } = await startInbox({ redis: redis.url });
+  for (const taskId of ['x', 'y', 'z']) await push(status(taskId, 'completed'));
+  const got = [];
+  await inbox.subscribe('app', { '*': (event) => void got.push(event) });
+  const { taskIndex } = runtime.store;
+  const oldest = taskIndex.oldest.bind(taskIndex);
+  let hasCounted = false;
+  taskIndex.oldest = async (...args) => {
+    if (hasCounted) {
+      taskIndex.oldest = oldest;
+      await redis.kill();
+      return oldest(...args).finally(() => redis.start());
+    }
+    const entries = await oldest(...args);
+    hasCounted = entries.length > 0;
+    return entries;
+  };
+  expect(await inbox.subscribers.replay('app', { since: '2020-01-01' })).toEqual({ replayed: 3 });
+  await eventually(() => expect(names(got).sort()).toEqual(['x#1', 'y#1', 'z#1']));
+});
+
 test('new events do not wait behind a replay, even when one task is handled at a time', async () => {
   const { inbox, push, webhook } = await startInbox();
   await inLanes(60, async (index) => {
