@@ -8,7 +8,7 @@ const PER_SECOND = 500;
 /** With a retention of 30 s, so that Redis too must level off. */
 export async function soak({ minutes }) {
   const { ingest, worker, webhook, redisBytes } = await startOurs({
-    INBOX_RETENTION_DAYS: (30 / 86_400).toFixed(8),
+    settings: { INBOX_RETENTION_DAYS: (30 / 86_400).toFixed(8) },
   });
   const connections = await openConnections(webhook);
   const rows = {};
