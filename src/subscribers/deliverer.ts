@@ -67,7 +67,7 @@ export class Deliverer implements Running {
   async #claimUntilStopped(): Promise<void> {
     const { floor, store } = this.#runtime;
     while (!this.#stop.signal.aborted) {
-      if (floor.isWanted) {
+      if (floor.isWanted || !this.#health.hasLooked) {
         await this.#bell.wait(FLOOR_LOOK_MS);
         continue;
       }

@@ -30,6 +30,7 @@ export class HealthKeeper implements Running {
   #health: Health = { failing: false };
   #unsaved: Change[] = [];
   #isGone = false;
+  #hasLooked = false;
   /** The stored error that was last held against erasures. */
   #checkedError = '';
 
@@ -42,10 +43,20 @@ export class HealthKeeper implements Running {
   ) {
     this.#runtime = runtime;
     this.#recipient = recipient;
-    this.#loop = new Loop(REFRESH_MS, () => this.#save().then(onChange), onError);
+    const look = async (): Promise<void> => {
+      await this.#save().catch(onError);
+      this.#hasLooked = true;
+      onChange();
+    };
+    this.#loop = new Loop(REFRESH_MS, look, onError);
     this.#stopListening = runtime.store.health.onChange(
       (name) => name === recipient.name && this.#loop.wake(),
     );
+  }
+
+  /** Until then, a process that has just started does not know of a pause that another was asked for. */
+  get hasLooked(): boolean {
+    return this.#hasLooked;
   }
 
   /** How long until the next probe may go. Undefined while all calls may. */

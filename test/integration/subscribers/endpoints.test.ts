@@ -33,12 +33,13 @@ test('an endpoint that is down gets one probe at a time from all workers, spends
   const { answer, calls, delivered, pushTasks, state, logs, options, inbox } = await withEndpoint({
     retry: { attempts: 2, delayMs: 3_600_000 },
   });
-  await startInbox({ ...options, roles: ['worker'] });
   await pushTasks(12, 'first');
-  await until(async () => (await inbox.overview()).backlog === 12 && (await state()).health === 'failing');
-  await until(() => calls.length === 12);
+  await until(() => logs.some(({ msg }) => msg.startsWith('The endpoint is down')));
   await pushTasks(300);
-  await until(async () => (await state()).backlog === 312 && calls.length >= 14);
+  await startInbox({ ...options, roles: ['worker'] });
+  await until(async () => (await inbox.overview()).backlog === 312);
+  const before = calls.length;
+  await until(() => calls.length >= before + 2);
   expect(calls.length).toBeLessThan(30);
   expect(await state()).toMatchObject({
     health: 'failing',
@@ -52,16 +53,17 @@ test('an endpoint that is down gets one probe at a time from all workers, spends
   await eventually(async () =>
     expect(await state()).toMatchObject({ health: 'ok', backlog: 0, deadLetters: 0 }),
   );
-  expect(logs.length).toBeGreaterThan(0);
 });
 
-test('a 429 holds the whole subscriber for as long as it asks, or until "retry"', async () => {
-  const { answer, calls, delivered, pushTasks, state, inbox, push } = await withEndpoint();
+test('a 429 holds every worker, running or new, for as long as it asks, or until "retry"', async () => {
+  const { answer, calls, delivered, pushTasks, state, inbox, push, options } = await withEndpoint();
+  await startInbox({ ...options, roles: ['worker'] });
   Object.assign(answer, { status: 429, headers: { 'retry-after': '600' } });
   await pushTasks(1, 'first');
   await until(async () => Date.parse((await state()).nextTryAt) > Date.now() + 500_000);
   answer.status = 200;
   await pushTasks(20);
+  await startInbox({ ...options, roles: ['worker'] });
   // Another subscriber shows that delivery has had its turn.
   const others = [];
   await inbox.subscribe('other', { '*': (event) => void others.push(event) });
