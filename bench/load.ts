@@ -47,7 +47,7 @@ export function* statusUpdates(waves, tasksPerWave = 1000, steps = PUSHES_PER_TA
       for (const id of ids) {
         const start = `{"statusUpdate":{${id},"status":{"state":"TASK_STATE_${state}","timestamp":"2026-01-01T00:00:0${step}.000Z","message":{"messageId":"${randomUUID()}","role":"ROLE_AGENT","parts":[{"text":"${clock().toFixed(3)} `;
         const end = '"}]}}}}';
-        yield start.padEnd(BODY_BYTES - end.length, 'x') + end;
+        yield { task: id, body: start.padEnd(BODY_BYTES - end.length, 'x') + end };
       }
     }
   }
@@ -67,23 +67,36 @@ export function* tokenStreams(tasks, chunks, asStatuses = false) {
   }
 }
 
-/** Sends every body over the connections, at `perSecond` or else as fast as they are answered. Returns each ack's latency, and their rate. */
-export async function send(connections, bodies, perSecond = Infinity) {
+/**
+ * Sends every push over the connections, at `perSecond` or else as fast as they are answered. Returns each ack's
+ * latency, and their rate. A push is a body, or a `{ task, body }` that waits for the ack of its task's last one:
+ * a status that is overtaken is stale, and would never reach the handler.
+ */
+export async function send(connections, pushes, perSecond = Infinity) {
   const latencies = [];
+  const lastOfTask = new Map();
   const startedAt = clock();
   let sent = 0;
   let lastAt;
+  const timed = async (post, body, earlier?) => {
+    if (earlier) await earlier;
+    const sentAt = clock();
+    await post(body);
+    lastAt = clock();
+    latencies.push(lastAt - sentAt);
+  };
   await Promise.all(
     connections.map(async (post) => {
       for (;;) {
         const wait = startedAt + (1000 * sent++) / perSecond - clock();
         if (wait > 0) await sleep(wait);
-        const { value: body, done } = bodies.next();
+        const { value: push, done } = pushes.next();
         if (done) return;
-        const sentAt = clock();
-        await post(body);
-        lastAt = clock();
-        latencies.push(lastAt - sentAt);
+        const { task, body = push } = push;
+        const acked = timed(post, body, lastOfTask.get(task));
+        if (task) lastOfTask.set(task, acked);
+        await acked;
+        if (lastOfTask.get(task) === acked) lastOfTask.delete(task);
       }
     }),
   );
