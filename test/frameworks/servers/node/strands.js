@@ -1,16 +1,14 @@
 // Strands: it streams its answer, and has no way to ask.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, Model } from '@strands-agents/sdk';
 import { A2AExpressServer } from '@strands-agents/sdk/a2a/express';
-import { announce, piecesFor, PORT } from './booking.js';
+import { HOST, piecesFor, PORT } from './booking.js';
 
 class Booker extends Model {
   getConfig = () => ({ modelId: 'fake' });
 
-  async *stream() {
+  async *stream(messages) {
     yield* [{ type: 'modelMessageStartEvent', role: 'assistant' }, { type: 'modelContentBlockStartEvent' }];
-    for (const text of piecesFor('Paris')) {
-      await sleep(100);
+    for await (const text of piecesFor(messages.at(-1).content.at(-1).text)) {
       yield { type: 'modelContentBlockDeltaEvent', delta: { type: 'textDelta', text } };
     }
     yield* [{ type: 'modelContentBlockStopEvent' }, { type: 'modelMessageStopEvent', stopReason: 'endTurn' }];
@@ -18,5 +16,4 @@ class Booker extends Model {
 }
 
 const agentFactory = () => new Agent({ model: new Booker(), printer: false });
-await new A2AExpressServer({ name: 'travel', host: '127.0.0.1', port: PORT, agentFactory }).serve();
-announce();
+await new A2AExpressServer({ name: 'travel', host: HOST, port: PORT, agentFactory }).serve();

@@ -1,6 +1,5 @@
 // Mastra: it asks by suspending a tool, and has push, but sends none to a private address.
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Mastra } from '@mastra/core';
 import { Agent } from '@mastra/core/agent';
 import { InMemoryStore } from '@mastra/core/storage';
@@ -9,15 +8,14 @@ import { MastraServer } from '@mastra/express';
 import { InMemoryTaskStore } from '@mastra/server/a2a/store';
 import express from 'express';
 import { z } from 'zod';
-import { announce, piecesFor, PORT, QUESTION } from './booking.js';
+import { HOST, mustAsk, piecesFor, PORT, QUESTION } from './booking.js';
 
-async function doGenerate({ prompt }) {
-  const city = prompt.at(-1).content.at(-1).output?.value;
-  await sleep(200);
-  const [finishReason, said] =
-    city === undefined
-      ? ['tool-calls', { type: 'tool-call', toolCallId: randomUUID(), toolName: 'askTraveller', input: '{}' }]
-      : ['stop', { type: 'text', text: piecesFor(city).join('') }];
+async function doGenerate({ prompt: messages }) {
+  const { text, output } = messages.at(-1).content.at(-1);
+  const prompt = output ? `Fly to ${output.value}` : text;
+  const [finishReason, said] = mustAsk(prompt)
+    ? ['tool-calls', { type: 'tool-call', toolCallId: randomUUID(), toolName: 'askTraveller', input: '{}' }]
+    : ['stop', { type: 'text', text: (await Array.fromAsync(piecesFor(prompt))).join('') }];
   return { finishReason, content: [said], usage: {}, warnings: [] };
 }
 
@@ -47,4 +45,4 @@ const mastra = new Mastra({ agents: { travel }, storage: new InMemoryStore() });
 
 const app = express().use(express.json());
 await new MastraServer({ app, mastra, taskStore: new InMemoryTaskStore() }).init();
-app.listen(PORT, '127.0.0.1', announce);
+app.listen(PORT, HOST);
