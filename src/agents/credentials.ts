@@ -10,10 +10,13 @@ import type { Head } from '../tasks/head.js';
 
 type HeaderMap = Record<string, string>;
 
-/** A task's own credentials, and the session that its agent has put it in. */
+/** What every call about a task must bring: its own credentials, and the terms that it was begun under. */
 export interface Access {
   headers?: HeaderMap;
+  /** The session that its agent has put it in. */
   session?: HeaderMap;
+  extensions?: string[];
+  tenant?: string;
 }
 
 const agentOwner = (name: string): string => `agent ${name}`;

@@ -44,6 +44,7 @@ const labels = z.record(text, text);
 const byVerdict = z.record(z.enum(VERDICTS), count);
 const part = named('Part', partSchema);
 const extras = { extensions: z.array(text).optional(), metadata: metadata.optional() };
+const datedError = z.object({ code: text as z.ZodType<ErrorCode>, message: text, at: time });
 const attempt = z.object({ at: time, error: text, died: z.literal(true).optional() });
 
 const message = named(
@@ -81,6 +82,7 @@ export const task = named(
     state: z.enum(TASK_STATES),
     status,
     artifacts: z.array(artifact),
+    drafts: z.array(text).optional(),
     history: z.array(message),
     metadata,
     data: z.unknown().optional(),
@@ -94,7 +96,8 @@ export const task = named(
       .object({ mode: z.enum(['inline', 'registered', 'streaming', 'polling']), reason: text.optional() })
       .optional(),
     confirmed: z.boolean(),
-    fetchError: z.object({ code: text as z.ZodType<ErrorCode>, message: text, at: time }).optional(),
+    fetchError: datedError.optional(),
+    missing: datedError.optional(),
     contentError: z.object({ code: text as z.ZodType<ErrorCode>, message: text }).optional(),
     createdAt: time,
     updatedAt: time,

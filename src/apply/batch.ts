@@ -1,3 +1,4 @@
+import { notePushHabit } from '../agents/push-habits.js';
 import { addressOf } from '../config/agent.js';
 import type { PartitionKeys } from '../redis/connection/keys.js';
 import { isDamaged } from '../redis/connection/scripts.js';
@@ -143,11 +144,16 @@ export class Batch {
   async #commit(commits: Commit[]): Promise<void> {
     if (commits.length === 0) return;
     const results = await this.#runtime.store.subjects.commit(this.#keys, commits);
+    const notes: Promise<unknown>[] = [];
     for (const [index, { stored, change }] of commits.entries()) {
       if (results[index] !== 'committed') continue;
       this.#pending.delete(stored.subject);
       reportChange(this.#runtime, change);
+      const note = notePushHabit(this.#runtime, stored.head, change.head);
+      if (note) notes.push(note);
     }
+    // A count that is lost only delays the withdrawal of a webhook, and the connection reports its own faults.
+    await Promise.allSettled(notes);
     const failure = results.find(isDamaged);
     if (failure) throw new Error(`what Redis holds is damaged: ${failure.damaged}`);
   }

@@ -1,6 +1,6 @@
 import { isWaiting, type Part } from '../protocol/model.js';
 import { textOf } from '../protocol/text.js';
-import { questionOf, resultOf } from '../queries/result.js';
+import { questionOf, resultOf, type ResultOptions } from '../queries/result.js';
 import type { Page } from '../support/paging.js';
 import { printable, printableJson, truncate } from '../support/text.js';
 import type { InboxEvent } from '../tasks/events.js';
@@ -52,18 +52,18 @@ export function printPage<Item>(
   if (page.nextCursor) note(`There is more: add --cursor ${page.nextCursor}`);
 }
 
-export function describeParts(parts: Part[] = []): string {
+export function describeParts(parts: Part[] = [], between = '\n'): string {
   const describe = (part: Part): string => {
     if (part.text !== undefined) return part.text;
     if ('data' in part) return JSON.stringify(part.data);
     return `[${[part.filename ?? 'file', part.url].filter(Boolean).join(' ')}]`;
   };
-  return parts.map(describe).join('');
+  return parts.map(describe).join(between);
 }
 
 function detailOf(event: InboxEvent): string {
   if ('artifact' in event)
-    return `${event.artifact.name ?? event.artifact.artifactId}: ${describeParts(event.artifact.parts)}`;
+    return `${event.artifact.name ?? event.artifact.artifactId}: ${describeParts(event.artifact.parts, '')}`;
   if ('status' in event) return describeParts(event.status.message?.parts);
   if ('message' in event) return describeParts(event.message.parts);
   if (event.type === 'task.blocked') return event.task.fetchError?.message ?? '';
@@ -82,9 +82,9 @@ export function describeEvent(event: InboxEvent, withTask = false): string {
 }
 
 /** The task's question, or else its answer. Only those go to standard output. */
-export function printResult(task: TaskRecord): void {
+export function printResult(task: TaskRecord, options?: ResultOptions): void {
   if (isWaiting(task.state)) return print(questionOf(task));
-  const { text, data, files } = resultOf(task);
+  const { text, data, files } = resultOf(task, options);
   const said = textOf(task.status.message);
   if (said && !said.includes(text) && task.state !== 'completed') note(said);
   if (text) print(text);

@@ -1,50 +1,41 @@
 // What an agent's HTTP answer means: a result, a refusal, or neither.
-import { readJson } from '../protocol/json.js';
 import { fromLegacyRest } from '../protocol/legacy-rest.js';
 import type { Update } from '../protocol/model.js';
 import { parseUpdate } from '../protocol/parse.js';
-import { retryAfterMs } from '../support/http/outbound.js';
 import { isObject } from '../support/objects.js';
 import { messageOf, oneLine } from '../support/text.js';
 import {
   CallError,
-  INTERNAL_ERROR,
+  CONTENT_TYPE_NOT_SUPPORTED,
+  EXTENSION_REQUIRED,
+  INVALID_AGENT_RESPONSE,
   INVALID_PARAMS,
   METHOD_NOT_FOUND,
+  outcomeOf,
   PUSH_NOT_SUPPORTED,
   TASK_NOT_CANCELABLE,
   TASK_NOT_FOUND,
   UNSUPPORTED_OPERATION,
   VERSION_NOT_SUPPORTED,
 } from './errors.js';
-import type { HttpAnswer } from './exchange.js';
+import { jsonOf, pauseAskedFor, succeeded, type HttpAnswer } from './http-answer.js';
+import { isRetryableConflict } from './quirks.js';
 import type { Route } from './routes.js';
-
-/** For a 429 that does not say how long to wait. */
-const DEFAULT_RETRY_AFTER_MS = 1000;
 
 const SAYS_NOT_FOUND =
   /\btask(_|\s+(with )?(id:? )?(\S+ )?(was |is )?)?not[ _]?found|no (such )?task\b|unknown task|\btask \S* ?does not exist/i;
 
 /** HTTP+JSON has no error codes, but servers name the error in the body. */
 const CODES_BY_NAME: [RegExp, number][] = [
+  [/INVALID_AGENT_RESPONSE|InvalidAgentResponse/, INVALID_AGENT_RESPONSE],
+  [/EXTENSION_SUPPORT_REQUIRED|ExtensionSupportRequired/, EXTENSION_REQUIRED],
+  [/CONTENT_TYPE_NOT_SUPPORTED|ContentTypeNotSupported/, CONTENT_TYPE_NOT_SUPPORTED],
   [/TASK_NOT_CANCELABLE|TaskNotCancelable|not (be )?cancel/i, TASK_NOT_CANCELABLE],
   [/PUSH_NOTIFICATION_NOT_SUPPORTED|PushNotificationNotSupported/, PUSH_NOT_SUPPORTED],
-  [/UNSUPPORTED_OPERATION/, UNSUPPORTED_OPERATION],
+  [/UNSUPPORTED_OPERATION|UnsupportedOperationError/, UNSUPPORTED_OPERATION],
   [/VERSION_NOT_SUPPORTED/, VERSION_NOT_SUPPORTED],
   [/INVALID_PARAMS/, INVALID_PARAMS],
 ];
-
-export function jsonOf({ bytes }: Pick<HttpAnswer, 'bytes'>): unknown {
-  try {
-    return readJson(bytes, 'invalid_response');
-  } catch {
-    // The caller says what is wrong with the answer.
-    return undefined;
-  }
-}
-
-export const succeeded = ({ status }: Pick<HttpAnswer, 'status'>): boolean => status >= 200 && status < 300;
 
 /** The agent's own words, without the markup of an error page. */
 function quote({ bytes }: HttpAnswer): string {
@@ -62,12 +53,17 @@ function rpcError(error: Record<string, unknown>, status?: number): CallError {
   const message = `The agent answered with error ${rpcCode ?? 'without a code'}: ${said}`;
   const isNotFound =
     rpcCode === TASK_NOT_FOUND || (rpcCode !== METHOD_NOT_FOUND && SAYS_NOT_FOUND.test(said));
-  // An internal error can come after the work has begun, even one that is about some other task.
-  const outcome = rpcCode === INTERNAL_ERROR ? 'unknown' : 'failed';
-  return new CallError(isNotFound ? 'agent_task_not_found' : 'agent_error', outcome, message, {
-    rpcCode,
-    status,
-  });
+  const mayPass = (status !== undefined && isRetryableConflict(rpcCode, status)) || undefined;
+  return new CallError(
+    isNotFound ? 'agent_task_not_found' : 'agent_error',
+    outcomeOf(rpcCode, status),
+    message,
+    {
+      rpcCode,
+      status,
+      mayPass,
+    },
+  );
 }
 
 /** A refusal that the HTTP status tells better than any error in the body. */
@@ -80,11 +76,11 @@ function refusalByStatus(answer: HttpAnswer): CallError | undefined {
       : "Check the agent's credentials.";
     return new CallError('agent_unauthorized', 'failed', `${advice} ${said}`, { status });
   }
-  const asked = retryAfterMs(answer.header('retry-after'));
-  if (status !== 429 && !(status === 503 && asked !== undefined)) return undefined;
+  const asked = pauseAskedFor(answer);
+  if (asked === undefined) return undefined;
   return new CallError('agent_error', 'failed', said, {
     status,
-    retryAfterMs: asked ?? DEFAULT_RETRY_AFTER_MS,
+    retryAfterMs: asked,
     mayPass: true,
   });
 }
@@ -93,8 +89,8 @@ function refusalByStatus(answer: HttpAnswer): CallError | undefined {
 export function statusError(answer: HttpAnswer, rpcCode?: number): CallError {
   const { status, from } = answer;
   const said = quote(answer);
-  // A 5xx may come from a proxy that had already passed the request on.
-  const outcome = status < 500 ? 'failed' : 'unknown';
+  // The code may have been read from words, so it cannot turn a 5xx into a refusal.
+  const outcome = outcomeOf(undefined, status) === 'failed' ? outcomeOf(rpcCode, status) : 'unknown';
   const code = rpcCode === TASK_NOT_FOUND ? 'agent_task_not_found' : 'agent_error';
   return (
     refusalByStatus(answer) ??
@@ -114,14 +110,25 @@ export function rpcResult(json: unknown, rpcId: string, from: string): unknown {
   throw new CallError('rpc_id_mismatch', 'unknown', `The response's JSON-RPC id is ${given}, not "${rpcId}"`);
 }
 
+/** The A2A error that an HTTP+JSON error stands for, by the name in it or else by its code. */
+function codeIn(said: string, code: unknown): number | undefined {
+  const named = CODES_BY_NAME.find(([name]) => name.test(said))?.[1];
+  if (named !== INVALID_AGENT_RESPONSE && SAYS_NOT_FOUND.test(said)) return TASK_NOT_FOUND;
+  return named ?? (typeof code === 'number' && code < 0 ? code : undefined);
+}
+
 function restError(answer: HttpAnswer): CallError {
   const json = jsonOf(answer);
   const { code } = isObject(json) ? (isObject(json.error) ? json.error : json) : {};
-  const said = quote(answer);
-  const named = SAYS_NOT_FOUND.test(said)
-    ? TASK_NOT_FOUND
-    : CODES_BY_NAME.find(([name]) => name.test(said))?.[1];
-  return statusError(answer, named ?? (typeof code === 'number' && code < 0 ? code : undefined));
+  return statusError(answer, codeIn(quote(answer), code));
+}
+
+/** The same for an error that comes as an event of a stream, where its `code` may be an HTTP status. */
+export function streamedRestError(error: Record<string, unknown>): CallError {
+  const { code } = error;
+  const status = typeof code === 'number' && code > 0 ? code : undefined;
+  const rpcCode = (status ?? 0) < 500 ? codeIn(JSON.stringify(error), code) : undefined;
+  return rpcError({ ...error, code: rpcCode }, status);
 }
 
 /** The result of a call, in a form that `parseUpdate` reads. Throws if there is none. */

@@ -3,7 +3,8 @@ import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
 import { messageOf } from '../support/text.js';
 import { CallError, METHOD_NOT_FOUND, VERSION_NOT_SUPPORTED } from './errors.js';
-import { Courier, type HttpRequest, type Opened, type Scope } from './exchange.js';
+import { Courier, EXTENSION_HEADERS, type HttpRequest, type Scope } from './exchange.js';
+import { type Opened } from './http-answer.js';
 import { Reach, reachOf } from './reach.js';
 import { otherGeneration, type Route } from './routes.js';
 import { writeCall, type Invoke } from './wire.js';
@@ -12,7 +13,8 @@ export interface CallOptions extends Pick<HttpRequest, 'isSend' | 'onLeaving' | 
   rpcId?: string;
   /** Asked before each further try. Resolves to its JSON-RPC id, or to nothing if there must be none. */
   tryAgain?: () => Promise<string | undefined>;
-  extensions?: string[];
+  /** On HTTP+JSON, tries GET if the server has no such POST. */
+  mayUseGet?: boolean;
 }
 
 export type ReadAnswer<Result> = (response: Opened, route: Route, rpcId: string) => Promise<Result>;
@@ -26,18 +28,29 @@ const isUnknownMethod = (error: CallError, { binding }: Route): boolean =>
   error.rpcCode === VERSION_NOT_SUPPORTED ||
   (binding === 'HTTP+JSON' && error.status !== undefined && isNobodyThere(error));
 
+function isWorthNextRoute(error: CallError, isProven: boolean): boolean {
+  if (error.code === 'agent_unreachable') return true;
+  return !isProven && (isNobodyThere(error) || error.rpcCode === VERSION_NOT_SUPPORTED);
+}
+
 /** Takes a call to whichever of an agent's routes will have it. It moves on only from a try that began nothing. */
 export class Caller {
   readonly courier: Courier;
   readonly reach: Reach;
   readonly #runtime: Runtime;
   readonly #agent: StoredAgent;
+  /** The agent's own and the task's. They go with every call. */
+  readonly #extensions: string[];
+  /** The tenant that the task was begun under. It goes in place of any route's. */
+  readonly #tenant: string | undefined;
   /** The names of the headers that went with the last try. */
   #sent: string[] = [];
 
   constructor(runtime: Runtime, agent: StoredAgent, scope: Scope) {
     this.#runtime = runtime;
     this.#agent = agent;
+    this.#extensions = [...new Set([...(agent.extensions ?? []), ...(scope.access?.extensions ?? [])])];
+    this.#tenant = scope.access?.tenant;
     this.courier = new Courier(runtime, agent, scope);
     this.reach = reachOf(runtime, agent);
   }
@@ -50,12 +63,17 @@ export class Caller {
     options: CallOptions,
   ): Promise<Result | CallError> {
     try {
-      const request = await writeCall(route, rpcId, invoke);
-      const { isSend, onLeaving, silenceMs, extensions = [] } = options;
-      if (extensions.length > 0)
-        request.headers[route.version === '0.3' ? 'X-A2A-Extensions' : 'A2A-Extensions'] =
-          extensions.join(',');
-      const response = await this.courier.open({ ...request, isSend, onLeaving, silenceMs });
+      const { isSend, onLeaving, silenceMs, mayUseGet } = options;
+      const written = await writeCall({ ...route, tenant: this.#tenant ?? route.tenant }, rpcId, invoke);
+      const request = { ...written, isSend, onLeaving, silenceMs };
+      if (this.#extensions.length > 0)
+        request.headers[EXTENSION_HEADERS[route.version]] = this.#extensions.join(',');
+      let response = await this.courier.open(request);
+      const lacksPost = request.method === 'POST' && [404, 405, 501].includes(response.status);
+      if (mayUseGet && route.binding === 'HTTP+JSON' && lacksPost) {
+        await response.discard();
+        response = await this.courier.open({ ...request, method: 'GET', body: undefined });
+      }
       this.#sent = response.sent;
       const result = await read(response, route, rpcId);
       this.reach.prove(route);
@@ -83,11 +101,11 @@ export class Caller {
         this.reach.mayBeOtherGeneration() &&
         (options.isSend === true || !this.reach.isProven(route));
       if (switches) waiting.unshift(otherGeneration(route));
-      else if (!isNobodyThere(outcome) || (outcome.status !== undefined && this.reach.isProven(route))) break;
+      else if (!isWorthNextRoute(outcome, this.reach.isProven(route))) break;
       hasSwitched ||= switches;
       if (waiting.length > 0) rpcId = await tryAgain();
     }
-    throw await this.explain(this.#mostTelling(errors), options.extensions);
+    throw await this.explain(this.#mostTelling(errors));
   }
 
   /** The last error if it is from the agent itself. Otherwise the first, with the others that differ from it. */
@@ -102,7 +120,7 @@ export class Caller {
   }
 
   /** What the card demands and the call did not bring. */
-  #unmetDemands(extensions: string[] = []): string[] {
+  #unmetDemands(): string[] {
     const { security = [], requiredExtensions = [] } = this.reach.found?.card ?? {};
     const isMet =
       security.length === 0 ||
@@ -111,7 +129,7 @@ export class Caller {
       way.map(({ scheme, header }) => `"${scheme}"${header ? ` (header ${header})` : ''}`).join(' and '),
     );
     const hasOwnHeader = this.#agent.headers?.names.some((name) => /a2a-extensions$/i.test(name));
-    const missing = hasOwnHeader ? [] : requiredExtensions.filter((uri) => !extensions.includes(uri));
+    const missing = hasOwnHeader ? [] : requiredExtensions.filter((uri) => !this.#extensions.includes(uri));
     return [
       ...(isMet ? [] : [`Its card demands the security scheme ${ways.join(' or ')}, which is not set up.`]),
       ...missing.map(
@@ -121,7 +139,7 @@ export class Caller {
   }
 
   /** Makes an error fit to be shown, and has every process honour the agent's wish for a pause. */
-  async explain(thrown: CallError, extensions?: string[]): Promise<CallError> {
+  async explain(thrown: CallError): Promise<CallError> {
     const { store, log } = this.#runtime;
     const agent = this.#agent.name;
     const error = thrown.without(this.courier.secrets);
@@ -136,6 +154,6 @@ export class Caller {
       (error.code === 'agent_unauthorized' || error.code === 'agent_error') &&
       !error.mayPass &&
       (error.status ?? 0) < 500;
-    return isRefusal ? error.saying([error.message, ...this.#unmetDemands(extensions)].join(' ')) : error;
+    return isRefusal ? error.saying([error.message, ...this.#unmetDemands()].join(' ')) : error;
   }
 }

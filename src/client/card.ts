@@ -1,9 +1,11 @@
 import { tidy } from '../protocol/fields.js';
 import { groupBy, isObject } from '../support/objects.js';
 import { withoutQuery } from '../support/text.js';
-import { jsonOf, statusError } from './answers.js';
+import { statusError } from './answers.js';
 import { CallError } from './errors.js';
-import { Courier, type HttpAnswer } from './exchange.js';
+import { Courier } from './exchange.js';
+import { jsonOf, type HttpAnswer } from './http-answer.js';
+import { frameworkOf, type Framework } from './quirks.js';
 import { addressesFor, type Route } from './routes.js';
 
 const DEFAULT_FRESH_MS = 60_000;
@@ -17,6 +19,10 @@ export interface Card {
   push: boolean;
   streaming: boolean;
   requiredExtensions: string[];
+  /** The framework that made the card, if it is one whose conventions we need. */
+  framework?: Framework;
+  /** It was served by Express, so the agent may run on the JavaScript SDK. */
+  isFromExpress: boolean;
   /** Each entry is one way to be let in: the schemes that it needs, each with the header that would carry it. */
   security: { scheme: string; header?: string }[][];
 }
@@ -35,25 +41,43 @@ const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? value.map(f
 const textIn = (value: unknown): string | undefined =>
   (typeof value === 'string' && value.trim()) || undefined;
 
-function bindingIn(value: unknown): Route['binding'] | undefined {
-  const name = (textIn(value) ?? 'JSONRPC').toUpperCase().replace(/[^A-Z]/g, '');
+function bindingIn(given = 'JSONRPC'): Route['binding'] | undefined {
+  const name = given.toUpperCase().replace(/[^A-Z]/g, '');
   return name === 'JSONRPC' ? 'JSONRPC' : /^(HTTPJSON|REST)$/.test(name) ? 'HTTP+JSON' : undefined;
 }
 
-function routesIn(card: Fields, agentUrl: string, cardUrl: string): Route[] {
+interface Interface {
+  url?: string;
+  binding?: string;
+  version: string;
+  tenant?: string;
+}
+
+/** Those of a version that we speak exactly come first. */
+function interfacesIn(card: Fields): Interface[] {
   const current = listOf(card.supportedInterfaces);
   const old = [{ url: card.url, transport: card.preferredTransport }, ...listOf(card.additionalInterfaces)];
-  const routes = (current.length > 0 ? current : (old as Fields[])).flatMap((each): Route[] => {
-    const binding = bindingIn(each.protocolBinding ?? each.transport);
-    // A card in the old shape speaks 0.3, whatever number it names.
-    const isOld =
-      current.length === 0 || /^v?0/.test(textIn(each.protocolVersion ?? card.protocolVersion) ?? '');
-    const addresses = binding ? addressesFor(textIn(each.url), agentUrl, cardUrl) : [];
+  const isOtherVersion = ({ version }: Interface): number => Number(!/^v?(1\.0|0\.3)(\.|$)/.test(version));
+  return (current.length > 0 ? current : (old as Fields[]))
+    .map((each) => ({
+      url: textIn(each.url),
+      binding: textIn(each.protocolBinding ?? each.transport),
+      // A card in the old shape speaks 0.3, whatever number it names.
+      version: current.length === 0 ? '0.3' : (textIn(each.protocolVersion ?? card.protocolVersion) ?? '1.0'),
+      tenant: textIn(each.tenant),
+    }))
+    .sort((a, b) => isOtherVersion(a) - isOtherVersion(b));
+}
+
+function routesIn(interfaces: Interface[], agentUrl: string, cardUrl: string): Route[] {
+  const routes = interfaces.flatMap((each): Route[] => {
+    const binding = bindingIn(each.binding);
+    const addresses = binding ? addressesFor(each.url, agentUrl, cardUrl) : [];
     return addresses.map((address) => ({
       ...address,
       binding: binding as Route['binding'],
-      version: isOld ? '0.3' : '1.0',
-      tenant: textIn(each.tenant),
+      version: /^v?0/.test(each.version) ? '0.3' : '1.0',
+      tenant: each.tenant,
     }));
   });
   return [...groupBy(routes, ({ url, binding, version }) => `${url} ${binding} ${version}`).values()].map(
@@ -93,22 +117,31 @@ function toCard(answer: HttpAnswer, agentUrl: string, url: string): FoundCard | 
     ['supportedInterfaces', 'capabilities', 'skills', 'protocolVersion'].some((name) => name in fields) ||
     ('name' in fields && 'url' in fields);
   if (!isCard) return undefined;
-  const routes = routesIn(fields, agentUrl, url);
-  if (routes.length === 0)
+  const interfaces = interfacesIn(fields);
+  const routes = routesIn(interfaces, agentUrl, url);
+  if (routes.length === 0) {
+    const flaw = interfaces.every(({ binding = '' }) => /grpc/i.test(binding))
+      ? "offers only gRPC, which the inbox does not speak. Ask the agent's owner for a JSON-RPC or HTTP+JSON interface"
+      : 'names no JSONRPC or HTTP+JSON interface with an http(s) URL';
     throw new CallError(
       'invalid_card',
       'failed',
-      `The agent card at ${answer.from} names no JSONRPC or HTTP+JSON interface with an http(s) URL. If the agent has one, set endpoint.`,
+      `The agent card at ${answer.from} ${flaw}. If the agent has one, set endpoint.`,
     );
+  }
   const capabilities = fieldsOf(fields.capabilities);
+  const extensions = listOf(capabilities.extensions);
   const card = {
     name: textIn(fields.name),
     routes,
     push: capabilities.pushNotifications === true,
     streaming: capabilities.streaming === true,
-    requiredExtensions: listOf(capabilities.extensions).flatMap(
-      ({ required, uri }) => (required === true && textIn(uri)) || [],
+    requiredExtensions: extensions.flatMap(({ required, uri }) => (required === true && textIn(uri)) || []),
+    framework: frameworkOf(
+      listOf(fields.skills),
+      extensions.flatMap(({ uri }) => textIn(uri) ?? []),
     ),
+    isFromExpress: answer.header('x-powered-by') === 'Express',
     security: securityIn(fields),
   };
   return { card, url, etag: answer.header('etag'), freshMs: freshMsOf(answer) };
@@ -163,7 +196,7 @@ async function search(courier: Courier, agentUrl: string, known: FoundCard | und
     new CallError(
       'invalid_card',
       'failed',
-      `There is no agent card at ${places}. Give the card's own URL as url, or set endpoint.`,
+      `There is no agent card at ${places}. Give the agent's base URL or the card's own as url, or set endpoint.`,
     )
   );
 }

@@ -14,13 +14,15 @@ import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import type { MessageExtras } from '../tasks/arrival.js';
-import { resultIn, succeeded, toUpdate } from './answers.js';
+import { resultIn, toUpdate } from './answers.js';
 import { Caller, type CallOptions, type ReadAnswer } from './caller.js';
 import type { Card } from './card.js';
-import { CallError, INVALID_PARAMS } from './errors.js';
-import { Courier, type Scope } from './exchange.js';
+import { CallError, INVALID_PARAMS, UNSUPPORTED_OPERATION } from './errors.js';
+import { Courier, limitsOf, type Scope, type SizeLimit } from './exchange.js';
+import { type Opened } from './http-answer.js';
+import { isJavaScriptNotFound } from './quirks.js';
 import type { Route } from './routes.js';
-import { readUpdates } from './stream.js';
+import { firstOf, isStream, readUpdates, type SendAnswer } from './stream.js';
 import type { Invoke } from './wire.js';
 
 export type PushConfig = Pick<WebhookCredentials['pushNotificationConfig'], 'id' | 'url' | 'token'> & {
@@ -30,10 +32,16 @@ export type PushConfig = Pick<WebhookCredentials['pushNotificationConfig'], 'id'
 /** A message, with all that goes to the agent beside it. */
 export type Outgoing = Omit<Message, 'role'> & MessageExtras;
 
+/** With `returnImmediately`, without it, or as a streaming message. */
+export type SendMode = 'immediate' | 'blocking' | 'stream';
+
 /** Agents on A2A 0.3 return no history unless they are asked for a number of messages. */
 const LEGACY_HISTORY_LENGTH = 10_000;
 /** A stream that says nothing for this long is taken for dead. */
 const STREAM_SILENCE_MS = 60_000;
+
+export const SUBSCRIBING_MAY_HARM =
+  'The task is not subscribed to, since some servers on A2A 0.3 then store each chunk twice';
 
 function toSnapshot(result: unknown, taskId: string): SnapshotUpdate {
   const update = toUpdate(result);
@@ -52,15 +60,15 @@ export function requireAddress(agent: StoredAgent): void {
 /** A few calls to one agent about one task, which share one signal. Each throws a `CallError`. */
 export class AgentClient {
   readonly #caller: Caller;
-  readonly #maxBytes: number;
+  readonly #limits: ReturnType<typeof limitsOf>;
 
-  private constructor(caller: Caller, maxBytes: number) {
+  private constructor(caller: Caller, limits: ReturnType<typeof limitsOf>) {
     this.#caller = caller;
-    this.#maxBytes = maxBytes;
+    this.#limits = limits;
   }
 
   static async open(runtime: Runtime, agent: StoredAgent, scope: Partial<Scope> = {}): Promise<AgentClient> {
-    const { agentTimeoutMs, maxBodyBytes } = runtime.settings;
+    const { agentTimeoutMs } = runtime.settings;
     requireAddress(agent);
     const caller = new Caller(runtime, agent, {
       ...scope,
@@ -74,12 +82,17 @@ export class AgentClient {
     await caller.reach.refresh(courier, scope.access?.headers !== undefined).catch(async (error: unknown) => {
       throw error instanceof CallError ? await caller.explain(error.without(courier.secrets)) : error;
     });
-    return new AgentClient(caller, maxBodyBytes);
+    return new AgentClient(caller, limitsOf(runtime));
   }
 
   /** Undefined for an agent with an `endpoint` and no card. */
   get card(): Card | undefined {
     return this.#caller.reach.found?.card;
+  }
+
+  /** True if the card is one that Google ADK makes. Its GetTask bears no marks of its own. */
+  get isFromAdk(): true | undefined {
+    return this.card?.framework === 'adk' || undefined;
   }
 
   /** The route that the next call tries first. */
@@ -93,19 +106,40 @@ export class AgentClient {
   }
 
   #call(invoke: Invoke, options?: CallOptions): Promise<unknown> {
-    const { courier } = this.#caller;
-    return this.#caller.call(
-      invoke,
-      async (response, route, rpcId) => resultIn(await courier.read(response), route, rpcId),
-      options,
-    );
+    return this.#caller.call(invoke, this.#readResult, options);
   }
 
-  async send(outgoing: Outgoing, pushConfig: PushConfig | undefined, options: CallOptions): Promise<Update> {
+  readonly #readResult: ReadAnswer<unknown> = async (response, route, rpcId) =>
+    resultIn(await this.#caller.courier.read(response, this.#limits.result), route, rpcId);
+
+  async *#readStream(
+    response: Opened,
+    route: Route,
+    rpcId: string,
+    limit: SizeLimit,
+  ): AsyncGenerator<Update> {
+    const { courier } = this.#caller;
+    try {
+      yield* readUpdates(response, route, rpcId, limit);
+    } catch (error) {
+      throw courier.toCallError(error, response.from).without(courier.secrets);
+    }
+  }
+
+  /** Whatever the mode, the agent may answer with a stream. */
+  async send(
+    outgoing: Outgoing,
+    { mode, pushConfig }: { mode: SendMode; pushConfig?: PushConfig },
+    options: CallOptions,
+  ): Promise<SendAnswer> {
     const { acceptedOutputModes, requestMetadata: metadata, ...message } = outgoing;
     const request = SendMessageRequest.fromJSON({
       message: { ...message, role: 'ROLE_USER' },
-      configuration: { returnImmediately: true, acceptedOutputModes, taskPushNotificationConfig: pushConfig },
+      configuration: {
+        returnImmediately: mode === 'immediate',
+        acceptedOutputModes,
+        taskPushNotificationConfig: pushConfig,
+      },
       metadata,
     });
     for (const [index, part] of request.message?.parts.entries() ?? []) {
@@ -113,13 +147,13 @@ export class AgentClient {
       if (message.parts[index]?.data === null) part.content = { $case: 'data', value: null };
     }
     if (pushConfig) this.#caller.courier.secrets.add(pushConfig.token);
-    return toUpdate(
-      await this.#call((client) => client.sendMessage(request), {
-        ...options,
-        isSend: true,
-        extensions: message.extensions,
-      }),
-    );
+    const invoke: Invoke = (client) =>
+      mode === 'stream' ? client.sendMessageStream(request).next() : client.sendMessage(request);
+    const read: ReadAnswer<SendAnswer> = async (response, route, rpcId) =>
+      isStream(response)
+        ? firstOf(this.#readStream(response, route, rpcId, this.#limits.result), response.from)
+        : { update: toUpdate(await this.#readResult(response, route, rpcId)) };
+    return this.#caller.call(invoke, read, { ...options, isSend: true });
   }
 
   async getTask(id: string): Promise<SnapshotUpdate> {
@@ -130,21 +164,16 @@ export class AgentClient {
         const historyLength = withLength && route.version === '0.3' ? LEGACY_HISTORY_LENGTH : undefined;
         return client.getTask(GetTaskRequest.fromJSON({ id, historyLength }));
       });
-    try {
-      const result = await get(true).catch((error: CallError) => {
-        const mayBeLength =
-          error.rpcCode === INVALID_PARAMS ||
-          error.status === 400 ||
-          error.status === 422 ||
-          /history.?length/i.test(error.message);
-        if (used?.version !== '0.3' || !mayBeLength) throw error;
-        return get(false);
-      });
-      return toSnapshot(result, id);
-    } catch (error) {
-      const isBare404 = error instanceof CallError && error.status === 404 && used?.binding === 'HTTP+JSON';
-      throw isBare404 ? new CallError('agent_task_not_found', 'failed', error.message, error) : error;
-    }
+    const result = await get(true).catch((error: CallError) => {
+      const mayBeLength =
+        error.rpcCode === INVALID_PARAMS ||
+        error.status === 400 ||
+        error.status === 422 ||
+        /history.?length/i.test(error.message);
+      if (used?.version !== '0.3' || !mayBeLength) throw error;
+      return get(false);
+    });
+    return toSnapshot(result, id);
   }
 
   async cancelTask(id: string): Promise<SnapshotUpdate> {
@@ -179,22 +208,42 @@ export class AgentClient {
     await this.#call((client) => client.createTaskPushNotificationConfig(request));
   }
 
-  /** A task's updates from now on, until the agent closes the stream. As a rule the first is a snapshot. */
-  async *subscribe(id: string): AsyncGenerator<Update> {
-    const { courier } = this.#caller;
-    let from = '';
-    const read: ReadAnswer<Iterable<Update> | AsyncIterable<Update>> = async (response, route, rpcId) => {
-      from = response.from;
-      if (succeeded(response) && response.header('content-type')?.includes('text/event-stream'))
-        return readUpdates(response, route, rpcId, this.#maxBytes);
-      return [toUpdate(resultIn(await courier.read(response), route, rpcId))];
+  /** False if `subscribe` with `onlyIfSafe` is sure to refuse. */
+  get maySubscribeSafely(): boolean {
+    const { isSafeToSubscribe = this.card?.isFromExpress === true } = this.#caller.reach;
+    return this.route.version !== '0.3' || isSafeToSubscribe;
+  }
+
+  /** Asks for a task that does not exist. That changes nothing, and the answer shows what the server runs on. */
+  async #learnIfSafeToSubscribe(): Promise<void> {
+    const { reach } = this.#caller;
+    if (this.route.version !== '0.3' || !this.card?.isFromExpress || reach.isSafeToSubscribe !== undefined)
+      return;
+    const id = randomUUID();
+    reach.isSafeToSubscribe = await this.getTask(id).then(
+      () => false,
+      (error: CallError) => (error.mayPass ? Promise.reject(error) : isJavaScriptNotFound(error.message, id)),
+    );
+  }
+
+  /**
+   * A task's updates from now on, until the agent closes the stream. As a rule the first is a snapshot.
+   * With `onlyIfSafe`, it refuses a server on A2A 0.3 that is not known to bear a subscriber.
+   */
+  async *subscribe(id: string, { onlyIfSafe }: { onlyIfSafe: boolean }): AsyncGenerator<Update> {
+    if (onlyIfSafe) await this.#learnIfSafeToSubscribe();
+    const invoke: Invoke = (client, { version }) => {
+      // The call may have moved on to another route than the one that was looked at.
+      if (onlyIfSafe && version === '0.3' && !this.#caller.reach.isSafeToSubscribe)
+        throw new CallError('agent_error', 'failed', SUBSCRIBING_MAY_HARM, {
+          rpcCode: UNSUPPORTED_OPERATION,
+        });
+      return client.resubscribeTask(SubscribeToTaskRequest.fromJSON({ id })).next();
     };
-    const invoke: Invoke = (client) => client.resubscribeTask(SubscribeToTaskRequest.fromJSON({ id })).next();
-    const updates = await this.#caller.call(invoke, read, { silenceMs: STREAM_SILENCE_MS });
-    try {
-      yield* updates;
-    } catch (error) {
-      throw courier.toCallError(error, from).without(courier.secrets);
-    }
+    const read: ReadAnswer<Iterable<Update> | AsyncIterable<Update>> = async (response, route, rpcId) =>
+      isStream(response)
+        ? this.#readStream(response, route, rpcId, this.#limits.body)
+        : [toUpdate(await this.#readResult(response, route, rpcId))];
+    yield* await this.#caller.call(invoke, read, { silenceMs: STREAM_SILENCE_MS, mayUseGet: true });
   }
 }

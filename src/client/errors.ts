@@ -1,6 +1,7 @@
 import { InboxError, type ErrorCode } from '../support/errors.js';
 import { messageOf, truncate } from '../support/text.js';
 
+export const PARSE_ERROR = -32_700;
 export const INVALID_REQUEST = -32_600;
 export const METHOD_NOT_FOUND = -32_601;
 export const INVALID_PARAMS = -32_602;
@@ -9,7 +10,40 @@ export const TASK_NOT_FOUND = -32_001;
 export const TASK_NOT_CANCELABLE = -32_002;
 export const PUSH_NOT_SUPPORTED = -32_003;
 export const UNSUPPORTED_OPERATION = -32_004;
+export const CONTENT_TYPE_NOT_SUPPORTED = -32_005;
+export const INVALID_AGENT_RESPONSE = -32_006;
+export const EXTENDED_CARD_NOT_CONFIGURED = -32_007;
+export const EXTENSION_REQUIRED = -32_008;
 export const VERSION_NOT_SUPPORTED = -32_009;
+
+/** The errors with which JSON-RPC and A2A turn a call down before any work begins. */
+const REFUSING_CODES = new Set<number | undefined>([
+  PARSE_ERROR,
+  INVALID_REQUEST,
+  METHOD_NOT_FOUND,
+  INVALID_PARAMS,
+  TASK_NOT_FOUND,
+  TASK_NOT_CANCELABLE,
+  PUSH_NOT_SUPPORTED,
+  UNSUPPORTED_OPERATION,
+  CONTENT_TYPE_NOT_SUPPORTED,
+  EXTENDED_CARD_NOT_CONFIGURED,
+  EXTENSION_REQUIRED,
+  VERSION_NOT_SUPPORTED,
+]);
+
+/** The statuses with which HTTP does so. 303 and 424 are not among them, and a 5xx may be a proxy's that had passed the call on. */
+const REFUSING_STATUSES = new Set<number | undefined>([
+  300, 301, 302, 307, 308, 400, 401, 402, 403, 404, 405, 406, 407, 408, 409, 410, 411, 412, 413, 414, 415,
+  416, 417, 421, 422, 423, 425, 426, 428, 429, 431, 451, 501, 505, 511,
+]);
+
+/** `failed` only where A2A or HTTP defines an error to mean that nothing began. */
+export function outcomeOf(rpcCode: number | undefined, status: number | undefined): CallError['outcome'] {
+  // Servers raise these two after the agent's code has run, whatever status they put them under.
+  if (rpcCode === INTERNAL_ERROR || rpcCode === INVALID_AGENT_RESPONSE) return 'unknown';
+  return REFUSING_CODES.has(rpcCode) || REFUSING_STATUSES.has(status) ? 'failed' : 'unknown';
+}
 
 /** Leaves a scheme such as "Bearer" readable. */
 const MIN_SECRET_LENGTH = 7;
@@ -74,6 +108,7 @@ const LASTING_RPC_CODES = [
   METHOD_NOT_FOUND,
   INVALID_PARAMS,
   UNSUPPORTED_OPERATION,
+  EXTENSION_REQUIRED,
   VERSION_NOT_SUPPORTED,
 ];
 const LASTING_CODES: ErrorCode[] = [
@@ -101,6 +136,7 @@ const CONNECTION_ADVICE: [fault: RegExp, advice: string][] = [
     /TIMEOUT|ETIMEDOUT|UNREACH/,
     'no connection came about. Check the firewall, and INBOX_PROXY_URL if you need a proxy',
   ],
+  [/\b407\b/, 'the proxy wants other credentials. Check those in INBOX_PROXY_URL'],
   [/ALTNAME/, 'its certificate is for another host name'],
   [/CERT_HAS_EXPIRED/, 'its certificate has expired'],
   [
@@ -111,12 +147,18 @@ const CONNECTION_ADVICE: [fault: RegExp, advice: string][] = [
   [/SSL|ECONNRESET/, 'the TLS handshake failed'],
 ];
 
+/** undici reports a proxy's 407 as an error, after the call has been written to the proxy. */
+export function isProxyRefusal(error: unknown): boolean {
+  return (error as { code?: unknown }).code === 'UND_ERR_INVALID_ARG' && /\b407\b/.test(messageOf(error));
+}
+
 /** Why no connection could be made, in words. */
 export function connectionFault(error: unknown): string {
   // A host with several addresses gives an error for each.
   const [cause = error] = (error as Partial<AggregateError>).errors ?? [];
   const { code } = cause as { code?: unknown };
-  const fault = typeof code === 'string' && code !== 'UND_ERR_ABORTED' ? code : messageOf(cause);
+  const fault =
+    typeof code === 'string' && !/^UND_ERR_(ABORTED|INVALID_ARG)$/.test(code) ? code : messageOf(cause);
   const advice = CONNECTION_ADVICE.find(([pattern]) => pattern.test(fault))?.[1];
   return advice ? `${advice} (${fault})` : fault;
 }

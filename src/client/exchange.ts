@@ -8,11 +8,14 @@ import { readUpTo, type OutboundRequest, type OutboundResponse } from '../suppor
 import { fingerprint } from '../support/ids.js';
 import { messageOf, withoutQuery } from '../support/text.js';
 import { validate } from '../support/validate.js';
-import { CallError, connectionFault } from './errors.js';
+import { CallError, connectionFault, isProxyRefusal } from './errors.js';
+import type { HttpAnswer, Opened } from './http-answer.js';
 import { TokenSource } from './oauth2.js';
 import { sessionIn } from './quirks.js';
 
 const MAX_REDIRECTS = 3;
+
+export const EXTENSION_HEADERS = { '1.0': 'a2a-extensions', '0.3': 'x-a2a-extensions' };
 
 export interface HttpRequest extends Pick<OutboundRequest, 'method' | 'body' | 'onLeaving' | 'silenceMs'> {
   url: string;
@@ -21,17 +24,10 @@ export interface HttpRequest extends Pick<OutboundRequest, 'method' | 'body' | '
   isSend?: boolean;
 }
 
-export interface Opened extends OutboundResponse {
-  /** Where it came from, without a query. */
-  from: string;
-  /** The agent has credentials, and they were kept from this origin. */
-  withheld: boolean;
-  /** The names of the headers that were sent, in lower case. */
-  sent: string[];
-}
-
-export interface HttpAnswer extends Opened {
-  bytes: Buffer;
+/** A limit on what is read, with the setting that raises it. */
+export interface SizeLimit {
+  bytes: number;
+  setting: string;
 }
 
 export interface Scope {
@@ -119,7 +115,7 @@ export class Courier {
   toCallError(error: unknown, from: string, hasLeft = true): CallError {
     if (error instanceof CallError) return error;
     const timedOut = this.#scope.signal.aborted;
-    if (!hasLeft) {
+    if (!hasLeft || isProxyRefusal(error)) {
       const cause = connectionFault(timedOut ? { code: 'ETIMEDOUT' } : error);
       return new CallError('agent_unreachable', 'failed', `${from} cannot be reached: ${cause}`, {
         mayPass: true,
@@ -168,13 +164,18 @@ export class Courier {
 
     const source = home && this.#tokenSource();
     const token = await source?.get();
-    const headers = {
+    const own = lowerCased(request.headers);
+    const credentials = home && (await this.#credentials(url, request, token));
+    const headers: Record<string, string> = {
       ...(this.#scope.traceparent && { traceparent: this.#scope.traceparent }),
-      ...lowerCased(request.headers),
-      ...(home && (await this.#credentials(url, request, token))),
+      ...own,
+      ...credentials,
     };
+    // Extensions that the agent's fixed headers name add to the task's own.
+    for (const name of Object.values(EXTENSION_HEADERS))
+      if (own[name] && credentials?.[name]) headers[name] = `${credentials[name]},${own[name]}`;
     const response = await this.#send(url, request, headers, request.isSend === true);
-    if (response.status === 401 && token !== undefined && !isRenewal) {
+    if ((response.status === 401 || response.status === 403) && token !== undefined && !isRenewal) {
       source?.drop(token);
       await response.discard();
       return this.#hop(url, request, true);
@@ -210,24 +211,31 @@ export class Courier {
     }
   }
 
-  async read(response: Opened): Promise<HttpAnswer> {
-    const { maxBodyBytes } = this.#runtime.settings;
-    const bytes = await readUpTo(response, maxBodyBytes).catch((error: unknown) =>
+  async read(response: Opened, limit: SizeLimit): Promise<HttpAnswer> {
+    const bytes = await readUpTo(response, limit.bytes).catch((error: unknown) =>
       Promise.reject(this.toCallError(error, response.from)),
     );
-    if (!bytes) throw tooLarge(maxBodyBytes);
+    if (!bytes) throw tooLarge(limit);
     return { ...response, bytes };
   }
 
+  /** For a small answer, such as a card. */
   async exchange(request: HttpRequest): Promise<HttpAnswer> {
-    return this.read(await this.open(request));
+    return this.read(await this.open(request), limitsOf(this.#runtime).body);
   }
 }
 
-export function tooLarge(maxBytes: number): CallError {
+export function limitsOf({ settings }: Runtime): Record<'body' | 'result', SizeLimit> {
+  return {
+    body: { bytes: settings.maxBodyBytes, setting: 'INBOX_MAX_BODY_BYTES' },
+    result: { bytes: settings.maxResultBytes, setting: 'INBOX_MAX_RESULT_BYTES' },
+  };
+}
+
+export function tooLarge({ bytes, setting }: SizeLimit): CallError {
   return new CallError(
     'response_too_large',
     'unknown',
-    `The answer is larger than ${maxBytes} bytes (INBOX_MAX_BODY_BYTES)`,
+    `The answer is larger than ${bytes} bytes (${setting})`,
   );
 }

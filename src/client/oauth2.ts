@@ -1,16 +1,32 @@
-import type { ClientAuth, TokenEndpointResponse } from 'oauth4webapi';
 import type { OAuth2Config } from '../config/agent.js';
+import { MAX_HOLD_MS } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
-import { Outbound, readUpTo, type OutboundRequest } from '../support/http/outbound.js';
-import { compact } from '../support/objects.js';
+import { Outbound, readUpTo } from '../support/http/outbound.js';
+import { compact, isObject } from '../support/objects.js';
 import { oneLine, withoutQuery } from '../support/text.js';
+import { jsonOf, pauseAskedFor, succeeded } from './http-answer.js';
 import { CallError, connectionFault } from './errors.js';
 
 const TIMEOUT_MS = 10_000;
 const MAX_BYTES = 1 << 20;
-/** For a token that does not say how long it lasts. A 401 renews it sooner. */
+/** For a token that does not say how long it lasts. A 401 or a 403 renews it sooner. */
 const DEFAULT_LIFETIME_MS = 3_600_000;
 const MAX_MARGIN_MS = 60_000;
+
+interface Grant {
+  value: string;
+  lifetimeMs: number;
+}
+
+/** Servers differ in every other field, so only the token and its lifetime are read. Some answer with a form. */
+function grantIn(bytes: Buffer): Grant | undefined {
+  const json = jsonOf({ bytes });
+  const { access_token: value, expires_in: seconds } = isObject(json)
+    ? json
+    : Object.fromEntries(new URLSearchParams(String(bytes).trim()));
+  if (typeof value !== 'string' || !/^[!-~]+$/.test(value)) return undefined;
+  return { value, lifetimeMs: Number(seconds) > 0 ? Number(seconds) * 1000 : DEFAULT_LIFETIME_MS };
+}
 
 /** One agent's access token, which all calls of this process share. It is never stored. */
 export class TokenSource {
@@ -19,8 +35,10 @@ export class TokenSource {
   readonly #timeoutMs: number;
   /** The endpoint without its query. */
   readonly #name: string;
-  #token: { value: string; renewAt: number } | undefined;
+  #token: { value: string; renewAt: number; expiresAt: number } | undefined;
   #fetching: Promise<string> | undefined;
+  /** The endpoint has asked to be left alone. Until then, calls get its last error. */
+  #pause: { until: number; error: CallError } | undefined;
   #sendsSecretInBody = false;
 
   constructor({ outbound, settings }: Runtime, config: OAuth2Config) {
@@ -33,7 +51,12 @@ export class TokenSource {
 
   async get(): Promise<string> {
     if (this.#token && performance.now() < this.#token.renewAt) return this.#token.value;
-    return (this.#fetching ??= this.#fetch().finally(() => (this.#fetching = undefined)));
+    try {
+      return await (this.#fetching ??= this.#fetch().finally(() => (this.#fetching = undefined)));
+    } catch (error) {
+      if (this.#token && performance.now() < this.#token.expiresAt) return this.#token.value;
+      throw error;
+    }
   }
 
   /** For a token that the agent has refused. Of many calls that say so, only the first causes a new one. */
@@ -43,65 +66,85 @@ export class TokenSource {
 
   async #fetch(): Promise<string> {
     const askedAt = performance.now();
+    if (this.#pause && askedAt < this.#pause.until) {
+      const { error, until } = this.#pause;
+      const retryAfterMs = Math.ceil(until - askedAt);
+      throw new CallError(error.code, 'failed', error.message, { mayPass: true, retryAfterMs });
+    }
     const signal = AbortSignal.timeout(this.#timeoutMs);
-    const { access_token: value, expires_in: seconds } = await this.#ask(
-      this.#sendsSecretInBody,
-      signal,
-    ).catch(async (error: CallError) => {
-      // Servers differ in where they want the secret, and do not say. If both ways fail, the first error is shown.
-      if (error.code !== 'token_refused') throw error;
-      const answer = await this.#ask(!this.#sendsSecretInBody, signal).catch(() => Promise.reject(error));
-      this.#sendsSecretInBody = !this.#sendsSecretInBody;
-      return answer;
-    });
-    const lifetimeMs = seconds ? seconds * 1000 : DEFAULT_LIFETIME_MS;
-    this.#token = { value, renewAt: askedAt + lifetimeMs - Math.min(lifetimeMs / 4, MAX_MARGIN_MS) };
+    const { value, lifetimeMs } = await this.#ask(this.#sendsSecretInBody, signal).catch(
+      async (error: CallError) => {
+        // Servers differ in where they want the secret, and do not say. If both ways are refused, the first error is shown.
+        if (error.code !== 'token_refused') throw error;
+        const grant = await this.#ask(!this.#sendsSecretInBody, signal).catch((second: CallError) =>
+          Promise.reject(second.mayPass ? second : error),
+        );
+        this.#sendsSecretInBody = !this.#sendsSecretInBody;
+        return grant;
+      },
+    );
+    const expiresAt = askedAt + lifetimeMs;
+    this.#token = { value, expiresAt, renewAt: expiresAt - Math.min(lifetimeMs / 4, MAX_MARGIN_MS) };
     return value;
   }
 
-  async #post(request: OutboundRequest): Promise<Response> {
-    const response = await this.#outbound.request(new URL(this.#config.tokenUrl), request);
-    const text = String((await readUpTo(response, MAX_BYTES)) ?? '');
-    const { status } = response;
-    if (status === 200) return new Response(text, { headers: { 'content-type': 'application/json' } });
-    const mayPass = status >= 500 || status === 429;
-    const advice = mayPass ? '' : " Check the agent's oauth2 settings.";
-    const message = `${this.#name} answered ${status}: ${oneLine(text)}.${advice}`;
-    throw new CallError(mayPass ? 'token_unavailable' : 'token_refused', 'failed', message, { mayPass });
+  async #ask(inBody: boolean, signal: AbortSignal): Promise<Grant> {
+    const { clientId, clientSecret, scopes, audience, params } = this.#config;
+    const basic = btoa(`${encodeURIComponent(clientId)}:${encodeURIComponent(clientSecret)}`);
+    const form = compact({
+      grant_type: 'client_credentials',
+      scope: scopes?.join(' ') || undefined,
+      audience,
+      ...params,
+      ...(inBody && { client_id: clientId, client_secret: clientSecret }),
+    }) as Record<string, string>;
+    const body = new URLSearchParams(form).toString();
+    try {
+      return await this.#post(body, inBody ? {} : { authorization: `Basic ${basic}` }, signal);
+    } catch (thrown) {
+      if (!(thrown instanceof CallError)) {
+        const fault = signal.aborted
+          ? 'did not answer in time'
+          : `cannot be reached: ${connectionFault(thrown)}`;
+        throw new CallError('token_unavailable', 'failed', `${this.#name} ${fault}`, { mayPass: true });
+      }
+      const error = thrown.without([clientSecret, basic]);
+      if (error.retryAfterMs) this.#pause = { until: performance.now() + error.retryAfterMs, error };
+      throw error;
+    }
   }
 
-  async #ask(inBody: boolean, signal: AbortSignal): Promise<TokenEndpointResponse> {
-    const oauth = await import('oauth4webapi');
-    const { tokenUrl, clientId, clientSecret, scopes, audience } = this.#config;
-    const [server, client] = [{ issuer: tokenUrl, token_endpoint: tokenUrl }, { client_id: clientId }];
-    // The library's own Basic also escapes "-", "_" and ".", which many servers do not undo.
-    const pair = btoa(`${encodeURIComponent(clientId)}:${encodeURIComponent(clientSecret)}`);
-    const basic: ClientAuth = (_server, _client, _body, headers) =>
-      headers.set('authorization', `Basic ${pair}`);
-    const parameters = compact({ scope: scopes?.join(' ') || undefined, audience }) as Record<string, string>;
-    try {
-      const response = await oauth.clientCredentialsGrantRequest(
-        server,
-        client,
-        inBody ? oauth.ClientSecretPost(clientSecret) : basic,
-        parameters,
-        {
-          [oauth.allowInsecureRequests]: true,
-          [oauth.customFetch]: (_url, { headers, body }) =>
-            this.#post({ method: 'POST', headers, body: body.toString(), signal, fresh: true }),
-        },
+  async #post(body: string, credentials: Record<string, string>, signal: AbortSignal): Promise<Grant> {
+    const headers = {
+      'content-type': 'application/x-www-form-urlencoded',
+      accept: 'application/json',
+      ...credentials,
+    };
+    const url = new URL(this.#config.tokenUrl);
+    const response = await this.#outbound.request(url, {
+      method: 'POST',
+      headers,
+      body,
+      signal,
+      fresh: true,
+    });
+    const bytes = (await readUpTo(response, MAX_BYTES)) ?? Buffer.alloc(0);
+    if (succeeded(response)) {
+      const grant = grantIn(bytes);
+      if (grant) return grant;
+      // The answer is not quoted: it may hold some other token.
+      throw new CallError(
+        'token_refused',
+        'failed',
+        `${this.#name} gave no token: its answer has no usable access_token`,
       );
-      return await oauth.processClientCredentialsResponse(server, client, response);
-    } catch (error) {
-      if (error instanceof CallError) throw error.without([clientSecret, pair]);
-      const isUnreadable =
-        error instanceof oauth.OperationProcessingError || error instanceof oauth.UnsupportedOperationError;
-      if (isUnreadable)
-        throw new CallError('token_refused', 'failed', `${this.#name} gave no token: ${error.message}`);
-      const fault = signal.aborted
-        ? 'did not answer in time'
-        : `cannot be reached: ${connectionFault(error)}`;
-      throw new CallError('token_unavailable', 'failed', `${this.#name} ${fault}`, { mayPass: true });
     }
+    const { status } = response;
+    const said = `${this.#name} answered ${status}: ${oneLine(String(bytes))}.`;
+    if (status < 500 && status !== 429)
+      throw new CallError('token_refused', 'failed', `${said} Check the agent's oauth2 settings.`);
+    const asked = pauseAskedFor(response);
+    const retryAfterMs = asked === undefined ? undefined : Math.min(asked, MAX_HOLD_MS);
+    throw new CallError('token_unavailable', 'failed', said, { mayPass: true, retryAfterMs });
   }
 }

@@ -1,8 +1,5 @@
-// What single vendors do that A2A does not describe. Nothing here touches how pushes are verified.
-import type { Artifact, Message, Part } from '../protocol/model.js';
-import { textOf } from '../protocol/text.js';
+// What single vendors do in calls that A2A does not describe. Their conventions for content are in `protocol/vendors`.
 import type { OutboundResponse } from '../support/http/outbound.js';
-import { isObject } from '../support/objects.js';
 
 /** Bedrock AgentCore keeps a task in the session that its first answer names. Later calls must repeat the header. */
 const SESSION_HEADER = 'x-amzn-bedrock-agentcore-runtime-session-id';
@@ -10,6 +7,33 @@ const SESSION_HEADER = 'x-amzn-bedrock-agentcore-runtime-session-id';
 export function sessionIn(response: Pick<OutboundResponse, 'header'>): Record<string, string> | undefined {
   const id = response.header(SESSION_HEADER);
   return id ? { [SESSION_HEADER]: id } : undefined;
+}
+
+/** Bedrock AgentCore says so while it starts or stops the session. Nothing has begun, and a later try may pass. */
+export function isRetryableConflict(rpcCode: number | undefined, status = 409): boolean {
+  return rpcCode === -32_054 && status === 409;
+}
+
+export type Framework = 'adk' | 'langgraph';
+
+/** Google ADK makes a skill of each model that the agent has. LangGraph's server lists extensions of its own. */
+export function frameworkOf(
+  skills: Record<string, unknown>[],
+  extensionUris: string[],
+): Framework | undefined {
+  if (extensionUris.some((uri) => uri.startsWith('https://langchain.com/a2a/'))) return 'langgraph';
+  const isAdk = skills.some(
+    ({ name, tags }) => name === 'model' && Array.isArray(tags) && tags.includes('llm'),
+  );
+  return isAdk ? 'adk' : undefined;
+}
+
+/**
+ * The JavaScript SDK and Mastra name the id of a task that they do not find. The Python and Java SDKs do not,
+ * and on A2A 0.3 they store each chunk twice while a client is subscribed.
+ */
+export function isJavaScriptNotFound(message: string, taskId: string): boolean {
+  return message.includes(`Task not found: ${taskId}`);
 }
 
 /** Vertex Agent Engine, .NET Agent Framework, Azure Foundry and ServiceNow serve their cards at such paths. */
@@ -21,58 +45,4 @@ export function withoutAuthentication<Config extends { authentication?: unknown 
   refusal: string,
 ): Config | undefined {
   return /authentication/i.test(refusal) ? { ...config, authentication: undefined } : undefined;
-}
-
-/** Google ADK marks a model's private thoughts, its tool calls and their results. None is part of an answer. */
-export function isInternal({ metadata }: Part): boolean {
-  return (
-    metadata?.adk_thought === true ||
-    metadata?.adk_type === 'function_call' ||
-    metadata?.adk_type === 'function_response'
-  );
-}
-
-/**
- * Google ADK can stream a draft in pieces and then send the whole text as another artifact. Its `GetTask` keeps both
- * unmarked, so a draft is known by a later artifact that has all its text in one piece.
- */
-export function isDraft(artifact: Artifact, later: Artifact[]): boolean {
-  const pieces = ({ name, parts }: Artifact): string[] => {
-    const shown = parts.filter((part) => !isInternal(part));
-    return name === undefined && shown.every(({ text }) => text !== undefined)
-      ? shown.map(({ text }) => text as string)
-      : [];
-  };
-  const own = pieces(artifact);
-  const holdsIt = (whole: string[]): boolean =>
-    whole.length === 1 &&
-    (own.length > 1 ? (whole[0] as string).includes(own.join('')) : whole[0] === own[0]);
-  return own.length > 0 && later.some((each) => holdsIt(pieces(each)));
-}
-
-interface ToolCall {
-  id?: unknown;
-  name?: unknown;
-  args?: unknown;
-}
-
-/** Google ADK asks a question by calling a tool. */
-export function toolCallsIn(message: Message | undefined): ToolCall[] {
-  return (message?.parts ?? []).flatMap(({ data, metadata }) =>
-    metadata?.adk_type === 'function_call' && isObject(data) ? [data] : [],
-  );
-}
-
-/** Google ADK takes an answer only as the tool's result. To plain text, it asks the same again. */
-export function shapeReply(question: Message | undefined, parts: Part[]): Part[] {
-  const calls = toolCallsIn(question);
-  // With several calls open, nothing says which of them the text answers.
-  if (calls.length !== 1 || !parts.every(({ text }) => text !== undefined)) return parts;
-  const [{ id, name }] = calls as [ToolCall];
-  const text = textOf({ parts });
-  const response =
-    name === 'adk_request_confirmation'
-      ? { confirmed: /^\s*(y|yes|ok|true)[\s.!]*$/i.test(text) }
-      : { result: text };
-  return [{ data: { id, name, response }, metadata: { adk_type: 'function_response' } }];
 }

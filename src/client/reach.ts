@@ -11,6 +11,8 @@ import type { Route } from './routes.js';
 export class Reach {
   /** Undefined for an agent with an `endpoint` and no card. */
   found: FoundCard | undefined;
+  /** Whether subscribing on A2A 0.3 leaves its tasks unharmed. Undefined until the server has been asked. */
+  isSafeToSubscribe: boolean | undefined;
   /** The route that last worked. */
   #proven: Route | undefined;
   #freshUntil = -Infinity;
@@ -57,7 +59,7 @@ export class Reach {
   /** The agent may have moved, or been replaced by another version. */
   doubt(): void {
     this.#freshUntil = -Infinity;
-    this.#proven = undefined;
+    this.#proven = this.isSafeToSubscribe = undefined;
   }
 
   async #renew(courier: Courier, url: string): Promise<void> {

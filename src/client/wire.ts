@@ -38,6 +38,7 @@ export async function writeCall(route: Route, rpcId: string, invoke: Invoke): Pr
   try {
     await invoke(await new ClientFactory({ transports }).createFromAgentCard(card), route);
   } catch (error) {
+    if (error instanceof CallError) throw error;
     if (!written)
       throw new CallError('invalid_input', 'failed', `The call cannot be made: ${messageOf(error)}`);
   }

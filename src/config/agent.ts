@@ -24,9 +24,11 @@ export interface Endpoint {
   binding?: 'JSONRPC' | 'HTTP+JSON';
   /** By default 1.0 is tried, and then 0.3. */
   version?: '1.0' | '0.3';
+  /** For an agent on A2A 1.0 that serves several tenants. It goes with every call. */
+  tenant?: string;
 }
 
-/** OAuth 2.0 client credentials. Tokens are cached, and renewed before they expire and once after a 401. */
+/** OAuth 2.0 client credentials. Tokens are cached, and renewed before they expire and once after a 401 or a 403. */
 export interface OAuth2Config {
   tokenUrl: string;
   clientId: string;
@@ -34,6 +36,8 @@ export interface OAuth2Config {
   clientSecret: string;
   scopes?: string[];
   audience?: string;
+  /** More fields for the token request, such as `resource`. They are read back, so they are not for secrets. */
+  params?: Record<string, string>;
 }
 
 export interface AgentConfig extends Deadlines {
@@ -42,6 +46,8 @@ export interface AgentConfig extends Deadlines {
   /** Calls go here, whatever the card says. No card is needed. */
   endpoint?: Endpoint;
   oauth2?: OAuth2Config;
+  /** The URIs of the extensions that every call to the agent names. */
+  extensions?: string[];
   /** How tasks are followed. Default `auto`: by pushes once one has arrived, and until then by a stream or polls too. */
   updates?: 'auto' | 'push' | 'stream' | 'poll';
   /** Queued sends wait while the agent has this many open tasks, over all processes. */
@@ -54,7 +60,7 @@ export interface AgentConfig extends Deadlines {
   headers?: Record<string, string>;
   /** Requires a JWT on each push. */
   jwt?: JwtConfig;
-  /** The silence after which a task is polled. Default 60 s, or 2 s for a task without push. */
+  /** The silence after which a task is polled. By default that depends on how the task is followed. */
   pollAfterMs?: number;
   /** For each worker process. Default 100. */
   maxPollsPerSecond?: number;
@@ -69,8 +75,8 @@ export type Nullable<T> = { [Field in keyof T]?: T[Field] | null };
 
 /** The fields to change; `null` clears one. Within `headers`, `oauth2`, `endpoint` and `jwt`, the same holds again. */
 export type AgentChanges = Nullable<Omit<AgentConfig, 'headers' | 'oauth2' | 'endpoint' | 'jwt'>> & {
-  [Field in 'headers' | 'oauth2' | 'endpoint' | 'jwt']?: Nullable<NonNullable<AgentConfig[Field]>> | null;
-};
+  [Field in 'headers' | 'endpoint' | 'jwt']?: Nullable<NonNullable<AgentConfig[Field]>> | null;
+} & { oauth2?: Nullable<Omit<OAuth2Config, 'params'> & { params: Record<string, string | null> }> | null };
 
 export const headersSchema = z.record(
   z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is not a valid header name'),
@@ -81,12 +87,20 @@ export const headersSchema = z.record(
     .regex(/^[\t -~]*$/, 'must be printable ASCII on one line'),
 );
 
+export const extensionsSchema = z
+  .array(z.string().regex(/^[!-+\--~]{1,2048}$/, 'must be a URI without a comma'))
+  .max(20);
+
 export const oauth2Schema = z.strictObject({
   tokenUrl: httpUrlSchema,
   clientId: z.string().trim().min(1).max(2048),
   clientSecret: z.string().trim().min(1).max(8192),
   scopes: z.array(z.string().min(1)).max(100).optional(),
   audience: z.string().min(1).optional(),
+  params: z
+    .record(z.string().min(1).max(256), z.string().max(8192))
+    .refine((params) => !('client_secret' in params), 'must not hold the secret; give that as clientSecret')
+    .optional(),
 });
 
 export const agentConfigSchema = z.strictObject({
@@ -96,10 +110,12 @@ export const agentConfigSchema = z.strictObject({
       url: httpUrlSchema,
       binding: z.enum(['JSONRPC', 'HTTP+JSON']).optional(),
       version: z.enum(['1.0', '0.3']).optional(),
+      tenant: z.string().min(1).max(256).optional(),
     })
     .optional(),
   headers: headersSchema.optional(),
   oauth2: oauth2Schema.optional(),
+  extensions: extensionsSchema.optional(),
   updates: z.enum(['auto', 'push', 'stream', 'poll']).optional(),
   maxOpenTasks: z.int().min(1).max(1_000_000).optional(),
   maxSendsPerSecond: z.number().positive().max(10_000).optional(),

@@ -43,8 +43,10 @@ export interface InboxOptions {
   secret?: string;
   /** `INBOX_PREVIOUS_SECRET`: still opens stored secrets during a rotation. */
   previousSecret?: string;
-  /** `INBOX_MAX_BODY_BYTES`: the largest push, and the largest answer from an agent. */
+  /** `INBOX_MAX_BODY_BYTES`: the largest push, and the largest body of a call to the API. */
   maxBodyBytes?: number;
+  /** `INBOX_MAX_RESULT_BYTES`: the largest answer from an agent. */
+  maxResultBytes?: number;
   /** `INBOX_RATE_LIMIT`: pushes a second, for each webhook and process. 0 is off. */
   rateLimit?: number;
   /** `INBOX_RETENTION_DAYS`: how long a task is kept after its end. */

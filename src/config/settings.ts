@@ -62,6 +62,7 @@ export const DEFINITIONS = {
   secret: secret('INBOX_SECRET'),
   previousSecret: secret('INBOX_PREVIOUS_SECRET'),
   maxBodyBytes: wholeNumber('INBOX_MAX_BODY_BYTES', 1, 128 << 20),
+  maxResultBytes: wholeNumber('INBOX_MAX_RESULT_BYTES', 1, 256 << 20),
   rateLimit: wholeNumber('INBOX_RATE_LIMIT', 0, 1_000_000_000),
   retentionDays: define(
     'INBOX_RETENTION_DAYS',
@@ -99,6 +100,7 @@ const DEFAULTS = {
   port: 8080,
   host: '127.0.0.1',
   maxBodyBytes: 10 << 20,
+  maxResultBytes: 128 << 20,
   rateLimit: 2000,
   retentionDays: 30,
   agentTimeoutMs: 30_000,

@@ -83,5 +83,5 @@ export const momentOf = formatter({ dateStyle: 'medium', timeStyle: 'medium' });
 /** The start of some content's text, for a title or a row. */
 export function excerpt(content: { parts: Part[] } | undefined, length = 140): string {
   const texts = content?.parts.slice(0, length).map(({ text = '' }) => text.slice(0, length + 1));
-  return clip(texts?.join('').trim() ?? '', length);
+  return clip(texts?.join(' ').trim() ?? '', length);
 }

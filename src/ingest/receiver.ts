@@ -1,6 +1,8 @@
 import type { JWTPayload } from 'jose';
 import { LRUCache } from 'lru-cache';
 import { faultReporter } from '../config/logger.js';
+import { SMALL_BYTES } from '../intake/headroom.js';
+import { NoRoomError } from '../intake/intake.js';
 import { readJson } from '../protocol/json.js';
 import type { Update } from '../protocol/model.js';
 import { parseUpdate } from '../protocol/parse.js';
@@ -15,7 +17,7 @@ import { BodyReader, type Body, type Incoming } from '../support/http/body.js';
 import { asInboxError } from '../support/http/problem.js';
 import { RateLimit } from '../support/rate-limit.js';
 import { isSameTrace, traced, validTraceparent } from '../support/tracing.js';
-import { newArrival, type Arrival } from '../tasks/arrival.js';
+import { newArrival, taskNotice, taskSubject, type Arrival, type Gap } from '../tasks/arrival.js';
 import { JwtVerifier } from './jwt.js';
 import { Rejections } from './rejections.js';
 import {
@@ -86,9 +88,32 @@ export class Receiver {
       const error = asInboxError(thrown, this.#report);
       const isGenuine = verified && error.code !== 'unauthorized';
       this.#rejections.add(error, known, isGenuine);
+      if (known && isGenuine) await inTime(this.#noteGap(known, error)).catch(this.#report);
       if (known && (isGenuine || error.code === 'keys_unavailable')) this.#missed.add(known);
       throw error;
     }
+  }
+
+  /** Tells a task that a push was too large. It comes before our answer, so the agent's next push cannot overtake it. */
+  async #noteGap({ id, scope }: StoredWebhook, error: InboxError): Promise<void> {
+    const { store, intake, settings } = this.#runtime;
+    // A Redis that is only full for now may take the push when it comes again.
+    const isForGood = error instanceof NoRoomError ? error.lasting : error.code === 'too_large';
+    if (!isForGood || scope !== 'task') return;
+    const gap: Gap =
+      error instanceof NoRoomError
+        ? { code: error.code, message: `A push was refused. ${error.message}`, minBytes: SMALL_BYTES }
+        : {
+            code: error.code,
+            message: `A push was larger than ${settings.maxBodyBytes} bytes (INBOX_MAX_BODY_BYTES)`,
+            minBytes: settings.maxBodyBytes,
+          };
+    // A webhook that has no task yet keeps the gap for the push that binds it.
+    const webhook = await store.webhooks.update(id, (current) =>
+      current && current.taskId === undefined ? { next: { ...current, gap } } : undefined,
+    );
+    if (webhook?.taskId === undefined) return;
+    await intake.submit({ ...taskNotice(taskSubject(webhook.agent, webhook.taskId), 'missed'), gap });
   }
 
   async lookUp(webhookId: string): Promise<{ webhook: StoredWebhook; agent: StoredAgent }> {
@@ -178,12 +203,16 @@ export class Receiver {
   }
 
   async #enqueue(arrival: Arrival, update: Update, webhook: StoredWebhook, bytes: number): Promise<void> {
-    if (webhook.scope === 'task') arrival.quarantine = await this.#claimTask(webhook, update);
+    if (webhook.scope === 'task') arrival.quarantine = await this.#claimTask(webhook, update, arrival);
     await this.#runtime.intake.submit(arrival, { bytes });
   }
 
   /** Binds a task-scoped webhook on its first push. Resolves to the reason for quarantine, if the push is about another task. */
-  async #claimTask(webhook: StoredWebhook, { taskId, contextId }: Update): Promise<string | undefined> {
+  async #claimTask(
+    webhook: StoredWebhook,
+    { taskId, contextId }: Update,
+    arrival: Arrival,
+  ): Promise<string | undefined> {
     if (taskId === undefined) {
       const foreign =
         webhook.contextId !== undefined && contextId !== undefined && contextId !== webhook.contextId;
@@ -194,6 +223,7 @@ export class Receiver {
         ? await this.#runtime.store.webhooks.bind(webhook.id, taskId, contextId)
         : webhook;
     if (!bound) throw new WrongCredentials('The webhook has been revoked');
+    if (webhook.taskId === undefined) arrival.gap = bound.gap;
     if (bound.taskId === taskId) return undefined;
     return bound.taskId === undefined
       ? 'another webhook holds this task'

@@ -1,7 +1,7 @@
 import { InboxError } from '../support/errors.js';
 import type { Store } from '../redis/store.js';
 import { sleep } from '../support/async.js';
-import type { Arrival } from '../tasks/arrival.js';
+import type { Arrival, Gap } from '../tasks/arrival.js';
 import { Headroom, SMALL_BYTES } from './headroom.js';
 
 /** What an arrival costs in Redis beside its own bytes. */
@@ -29,6 +29,14 @@ export class NoRoomError extends InboxError {
     );
     this.lasting = lasting;
   }
+}
+
+/** The gap that an error leaves in a task's content, if it refused `minBytes` or more for their size. */
+export function gapOf(error: unknown, minBytes: number): Gap | undefined {
+  const isForSize =
+    error instanceof NoRoomError ||
+    (error instanceof InboxError && /^(response_)?too_large$/.test(error.code));
+  return isForSize ? { code: error.code, message: error.message, minBytes } : undefined;
 }
 
 /** The one door to the queue, for pushes, responses, fetches and the inbox's own notices. */

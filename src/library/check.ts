@@ -1,11 +1,14 @@
 import { z } from 'zod';
+import { forgetUnpushedTasks } from '../agents/push-habits.js';
 import { requireAgent } from '../agents/registry.js';
+import { readTaskRef } from '../agents/task-refs.js';
 import { publicUrlOf } from '../agents/webhooks.js';
 import { AgentClient } from '../client/client.js';
 import { addressOf } from '../config/agent.js';
 import { isTerminal } from '../protocol/model.js';
 import { textOf } from '../protocol/text.js';
 import { questionOf } from '../queries/result.js';
+import { fetchSoon } from '../recovery/sweeps.js';
 import { whyNoWebhook } from '../requests/following.js';
 import type { Runtime } from '../runtime.js';
 import { pollFor } from '../support/async.js';
@@ -38,14 +41,19 @@ const PUSH_GRACE_MS = 3000;
 const quote = (text: string): string => `"${truncate(text, 120)}"`;
 
 /** Waits for the turn's end, asking the agent now and then. Resolves to the task as it is when time runs out. */
-async function endOfTurn(inbox: Inbox, request: TaskRef, deadline: number): Promise<TaskRecord> {
+async function endOfTurn(
+  inbox: Inbox,
+  runtime: Runtime,
+  request: TaskRef,
+  deadline: number,
+): Promise<TaskRecord> {
   for (;;) {
     try {
       return await inbox.waitFor(request, { timeoutMs: ASK_AFTER_MS });
     } catch (error) {
       if ((error as InboxError).code !== 'wait_timeout') throw error;
-      const task = await inbox.sync(request);
-      if (Date.now() > deadline) return task;
+      if (Date.now() > deadline) return inbox.sync(request);
+      await fetchSoon(runtime, readTaskRef(request).subject);
     }
   }
 }
@@ -62,6 +70,8 @@ async function* converse(
   if (card)
     yield { ok: true, text: `Found the card of ${quote(card.name ?? '')} (${[...bindings].join(', ')}).` };
 
+  // The check must try a webhook, even if the agent's last tasks had no use for theirs.
+  await forgetUnpushedTasks(runtime, name);
   const sent = await inbox.send(name, flags.message, { labels: { check: 'true' } });
   const { route } = await AgentClient.open(runtime, agent);
   if (agent.endpoint) yield { ok: true, text: `Called the endpoint (${route.binding} ${route.version}).` };
@@ -77,7 +87,7 @@ async function* converse(
   yield { ok: true, text: `The agent accepted the message and began task ${sent.taskId}.` };
 
   const deadline = Date.now() + flags.timeoutMs;
-  let task = await endOfTurn(inbox, sent, deadline);
+  let task = await endOfTurn(inbox, runtime, sent, deadline);
   for (let asked = 0; task.openQuestion !== undefined && asked < MAX_QUESTIONS; asked += 1) {
     // The application's own handlers see the question too, and may be quicker.
     const reply = await inbox
@@ -87,7 +97,7 @@ async function* converse(
       );
     const outcome = reply ? `took the reply ${quote(flags.reply)}` : 'your application answered';
     yield { ok: true, text: `It asked ${quote(questionOf(task))} and ${outcome}.` };
-    task = await endOfTurn(inbox, reply ?? { agent: name, taskId: task.taskId }, deadline);
+    task = await endOfTurn(inbox, runtime, reply ?? { agent: name, taskId: task.taskId }, deadline);
   }
 
   const logged = async (filter: object): Promise<NotificationRecord[]> =>
@@ -104,6 +114,7 @@ async function* converse(
     publicUrl: await publicUrlOf(runtime),
     agentUrl: addressOf(agent) as string,
     wasOfferedWebhook: whyNoWebhook(agent, await AgentClient.open(runtime, agent)) === undefined,
+    needsPushes: agent.updates === 'push',
   });
 }
 

@@ -5,6 +5,8 @@ import type { NotificationRecord, TaskRecord } from '../tasks/records.js';
 
 export interface Finding {
   ok: boolean;
+  /** It did not work, but the inbox makes up for it, so `ok` is true. */
+  warning?: boolean;
   text: string;
   /** What to change. */
   advice?: string;
@@ -33,6 +35,8 @@ export interface Evidence {
   publicUrl: string;
   agentUrl: string;
   wasOfferedWebhook: boolean;
+  /** The agent is set to `updates: push`, so nothing else is meant to find its tasks' ends. */
+  needsPushes: boolean;
 }
 
 const POLLING_COVERS = 'Tasks still reach their end, by a stream or by polls.';
@@ -41,7 +45,6 @@ export const ADVICE_BY_CODE: Record<string, string | undefined> = {
   agent_unreachable: "Check the agent's URL, and that this machine can reach it.",
   agent_unauthorized:
     'The agent wants credentials. Give them with --header "Authorization: Bearer …", here or in "agents set".',
-  invalid_card: "Use the agent's base URL, or the full URL of its card.",
   agent_timeout:
     'The agent blocks until it is done. Send with queue: true, or use waitFor on the request: its late answer counts.',
   token_refused: 'Check the client\'s id, secret, scopes and audience; "agents update" changes them.',
@@ -77,12 +80,29 @@ function whyNoPush({ task, rejections, publicUrl, agentUrl, wasOfferedWebhook }:
   return { ok: false, text: `No push arrived: ${publicUrl} seems unreachable from the agent.`, advice };
 }
 
+function confirmationOf({ confirmed, missing, fetchError }: TaskRecord): Finding {
+  if (confirmed) return { ok: true, text: "The agent's own GetTask confirmed the result." };
+  if (missing)
+    return { ok: false, text: `The result lacks content. ${missing.message}.`, advice: 'Raise that limit.' };
+  if (fetchError?.code === 'incomplete_answer') {
+    const advice =
+      'The result is the one that the agent sent while it worked. A part that was lost on the way goes unnoticed.';
+    return { ok: true, warning: true, text: `The result is not confirmed. ${fetchError.message}.`, advice };
+  }
+  const advice = 'Without it, a lost push goes unnoticed. The agent must keep ended tasks.';
+  return { ok: false, text: 'GetTask did not confirm the result.', advice };
+}
+
 /** Says in plain words how a conversation's pushes went. */
 export function diagnose(evidence: Evidence): Finding[] {
   const { task, pushes } = evidence;
   const findings: Finding[] = [];
   const quarantined = pushes.find(({ verdict }) => verdict === 'quarantined');
-  if (pushes.length === 0) findings.push(whyNoPush(evidence));
+  // Pushes that fail are only a warning where the task has ended right without them.
+  const isCovered = task.state === 'completed' && !evidence.needsPushes;
+  const aboutPushes = (finding: Finding): Finding =>
+    finding.ok || !isCovered ? finding : { ...finding, ok: true, warning: true };
+  if (pushes.length === 0) findings.push(aboutPushes(whyNoPush(evidence)));
   else
     findings.push({
       ok: true,
@@ -103,21 +123,15 @@ export function diagnose(evidence: Evidence): Finding[] {
     findings.push({ ok: true, text: `The end was pushed: ${task.state}.` });
   } else if (pushes.length > 0) {
     const advice = `${POLLING_COVERS} Lower the agent's pollAfterMs to learn of them sooner.`;
-    findings.push({
-      ok: false,
-      text: `The end (${task.state}) was never pushed; only asking the agent found it.`,
-      advice,
-    });
+    findings.push(
+      aboutPushes({
+        ok: false,
+        text: `The end (${task.state}) was never pushed; only asking the agent found it.`,
+        advice,
+      }),
+    );
   }
-  findings.push(
-    task.confirmed
-      ? { ok: true, text: "The agent's own GetTask confirmed the result." }
-      : {
-          ok: false,
-          text: 'GetTask did not confirm the result.',
-          advice: 'Without it, a lost push goes unnoticed. The agent must keep ended tasks.',
-        },
-  );
+  findings.push(confirmationOf(task));
   if (task.state !== 'completed') {
     findings.push({
       ok: false,

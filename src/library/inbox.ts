@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AgentRecord, WebhookCredentials, WebhookOptions, WebhookRecord } from '../agents/types.js';
 import type { AgentChanges, AgentConfig } from '../config/agent.js';
-import type { TaskResult } from '../queries/result.js';
+import type { ResultOptions, TaskResult } from '../queries/result.js';
 import type {
   ContentOption,
   CountFilter,
@@ -16,6 +16,7 @@ import type {
 import type { WebhookKind } from '../redis/stores/webhooks.js';
 import type {
   Content,
+  ReplyContent,
   ReplyOptions,
   SendOptions,
   TaskChanges,
@@ -81,8 +82,14 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
    */
   send(agent: string, content: Content, options?: SendOptions<Data>): Promise<RequestRecord>;
 
-  /** Answers a question, given as its event or its task. The same answer again sends nothing. */
-  reply(question: TaskRef, content: Content, options?: ReplyOptions<Data>): Promise<RequestRecord>;
+  /**
+   * Answers a question, given as its event or its task. The same answer again sends nothing.
+   * Where the agent wants yes or no, other text throws `unclear_answer`.
+   *
+   * @example
+   * await inbox.reply(event, { approve: true });
+   */
+  reply(question: TaskRef, content: ReplyContent, options?: ReplyOptions<Data>): Promise<RequestRecord>;
 
   /** Starts a task that builds on another, in its context and with its `data` and `labels`. */
   refine(task: TaskRef, content: Content, options?: SendOptions<Data>): Promise<RequestRecord>;
@@ -96,7 +103,7 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
   /** Registers a webhook for a task that was begun elsewhere, and fetches it. */
   watch(task: TaskRef, options?: TaskOptions<Data>): Promise<TaskRecord<Data>>;
 
-  /** Fetches a task from its agent now. */
+  /** Fetches a task from its agent now, and takes the agent's word, even for a confirmed task. */
   sync(task: TaskRef): Promise<TaskRecord<Data>>;
 
   /** Asks the agent to cancel a task. */
@@ -129,7 +136,7 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
   readonly tasks: {
     get(task: TaskRef, options?: ContentOption): Promise<TaskRecord<Data> | undefined>;
     /** The task's answer, as `resultOf` gives it. */
-    result(task: TaskRef): Promise<TaskResult | undefined>;
+    result(task: TaskRef, options?: ResultOptions): Promise<TaskResult | undefined>;
     /** Newest first. */
     list(filter?: TaskFilter): Promise<Page<TaskRecord<Data>>>;
     /** Oldest first. */

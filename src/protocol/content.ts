@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { compact } from '../support/objects.js';
+import { compact, isObject } from '../support/objects.js';
 import {
   enumValue,
   optionalId,
@@ -20,6 +20,10 @@ export const base64Schema = z.string().regex(/^[\w+/\s-]*[=\s]*$/, 'must be base
 /** Senders differ in alphabet, padding and line breaks. */
 const standardBase64 = (text: string): string => Buffer.from(text, 'base64').toString('base64');
 
+/** The spellings of a file's name and media type. Any of them may stand on the part or inside its `file`. */
+const NAME_FIELDS = ['filename', 'fileName', 'name'];
+const MEDIA_TYPE_FIELDS = ['mediaType', 'mimeType', 'mimetype', 'contentType'];
+
 const wirePartSchema = wireObject({
   text: optionalText,
   raw: base64Schema.optional(),
@@ -31,11 +35,7 @@ const wirePartSchema = wireObject({
     // The protobuf form of A2A 0.3.
     fileWithBytes: base64Schema.optional(),
     fileWithUri: optionalText,
-    name: optionalText,
-    mimeType: optionalText,
   }).optional(),
-  filename: optionalText,
-  mediaType: optionalText,
   metadata: optionalMetadata,
 });
 
@@ -54,15 +54,30 @@ function isEmptyText(value: unknown): boolean {
   return (kind ?? type) === 'text' && Object.keys(rest).length === 0;
 }
 
+function firstText(holders: unknown[], fields: string[]): string | undefined {
+  for (const holder of holders) {
+    for (const field of isObject(holder) ? fields : []) {
+      const value = (holder as Record<string, unknown>)[field];
+      if (typeof value === 'string' && value !== '') return value;
+    }
+  }
+  return undefined;
+}
+
 /** A part that cannot be read is kept whole as data. Agents do not retry, so refusing it would lose the push. */
 function readPart(value: unknown): Part {
   const wire = wirePartSchema.safeParse(value).data;
   const part = wire && (contentOf(wire) ?? (isEmptyText(value) ? { text: '' } : undefined));
   if (!wire || !part) return { data: value };
-  const { file, filename, mediaType, metadata } = wire;
-  if (filename || file?.name) part.filename = filename || file?.name;
-  if (mediaType || file?.mimeType) part.mediaType = mediaType || file?.mimeType;
-  if (unlessEmpty(metadata)) part.metadata = metadata;
+  const fields = tidy(value) as Record<string, unknown>;
+  const holders = [fields, tidy(fields.file)];
+  const isFile = part.raw !== undefined || part.url !== undefined;
+  // On a part that is no file, "name" can mean anything.
+  const filename = firstText(holders, isFile ? NAME_FIELDS : NAME_FIELDS.slice(0, -1));
+  const mediaType = firstText(holders, MEDIA_TYPE_FIELDS);
+  if (filename) part.filename = filename;
+  if (mediaType) part.mediaType = mediaType;
+  if (unlessEmpty(wire.metadata)) part.metadata = wire.metadata;
   return part;
 }
 

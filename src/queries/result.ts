@@ -1,6 +1,10 @@
-import { isDraft, isInternal, toolCallsIn } from '../client/quirks.js';
-import type { Part, TaskStatus } from '../protocol/model.js';
-import { textOf } from '../protocol/text.js';
+import type { Artifact, Part } from '../protocol/model.js';
+import { chunksText, linesText } from '../protocol/text.js';
+import { findDrafts } from '../protocol/vendors/drafts.js';
+import { isInterrupt, isStockEnding } from '../protocol/vendors/langgraph.js';
+import { hasAdkMarks, isInternal } from '../protocol/vendors/marks.js';
+import { describe, vendorQuestionsIn } from '../protocol/vendors/questions.js';
+import { InboxError } from '../support/errors.js';
 import { isObject } from '../support/objects.js';
 import type { TaskRecord } from '../tasks/records.js';
 
@@ -13,13 +17,32 @@ export interface TaskResult {
   files: Part[];
 }
 
-type Said = Partial<Pick<TaskRecord, 'artifacts' | 'history'>> & { status?: TaskStatus };
+export interface ResultOptions {
+  /** Gives what there is of a result that is known to lack content, in place of `result_incomplete`. */
+  partial?: boolean;
+}
+
+type Said = Partial<
+  Pick<
+    TaskRecord,
+    'taskId' | 'contextId' | 'status' | 'artifacts' | 'history' | 'metadata' | 'drafts' | 'missing'
+  >
+>;
 
 const shown = (parts: Part[] = []): Part[] => parts.filter((part) => !isInternal(part) && part.text !== '');
 
-function fromArtifacts({ artifacts = [] }: Said): Part[][] {
-  return artifacts
-    .filter((artifact, index) => !isDraft(artifact, artifacts.slice(index + 1)))
+const isMarked = ({ metadata, parts }: Artifact): boolean =>
+  hasAdkMarks(metadata) || parts.some((part) => hasAdkMarks(part.metadata));
+
+/** The ids of the artifacts that are only drafts. A record that lists none may still bear Google ADK's marks. */
+export function draftsOf({ drafts, metadata, artifacts = [] }: Said): Set<string> {
+  return new Set(drafts ?? (hasAdkMarks(metadata) || artifacts.some(isMarked) ? findDrafts(artifacts) : []));
+}
+
+function fromArtifacts(task: Said): Part[][] {
+  const drafts = draftsOf(task);
+  return (task.artifacts ?? [])
+    .filter((artifact) => !drafts.has(artifact.artifactId) && !isInterrupt(artifact))
     .map(({ parts }) => shown(parts))
     .filter((parts) => parts.length > 0);
 }
@@ -28,34 +51,38 @@ function fromHistory({ history = [] }: Said): Part[] {
   return shown(history.findLast(({ role, parts }) => role === 'agent' && shown(parts).length > 0)?.parts);
 }
 
-/**
- * A task's answer, wherever its agent put it: in the artifacts, else in the last status's message, else in its
- * last message. A model's thoughts, tool calls and drafts are left out.
- *
- * @example
- * 'task.completed': ({ task }) => console.log(resultOf(task).text)
- */
-export function resultOf(task: Pick<TaskRecord, 'artifacts' | 'status' | 'history'>): TaskResult {
-  const places = [fromArtifacts(task), [shown(task.status.message?.parts)], [fromHistory(task)]];
-  const pieces = places.find(([first = []]) => first.length > 0) ?? [];
-  const parts = pieces.flat();
+function toResult(text: string, parts: Part[]): TaskResult {
   return {
-    text: pieces
-      .map((each) => textOf({ parts: each }))
-      .filter(Boolean)
-      .join('\n'),
+    text,
     data: parts.filter(({ data }) => data !== undefined).map(({ data }) => data),
     files: parts.filter(({ raw, url }) => raw !== undefined || url !== undefined),
   };
 }
 
-/** The wording of a question that was asked as data. */
-function wordingIn(value: unknown): string | undefined {
-  if (!isObject(value)) return undefined;
-  const named = ['question', 'message', 'prompt', 'text', 'hint']
-    .map((name) => value[name])
-    .find((each) => typeof each === 'string' && each !== '');
-  return (named as string | undefined) ?? Object.values(value).map(wordingIn).find(Boolean);
+/**
+ * A task's answer, wherever its agent put it: in the artifacts, else in the last status's message, else in its
+ * last message. A model's thoughts, tool calls and drafts are left out. Throws `result_incomplete` while the
+ * record has `missing`, so a handler that calls this is retried until the result is whole.
+ *
+ * @example
+ * 'task.completed': ({ task }) => console.log(resultOf(task).text)
+ */
+export function resultOf(
+  task: Said & Pick<TaskRecord, 'artifacts' | 'status' | 'history'>,
+  { partial = false }: ResultOptions = {},
+): TaskResult {
+  if (task.missing && !partial)
+    throw new InboxError(
+      'result_incomplete',
+      `The result lacks content. ${task.missing.message}. To read what there is, ask for a partial result.`,
+    );
+  const artifacts = fromArtifacts(task);
+  if (artifacts.length > 0)
+    return toResult(artifacts.map(chunksText).filter(Boolean).join('\n'), artifacts.flat());
+  const { message } = task.status;
+  const said = isStockEnding(task, message) ? [] : shown(message?.parts);
+  const parts = said.length > 0 ? said : fromHistory(task);
+  return toResult(linesText(parts), parts);
 }
 
 /**
@@ -68,13 +95,15 @@ export function questionOf(eventOrTask: Said & { task?: Said }): string {
   const task = eventOrTask.task ?? eventOrTask;
   const message = eventOrTask.status?.message ?? task.status?.message;
   const parts = shown(message?.parts);
-  const asData = [
-    ...toolCallsIn(message),
-    ...parts.flatMap(({ data }) => (data === undefined ? [] : [data])),
-  ];
+  const texts = parts.flatMap(({ text }) => text ?? []);
+  const asked = vendorQuestionsIn(message).map(({ wording }) => wording);
+  const asData = parts.filter(({ data }) => data !== undefined).map(({ data }) => describe(data));
+  const interrupts = task.artifacts?.findLast(isInterrupt)?.parts ?? [];
   return (
-    textOf({ parts }) ||
-    asData.map((value) => wordingIn(value) ?? JSON.stringify(value)).join('\n') ||
-    textOf({ parts: fromArtifacts(task).at(-1) ?? fromHistory(task) })
+    [...texts, ...asked.filter((wording) => !texts.some((text) => text.includes(wording)))].join('\n') ||
+    asData.join('\n') ||
+    interrupts.map(({ data }) => describe(isObject(data) ? data.value : data)).join('\n') ||
+    chunksText(fromArtifacts(task).at(-1) ?? []) ||
+    linesText(fromHistory(task))
   );
 }

@@ -46,3 +46,5 @@ export const requestFilterSchema = z.strictObject({
   status: z.enum(REQUEST_STATUSES).optional(),
   ...pageFields,
 });
+
+export const resultOptionsSchema = z.strictObject({ partial: z.boolean().optional() });

@@ -20,8 +20,8 @@ import type { InboxEvent } from '../tasks/events.js';
 import { splitLabel } from '../tasks/head.js';
 import type { SentRequest, TaskRecord, TaskRef } from '../tasks/records.js';
 import { toTaskRecord } from '../tasks/views.js';
-import { resultOf, type TaskResult } from './result.js';
-import { contentSchema, eventOptionsSchema, taskFilterSchema } from './schemas.js';
+import { resultOf, type ResultOptions, type TaskResult } from './result.js';
+import { contentSchema, eventOptionsSchema, resultOptionsSchema, taskFilterSchema } from './schemas.js';
 import { search } from './search.js';
 import type { ContentOption, TaskFilter } from './types.js';
 
@@ -35,9 +35,14 @@ export async function getTask(
   return store.subjects.task(readTaskRef(ref).subject, validate(contentSchema, options).content);
 }
 
-export async function getResult(runtime: Runtime, ref: TaskRef): Promise<TaskResult | undefined> {
+export async function getResult(
+  runtime: Runtime,
+  ref: TaskRef,
+  given: ResultOptions = {},
+): Promise<TaskResult | undefined> {
+  const options = validate(resultOptionsSchema, given);
   const task = await getTask(runtime, ref);
-  return task && resultOf(task);
+  return task && resultOf(task, options);
 }
 
 /** One task's missing object must not fail the whole list. */

@@ -48,6 +48,8 @@ export class Fetcher implements Running {
   readonly #loop: Loop;
   readonly #onError: (error: unknown) => void;
   readonly #stopListening: () => void;
+  /** Wakes the loop for a fetch that is due before its next look. */
+  #timer: NodeJS.Timeout | undefined;
   #stopped = false;
 
   constructor(runtime: Runtime) {
@@ -59,7 +61,9 @@ export class Fetcher implements Running {
 
   async #startDue(): Promise<void> {
     const { store, intake } = this.#runtime;
-    const due = await store.schedule.dueFetches();
+    const { due, nextInMs } = await store.schedule.dueFetches();
+    clearTimeout(this.#timer);
+    if (nextInMs < LOOK_MS) this.#timer = setTimeout(this.#loop.wake, nextInMs + 1).unref();
     if (due.size > 0 && !(await intake.hasRoom())) throw new NoRoomError(false);
     await Promise.all(Array.from(due, ([name, lists]) => this.#startFor(name, lists)));
   }
@@ -149,7 +153,7 @@ export class Fetcher implements Running {
         taskId,
         access,
       });
-      answer = arrivalOf(await client.getTask(taskId));
+      answer = { ...arrivalOf(await client.getTask(taskId)), isFromAdk: client.isFromAdk };
     } catch (error) {
       // If Redis is away, the agent has not been tried.
       if (isPassing(error)) throw error;

@@ -1,14 +1,15 @@
 import { accessOf } from '../agents/credentials.js';
 import { AgentClient } from '../client/client.js';
 import { cannotWork } from '../client/errors.js';
-import { isTerminal, isWaiting, type Update } from '../protocol/model.js';
+import { gapOf, NoRoomError } from '../intake/intake.js';
+import { isTerminal, isWaiting, type TaskState, type Update } from '../protocol/model.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
 import { sleep } from '../support/async.js';
 import { messageOf } from '../support/text.js';
 import { newArrival, taskOf, type CallStart } from '../tasks/arrival.js';
-import { lengthOf } from '../tasks/following-rules.js';
 import { fetchStart, type Head } from '../tasks/head.js';
+import { Offsets } from './offsets.js';
 
 const FIRST_PAUSE_MS = 500;
 /** After this many openings in a row that brought nothing, the task is left to polls. */
@@ -17,30 +18,86 @@ const MAX_FRUITLESS = 5;
 const HEALTHY_MS = 30_000;
 const ROOM_WAIT_MS = 5000;
 
-/** Knows where in its artifact each chunk of one stream belongs. */
-class Offsets {
-  readonly #lengths = new Map<string, number>();
-  #hasSnapshot = false;
-
-  /** Notes an update. For a chunk, returns its offset if the stream has shown all that came before it. */
-  place(update: Update): number | undefined {
-    if (update.kind === 'snapshot') {
-      this.#hasSnapshot = true;
-      for (const { artifactId, parts } of update.artifacts) this.#lengths.set(artifactId, lengthOf(parts));
-    }
-    if (update.kind !== 'artifact') return undefined;
-    const { artifactId, parts } = update.artifact;
-    const offset = update.append ? (this.#lengths.get(artifactId) ?? (this.#hasSnapshot ? 0 : undefined)) : 0;
-    if (offset !== undefined) this.#lengths.set(artifactId, offset + lengthOf(parts));
-    return offset;
-  }
-}
-
 interface Reading {
   /** It said more than its opening snapshot. */
   hadNews: boolean;
   /** It has told of a question or of the end, so it is right to close. */
   isAtStop: boolean;
+}
+
+interface Stream {
+  agent: string;
+  taskId: string;
+  updates: AsyncIterable<Update>;
+  offsets: Offsets;
+  /** For a subscription: what the record showed when it was asked for. */
+  start?: CallStart;
+  /** Called after each update. True closes the stream. */
+  isLast?(update: Update): boolean;
+}
+
+const stateOf = (update: Update): TaskState => ('state' in update ? update.state : 'unknown');
+
+/** Takes a stream's updates to intake, until the task or the stream ends. Notes in `reading` how far it came. */
+async function pass({ intake }: Runtime, stream: Stream, reading: Reading): Promise<void> {
+  const { agent, taskId, updates, offsets } = stream;
+  let { start } = stream;
+  for await (const update of updates) {
+    // Some agents share one stream between the tasks of a context.
+    if ((update.taskId ?? taskId) !== taskId) continue;
+    const opening = update.kind === 'snapshot' ? start : undefined;
+    const arrival = {
+      ...newArrival(agent, 'stream', { ...update, taskId }),
+      ...opening,
+      offset: offsets.place(update),
+    };
+    await intake.submit(arrival, { waitMs: ROOM_WAIT_MS });
+    start = undefined;
+    reading.hadNews ||= !opening;
+    const state = stateOf(update);
+    if ('state' in update) reading.isAtStop = isWaiting(state) || isTerminal(state);
+    if (isTerminal(state) || stream.isLast?.(update)) return;
+  }
+}
+
+/** Tells the task that its stream is gone. `fault` is undefined if the agent closed it. */
+function reportBreak(
+  { intake, log, metrics, settings }: Runtime,
+  { agent, taskId }: Pick<Stream, 'agent' | 'taskId'>,
+  fault: unknown,
+  lasting: boolean,
+): Promise<void> {
+  const reason = fault === undefined ? 'The agent closed it' : messageOf(fault);
+  metrics.streamBreaks.inc({ agent });
+  log[lasting ? 'info' : 'debug'](
+    { agent, taskId, error: reason },
+    lasting ? 'Gave up a stream; the task is polled' : 'A stream broke',
+  );
+  const notice = newArrival(agent, 'inbox', { kind: 'stream-down', taskId, reason, lasting });
+  return intake.submit({
+    ...notice,
+    gap: gapOf(fault, fault instanceof NoRoomError ? 0 : settings.maxBodyBytes),
+  });
+}
+
+/** Reads the rest of a send's streamed answer, up to the next question or the end. If it breaks, polls take over. */
+export async function followAnswer(
+  runtime: Runtime,
+  answer: Pick<Stream, 'agent' | 'taskId' | 'updates'> & { first: Update; isNewTask: boolean },
+  onUpdate: () => void,
+): Promise<void> {
+  const { first, isNewTask } = answer;
+  if (isTerminal(stateOf(first))) return;
+  const offsets = new Offsets(isNewTask);
+  offsets.place(first);
+  const reading = { hadNews: false, isAtStop: isWaiting(stateOf(first)) };
+  const isLast = (update: Update): boolean => {
+    onUpdate();
+    // The reply will have a stream of its own. After auth-required, this one may go on by itself.
+    return stateOf(update) === 'input-required';
+  };
+  const fault = await pass(runtime, { ...answer, offsets, isLast }, reading).catch((error: unknown) => error);
+  if (!reading.isAtStop) await reportBreak(runtime, answer, fault, true);
 }
 
 async function readOnce(
@@ -57,29 +114,14 @@ async function readOnce(
     taskId,
     access: await accessOf(runtime, subject, head),
   });
-  const offsets = new Offsets();
-  let start: CallStart | undefined = fetchStart(head);
-  for await (const update of client.subscribe(taskId)) {
-    // Some agents share one stream between the tasks of a context.
-    if ((update.taskId ?? taskId) !== taskId) continue;
-    const opening = update.kind === 'snapshot' ? start : undefined;
-    const arrival = {
-      ...newArrival(agent.name, 'stream', { ...update, taskId }),
-      ...opening,
-      offset: offsets.place(update),
-    };
-    await runtime.intake.submit(arrival, { waitMs: ROOM_WAIT_MS });
-    start = undefined;
-    reading.hadNews ||= !opening;
-    if (!('state' in update)) continue;
-    reading.isAtStop = isWaiting(update.state) || isTerminal(update.state);
-    if (isTerminal(update.state)) return;
-  }
+  const updates = client.subscribe(taskId, { onlyIfSafe: agent.updates !== 'stream' });
+  const start = fetchStart(head);
+  await pass(runtime, { agent: agent.name, taskId, updates, offsets: new Offsets(), start }, reading);
 }
 
 /** Takes one task's stream to intake, and opens it again when it breaks, until the task no longer wants one. */
 export async function followStream(runtime: Runtime, subject: string, signal: AbortSignal): Promise<void> {
-  const { store, intake, log, metrics } = runtime;
+  const { store } = runtime;
   const { agent: name, taskId } = taskOf(subject);
   for (let fruitless = 0; !signal.aborted; await sleep(FIRST_PAUSE_MS * 2 ** fruitless, signal)) {
     await sleep(await store.agents.heldMs(name), signal);
@@ -96,13 +138,7 @@ export async function followStream(runtime: Runtime, subject: string, signal: Ab
     const lasting = cannotWork(fault) || fruitless >= MAX_FRUITLESS;
     if (reading.isAtStop && !lasting) continue;
 
-    const reason = fault === undefined ? 'The agent closed it' : messageOf(fault);
-    metrics.streamBreaks.inc({ agent: name });
-    log[lasting ? 'info' : 'debug'](
-      { agent: name, taskId, error: reason },
-      lasting ? 'Gave up a stream; the task is polled' : 'A stream broke',
-    );
-    await intake.submit(newArrival(name, 'inbox', { kind: 'stream-down', taskId, reason, lasting }));
+    await reportBreak(runtime, { agent: name, taskId }, fault, lasting);
     if (lasting) return;
   }
 }

@@ -10,6 +10,7 @@ import { Replays } from './stores/deliveries/replays.js';
 import { SubscriberStore } from './stores/deliveries/subscribers.js';
 import { Deployment } from './stores/deployment.js';
 import { Documents } from './stores/documents.js';
+import { HabitStore } from './stores/habits.js';
 import { Counters } from './stores/notifications/counters.js';
 import { NotificationLog } from './stores/notifications/log.js';
 import { RequestStore, type SendGate } from './stores/requests.js';
@@ -25,6 +26,7 @@ import { WebhookStore } from './stores/webhooks.js';
 /** Everything that the inbox keeps in Redis. */
 export class Store {
   readonly agents: AgentStore;
+  readonly habits: HabitStore;
   /** Tasks' own credentials, encrypted. */
   readonly access: Documents<string>;
   readonly sendGates: Documents<SendGate>;
@@ -53,6 +55,7 @@ export class Store {
     archive: Archive,
   ) {
     this.agents = new AgentStore(db);
+    this.habits = new HabitStore(db);
     this.access = new Documents(db, db.registry.access());
     this.sendGates = new Documents(db, db.registry.sendGates());
     this.sendTurns = new SendTurns(db);

@@ -1,9 +1,10 @@
 // From an agent's answer to a task that the inbox follows.
 import { storeAccess, type Access } from '../agents/credentials.js';
 import type { WebhookCredentials } from '../agents/types.js';
+import { publicUrlOf } from '../agents/webhooks.js';
 import { AgentClient } from '../client/client.js';
 import { CallError } from '../client/errors.js';
-import { NoRoomError } from '../intake/intake.js';
+import { gapOf, NoRoomError } from '../intake/intake.js';
 import { isTerminal, type Update } from '../protocol/model.js';
 import { fetchSoon } from '../recovery/sweeps.js';
 import { throughOutage } from '../redis/connection/outage.js';
@@ -18,11 +19,12 @@ import {
   requestSubject,
   taskSubject,
   type Arrival,
+  type Following,
   type StoredRequest,
 } from '../tasks/arrival.js';
 import type { Head } from '../tasks/head.js';
 import type { PushSetup, RequestRecord } from '../tasks/records.js';
-import { followingFor, openBriefly, registerWebhook, webhookFor, whyNoWebhook } from './following.js';
+import { followingFor, openBriefly, registerWebhook, webhookFor } from './following.js';
 import { keyOf, note } from './ledger.js';
 
 /** How long the caller waits for the task's record to show the answer. Without workers, it never will. */
@@ -38,9 +40,13 @@ export interface Sent {
   head?: Head;
   access: Access;
   webhook?: WebhookCredentials;
+  /** Why a task that the message begins is offered no webhook. */
+  whyNoWebhook?: string;
   /** Why the agent did not take the push config with the message. */
   refusal?: string;
   answer: Update;
+  /** If the answer is the first event of a stream: the others. */
+  rest?: AsyncGenerator<Update>;
 }
 
 /** Makes the function that logs a fault which the request survives. */
@@ -108,14 +114,25 @@ async function submitAnswer(runtime: Runtime, arrival: Arrival): Promise<void> {
     await runtime.intake.submit({
       ...arrival,
       update: { kind: 'status', taskId, contextId, state: 'unknown', status: {} },
+      gap: gapOf(error, JSON.stringify(arrival.update).length),
     });
     await fetchSoon(runtime, taskSubject(arrival.agent, taskId));
   }
 }
 
-function firstPushSetup({ agent, client, webhook, refusal }: Sent): PushSetup {
+function firstPushSetup({ webhook, whyNoWebhook, refusal }: Sent): PushSetup {
   if (webhook && refusal === undefined) return { mode: 'inline' };
-  return { mode: 'polling', reason: refusal ?? whyNoWebhook(agent, client) ?? 'The task continues another' };
+  return { mode: 'polling', reason: refusal ?? whyNoWebhook ?? 'The task continues another' };
+}
+
+async function followingOf(runtime: Runtime, sent: Sent, push: PushSetup): Promise<Following> {
+  const following = await followingFor(runtime, sent.agent, sent.client, push);
+  return {
+    ...following,
+    // The sender's own stream does what a subscription would.
+    stream: following.stream && !sent.rest,
+    offeredUrl: sent.webhook && (await publicUrlOf(runtime)),
+  };
 }
 
 /** Queues what the answer means, and resolves to the last arrival. Each step is safe to repeat. */
@@ -126,19 +143,23 @@ async function submitAll(runtime: Runtime, sent: Sent, arrivalId: string): Promi
   const { contextId, taskId = repliedTo } = answer;
   const newTask = newTaskIn(sent);
   const following =
-    newTask === undefined ? undefined : await followingFor(runtime, agent, client, firstPushSetup(sent));
+    newTask === undefined ? undefined : await followingOf(runtime, sent, firstPushSetup(sent));
   const response = {
     ...newArrival(agent.name, 'response', { ...answer, taskId } as Update),
     id: arrivalId,
     awaited: true,
+    opensStream: sent.rest && true,
+    isFromAdk: client.isFromAdk,
   };
+  const learnt = { session: client.session, tenant: access.tenant };
 
   if (repliedTo === undefined) {
-    await storeAccess(runtime, requestSubject(agent.name, messageId), { session: client.session });
-    if (webhook && taskId !== undefined) await store.webhooks.bind(webhook.id, taskId, contextId);
-    await submitAnswer(runtime, { ...response, messageId, following });
+    await storeAccess(runtime, requestSubject(agent.name, messageId), learnt);
+    const bound =
+      webhook && taskId !== undefined ? await store.webhooks.bind(webhook.id, taskId, contextId) : undefined;
+    await submitAnswer(runtime, { ...response, messageId, following, gap: bound?.gap });
   } else if (newTask === undefined || !following) {
-    await storeAccess(runtime, taskSubject(agent.name, repliedTo), { session: client.session });
+    await storeAccess(runtime, taskSubject(agent.name, repliedTo), learnt);
     await submitAnswer(runtime, { ...response, replyId: messageId, sinceSeq: request.afterSeq });
   } else {
     const { data, labels } = head?.about ?? {};
@@ -174,7 +195,7 @@ async function submitAll(runtime: Runtime, sent: Sent, arrivalId: string): Promi
 /** Makes sure that an open task has a webhook. Some agents drop the one that went with the message without a word. */
 async function securePushes(runtime: Runtime, sent: Sent, taskId: string): Promise<PushSetup | undefined> {
   const { agent, access, refusal, answer } = sent;
-  if (('state' in answer && isTerminal(answer.state)) || whyNoWebhook(agent, sent.client)) return undefined;
+  if (('state' in answer && isTerminal(answer.state)) || sent.whyNoWebhook !== undefined) return undefined;
 
   const client = await openBriefly(runtime, agent, taskId, access);
   if (!sent.webhook)
@@ -197,12 +218,12 @@ async function securePushes(runtime: Runtime, sent: Sent, taskId: string): Promi
 }
 
 async function finish(runtime: Runtime, sent: Sent, response: Arrival, wasPushedTo: boolean): Promise<void> {
-  const { agent, client, request } = sent;
+  const { agent, request } = sent;
   const taskId = newTaskIn(sent);
   const push = taskId !== undefined && !wasPushedTo && (await securePushes(runtime, sent, taskId));
   let last = response;
   if (push) {
-    const following = await followingFor(runtime, agent, client, push);
+    const following = await followingOf(runtime, sent, push);
     last = {
       ...newArrival(agent.name, 'inbox', { kind: 'watch', taskId, terms: {}, ...following }),
       awaited: true,

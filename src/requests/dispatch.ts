@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { accessOf } from '../agents/credentials.js';
+import { accessOf, storeAccess, type Access } from '../agents/credentials.js';
 import type { WebhookCredentials } from '../agents/types.js';
 import { issueWebhook } from '../agents/webhooks.js';
 import { AgentClient, type Outgoing } from '../client/client.js';
 import { CallError } from '../client/errors.js';
-import type { Update } from '../protocol/model.js';
+import { isRetryableConflict } from '../client/quirks.js';
+import { followAnswer } from '../recovery/stream-reader.js';
 import { isPassing, throughOutage } from '../redis/connection/outage.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
@@ -16,10 +17,12 @@ import { traced } from '../support/tracing.js';
 import { requestSubject, taskSubject, type StoredRequest } from '../tasks/arrival.js';
 import type { RequestRecord } from '../tasks/records.js';
 import { recordAnswer, requireUsableIds, warnOf, type Sent } from './answer.js';
-import { refusesPushConfig, whyNoWebhook } from './following.js';
+import { whyNoWebhook, whyNoWebhookNow } from './following.js';
 import { closeGate } from './gate.js';
 import { note, noteUnanswered, tellTask } from './ledger.js';
+import { negotiate } from './negotiate.js';
 import { hasUnusableAnswer } from './rules.js';
+import { noteBlocking, sendModesFor } from './send-modes.js';
 
 /** A sender that has not reported this long after its time limit is taken for dead. */
 const GRACE_MS = 2000;
@@ -34,8 +37,8 @@ export function senderDueAt({ store, settings }: Runtime): number {
 export class Dispatch {
   #record: RequestRecord;
   #webhook: WebhookCredentials | undefined;
-  /** Why the agent did not take the push config with the message. */
-  #refusal: string | undefined;
+  /** The agent's answer, once it is stored. */
+  #answered: Sent | undefined;
   /** Some of the present try has been written to a connection. */
   #hasLeft = false;
   /** Its caller has been told that the outcome is unknown. */
@@ -57,15 +60,20 @@ export class Dispatch {
     const { agentTimeoutMs, answerTimeoutMs } = settings;
     const limit = setTimeout(() => this.#call.abort(), Math.max(answerTimeoutMs, agentTimeoutMs));
     const heartbeat = this.request.queued && setInterval(() => void this.#noteAlive(), agentTimeoutMs / 3);
-    const finished = this.#attempt().finally(() => {
-      clearTimeout(limit);
-      clearInterval(heartbeat);
-      running.delete(stopper);
-    });
+    const finished = this.#attempt().finally(() => clearInterval(heartbeat));
+    // A streamed answer is read on after its caller has the task. Each event gives it the full time again.
+    const closed = finished
+      .then(() => this.#readOn(() => limit.refresh()))
+      .catch(warnOf(this.runtime, this.#record, 'Could not follow the stream of an answer'))
+      .finally(() => {
+        clearTimeout(limit);
+        this.#call.abort();
+        running.delete(stopper);
+      });
     const stopper = {
       stop: async () => {
-        await withDeadline<unknown>(finished, this.#isLate ? 0 : STOP_WAIT_MS, () => this.#call.abort());
-        await finished;
+        await withDeadline<unknown>(closed, this.#isLate ? 0 : STOP_WAIT_MS, () => this.#call.abort());
+        await closed;
       },
     };
     running.add(stopper);
@@ -81,6 +89,17 @@ export class Dispatch {
         'unknown',
         `The agent did not answer within ${agentTimeoutMs} ms. A later answer still counts.`,
       ),
+    );
+  }
+
+  async #readOn(onUpdate: () => void): Promise<void> {
+    const { answer: first, rest: updates } = this.#answered ?? {};
+    if (!updates || first?.taskId === undefined) return;
+    const isNewTask = first.taskId !== this.request.record.taskId;
+    await followAnswer(
+      this.runtime,
+      { agent: this.agent.name, taskId: first.taskId, first, updates, isNewTask },
+      onUpdate,
     );
   }
 
@@ -104,7 +123,9 @@ export class Dispatch {
       return this.#fail(error);
     }
     try {
-      return this.#report(await recordAnswer(this.runtime, sent));
+      const record = await recordAnswer(this.runtime, sent);
+      this.#answered = sent;
+      return this.#report(record);
     } catch (error) {
       const { taskId, contextId } = sent.answer;
       const message = `The agent accepted the message, but that could not be stored. ${messageOf(error)}`;
@@ -128,45 +149,63 @@ export class Dispatch {
     const subject =
       taskId === undefined ? requestSubject(agent.name, messageId) : taskSubject(agent.name, taskId);
     const head = taskId === undefined ? undefined : await runtime.store.subjects.head(subject);
-    const access = await accessOf(runtime, subject, head);
+    const access = await this.#addExtensions(subject, await accessOf(runtime, subject, head));
     const client = await AgentClient.open(runtime, agent, {
       signal: this.#call.signal,
       taskId,
       access,
       traceparent,
     });
+    const noWebhook =
+      taskId === undefined ? await whyNoWebhookNow(runtime, agent, client) : whyNoWebhook(agent, client);
     // A reply sends no push config: the task keeps the one that it has.
     if (taskId !== undefined) await tellTask(runtime, request);
-    else if (!whyNoWebhook(agent, client))
+    else if (noWebhook === undefined)
       this.#webhook = await issueWebhook(runtime, agent, { id: request.webhookId, messageId, traceparent });
 
-    const options = { tryAgain: () => this.#tryAgain(), onLeaving: () => void (this.#hasLeft = true) };
-    let answer: Update;
-    try {
-      answer = await client.send(message, this.#webhook?.pushNotificationConfig, {
-        ...options,
+    const { update, rest, refusal, blocking } = await negotiate(
+      client,
+      message,
+      {
+        modes: await sendModesFor(runtime, agent.name, client.card),
+        pushConfig: this.#webhook?.pushNotificationConfig,
+      },
+      {
         rpcId: this.#record.rpcId,
-      });
-    } catch (error) {
-      const rpcId = this.#webhook && refusesPushConfig(error) && (await this.#tryAgain());
-      if (!rpcId) throw error;
-      this.#refusal = messageOf(error);
-      answer = await client.send(message, undefined, { ...options, rpcId }).catch((second: CallError) => {
-        throw second.message === this.#refusal
-          ? second
-          : second.saying(`${second.message} With a push config: ${this.#refusal}`);
-      });
-    }
+        tryAgain: () => this.#tryAgain(),
+        onLeaving: () => void (this.#hasLeft = true),
+      },
+    );
+    // A reply may be refused for the state of its task, which says nothing about the agent.
+    if (blocking && taskId === undefined)
+      void noteBlocking(runtime, agent.name, blocking === 'refused').catch(
+        warnOf(runtime, this.#record, 'Could not store that an agent blocks'),
+      );
     return {
       agent,
       client,
       request: { ...request, record: this.#record },
       head,
-      access: { ...access, session: client.session ?? access.session },
+      access: {
+        ...access,
+        session: client.session ?? access.session,
+        tenant: access.tenant ?? client.route.tenant,
+      },
       webhook: this.#webhook,
-      refusal: this.#refusal,
-      answer,
+      whyNoWebhook: noWebhook,
+      refusal,
+      answer: update,
+      rest,
     };
+  }
+
+  /** Stores the message's extensions before it leaves, so that the task has them even if only a push tells of it. */
+  async #addExtensions(subject: string, access: Access): Promise<Access> {
+    const known = access.extensions ?? [];
+    const extensions = [...new Set([...known, ...(this.message.extensions ?? [])])];
+    if (extensions.length === known.length) return access;
+    await storeAccess(this.runtime, subject, { extensions });
+    return { ...access, extensions };
   }
 
   /** A further try needs one before it that began nothing. Resolves to its JSON-RPC id. */
@@ -210,6 +249,7 @@ export class Dispatch {
         status,
         error,
         mayPass,
+        isConflict: isRetryableConflict(rpcCode),
       });
     };
     // Nobody waits for a queued request, so it can wait for Redis. If this fails, reconcile finds the request overdue.

@@ -1,8 +1,9 @@
 // How a task is to be followed: by a webhook, a stream or polls. `tasks/following-rules.ts` takes it from there.
 import type { Access } from '../agents/credentials.js';
+import { arePushesProven, isWebhookWorthOffering, MAX_UNPUSHED_TASKS } from '../agents/push-habits.js';
 import type { WebhookCredentials } from '../agents/types.js';
 import { issueWebhook, publicUrlOf, rotateWebhook } from '../agents/webhooks.js';
-import { AgentClient } from '../client/client.js';
+import { AgentClient, SUBSCRIBING_MAY_HARM } from '../client/client.js';
 import {
   CallError,
   INVALID_PARAMS,
@@ -29,33 +30,50 @@ export function whyNoWebhook({ updates = 'auto' }: StoredAgent, { card }: AgentC
   return undefined;
 }
 
+/** The same for a task that is about to begin. It also goes by what became of the agent's last tasks. */
+export async function whyNoWebhookNow(
+  runtime: Runtime,
+  agent: StoredAgent,
+  client: AgentClient,
+): Promise<string | undefined> {
+  const reason = whyNoWebhook(agent, client);
+  if (reason !== undefined || agent.updates === 'push') return reason;
+  if (await isWebhookWorthOffering(runtime, agent.name, await publicUrlOf(runtime))) return undefined;
+  return `The agent's last ${MAX_UNPUSHED_TASKS} tasks ended with no push, so a webhook is offered only now and then`;
+}
+
 /** Never relies on pushes that have not been shown to arrive, unless the agent's settings say so. */
 export async function followingFor(
   runtime: Runtime,
   agent: StoredAgent,
-  { card }: AgentClient,
+  { card, maySubscribeSafely }: AgentClient,
   push: PushSetup,
 ): Promise<Following> {
   const { updates = 'auto' } = agent;
   if (updates === 'stream') return { push, stream: card?.streaming !== false };
   if (updates !== 'auto') return { push };
   const unproven =
-    push.mode !== 'polling' &&
-    !(await runtime.store.agents.hasPushReached(agent.name, await publicUrlOf(runtime)));
-  return { push, unproven, stream: card?.streaming === true && (unproven || push.mode === 'polling') };
+    push.mode !== 'polling' && !(await arePushesProven(runtime, agent.name, await publicUrlOf(runtime)));
+  const wantsStream = card?.streaming === true && (unproven || push.mode === 'polling');
+  if (wantsStream && !maySubscribeSafely && push.mode === 'polling')
+    return { push: { ...push, reason: `${push.reason}. ${SUBSCRIBING_MAY_HARM}` } };
+  return { push, unproven, stream: wantsStream && maySubscribeSafely };
 }
 
+export const mentionsPush = ({ message }: CallError): boolean =>
+  /push.?(notification|config|url)|webhook/i.test(message);
+
 /** Whether the agent may have turned a message down for its push config, and so has begun no task. */
-export function refusesPushConfig(error: unknown): error is CallError {
+export function refusesPushConfig(error: unknown): boolean {
   if (!(error instanceof CallError) || error.outcome !== 'failed' || error.mayPass) return false;
-  const { rpcCode, status = 0, message } = error;
+  const { rpcCode, status = 0 } = error;
   if (rpcCode === PUSH_NOT_SUPPORTED || (rpcCode === undefined && (status === 400 || status === 422)))
     return true;
   const isAboutRequest =
     rpcCode === undefined
       ? status >= 400
       : [INVALID_PARAMS, INVALID_REQUEST, UNSUPPORTED_OPERATION].includes(rpcCode);
-  return isAboutRequest && /push.?(notification|config|url)|webhook/i.test(message);
+  return isAboutRequest && mentionsPush(error);
 }
 
 /** Registers a webhook in a call of its own. If the agent will not have it, the task is followed without. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { changesTo, headersSchema } from '../config/agent.js';
+import { changesTo, extensionsSchema, headersSchema } from '../config/agent.js';
 import { jsonBytes, MUST_BE_JSON, termsFields, type TaskTerms } from '../config/terms.js';
 import { base64Schema } from '../protocol/content.js';
 import type { Metadata, Part } from '../protocol/model.js';
@@ -33,7 +33,7 @@ export interface SendOptions<Data = unknown> extends TaskOptions<Data> {
   requestMetadata?: Metadata;
   /** The media types that you can take. */
   acceptedOutputModes?: string[];
-  /** The URIs of the extensions that the message uses. */
+  /** The URIs of the extensions that the message uses. Every later call about the task names them too. */
   extensions?: string[];
   /** Sends a `messageId` again although its request is `unknown`. The agent may then get it twice. */
   force?: boolean;
@@ -52,6 +52,9 @@ export interface ReplyOptions<Data = unknown> extends Omit<SendOptions<Data>, 'q
 
 /** Text, or parts in the JSON form of A2A 1.0. */
 export type Content = string | Part[];
+
+/** A reply's content, or a decision, which goes in the form that the agent takes. */
+export type ReplyContent = Content | { approve: boolean };
 
 export interface WaitOptions {
   /** Throws `wait_timeout` after this long. By default there is no limit. */
@@ -82,6 +85,8 @@ export const partSchema = z
 export const partsSchema = z.array(partSchema).min(1, 'must have at least one part');
 export const textSchema = z.string().min(1, 'must not be empty');
 
+export const decisionSchema = z.strictObject({ approve: z.boolean() });
+
 export const taskOptionsSchema = z.strictObject({ ...termsFields, headers: headersSchema.optional() });
 
 export const taskChangesSchema = changesTo(taskOptionsSchema) as z.ZodType<TaskChanges>;
@@ -93,10 +98,7 @@ export const sendOptionsSchema = taskOptionsSchema.extend({
   metadata: metadataSchema.optional(),
   requestMetadata: metadataSchema.optional(),
   acceptedOutputModes: z.array(z.string().min(1).max(256)).max(100).optional(),
-  extensions: z
-    .array(z.string().regex(/^[!-+\--~]{1,2048}$/, 'must be a URI without a comma'))
-    .max(20)
-    .optional(),
+  extensions: extensionsSchema.optional(),
   force: z.boolean().optional(),
   queue: z.boolean().optional(),
   traceparent: z.string().optional(),

@@ -2,7 +2,7 @@ import { accessOf, storeAccess, type Access } from '../agents/credentials.js';
 import { requireAgent } from '../agents/registry.js';
 import { readTaskRef } from '../agents/task-refs.js';
 import { AgentClient } from '../client/client.js';
-import { CallError, TASK_NOT_CANCELABLE } from '../client/errors.js';
+import { CallError } from '../client/errors.js';
 import { isTerminal } from '../protocol/model.js';
 import { fetchSoon } from '../recovery/sweeps.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
@@ -29,7 +29,12 @@ interface RemoteTask {
 }
 
 async function fetchTask({ agent, client, taskId, head }: RemoteTask): Promise<Arrival> {
-  return { ...newArrival(agent.name, 'poll', await client.getTask(taskId)), ...fetchStart(head) };
+  return {
+    ...newArrival(agent.name, 'poll', await client.getTask(taskId)),
+    ...fetchStart(head),
+    isSync: true,
+    isFromAdk: client.isFromAdk,
+  };
 }
 
 async function open(runtime: Runtime, ref: TaskRef, headers?: Access['headers']): Promise<RemoteTask> {
@@ -117,9 +122,8 @@ export async function cancelTask(runtime: Runtime, ref: TaskRef): Promise<TaskRe
   const asked = { kind: 'cancel-asked', taskId, at: isoTime(Date.now()) } as const;
   const answer = await client.cancelTask(taskId).catch(async (error: CallError) => {
     await runtime.intake.submit(newArrival(agent.name, 'inbox', { ...asked, error: error.message }));
-    if (error.rpcCode !== TASK_NOT_CANCELABLE) throw error;
-    // It has probably ended, and we have not heard.
-    await fetchSoon(runtime, subject);
+    // The task has probably ended, or has been canceled after all, and we have not heard.
+    if (error.rpcCode !== undefined || error.outcome === 'unknown') await fetchSoon(runtime, subject);
     throw error;
   });
   const answered = { ...newArrival(agent.name, 'response', answer), sinceSeq: head?.seq };

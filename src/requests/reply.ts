@@ -1,6 +1,7 @@
 import { requireTask } from '../agents/task-refs.js';
-import { shapeReply } from '../client/quirks.js';
+import { decisionText } from '../protocol/decision.js';
 import { isTerminal, isWaiting } from '../protocol/model.js';
+import { shapeReply } from '../protocol/vendors/questions.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { isObject } from '../support/objects.js';
@@ -11,7 +12,7 @@ import type { RequestRecord, TaskRecord, TaskRef } from '../tasks/records.js';
 import { markOf, mayBeSame } from '../tasks/status-marks.js';
 import { begin, earlierAttempt, newAttempt, prepare, sameContext } from './attempt.js';
 import { firstOutcome } from './ledger.js';
-import { replyOptionsSchema, type Content, type ReplyOptions } from './options.js';
+import { decisionSchema, replyOptionsSchema, type ReplyContent, type ReplyOptions } from './options.js';
 import { canResend } from './rules.js';
 
 /** Throws if the question is closed, or already has an answer that did not fail. */
@@ -57,11 +58,14 @@ function showsOtherQuestion(ref: TaskRef, task: TaskHead): boolean {
 export async function reply(
   runtime: Runtime,
   question: TaskRef,
-  content: Content,
+  answerGiven: ReplyContent,
   given: ReplyOptions = {},
 ): Promise<RequestRecord> {
   const { requests } = runtime.store;
   const { inReplyTo = questionIn(question), ...options } = validate(replyOptionsSchema, given);
+  const content = isObject(answerGiven)
+    ? decisionText(validate(decisionSchema, answerGiven).approve)
+    : answerGiven;
 
   for (let raced = false; ; raced = true) {
     const head = await requireTask(runtime, question);

@@ -7,6 +7,7 @@ import type { RequestRecord } from '../tasks/records.js';
 /** How long the sender has to finish its bookkeeping, before reconcile does. */
 const TAKE_OVER_MS = 2000;
 const RPC_IDS_KEPT = 20;
+const MAX_CONFLICTS = 5;
 /** How long a queued request is tried again while its agent is down or busy. */
 export const RETRY_FOR_MS = 86_400_000;
 
@@ -31,6 +32,8 @@ export type RequestNews =
       status: 'failed' | 'unknown';
       error: RequestRecord['error'];
       mayPass?: boolean;
+      /** The agent itself has refused it for now. That passes within moments or not at all, so it gets only a few tries. */
+      isConflict?: boolean;
     }
   /** Its sender has not been heard of. */
   | { kind: 'abandoned'; rpcId: string }
@@ -104,14 +107,15 @@ function answer(stored: StoredRequest, news: News<'answered'>, now: number): Sto
 
 function endAttempt(
   stored: StoredRequest,
-  { status, error, mayPass }: Omit<News<'unanswered'>, 'kind' | 'rpcId'>,
+  { status, error, mayPass, isConflict }: Omit<News<'unanswered'>, 'kind' | 'rpcId'>,
   now: number,
 ): StoredRequest {
   const isQueuedAgain =
     status === 'failed' && mayPass && now - (stored.queued?.firstTriedAt ?? -Infinity) < RETRY_FOR_MS;
-  return isQueuedAgain
-    ? changed(stored, { status: 'queued', error }, now)
-    : changed(stored, { status, error }, now, now + TAKE_OVER_MS);
+  const conflicts = (stored.conflicts ?? 0) + Number(isConflict === true);
+  if (!isQueuedAgain || conflicts >= MAX_CONFLICTS)
+    return changed(stored, { status, error }, now, now + TAKE_OVER_MS);
+  return { ...changed(stored, { status: 'queued', error }, now), conflicts: conflicts || undefined };
 }
 
 function whileQueued(stored: StoredRequest, news: RequestNews, now: number): StoredRequest | undefined {

@@ -19,6 +19,8 @@ export type ErrorCode =
   | 'message_conflict'
   | 'question_answered'
   | 'question_closed'
+  | 'unclear_answer'
+  | 'result_incomplete'
   | 'task_ended'
   | 'task_lost'
   | 'direct_message'

@@ -35,6 +35,16 @@ export interface Following {
   unproven?: boolean;
   /** A stream shall supply its chunks, unless a push comes first. */
   stream?: boolean;
+  /** The `PUBLIC_URL` of the webhook that its agent was offered. */
+  offeredUrl?: string;
+}
+
+/** Content of a task that the inbox has refused for its size. */
+export interface Gap {
+  code: ErrorCode;
+  message: string;
+  /** For content that came by itself, such as a push: it was at least this large. */
+  minBytes?: number;
 }
 
 /** A request as it is stored. `requests/rules.ts` says how it changes. */
@@ -52,6 +62,8 @@ export interface StoredRequest {
   dueAt?: number;
   /** Set for a queued send: what goes to the agent beside the parts and the record's ids. */
   queued?: MessageExtras & { firstTriedAt?: number };
+  /** How often a queued send has met a conflict at the agent. */
+  conflicts?: number;
   /** It has been answered with a task that has no record yet. */
   unrecorded?: boolean;
 }
@@ -71,6 +83,8 @@ export interface CallStart {
   sinceSeq?: number;
   /** The reply that the agent had accepted. */
   afterReplyId?: string;
+  /** The time of the task's `missing`. */
+  afterGapAt?: string;
   /** Set if the task's end was waiting for this fetch: how long the fetch took. */
   confirmingMs?: number;
 }
@@ -117,6 +131,13 @@ export interface Arrival extends CallStart {
   offset?: number;
   /** For a response: the reply that it answers. */
   replyId?: string;
+  /** For a response: it is the first event of a stream, which its sender goes on reading. */
+  opensStream?: boolean;
+  /** For a fetch: a caller has asked for it, so it overrides what is stored. */
+  isSync?: boolean;
+  /** The agent's card is one that Google ADK makes. */
+  isFromAdk?: boolean;
+  gap?: Gap;
   /** A caller is waiting to see this applied. */
   awaited?: boolean;
 }

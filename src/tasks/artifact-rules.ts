@@ -1,4 +1,5 @@
 import { isTerminal, type Artifact, type ArtifactUpdate, type Part } from '../protocol/model.js';
+import { adkMark, hasAdkMarks } from '../protocol/vendors/marks.js';
 import { canonicalJson } from '../support/ids.js';
 import { chunkKey } from './dedupe-keys.js';
 import { APPLIED, duplicate, stale, type Draft, type Judgement } from './draft.js';
@@ -192,7 +193,13 @@ function applyWhole(draft: Draft, { artifact, lastChunk }: ArtifactUpdate): Judg
 }
 
 export function applyArtifactUpdate(draft: Draft, update: ArtifactUpdate): Judgement {
-  return update.append ? applyChunk(draft, update) : applyWhole(draft, update);
+  const judgement = update.append ? applyChunk(draft, update) : applyWhole(draft, update);
+  // A poll may have brought the content first, but only the update has the mark.
+  const head = hasAdkMarks(update.metadata) && draft.artifact(update.artifact.artifactId);
+  // A late piece must not turn the whole text, which has taken its place, back into a draft.
+  if (head && (head.partial !== false || judgement.verdict === 'applied'))
+    head.partial = adkMark(update.metadata, 'partial') === true;
+  return judgement;
 }
 
 /** Makes the stored artifact equal to this one, with an event for only the new parts if it can. */
@@ -226,7 +233,8 @@ export function applySnapshotArtifact(
     const relation = compare(artifact.parts, draft.partsOf(artifact.artifactId));
     if (relation === 'equal' && same(known.info, infoOf(artifact)))
       return duplicate('this artifact is stored');
-    if (relation === 'prefix') return stale('more of this artifact is stored');
+    const overrides = draft.arrival.isSync && draft.fetchedAfter(known.seq) && artifact.parts.length > 0;
+    if (relation === 'prefix' && !overrides) return stale('more of this artifact is stored');
     if (!draft.fetchedAfter(known.seq) || behind) {
       if (draft.hasSeen(key)) return duplicate('this artifact was applied before');
       const overtaken = behind || draft.arrival.source !== 'push';

@@ -183,8 +183,9 @@ export class Draft {
     return assembly.parts.get(artifactId) as Part[];
   }
 
-  /** Restarts the deadline's clock. */
+  /** Restarts the clocks of the deadline and of the early polls. */
   beginTurn(): void {
+    this.task.polling.hadEarlyPoll = undefined;
     this.task.turnAt = this.now;
     this.task.overdueAt = undefined;
   }

@@ -1,5 +1,7 @@
 import type { ErrorCode } from '../support/errors.js';
-import type { Metadata, SnapshotUpdate, TerminalState } from '../protocol/model.js';
+import { isTerminal, type Metadata, type SnapshotUpdate, type TerminalState } from '../protocol/model.js';
+import { isStockEnding } from '../protocol/vendors/langgraph.js';
+import { fingerprint } from '../support/ids.js';
 import { isoTime } from '../support/text.js';
 import { adopt, complete, seal } from './artifact-rules.js';
 import type { Draft } from './draft.js';
@@ -58,17 +60,39 @@ function lacksResult(draft: Draft, { artifacts }: SnapshotUpdate): boolean {
   );
 }
 
-/** Makes the record equal to a `GetTask` result in the same terminal state, past every dedupe rule. */
+/**
+ * Whether a snapshot overrules the terminal state that the record has. A `sync` always does. So does a cancel
+ * that was accepted before the terminal event has gone out: LangGraph ends a canceled task's stream as completed.
+ */
+export function overrulesEnd({ task, arrival }: Draft, { state }: SnapshotUpdate): boolean {
+  if (!isTerminal(task.state) || !isTerminal(state) || state === task.state) return false;
+  const isAnswer = arrival.source === 'poll' || arrival.source === 'response';
+  return arrival.isSync === true || (isAnswer && state === 'canceled' && task.heldEnd?.source === 'stream');
+}
+
+/** What a confirmation can change, apart from the parts, whose changes have events of their own. */
+function summaryOf(draft: Draft): string {
+  const { state, status, confirmed } = draft.task;
+  const artifactIds = draft.allArtifacts().map(({ info }) => info.artifactId);
+  return fingerprint([confirmed, state, status.message?.parts, artifactIds]);
+}
+
+/** Makes the record equal to a `GetTask` result in a terminal state, past every dedupe rule. */
 export function confirm(draft: Draft, fetched: SnapshotUpdate): void {
   const { task } = draft;
+  const before = task.confirmed ? summaryOf(draft) : undefined;
   // What the answer leaves out, such as the status's message, is kept.
-  task.status = { ...task.status, ...fetched.status };
+  const known = task.state === fetched.state ? task.status : {};
+  task.state = fetched.state;
+  task.status = { ...known, ...fetched.status };
+  if (known.message && isStockEnding(fetched, fetched.status.message)) task.status.message = known.message;
   task.metadata = fetched.metadata ?? task.metadata;
   if (fetched.history.length >= task.historyLength) {
     task.historyLength = fetched.history.length;
     draft.history = fetched.history;
   }
-  if (lacksResult(draft, fetched)) {
+  if (task.missing || lacksResult(draft, fetched)) {
+    task.confirmed = false;
     for (const artifact of fetched.artifacts) if (artifact.parts.length > 0) adopt(draft, artifact);
     noteFetchError(
       draft,
@@ -85,11 +109,12 @@ export function confirm(draft: Draft, fetched: SnapshotUpdate): void {
     if (!kept.has(artifact)) draft.artifacts.set(artifact.info.artifactId, undefined);
   for (const [order, artifact] of [...kept].entries()) artifact.order = order;
   task.confirmed = true;
+  task.polling.givenUp = undefined;
 
   if (task.heldEnd) {
     releaseEnd(draft);
   } else {
     completeArtifacts(draft);
-    draft.emit('task.confirmed');
+    if (draft.events.length > 0 || before !== summaryOf(draft)) draft.emit('task.confirmed');
   }
 }

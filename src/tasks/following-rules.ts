@@ -12,7 +12,8 @@ export function lengthOf(parts: Part[]): number {
   return parts.reduce((length, { text }) => length + (text?.length ?? 1), 0);
 }
 
-export function follow({ task }: Draft, { push, unproven, stream }: Following): void {
+export function follow({ task }: Draft, { push, unproven, stream, offeredUrl }: Following): void {
+  task.offeredUrl ??= offeredUrl;
   task.unproven = unproven;
   if (task.push?.mode === 'streaming') return;
   task.push = push;
@@ -69,22 +70,23 @@ export function judgeSource(draft: Draft, update: Update): Judgement | undefined
     task.pushed = true;
     if (update.kind !== 'artifact') return undefined;
     if (!task.streamed) return judgeWebhook(draft, update);
-    if (task.stream !== 'open') task.polling.urgent = true;
+    if (task.stream !== 'open' && !task.hasOpenCall) task.polling.urgent = true;
     return stale("a stream has supplied this task's chunks");
   }
   if (arrival.source !== 'stream') return undefined;
   if (task.pushed && !task.streamed) return stale("pushes supply this task's chunks");
-  if (task.stream === undefined) return undefined;
+  if (task.stream === undefined && !task.hasOpenCall) return undefined;
   if (task.push?.mode !== 'streaming')
     task.push = { mode: 'streaming', reason: awaitsFirstPush(task) ? UNPROVEN : task.push?.reason };
-  task.stream = 'open';
+  task.stream &&= 'open';
   task.streamed = true;
   return undefined;
 }
 
 export function noteStreamDown({ task }: Draft, { reason, lasting }: Notice & { kind: 'stream-down' }): void {
-  if (task.stream === undefined || task.endedAt !== undefined) return;
-  task.stream = lasting ? undefined : 'wanted';
+  if ((task.stream === undefined && !task.hasOpenCall) || task.endedAt !== undefined) return;
+  task.stream = lasting ? undefined : task.stream && 'wanted';
+  if (lasting) task.hasOpenCall = undefined;
   task.polling.urgent = true;
   const { mode = 'polling' } = task.push ?? {};
   if (lasting && (mode === 'streaming' || mode === 'polling'))

@@ -43,6 +43,8 @@ export interface ArtifactHead {
   sinceSeal?: number;
   /** `artifact.completed` has been emitted for the present content. */
   complete: boolean;
+  /** Whether Google ADK's last update of it marked it as a piece of a draft. GetTask does not say. */
+  partial?: boolean;
 }
 
 /** Fetches that hold up a terminal event come first, and those that are unlikely to work come last. */
@@ -57,6 +59,8 @@ export interface Polling {
   notFound: number;
   /** The record is known to lack something, so later pushes must not postpone the fetch. */
   urgent?: boolean;
+  /** This turn has had the one early poll of a task that relies on pushes. */
+  hadEarlyPoll?: boolean;
   /** The agent will never confirm this end. */
   givenUp?: boolean;
   /** No fetch can work as things stand. */
@@ -100,6 +104,9 @@ export interface TaskHead {
   metadata?: Metadata;
   confirmed: boolean;
   fetchError?: FetchError;
+  missing?: FetchError & { minBytes: number };
+  /** Its agent's card or one of its updates bore the marks of Google ADK. */
+  isFromAdk?: boolean;
   /** The terminal event, while it waits for confirmation. */
   heldEnd?: { until: number; source: Source; at: number; metadata?: Metadata };
   /** The request that began the task. */
@@ -110,6 +117,8 @@ export interface TaskHead {
   acceptedReplyId?: string;
   referenceTaskIds?: string[];
   push?: PushSetup;
+  /** The `PUBLIC_URL` of the webhook that its agent was offered. */
+  offeredUrl?: string;
   /** A push has reached it. */
   pushed?: boolean;
   /** The webhook whose chunks count. */
@@ -122,6 +131,8 @@ export interface TaskHead {
   stream?: 'wanted' | 'open';
   /** A stream has supplied its chunks, so pushed ones no longer count. */
   streamed?: boolean;
+  /** A reply's call or a send's stream is still open, and will tell of the next question or the end. */
+  hasOpenCall?: boolean;
   /** Since when a worker should hold its stream. */
   streamAt?: number;
   /** The replies so far, those to the tasks that it continues included. */
@@ -193,12 +204,17 @@ export function eventId(
 
 /** What to note before a fetch, so that the rules can judge its answer. */
 export function fetchStart(head: Head | undefined): CallStart {
-  return { sinceSeq: head?.seq ?? 0, afterReplyId: head?.task?.acceptedReplyId };
+  return {
+    sinceSeq: head?.seq ?? 0,
+    afterReplyId: head?.task?.acceptedReplyId,
+    afterGapAt: head?.task?.missing?.at,
+  };
 }
 
-/** The question that the task stands at, answered or not, as its event's id. */
+/** The question that the task stands at, answered or not, as its event's id. A lost task's can still be answered. */
 export function currentQuestion(task: TaskHead): string | undefined {
-  return isWaiting(task.state) && task.endedAt === undefined ? task.questionId : undefined;
+  const isOpen = task.endedAt === undefined || task.lostAt !== undefined;
+  return isWaiting(task.state) && isOpen ? task.questionId : undefined;
 }
 
 /** The current question, while no reply to it is under way. */

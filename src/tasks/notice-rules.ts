@@ -4,12 +4,17 @@ import type { FetchFailure, Notice } from './arrival.js';
 import { APPLIED, type Draft, type Judgement } from './draft.js';
 import { completeArtifacts, noteFetchError, releaseEnd } from './ending.js';
 import { follow, noteStreamDown } from './following-rules.js';
+import { noteGap } from './gap-rules.js';
 import { currentQuestion } from './head.js';
 import type { Labels } from './records.js';
 import { deadlineOf, waitingOn } from './schedule.js';
 
 /** One not-found may be a replica that lags, or an agent that is starting. */
 const NOT_FOUND_LIMIT = 3;
+/** How long an ended task that the agent does not find is still asked for. Some agents forget a task at its end. */
+const ASK_FOR_ENDED_MS = 600_000;
+
+const REFUSALS = new Set<unknown>(['agent_error', 'agent_task_not_found']);
 
 /** No fetch can work as things stand, so nobody is kept waiting for one. */
 function block(draft: Draft): void {
@@ -57,6 +62,7 @@ function noteFetchFailure(
 ): void {
   if (draft.task.confirmed || draft.task.continuedAs !== undefined) return;
   noteFetchError(draft, code, reason);
+  if (code === 'response_too_large' || code === 'overloaded') noteGap(draft, { code, message: reason });
   if (lasting) block(draft);
   else if (notFound) countNotFound(draft);
 }
@@ -67,7 +73,7 @@ function countNotFound(draft: Draft): void {
   task.polling.notFound += 1;
   if (task.polling.notFound < NOT_FOUND_LIMIT) return;
   if (isTerminal(task.state)) {
-    task.polling.givenUp = true;
+    if (now - (task.endedAt ?? now) > ASK_FOR_ENDED_MS) task.polling.givenUp = true;
     if (task.heldEnd) task.heldEnd = { ...task.heldEnd, until: now };
   } else if (task.lostAt === undefined) {
     task.lostAt = task.endedAt = now;
@@ -88,10 +94,15 @@ function noteRequest(draft: Draft, { request, terms }: Notice & { kind: 'request
     draft.accept(terms);
     if (request.inReplyTo !== currentQuestion(task)) return;
     task.replyId = request.messageId;
+    task.hasOpenCall = true;
     task.turns = (task.turns ?? 0) + 1;
     draft.beginTurn();
-  } else if (request.status === 'failed' && task.replyId === request.messageId) {
-    task.replyId = undefined;
+    return;
+  }
+  // The agent may have refused the reply because the task has moved on, or have taken it without saying so.
+  if (request.status === 'unknown' || REFUSALS.has(request.error?.code)) task.polling.urgent = true;
+  if (request.status === 'failed' && task.replyId === request.messageId) {
+    task.replyId = task.hasOpenCall = undefined;
     task.turns = (task.turns ?? 1) - 1;
     draft.beginTurn();
   }
@@ -114,6 +125,7 @@ function noteContinued(draft: Draft, continuedAs: string): void {
   releaseEnd(draft);
   task.continuedAs = continuedAs;
   task.endedAt ??= now;
+  task.lostAt = undefined;
   task.stopSeq = draft.emit('task.continued');
 }
 
@@ -144,6 +156,7 @@ export function applyNotice(draft: Draft, notice: Notice): Judgement {
   } else if (notice.kind === 'watch') {
     noteWatch(draft, notice);
   } else if (draft.head.task) {
+    if (draft.arrival.gap) noteGap(draft, draft.arrival.gap);
     if (notice.kind === 'tick') tick(draft);
     else if (notice.kind === 'missed') draft.task.polling.urgent = true;
     else if (notice.kind === 'agent-changed') noteAgentChange(draft);

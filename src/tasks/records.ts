@@ -34,6 +34,8 @@ export interface TaskRecord<Data = unknown> {
   state: TaskState;
   status: TaskStatus;
   artifacts: Artifact[];
+  /** For a task of Google ADK: the ids of the artifacts that are only drafts of a later one. */
+  drafts?: string[];
   /** The fullest that the agent has reported. */
   history: Message[];
   metadata: Metadata;
@@ -56,6 +58,8 @@ export interface TaskRecord<Data = unknown> {
   confirmed: boolean;
   /** Present until a fetch succeeds. */
   fetchError?: FetchError;
+  /** Content was refused for its size, and no fetch has brought it. `resultOf` throws while this is present. */
+  missing?: FetchError;
   /** Only in a list: why this task's history and parts are left out of it. */
   contentError?: { code: ErrorCode; message: string };
   createdAt: string;

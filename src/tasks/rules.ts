@@ -1,11 +1,13 @@
 import {
   isTerminal,
+  isWaiting,
   type MessageUpdate,
   type SnapshotUpdate,
   type StatusUpdate,
   type Update,
 } from '../protocol/model.js';
 import { promptOf } from '../protocol/text.js';
+import { hasAdkMarks } from '../protocol/vendors/marks.js';
 import type { Notice, Terms } from './arrival.js';
 import { applyArtifactUpdate, applySnapshotArtifact, wasHeld } from './artifact-rules.js';
 import type { KeyedArrival } from './dedupe-keys.js';
@@ -19,8 +21,9 @@ import {
   type Judgement,
   type Origin,
 } from './draft.js';
-import { confirm, countConfirmationTry, noteFetchError, releaseEnd } from './ending.js';
+import { confirm, countConfirmationTry, noteFetchError, overrulesEnd, releaseEnd } from './ending.js';
 import { follow, judgeSource } from './following-rules.js';
+import { closeGap, noteGap } from './gap-rules.js';
 import { applyNotice } from './notice-rules.js';
 import { reschedule } from './schedule.js';
 import { applyStatus, isExactRepeat, judgeStatus, repeatsCurrent, salvageStatus } from './status-rules.js';
@@ -45,14 +48,40 @@ function takeStatus(draft: Draft, update: SnapshotUpdate | StatusUpdate, judgeme
   return judgement;
 }
 
+/**
+ * Some agents' GetTask has a task's state but not its content, which comes only in the answer to the open call.
+ * Such a fetch must not get ahead of that answer. The call may have died with its process, so the next fetch counts.
+ */
+function mustWaitForCall({ task, arrival }: Draft, { state, artifacts }: SnapshotUpdate): boolean {
+  const isStop = isWaiting(state) || isTerminal(state);
+  return (
+    task.hasOpenCall === true &&
+    arrival.source === 'poll' &&
+    !arrival.isSync &&
+    isStop &&
+    artifacts.length === 0
+  );
+}
+
 function applySnapshot(draft: Draft, snapshot: SnapshotUpdate): Judgement {
   const { task, arrival } = draft;
   const status = judgeStatus(draft, snapshot);
   const isNews = status.verdict === 'applied';
 
+  if (isNews && mustWaitForCall(draft, snapshot)) {
+    task.hasOpenCall = undefined;
+    return stale('the call that is still open may have more to say, so the task is fetched again');
+  }
+  closeGap(draft, snapshot);
+
+  const overrules = overrulesEnd(draft, snapshot);
+  if (overrules && arrival.source === 'response') {
+    Object.assign(task, { state: snapshot.state, status: snapshot.status });
+    return APPLIED;
+  }
   if (arrival.source === 'poll' && isTerminal(snapshot.state)) {
     if (isNews) applyStatus(draft, snapshot);
-    if (task.state === snapshot.state) {
+    if (task.state === snapshot.state || overrules) {
       confirm(draft, snapshot);
       return APPLIED;
     }
@@ -62,7 +91,10 @@ function applySnapshot(draft: Draft, snapshot: SnapshotUpdate): Judgement {
     releaseEnd(draft);
     return stale(reason);
   }
-  if (arrival.confirmingMs !== undefined)
+  // An ended task never opens again. It is fetched until the agent has ended it too.
+  const isContradicted = arrival.isSync === true && isTerminal(task.state);
+  if (isContradicted) task.confirmed = task.polling.givenUp = false;
+  if (isContradicted || arrival.confirmingMs !== undefined)
     noteFetchError(draft, 'incomplete_answer', `The agent's GetTask still says ${snapshot.state}`);
 
   const behind = !isNews && !repeatsCurrent(draft, snapshot) && snapshot.state !== 'unknown';
@@ -86,7 +118,7 @@ function applyMessage(draft: Draft, { message }: MessageUpdate, origin: Origin |
   const { contentKeys, source } = draft.arrival;
   const { task } = draft.head;
   // An agent that answers a reply with a bare message has not moved on: its question is open again.
-  if (task && source === 'response') task.replyId = undefined;
+  if (task && source === 'response') task.replyId = task.hasOpenCall = undefined;
   if (contentKeys.some((key) => draft.hasSeen(key))) return duplicate('this message was applied before');
   draft.dedupeKeys.push(...contentKeys);
   const terms = task ? undefined : (origin?.terms ?? draft.arrival.terms);
@@ -124,10 +156,13 @@ function applyUpdate(draft: Draft, update: Update, origin: Origin | undefined): 
   if (origin) bindOrigin(draft, origin);
   if (arrival.terms) takeWebhookTerms(draft, arrival.terms);
   if (arrival.following) follow(draft, arrival.following);
+  if (arrival.gap) noteGap(draft, arrival.gap);
+  if (arrival.isFromAdk || hasAdkMarks(update.metadata)) task.isFromAdk = true;
+  if (arrival.source === 'response') task.hasOpenCall = arrival.opensStream;
   if (task.continuedAs !== undefined) return stale('the task has been continued under another id');
   const refusal = judgeSource(draft, update);
   if (refusal) return refusal;
-  if (task.confirmed) {
+  if (task.confirmed && !(arrival.isSync && draft.fetchedAfter(task.statusSeq))) {
     const isRepeat =
       update.kind === 'artifact'
         ? wasHeld(draft, update.artifact.artifactId)
@@ -152,7 +187,7 @@ function applyUpdate(draft: Draft, update: Update, origin: Origin | undefined): 
   else if (update.kind === 'artifact') judgement = applyArtifactUpdate(draft, update);
   else judgement = takeStatus(draft, update, judgeStatus(draft, update));
 
-  if (judgement.verdict === 'applied' || draft.arrival.source === 'poll') {
+  if (judgement.verdict === 'applied' || arrival.source === 'poll' || arrival.source === 'response') {
     // The agent knows the task after all.
     task.polling.notFound = 0;
     if (task.lostAt !== undefined && !isTerminal(task.state)) task.endedAt = undefined;
@@ -183,10 +218,11 @@ function decide(draft: Draft): Judgement {
 
 /**
  * Polls and timers go on for as long as a task is open, so those that came to nothing leave no receipt.
- * Running one again comes to nothing too.
+ * Running one again comes to nothing too. A not-found does not: it is counted.
  */
 function needsReceipt({ arrival, events }: Draft): boolean {
-  return events.length > 0 || !(arrival.source === 'poll' || isReminder(arrival.update));
+  const isCounted = arrival.update.kind === 'fetch-failed' && arrival.update.notFound;
+  return events.length > 0 || isCounted || !(arrival.source === 'poll' || isReminder(arrival.update));
 }
 
 /** The rules for a task, as one pure function: what is held and what arrived give what changes. */

@@ -27,3 +27,8 @@ export function mayBeSame(a: StatusMark, b: StatusMark): boolean {
 export function isSurelySame(a: StatusMark, b: StatusMark): boolean {
   return mayBeSame(a, b) && Boolean((a.time && b.time) || (a.messageId && b.messageId));
 }
+
+/** `later` says nothing that `current` does not. Some agents build their status anew, with new stamps, for each call. */
+export function saysTheSame(later: StatusMark, current: StatusMark): boolean {
+  return later.state === current.state && (later.said ?? current.said) === current.said;
+}

@@ -4,7 +4,7 @@ import type { Arrival } from './arrival.js';
 import { APPLIED, duplicate, stale, tagOf, type Draft, type Judgement } from './draft.js';
 import { endTask } from './ending.js';
 import { eventId, type StoredEvent } from './head.js';
-import { isSurelySame, markOf, mayBeSame } from './status-marks.js';
+import { isSurelySame, markOf, mayBeSame, saysTheSame } from './status-marks.js';
 
 const ANSWERED_QUESTIONS_KEPT = 8;
 /** A timestamp this far past its own arrival is from a wrong clock. */
@@ -33,17 +33,29 @@ function followsReply({ task, arrival }: Draft): boolean {
   return isVolunteered(arrival) || arrival.afterReplyId === task.replyId;
 }
 
+/** A question with the same content is the same question, whatever its stamps, until a reply has been accepted. */
+function repeatsQuestion(draft: Draft, update: Reported): boolean {
+  const { task, arrival } = draft;
+  const [reported, current] = [markOf(update), markOf(task)];
+  if (followsReply(draft)) return isSurelySame(reported, current);
+  if (mayBeSame(reported, current)) return true;
+  // An agent that blocks asks its next question in the response. Without fetches, a push of it must count too.
+  const cannotAsk = !draft.canFetch || task.polling.blocked === true;
+  const mayBeNext =
+    arrival.replyId !== undefined || (isVolunteered(arrival) && cannotAsk && task.replyId !== undefined);
+  return !mayBeNext && saysTheSame(reported, current);
+}
+
 /** Whether this is the current status again, perhaps with its timestamp or message left out or added. */
 export function repeatsCurrent(draft: Draft, update: Reported): boolean {
   const { task, arrival } = draft;
   if (update.state !== task.state) return false;
-  if (isWaiting(task.state))
-    return (followsReply(draft) ? isSurelySame : mayBeSame)(markOf(update), markOf(task));
+  if (isWaiting(task.state)) return repeatsQuestion(draft, update);
   if (isExactRepeat(draft)) return true;
   // A push of progress is news by itself. An answer is news only if it says more than we have.
   const { timestamp, message } = update.status;
   const saysMore = (timestamp && !task.status.timestamp) || (message && !task.status.message);
-  return !isVolunteered(arrival) && !saysMore && mayBeSame(markOf(update), markOf(task));
+  return !isVolunteered(arrival) && !saysMore && saysTheSame(markOf(update), markOf(task));
 }
 
 /** One timestamp from a wrong clock must not make all later ones from a right clock look old. */
@@ -67,6 +79,15 @@ function mayPredateQuestion({ task, arrival, canFetch }: Draft, { state, status 
   return (
     status.timestamp === undefined || (isFarAhead(status.timestamp) && !isFarAhead(task.status.timestamp))
   );
+}
+
+/** A replica that lags can answer a fetch with what came before the open question. */
+function predatesQuestion(draft: Draft, { status: { timestamp } }: Reported): boolean {
+  const { task, arrival } = draft;
+  if (!isWaiting(task.state) || followsReply(draft) || arrival.isSync || timestamp === undefined)
+    return false;
+  const isOlder = (comparableTime(timestamp) as string) < (comparableTime(task.status.timestamp) ?? '');
+  return isOlder && !isNewestFromWrongClock(draft, timestamp);
 }
 
 /** Judges an open status by when it was made, as far as timestamps and the order of calls can tell. */
@@ -105,7 +126,8 @@ export function judgeStatus(draft: Draft, update: Reported): Judgement {
   if (state === 'submitted' && task.state !== 'unknown') return stale(`the task is already ${task.state}`);
   if (mayPredateQuestion(draft, update))
     return stale('it may be older than the open question, so the task is fetched');
-  return authoritative ? APPLIED : judgeOrder(draft, update);
+  if (!authoritative) return judgeOrder(draft, update);
+  return predatesQuestion(draft, update) ? stale('its timestamp is older than the open question') : APPLIED;
 }
 
 function rememberStatus(draft: Draft, update: Reported): void {
@@ -127,19 +149,31 @@ function keepMessage(draft: Draft, { status }: Reported): Judgement | undefined 
   return APPLIED;
 }
 
+/** A fetch that repeats `working` with a later timestamp is no news, but a push from before that time is old. */
+function noteStillWorking({ task, arrival }: Draft, { state, status }: Reported): void {
+  const time = comparableTime(status.timestamp);
+  if (arrival.source !== 'poll' || state !== 'working' || task.state !== state) return;
+  if (time === undefined || time <= (task.newest ?? '')) return;
+  task.newest = time;
+  task.newestAt = arrival.receivedAt;
+}
+
 /** Takes what is worth keeping from a status that is not news. */
 export function salvageStatus(draft: Draft, update: Reported, judgement: Judgement): Judgement {
   const { task } = draft;
   if (update.state === 'unknown') return keepMessage(draft, update) ?? judgement;
   if (judgement.verdict === 'stale' && mayPredateQuestion(draft, update)) task.polling.urgent = true;
-  if (!isWaiting(update.state)) return judgement;
+  if (!isWaiting(update.state)) {
+    noteStillWorking(draft, update);
+    return judgement;
+  }
   const repeats = repeatsCurrent(draft, update);
   // During a reply, only a later fetch can tell an unstamped echo of the question from a new one.
   const isAmbiguous = repeats && task.replyId !== undefined && !isSurelySame(markOf(update), markOf(task));
   if (isAmbiguous || judgement.verdict === 'stale') {
     // If the agent is in fact waiting, nothing more will be pushed.
     task.polling.urgent = true;
-  } else if (repeats) {
+  } else if (repeats && mayBeSame(markOf(update), markOf(task))) {
     task.status = { ...update.status, ...task.status };
     rememberStatus(draft, update);
   }
@@ -169,6 +203,7 @@ export function applyStatus(draft: Draft, update: Reported): void {
   task.status = status;
   task.statusKeys = arrival.statusKeys;
   rememberStatus(draft, update);
+  if (isWaiting(state) || isTerminal(state)) task.hasOpenCall = undefined;
 
   if (isTerminal(state)) {
     endTask(draft, metadata);

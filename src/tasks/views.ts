@@ -1,4 +1,5 @@
 import type { Message, Part } from '../protocol/model.js';
+import { findDrafts, type MarkedArtifact } from '../protocol/vendors/drafts.js';
 import { compact } from '../support/objects.js';
 import { isoTime } from '../support/text.js';
 import { carriesTask, type InboxEvent } from './events.js';
@@ -24,16 +25,19 @@ export interface TaskContent {
 export function toTaskRecord(head: Head, content: TaskContent): TaskRecord | undefined {
   const { about, task } = head;
   if (!task || about.taskId === undefined) return undefined;
+  const heads = inOrder(content.artifacts.values());
+  const artifacts = heads.map(({ info }) => ({ ...info, parts: content.parts.get(info.artifactId) ?? [] }));
+  const marked = (): MarkedArtifact[] =>
+    artifacts.map((artifact, index) => ({ ...artifact, partial: heads[index]?.partial }));
+  const { missing } = task;
   return compact({
     agent: about.agent,
     taskId: about.taskId,
     contextId: about.contextId,
     state: task.state,
     status: task.status,
-    artifacts: inOrder(content.artifacts.values()).map(({ info }) => ({
-      ...info,
-      parts: content.parts.get(info.artifactId) ?? [],
-    })),
+    artifacts,
+    drafts: task.isFromAdk ? findDrafts(marked()) : undefined,
     history: content.history,
     metadata: task.metadata ?? {},
     prompt: task.prompt,
@@ -46,6 +50,7 @@ export function toTaskRecord(head: Head, content: TaskContent): TaskRecord | und
     push: describeFollowing(task),
     confirmed: task.confirmed,
     fetchError: task.fetchError,
+    missing: missing && { code: missing.code, message: missing.message, at: missing.at },
     createdAt: isoTime(head.createdAt),
     updatedAt: isoTime(head.updatedAt),
     endedAt: isoTime(task.endedAt),

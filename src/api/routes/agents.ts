@@ -72,7 +72,14 @@ export const agentRoutes: Route[] = [
     body: checkOptionsSchema,
     response: z.object({
       ok: z.boolean(),
-      findings: z.array(z.object({ ok: z.boolean(), text: z.string(), advice: z.string().optional() })),
+      findings: z.array(
+        z.object({
+          ok: z.boolean(),
+          warning: z.boolean().optional(),
+          text: z.string(),
+          advice: z.string().optional(),
+        }),
+      ),
     }),
     handle: (inbox, { params, body }) => inbox.agents.check(params.agent, body),
   }),

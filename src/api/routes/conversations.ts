@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Inbox } from '../../library/inbox.js';
+import { decisionText } from '../../protocol/decision.js';
 import type { Part } from '../../protocol/model.js';
 import { requestFilterSchema } from '../../queries/schemas.js';
 import { RequestError } from '../../requests/errors.js';
@@ -21,7 +22,7 @@ const MAX_WAIT_MS = 300_000;
 
 const contentFields = { text: textSchema.optional(), parts: partsSchema.optional() };
 const sendBody = sendOptionsSchema.extend(contentFields);
-const replyBody = replyOptionsSchema.extend(contentFields);
+const replyBody = replyOptionsSchema.extend({ ...contentFields, approve: z.boolean().optional() });
 
 /** A body as the library's two last arguments. */
 function split<Options>({
@@ -75,7 +76,13 @@ export const conversationRoutes: Route[] = [
     summary: "Answer a task's question; name it in inReplyTo, or the latest is answered",
     body: replyBody,
     response: request,
-    handle: (inbox, call) => inbox.reply(call.params, ...split(call)),
+    handle: (inbox, call) => {
+      const { approve, ...body } = call.body;
+      if (approve === undefined) return inbox.reply(call.params, ...split({ ...call, body }));
+      if (body.text !== undefined || body.parts !== undefined)
+        throw new InboxError('invalid_input', 'text, parts, approve: only one of the three may be given');
+      return inbox.reply(call.params, ...split({ ...call, body: { ...body, text: decisionText(approve) } }));
+    },
   }),
   route({
     method: 'post',

@@ -4,6 +4,7 @@ import {
   countFilterSchema,
   eventOptionsSchema,
   notificationFilterSchema,
+  resultOptionsSchema,
   taskFilterSchema,
 } from '../../queries/schemas.js';
 import { taskChangesSchema } from '../../requests/options.js';
@@ -48,9 +49,11 @@ export const taskRoutes: Route[] = [
     method: 'get',
     path: `${TASK}/result`,
     operationId: 'tasks.result',
-    summary: "Get a task's answer, wherever its agent put it",
+    summary:
+      "Get a task's answer, wherever its agent put it; one that lacks content is a 409 without partial",
+    query: resultOptionsSchema,
     response: result,
-    handle: (inbox, { params }) => inbox.tasks.result(params),
+    handle: (inbox, { params, query }) => inbox.tasks.result(params, query),
   }),
   route({
     method: 'get',

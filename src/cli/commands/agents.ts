@@ -32,6 +32,7 @@ interface AgentFlags
   endpoint?: string;
   a2aVersion?: Endpoint['version'];
   tokenAudience?: string;
+  tokenParam?: Record<string, string>;
   clear?: string[];
 }
 
@@ -51,14 +52,25 @@ function configOf(flags: AgentFlags): object {
     withoutToken,
     ...others
   } = flags;
-  const { endpoint, binding, a2aVersion, tokenUrl, clientId, clientSecret, scopes, tokenAudience, ...plain } =
-    others;
+  const {
+    endpoint,
+    binding,
+    a2aVersion,
+    tenant,
+    tokenUrl,
+    clientId,
+    clientSecret,
+    scopes,
+    tokenAudience,
+    tokenParam,
+    ...plain
+  } = others;
   return {
     ...plain,
     headers,
     jwt: group({ jwksUrl, issuer, audience, withoutToken }),
-    endpoint: group({ url: endpoint, binding, version: a2aVersion }),
-    oauth2: group({ tokenUrl, clientId, clientSecret, scopes, audience: tokenAudience }),
+    endpoint: group({ url: endpoint, binding, version: a2aVersion, tenant }),
+    oauth2: group({ tokenUrl, clientId, clientSecret, scopes, audience: tokenAudience, params: tokenParam }),
   };
 }
 
@@ -68,11 +80,14 @@ function withConfigFlags(command: Command): Command {
     .option('--endpoint <url>', 'call this, whatever the card says')
     .option('--binding <binding>', "the endpoint's: JSONRPC (default) or HTTP+JSON")
     .option('--a2a-version <version>', "the endpoint's: 1.0 or 0.3")
+    .option('--tenant <tenant>', "the endpoint's tenant")
+    .option('--extensions <uri...>', 'extensions that every call names')
     .option('--token-url <url>', 'get OAuth 2.0 tokens here, with client credentials')
     .option('--client-id <id>', "the OAuth client's id")
     .option('--client-secret <secret>', "the OAuth client's secret")
     .option('--scopes <scope...>', "the tokens' scopes")
     .option('--token-audience <aud>', "the tokens' audience")
+    .option('--token-param <name:value>', 'another field for the token request; may be repeated', pair)
     .option('--jwks-url <url>', 'require a JWT on each push, signed with one of these keys')
     .option('--issuer <iss>', "the JWT's issuer")
     .option('--audience <aud>', "the JWT's audience")

@@ -59,12 +59,17 @@ export function addCheck(program: Command): void {
         )) {
           findings.push(finding);
           if (flags.json) continue;
-          print(`${finding.ok ? '✓' : '✗'} ${printable(finding.text)}`);
+          print(`${finding.warning ? '!' : finding.ok ? '✓' : '✗'} ${printable(finding.text)}`);
           if (finding.advice) print(`  ${finding.advice}`);
         }
         const ok = findings.every((finding) => finding.ok);
         if (flags.json) printJson({ ok, findings });
-        else if (ok) print('Everything works.');
+        else if (ok)
+          print(
+            findings.some(({ warning }) => warning)
+              ? 'Tasks end right, but see the warnings.'
+              : 'Everything works.',
+          );
         if (!ok) process.exitCode = EXIT.failed;
       }),
     );

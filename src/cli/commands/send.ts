@@ -23,6 +23,11 @@ interface SendFlags {
   file?: string;
 }
 
+interface ReplyFlags extends SendFlags {
+  approve?: boolean;
+  reject?: boolean;
+}
+
 function printRequest(request: RequestRecord, json: boolean | undefined): void {
   const { taskId, contextId, messageId, message } = request;
   if (json) printJson(request);
@@ -124,18 +129,21 @@ export function addSend(program: Command): void {
       return sendAndReport(flags, (inbox, options) => inbox.send(agent, text, options));
     });
 
-  const followUps = { reply: "answer a task's question", refine: 'start a task that builds on another' };
-  for (const [verb, description] of Object.entries(followUps) as [keyof typeof followUps, string][]) {
-    const command = withSendFlags(
-      program.command(`${verb} <agent> <taskId> <text>`).description(description),
-    );
-    if (verb === 'reply')
-      command.option(
-        '--in-reply-to <id>',
-        "the question's event id; without it, the latest question is answered",
-      );
-    command.action((agent: string, taskId: string, text: string, flags: SendFlags) =>
-      sendAndReport(flags, (inbox, options) => inbox[verb]({ agent, taskId }, text, options)),
-    );
-  }
+  withSendFlags(program.command('reply <agent> <taskId> [text]').description("answer a task's question"))
+    .option('--approve', 'say yes, in the form that the agent takes')
+    .option('--reject', 'say no, in the form that the agent takes')
+    .option('--in-reply-to <id>', "the question's event id; without it, the latest question is answered")
+    .action((agent: string, taskId: string, text: string | undefined, given: ReplyFlags) => {
+      const { approve, reject, ...flags } = given;
+      if ([text, approve, reject].filter((each) => each !== undefined).length !== 1)
+        throw new InboxError('invalid_input', 'Give one of the text of a reply, --approve and --reject');
+      const content = text ?? { approve: approve === true };
+      return sendAndReport(flags, (inbox, options) => inbox.reply({ agent, taskId }, content, options));
+    });
+
+  withSendFlags(
+    program.command('refine <agent> <taskId> <text>').description('start a task that builds on another'),
+  ).action((agent: string, taskId: string, text: string, flags: SendFlags) =>
+    sendAndReport(flags, (inbox, options) => inbox.refine({ agent, taskId }, text, options)),
+  );
 }

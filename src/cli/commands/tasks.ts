@@ -102,15 +102,16 @@ export function addTasks(program: Command): void {
       }),
   );
 
-  withJsonFlag(onTask('result', "print a task's answer")).action(
-    (agent: string, taskId: string, { json }: ListFlags) =>
+  withJsonFlag(onTask('result', "print a task's answer"))
+    .option('--partial', 'print what there is of a result that lacks content')
+    .action((agent: string, taskId: string, { json, partial }: { json?: boolean; partial?: boolean }) =>
       withInbox(async (inbox) => {
         const task = await inbox.tasks.get({ agent, taskId });
         if (!task) throw noSuchTask(agent);
-        if (json) printJson(resultOf(task));
-        else printResult(task);
+        if (json) printJson(resultOf(task, { partial }));
+        else printResult(task, { partial });
       }),
-  );
+    );
 
   withListFlags(onTask('events', "list a task's events")).action(
     (agent: string, taskId: string, { json, ...page }: ListFlags) =>

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { CheckResult } from '../../library/diagnosis.js';
+import type { CheckResult, Finding } from '../../library/diagnosis.js';
 import type { Counts } from '../../queries/types.js';
 import { get, path, send } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
@@ -48,6 +48,11 @@ export function RemoveAgentButton({ name }: { name: string }): VNode {
   );
 }
 
+function lookOf({ ok, warning }: Pick<Finding, 'ok' | 'warning'>): Record<'tone' | 'label' | 'sign', string> {
+  if (warning) return { tone: 'warn', label: 'Warning:', sign: '!' };
+  return ok ? { tone: 'good', label: 'Worked:', sign: '✓' } : { tone: 'bad', label: 'Failed:', sign: '✗' };
+}
+
 function CheckDialog({ name, onClose }: { name: string; onClose: () => void }): VNode {
   const [result, setResult] = useState<CheckResult>();
   const check = async ({ message, reply }: Fields): Promise<void> => {
@@ -72,17 +77,23 @@ function CheckDialog({ name, onClose }: { name: string; onClose: () => void }): 
           </Field>
         </div>
         <ul class="findings" role="status">
-          {result?.findings.map(({ ok, text, advice }) => (
-            <li class={ok ? 'good' : 'bad'}>
-              <span class="tinted" role="img" aria-label={ok ? 'Worked:' : 'Failed:'}>
-                {ok ? '✓' : '✗'}
+          {result?.findings.map(({ text, advice, ...finding }) => (
+            <li class={lookOf(finding).tone}>
+              <span class="tinted" role="img" aria-label={lookOf(finding).label}>
+                {lookOf(finding).sign}
               </span>
               <div>
                 {text} {advice && <small>{advice}</small>}
               </div>
             </li>
           ))}
-          {result?.ok && <li class="tinted good">Everything works.</li>}
+          {result?.ok && (
+            <li class="tinted good">
+              {result.findings.some(({ warning }) => warning)
+                ? 'Tasks end right, but see the warnings.'
+                : 'Everything works.'}
+            </li>
+          )}
         </ul>
       </Form>
     </Dialog>

@@ -51,6 +51,10 @@ const GROUPS: Record<string, Setting[]> = {
       label: 'A2A version',
       choices: { '': 'Try 1.0, then 0.3', '1.0': '1.0', '0.3': '0.3' },
     },
+    { path: 'endpoint.tenant', label: 'Tenant' },
+  ],
+  Extensions: [
+    { path: 'extensions', label: 'Extension URIs', kind: 'words', hint: 'Every call names them.' },
   ],
   'OAuth 2.0': [
     { path: 'oauth2.tokenUrl', label: 'Token URL' },

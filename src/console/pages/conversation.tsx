@@ -131,7 +131,7 @@ function Versions({ name, versions, tasks }: ContextRecord['artifacts'][number] 
             second ? (
               <Diff before={first} after={second} />
             ) : (
-              <Parts parts={first} name={clip(name, 100)} isResult />
+              <Parts parts={first} name={clip(name, 100)} areChunks isResult />
             )
           }
         </Loaded>

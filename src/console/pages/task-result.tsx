@@ -1,23 +1,22 @@
 import type { VNode } from 'preact';
-import { isDraft } from '../../client/quirks.js';
 import { isTerminal, isWaiting, type Artifact } from '../../protocol/model.js';
+import { draftsOf } from '../../queries/result.js';
 import type { TaskRecord } from '../../tasks/records.js';
 import { clip, excerpt, plural } from '../format.js';
 import { Card, Fold, Some } from '../ui/layout.js';
 import { Parts } from '../ui/parts.js';
 import { Empty } from '../ui/states.js';
 
-/** A draft is followed closely by what replaces it. */
-const DRAFT_REACH = 10;
-
-function ArtifactView({ artifact, later }: { artifact: Artifact; later: Artifact[] }): VNode {
+function ArtifactView({ artifact, isDraft }: { artifact: Artifact; isDraft: boolean }): VNode {
   const { artifactId, name, description, parts } = artifact;
-  const content = (): VNode => <Parts parts={parts} name={clip(name ?? artifactId, 100)} isResult />;
+  const content = (): VNode => (
+    <Parts parts={parts} name={clip(name ?? artifactId, 100)} areChunks isResult />
+  );
   return (
     <article class="artifact">
       {name !== undefined && <h3 class="artifact-name">{clip(name, 200)}</h3>}
       {description && <p class="muted">{clip(description, 500)}</p>}
-      {isDraft(artifact, later) ? <Fold title="A draft of what follows">{content}</Fold> : content()}
+      {isDraft ? <Fold title="A draft of what follows">{content}</Fold> : content()}
     </article>
   );
 }
@@ -43,6 +42,7 @@ function Said({ task }: { task: TaskRecord }): VNode {
 
 export function Result({ task }: { task: TaskRecord }): VNode {
   const { artifacts, endedAt, state } = task;
+  const drafts = draftsOf(task);
   const progress = !endedAt ? 'so far' : state !== 'completed' && 'may be unfinished';
   const notes =
     artifacts.length > 0 ? [artifacts.length > 1 && plural(artifacts.length, 'artifact'), progress] : [];
@@ -50,11 +50,11 @@ export function Result({ task }: { task: TaskRecord }): VNode {
     <Card title="Result" note={notes.filter(Boolean).join(' · ')}>
       {artifacts.length === 0 && <Said task={task} />}
       <Some of={artifacts} step={10}>
-        {(artifact, index) => (
+        {(artifact) => (
           <ArtifactView
             key={artifact.artifactId}
             artifact={artifact}
-            later={artifacts.slice(index + 1, index + 1 + DRAFT_REACH)}
+            isDraft={drafts.has(artifact.artifactId)}
           />
         )}
       </Some>

@@ -62,7 +62,7 @@ function Details({ story }: { story: TaskStory }): VNode {
 }
 
 function Notices({ task }: { task: TaskRecord }): VNode {
-  const { agent, continuedAs, fetchError, contentError, lostAt, cancelRequest, endedAt } = task;
+  const { agent, continuedAs, fetchError, contentError, lostAt, missing, cancelRequest, endedAt } = task;
   return (
     <>
       {contentError && <Problem error={new Error(contentError.message)} />}
@@ -73,7 +73,8 @@ function Notices({ task }: { task: TaskRecord }): VNode {
         </div>
       )}
       {lostAt && <div class="notice bad">The agent no longer knows this task. It was last {task.state}.</div>}
-      {fetchError && !lostAt && (
+      {missing && <div class="notice bad">The result lacks content. {clip(missing.message, 500)}.</div>}
+      {fetchError && !lostAt && fetchError.message !== missing?.message && (
         <div class="notice warn">
           <span>
             The last fetch, <Ago at={fetchError.at} />, gave no result: {clip(fetchError.message, 500)} (

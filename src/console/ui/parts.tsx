@@ -1,7 +1,7 @@
 // Everything here is an agent's, and so untrusted: it is only ever drawn as text, and only so much of it.
 import type { ComponentChildren, VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import { isInternal } from '../../client/quirks.js';
+import { isInternal } from '../../protocol/vendors/marks.js';
 import type { Part } from '../../protocol/model.js';
 import { bytes, clip, count } from '../format.js';
 import { decodeBase64, decodedSize, download, fileName } from './download.js';
@@ -23,7 +23,7 @@ interface Limits {
 }
 
 /** Streamed text comes in many parts, and reads as one, even if other parts come in between. */
-export function joinTexts(parts: Part[]): Part[] {
+export function joinTexts(parts: Part[], between = ''): Part[] {
   const joined: Part[] = [];
   const texts = new Map<string, Part>();
   let mediaType: string | undefined;
@@ -36,7 +36,7 @@ export function joinTexts(parts: Part[]): Part[] {
     mediaType = part.mediaType ?? mediaType;
     const key = JSON.stringify([part.filename, mediaType ?? 'text/plain', isInternal(part)]);
     const first = texts.get(key);
-    if (first) first.text += part.text;
+    if (first) first.text += between + part.text;
     else joined.push(texts.set(key, { ...part, mediaType }).get(key) as Part);
   }
   return joined;
@@ -164,8 +164,15 @@ function Address({ part: { url = '', filename } }: { part: Part }): VNode {
   );
 }
 
-export function Parts({ parts, step = 10, ...limits }: { parts: Part[]; step?: number } & Limits): VNode {
-  const joined = useMemo(() => joinTexts(parts), [parts]);
+interface PartsProps extends Limits {
+  parts: Part[];
+  step?: number;
+  /** They are an artifact's, so their texts join with nothing between. A message's each get a line. */
+  areChunks?: boolean;
+}
+
+export function Parts({ parts, step = 10, areChunks, ...limits }: PartsProps): VNode {
+  const joined = useMemo(() => joinTexts(parts, areChunks ? '' : '\n'), [parts, areChunks]);
   const draw = (part: Part): VNode => {
     if (part.text !== undefined) return <Text part={part} {...limits} />;
     if (part.raw !== undefined) return <File part={part} {...limits} />;

@@ -5,7 +5,7 @@ import type { RegistryKeys } from './keys.js';
 import type { Command } from './scripts.js';
 
 /** The version of everything that is stored. Raise it, with a migration, when old code could misread new data. */
-export const FORMAT = 2;
+export const FORMAT = 3;
 
 /** A process that has not reported for this long is taken for dead. */
 export const PROCESS_GONE_MS = 12_000;
@@ -31,19 +31,19 @@ export class OldProcessesError extends InboxError {
   }
 }
 
-/** An old ingest may go on: it only queues pushes, and those have the same form in both formats. */
+/** An old ingest may go on: it only queues pushes, and those have the same form in every format. */
 async function requireOldReadersStopped(db: Connection): Promise<void> {
   const stored = await db.use((redis) => redis.hvals(db.registry.processes()));
   const running = stored
     .map((json) => JSON.parse(json) as { id: string; roles: string[]; seenAt: string; format?: number })
-    .filter(({ format, roles }) => format === undefined && roles.some((role) => role !== 'ingest'))
+    .filter(({ format = 1, roles }) => format < FORMAT && roles.some((role) => role !== 'ingest'))
     .filter(({ seenAt }) => db.now() - Date.parse(seenAt) < PROCESS_GONE_MS);
   if (running.length > 0) throw new OldProcessesError(running.map(({ id }) => id));
 }
 
 /**
- * Marks an empty Redis as ours, upgrades older data and refuses newer. Format 2 reads every record of format 1
- * as it is, so this only changes the number, which keeps older processes from starting. Workers fill in the new indexes.
+ * Marks an empty Redis as ours, upgrades older data and refuses newer. Every record of an older format reads
+ * as it is, so this only changes the number, which keeps older processes from starting. Workers fill in the indexes that format 1 lacks.
  */
 export async function agreeOnFormat(
   db: Connection,
@@ -54,7 +54,8 @@ export async function agreeOnFormat(
     const [format = null, partitions, epoch] = await db.use((redis) =>
       redis.hmget(key, 'format', 'partitions', 'epoch'),
     );
-    if (format !== null && format !== '1' && format !== String(FORMAT)) {
+    const isOlder = format === '1' || format === '2';
+    if (format !== null && !isOlder && format !== String(FORMAT)) {
       throw new InboxError(
         'unsupported_format',
         `The data in Redis has format ${format}, and this version of a2a-inbox reads format ${FORMAT}. Upgrade a2a-inbox.`,
@@ -68,14 +69,15 @@ export async function agreeOnFormat(
     }
     if (format === String(FORMAT) && epoch) return { partitions: Number(partitions), epoch };
 
-    if (format === '1') await requireOldReadersStopped(db);
+    if (isOlder) await requireOldReadersStopped(db);
     const fields = [
       'format',
       FORMAT,
       'partitions',
       partitions ?? wanted ?? defaultPartitions(db),
       'epoch',
-      uniqueId(),
+      // The archive's objects are named after the epoch, so an upgrade keeps it.
+      epoch ?? uniqueId(),
     ];
     if (format === '1') fields.push('upgrade', 'start', 'upgradedAt', db.now());
     // Deleting comes first, so that a Redis that is full can still be opened and drained.
@@ -83,6 +85,9 @@ export async function agreeOnFormat(
       ['HDEL', key, 'epoch'],
       ['HSET', key, ...fields],
     ];
-    await db.write(db.registry, commands, [[key, 'epoch', epoch ?? null]]);
+    await db.write(db.registry, commands, [
+      [key, 'epoch', epoch ?? null],
+      [key, 'format', format],
+    ]);
   }
 }

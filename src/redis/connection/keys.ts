@@ -99,6 +99,7 @@ export class RegistryKeys {
   sendGates = (): string => `${this.base}send-gates`;
   holds = (): string => `${this.base}holds`;
   pushProofs = (): string => `${this.base}push-proofs`;
+  habits = (): string => `${this.base}habits`;
   access = (): string => `${this.base}access`;
   requestsDue = (): string => `${this.base}requests-due`;
   requestsRetained = (): string => `${this.base}requests-retained`;

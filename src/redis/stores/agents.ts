@@ -11,7 +11,9 @@ export interface StoredAgent extends Omit<AgentConfig, 'headers' | 'oauth2'> {
 }
 
 /** The longest that an agent can make us wait with `Retry-After`. */
-const MAX_HOLD_MS = 900_000;
+export const MAX_HOLD_MS = 900_000;
+
+const pushTermsOf = ({ updates, jwt }: StoredAgent): string => JSON.stringify([updates, jwt]);
 
 /** Agents, and what all processes have learnt about each. */
 export class AgentStore extends Documents<StoredAgent> {
@@ -21,12 +23,11 @@ export class AgentStore extends Documents<StoredAgent> {
     const keys = db.registry;
     super(db, keys.agents(), (name, before, after) => {
       const hasMoved = !before || !after || addressOf(before) !== addressOf(after);
-      return hasMoved
-        ? [
-            ['HDEL', keys.pushProofs(), name],
-            ['ZREM', keys.holds(), name],
-          ]
-        : [];
+      // A change to how pushes are offered or verified may be the one that makes them arrive.
+      const forgetHabits = hasMoved || pushTermsOf(before) !== pushTermsOf(after);
+      const commands = forgetHabits ? [['HDEL', keys.habits(), name]] : [];
+      if (hasMoved) commands.push(['HDEL', keys.pushProofs(), name], ['ZREM', keys.holds(), name]);
+      return commands;
     });
     this.#db = db;
   }

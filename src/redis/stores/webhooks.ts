@@ -1,5 +1,5 @@
 import type { Page, PageOptions } from '../../support/paging.js';
-import { taskSubject, type Terms } from '../../tasks/arrival.js';
+import { taskSubject, type Gap, type Terms } from '../../tasks/arrival.js';
 import type { Database } from '../connection/database.js';
 import type { RegistryKeys } from '../connection/keys.js';
 import type { Command } from '../connection/scripts.js';
@@ -26,6 +26,8 @@ export interface StoredWebhook {
   messageId?: string;
   /** The address that it was last given out under. Absent in format 1. */
   publicUrl?: string;
+  /** A push that was refused for its size before the webhook had a task. */
+  gap?: Gap;
   createdAt: number;
 }
 

@@ -69,6 +69,8 @@ export class Outbound {
       headers: { 'user-agent': 'a2a-inbox', ...headers },
       body,
       signal,
+      // undici's proxy agent ignores `pipelining: 0` for http:// targets, so each request asks for it too.
+      reset: fresh,
       headersTimeout: silenceMs,
       bodyTimeout: silenceMs,
       opaque: () => signal.aborted || onLeaving?.(),
@@ -87,12 +89,14 @@ export class Outbound {
 }
 
 /** Undefined if the body is larger than `maxBytes`. */
-export async function readUpTo({ body }: OutboundResponse, maxBytes: number): Promise<Buffer | undefined> {
+export async function readUpTo(response: OutboundResponse, maxBytes: number): Promise<Buffer | undefined> {
+  // A body that says so is refused at its first chunk. Leaving the loop closes its connection.
+  const isTooLarge = Number(response.header('content-length')) > maxBytes;
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of body) {
+  for await (const chunk of response.body) {
     size += chunk.length;
-    if (size > maxBytes) return undefined;
+    if (isTooLarge || size > maxBytes) return undefined;
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);

@@ -73,19 +73,25 @@ export class Schedule {
     });
   }
 
-  /** By agent, the lists that have a fetch due, most urgent first. */
-  async dueFetches(): Promise<Map<string, FetchList[]>> {
+  /** By agent, the lists that have a fetch due, most urgent first; and how soon the next of the others is due. */
+  async dueFetches(): Promise<{ due: Map<string, FetchList[]>; nextInMs: number }> {
     const db = this.#db;
     const near = (
       await Promise.all(db.partitions.map((keys) => this.#lists(keys, db.now() + 2 * REST_MS)))
     ).flat();
-    for (const { at } of near) db.tempo.expect(at - db.now());
-    const lists = near.filter(({ at }) => at <= db.now());
+    const now = db.now();
+    for (const { at } of near) db.tempo.expect(at - now);
+    const lists = near.filter(({ at }) => at <= now);
+    const nextInMs = near.reduce(
+      (soonest, { at }) => (at > now ? Math.min(soonest, at - now) : soonest),
+      Infinity,
+    );
     const rank = ({ tier }: FetchList): number => FETCH_TIERS.indexOf(tier);
-    return groupBy(
+    const due = groupBy(
       lists.sort((a, b) => rank(a) - rank(b) || a.at - b.at),
       ({ agent }) => agent,
     );
+    return { due, nextInMs };
   }
 
   takeFetches({ keys, agent, tier }: FetchList, limit: number): Promise<string[]> {

@@ -1,0 +1,56 @@
+import type { AgentClient, Outgoing, PushConfig, SendMode } from '../client/client.js';
+import type { CallOptions } from '../client/caller.js';
+import { CallError } from '../client/errors.js';
+import type { SendAnswer } from '../client/stream.js';
+import { mentionsPush, refusesPushConfig } from './following.js';
+import { refusesMode, showsBlocking } from './send-modes.js';
+
+export interface Negotiated extends SendAnswer {
+  /** Why the agent did not take the push config with the message. */
+  refusal?: string;
+  /** What the agent did with `returnImmediately`, if it did not honour it. */
+  blocking?: 'refused' | 'ignored';
+}
+
+/**
+ * Sends a message, and again without whatever the agent refuses: the push config, or the first of `modes`.
+ * Each further try needs `tryAgain` to confirm that the last one began nothing.
+ */
+export async function negotiate(
+  client: AgentClient,
+  message: Outgoing,
+  offer: { modes: SendMode[]; pushConfig: PushConfig | undefined },
+  options: CallOptions & Required<Pick<CallOptions, 'rpcId' | 'tryAgain'>>,
+): Promise<Negotiated> {
+  let { modes, pushConfig } = offer;
+  let { rpcId } = options;
+  let refusal: string | undefined;
+  let blocking: Negotiated['blocking'];
+  for (;;) {
+    const [mode, ...others] = modes as [SendMode, ...SendMode[]];
+    const startedAt = performance.now();
+    try {
+      const answer = await client.send(message, { mode, pushConfig }, { ...options, rpcId });
+      if (mode === 'immediate' && showsBlocking(answer.update, performance.now() - startedAt))
+        blocking = 'ignored';
+      return { ...answer, refusal, blocking };
+    } catch (thrown) {
+      const error = thrown as CallError;
+      const isForPush = pushConfig !== undefined && refusesPushConfig(error);
+      const isForMode = others.length > 0 && refusesMode(error, mode);
+      const nextRpcId = (isForPush || isForMode) && (await options.tryAgain());
+      if (!nextRpcId) {
+        const saysAll = refusal === undefined || refusal === error.message || !(thrown instanceof CallError);
+        throw saysAll ? error : error.saying(`${error.message} With a push config: ${refusal}`);
+      }
+      rpcId = nextRpcId;
+      // A bare 400 or a -32004 may be for either. Its words decide, and the other cause gets the next try.
+      if (isForPush && (!isForMode || mentionsPush(error))) {
+        [pushConfig, refusal] = [undefined, error.message];
+      } else {
+        modes = others;
+        if (mode === 'immediate') blocking = 'refused';
+      }
+    }
+  }
+}
