@@ -59,7 +59,7 @@ export async function startStreamingAgent({ inbox }, { seed }) {
       await task.played;
     },
   });
-  await inbox.agents.set(STREAMING_AGENT, { url: agent.url, maxOpenTasks: 8 });
+  await inbox.agents.set(STREAMING_AGENT, { url: agent.url, updates: 'stream', maxOpenTasks: 8 });
 
   async function keepSending() {
     while (isSending) {

@@ -12,7 +12,11 @@ const TASKS = 1000;
 const TASK_MS = 200;
 const DOWN_MS = 60_000;
 const KILL_EVERY_MS = 9000;
-const AGENTS = { narrow: { maxOpenTasks: 5 }, late: { maxSendsPerSecond: 20 }, streaming: {} };
+const AGENTS = {
+  narrow: { maxOpenTasks: 5 },
+  late: { maxSendsPerSecond: 20 },
+  streaming: { updates: 'stream' },
+};
 
 /** An agent that takes a moment to answer a send, so that kills meet open calls. `starts` has each send's time. */
 async function startVendor(options) {

@@ -65,7 +65,7 @@ export async function streams() {
       open.delete(id);
     },
   });
-  await inbox.agents.set('live', { url: agent.url });
+  await inbox.agents.set('live', { url: agent.url, updates: 'stream' });
   const sent = await inLanes(STREAMS, () => inbox.send('live', 'Go'));
   await until(() => open.size === STREAMS);
   await sleep(30_000);

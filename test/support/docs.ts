@@ -9,6 +9,7 @@ export const snippets = (path, language) =>
 export function brokenLinksIn(root) {
   const pages = [
     'README.md',
+    'CHANGELOG.md',
     'examples/README.md',
     ...readdirSync(`${ROOT}docs`).map((name) => `docs/${name}`),
   ].filter((name) => name.endsWith('.md'));

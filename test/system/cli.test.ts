@@ -209,10 +209,18 @@ describe('check', () => {
       'credentials are missing',
       editConfig((config) => Object.assign(config, { token: undefined, authentication: undefined })),
     ],
-    ['The agent wants credentials', { intercept: (_, response) => response.sendStatus(401) }],
-  ])('it explains: %s', async (words, agentOptions) => {
+  ])('it warns: %s', async (words, agentOptions) => {
     const a2a = commandsFor(await withAgent(await startAgent('1.x', agentOptions)));
-    expect(await a2a('check', 'live', 'chunks')).toMatchObject({ code: 1, stdout: having(words) });
+    const { code, stdout } = await a2a('check', 'live', 'chunks');
+    expect([code, stdout, stdout]).toEqual([0, having(words), having('see the warnings')]);
+  });
+
+  test('it fails an agent that wants credentials', async () => {
+    const agent = await startAgent('1.x', { intercept: (_, response) => response.sendStatus(401) });
+    expect(await commandsFor(await withAgent(agent))('check', 'live')).toMatchObject({
+      code: 1,
+      stdout: having('The agent wants credentials'),
+    });
   });
 
   test.each([
@@ -249,12 +257,22 @@ describe('check', () => {
     expect(await a2a('check', 'live')).toMatchObject({ code: 1, stdout: having('The token endpoint') });
   });
 
-  test('it explains a PUBLIC_URL that the agent cannot reach', async () => {
-    const a2a = commandsFor(
-      await withAgent(await startAgent(), {}, { publicUrl: `http://127.0.0.1:${await freePort()}` }),
-    );
-    expect(await a2a('check', 'live')).toMatchObject({ code: 1, stdout: having('PUBLIC_URL is private') });
-  });
+  test.each([
+    ['auto', 0],
+    ['push', 1],
+  ])(
+    'with updates: %s, it explains a PUBLIC_URL that the agent cannot reach, and exits with %i',
+    async (updates, code) => {
+      const a2a = commandsFor(
+        await withAgent(
+          await startAgent(),
+          { updates },
+          { publicUrl: `http://127.0.0.1:${await freePort()}` },
+        ),
+      );
+      expect(await a2a('check', 'live')).toMatchObject({ code, stdout: having('PUBLIC_URL is private') });
+    },
+  );
 
   test('it explains an end that was never pushed', async () => {
     const proxy = await record(
@@ -264,7 +282,7 @@ describe('check', () => {
     );
     const service = await withAgent(await startAgent(), {}, { publicUrl: proxy.url });
     expect(await commandsFor(service)('check', 'live')).toMatchObject({
-      code: 1,
+      code: 0,
       stdout: having('was never pushed'),
     });
   });

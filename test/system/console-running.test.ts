@@ -93,6 +93,7 @@ describeInBrowser('running the inbox from the console', () => {
       'Polls a second': '10',
       'Replies in a task': '',
       Scopes: 'read write',
+      'Extension URIs': 'urn:pay',
       'JWKS URL': 'http://127.0.0.1:9/keys',
     });
     await dialog(page).getByLabel('Follow tasks by').selectOption('Polling');

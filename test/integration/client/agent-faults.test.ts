@@ -32,7 +32,7 @@ test.each([
   ["a proxy's 502", 'agent_error', 'unknown', (_, response) => response.sendStatus(502)],
   ['silence', 'agent_timeout', 'unknown', () => {}],
 ])('%s is %s, and the request is %s', async (fault, code, status, answer) => {
-  const settings = { maxBodyBytes: 10_000, agentTimeoutMs: fault === 'silence' ? 3000 : undefined };
+  const settings = { maxResultBytes: 10_000, agentTimeoutMs: fault === 'silence' ? 3000 : undefined };
   const { api, inbox } = await withAgent(await startAgent('1.x', onSend(answer)), {}, settings);
   const { body } = await api('post', '/v1/agents/live/messages', { text: 'Hi', contextId: 'c' }).expect(
     status === 'failed' ? 502 : 504,
@@ -99,7 +99,9 @@ test('a reply that failed leaves the question open; one that is unknown needs fo
   );
   const sent = await inbox.send('live', 'ask');
   const { openQuestion } = await inbox.waitFor(sent);
-  faults.push(rpc({ error: { code: -32_000, message: 'Busy' } }), (request) => request.socket.destroy());
+  faults.push(rpc({ error: { code: -32_602, message: 'No such city' } }), (request) =>
+    request.socket.destroy(),
+  );
 
   await expect(inbox.reply(sent, 'Paris')).rejects.toMatchObject({ request: { status: 'failed' } });
   await until(async () => (await inbox.tasks.get(sent)).openQuestion === openQuestion);

@@ -161,6 +161,28 @@ describe('the interface', () => {
     expect(unused.requests).toEqual([]);
   });
 
+  test('one of a version that we speak exactly comes first', async () => {
+    const newer = await record((_request, response) => response.writeHead(400));
+    const agent = await startAgent('1.x', {
+      intercept: ({ method }, response, next) =>
+        method === 'GET'
+          ? response.json({ name: 'n', supportedInterfaces: [on(newer.url, '1.1'), on('/a2a', '1.0')] })
+          : next(),
+    });
+    const { inbox } = await withAgent(agent);
+    expect(resultOf(await inbox.waitFor(await inbox.send('live', 'Hello'))).text).toBe('Hello');
+    expect(newer.requests).toEqual([]);
+  });
+
+  test('check says so if there is only gRPC', async () => {
+    const card = (url) => ({ supportedInterfaces: [on(url, '1.0', 'GRPC')] });
+    const { inbox } = await withAgent(await quickStandIn({ card }));
+    expect(await inbox.agents.check('live')).toMatchObject({
+      ok: false,
+      findings: [{ ok: true }, { text: expect.stringContaining('offers only gRPC') }],
+    });
+  });
+
   test('no other is tried after an answer that leaves the outcome open', async () => {
     const unused = await record();
     const agent = await quickStandIn({

@@ -100,6 +100,54 @@ describe('oauth2', () => {
     expect(await traces(service)).not.toContain('mistyped-secret');
   });
 
+  const answering = async (answer) => {
+    const endpoint = await record(answer);
+    return { ...endpoint, oauth2: { tokenUrl: endpoint.url, clientId: 'inbox', clientSecret: SECRET } };
+  };
+
+  test.each([
+    '{"access_token":"token-1","token_type":"BearerToken"}',
+    '{"access_token":"token-1","token_type":"Bearer","id_token":"a.b.c"}',
+    '{"access_token":"token-1","expires_in":"3599"}',
+    'access_token=token-1&token_type=bearer',
+  ])('the token in %s is used', async (answer) => {
+    const { oauth2 } = await answering((_request, response) => response.write(answer));
+    const { inbox, agent } = await withAgent(await quickStandIn(), { oauth2 });
+    await inbox.send('live', 'Hello');
+    expect(agent.calls[0].headers.authorization).toBe('Bearer token-1');
+  });
+
+  test('params go with the request, and a 403 renews the token once', async () => {
+    const { oauth2, requests } = await authority(3600);
+    const before = ({ method, headers }) =>
+      method === 'POST' && headers.authorization.endsWith('-1') && httpAnswer(403);
+    const { inbox, agent } = await withAgent(await quickStandIn({ before }), {
+      oauth2: { ...oauth2, params: { resource: 'urn:agents' } },
+    });
+    await inbox.waitFor(await inbox.send('live', 'Hello'));
+    expect(requests.map(({ body }) => new URLSearchParams(body).get('resource'))).toEqual([
+      'urn:agents',
+      'urn:agents',
+    ]);
+
+    agent.before = () => httpAnswer(403);
+    await expect(inbox.send('live', 'Hello')).rejects.toMatchObject({ code: 'agent_unauthorized' });
+    expect(requests).toHaveLength(3);
+  });
+
+  test('an endpoint that asks for a pause is left alone', async () => {
+    const { oauth2, requests } = await answering((_request, response) =>
+      response.writeHead(429, { 'retry-after': '600' }),
+    );
+    const { inbox } = await withAgent(await quickStandIn(), { oauth2 });
+    for (let round = 0; round < 10; round += 1)
+      await expect(inbox.send('live', 'Hello')).rejects.toMatchObject({
+        code: 'token_unavailable',
+        request: { status: 'failed' },
+      });
+    expect(requests).toHaveLength(1);
+  });
+
   test('an endpoint that hangs is named', async () => {
     const { url } = await record(() => new Promise(() => undefined));
     const oauth2 = { tokenUrl: url, clientId: 'inbox', clientSecret: SECRET };
@@ -198,15 +246,42 @@ test('PATCH changes what it is given and keeps the secrets', async () => {
   await api('patch', '/v1/agents/nobody', { maxTurns: 1 }).expect(404);
 });
 
+function forward(incoming, response) {
+  const { method, url, headers } = incoming;
+  const passBack = (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+  incoming.pipe(httpRequest(url, { method, headers }, passBack).on('error', () => response.destroy()));
+}
+
+test("a proxy's 407 is failed, since the message never left it", async () => {
+  const proxy = await record((_request, response) => response.writeHead(407));
+  const agent = await quickStandIn();
+  const config = { url: undefined, endpoint: { url: `${agent.url}/rpc`, version: '0.3' } };
+  const { inbox } = await withAgent(agent, config, { env: { INBOX_PROXY_URL: proxy.url } });
+  await expect(inbox.send('live', 'Hello')).rejects.toMatchObject({
+    request: { status: 'failed' },
+    message: expect.stringContaining('INBOX_PROXY_URL'),
+  });
+});
+
+test('a send through a proxy goes on a fresh connection', async () => {
+  const used = new Set();
+  const proxy = await serve((incoming, response) => {
+    if (used.has(incoming.socket)) incoming.socket.destroy();
+    else forward(incoming, response);
+    used.add(incoming.socket);
+  });
+  const { inbox } = await withAgent(await quickStandIn(), {}, { env: { INBOX_PROXY_URL: proxy.url } });
+  for (const text of ['one', 'two', 'three'])
+    expect((await inbox.waitFor(await inbox.send('live', text))).confirmed).toBe(true);
+});
+
 test('INBOX_PROXY_URL carries calls to agents, token endpoints and callbacks', async () => {
   const { oauth2, before, port: tokenPort } = await authority(3600);
   const [agent, callback] = [await quickStandIn({ before }), await record()];
   const ports = new Set();
   const proxy = await serve((incoming, response) => {
-    const { method, url, headers } = incoming;
-    ports.add(Number(new URL(url).port));
-    const passBack = (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers));
-    incoming.pipe(httpRequest(url, { method, headers }, passBack).on('error', () => response.destroy()));
+    ports.add(Number(new URL(incoming.url).port));
+    forward(incoming, response);
   });
 
   const env = { INBOX_PROXY_URL: proxy.url };

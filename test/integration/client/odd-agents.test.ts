@@ -24,7 +24,7 @@ test('an error that only happens to mention a push does not have the message sen
   const { inbox, agent } = await withAgent(
     await answering([() => ({ error: { code: -32_000, message: 'git push to the webhook failed' } })]),
   );
-  expect((await outcomeOf(inbox.send('live', 'Hi'))).status).toBe('failed');
+  expect((await outcomeOf(inbox.send('live', 'Hi'))).status).toBe('unknown');
   expect(agent.calls.filter(isSend)).toHaveLength(1);
 });
 

@@ -26,6 +26,14 @@ test.each([
   ['a 503 with Retry-After', httpAnswer(503, 'Busy', { 'retry-after': '1' }), 'failed', 'Busy'],
   ['a bare 502', httpAnswer(502, '<html><h1>Bad gateway</h1></html>'), 'unknown', 'Bad gateway'],
   ['-32603', rpcError(-32_603, 'It broke'), 'unknown', 'It broke'],
+  ['-32006', rpcError(-32_006, 'Bad event'), 'unknown', 'Bad event'],
+  ["a vendor's own code", rpcError(-32_050, 'Quota'), 'unknown', 'Quota'],
+  [
+    "AgentCore's 424",
+    httpAnswer(424, { jsonrpc: '2.0', error: { code: -32_055, message: 'Runtime error' } }),
+    'unknown',
+    'Runtime error',
+  ],
 ])('a send answered with %s', async (_name, answer, status, quoted) => {
   const { inbox } = await withAgent(await standIn({ send: () => answer }));
   const error = await errorOf(inbox.send('live', 'Hello'));
@@ -73,6 +81,41 @@ test('a refusal names the scheme and the extension that the card demands', async
   expect((await errorOf(inbox.send('live', 'Hello', { extensions: ['urn:pay'] }))).message).not.toContain(
     'demands',
   );
+});
+
+describe("AgentCore's 409 to a queued send", () => {
+  const conflict = httpAnswer(409, {
+    jsonrpc: '2.0',
+    error: { code: -32_054, message: 'Session is starting' },
+  });
+
+  test('has it queued again', async () => {
+    const agent = await quickStandIn({
+      send: () => (agent.callsOf('send').length === 1 ? conflict : task03('t', 'completed')),
+    });
+    const { inbox } = await withAgent(agent);
+    expect((await inbox.waitFor(await inbox.send('live', 'Hello', { queue: true }))).state).toBe('completed');
+  });
+
+  test('fails it after five tries', async () => {
+    const { inbox, agent } = await withAgent(await quickStandIn({ send: () => conflict }));
+    const queued = await inbox.send('live', 'Hello', { queue: true });
+    expect(await errorOf(inbox.waitFor(queued))).toMatchObject({ request: { status: 'failed' } });
+    expect(agent.callsOf('send')).toHaveLength(5);
+  });
+});
+
+test('on HTTP+JSON, a missing extension is not taken for a refused push config', async () => {
+  const error = { code: 400, message: 'Refused', details: [{ reason: 'EXTENSION_SUPPORT_REQUIRED' }] };
+  const isSend = ({ path }) => path.endsWith('message:send');
+  const intercept = (request, response, next) =>
+    isSend(request) ? response.status(400).json({ error }) : next();
+  const { inbox, agent } = await withAgent(await startAgent('1.x', { binding: 'HTTP+JSON', intercept }));
+  expect((await errorOf(inbox.send('live', 'Hello'))).request).toMatchObject({
+    status: 'failed',
+    error: { rpcCode: -32_008 },
+  });
+  expect(agent.calls.filter(isSend)).toHaveLength(1);
 });
 
 describe('a push config that is refused', () => {
@@ -131,13 +174,68 @@ describe('a task that the agent has forgotten is lost', () => {
       'Hello',
     ));
 
-  test('a bare 404 on HTTP+JSON', async () => {
+  test('a 404 on HTTP+JSON that says so', async () => {
     const intercept = ({ method, path }, response, next) =>
       method === 'GET' && path.includes('/tasks/')
         ? response.status(404).json({ message: 'Task not found' })
         : next();
     await expectLost(await startAgent('0.3', { binding: 'HTTP+JSON', push: false, intercept }), 'held');
   });
+});
+
+test('a lost task is still asked for, and its result comes', async () => {
+  const agent = await standIn({
+    send: () => task03('t', 'working'),
+    get: () =>
+      agent.callsOf('get').length <= 3
+        ? rpcError(-32_001, 'Task not found')
+        : task03('t', 'completed', { texts: ['done'] }),
+  });
+  const { inbox, eventsOf } = await withAgent(agent);
+  const sent = await inbox.send('live', 'Hello');
+  await eventually(async () =>
+    expect(typesOf(await eventsOf(sent))).toEqual(expect.arrayContaining(['task.lost', 'task.completed'])),
+  );
+  expect(await inbox.tasks.get(sent)).not.toHaveProperty('lostAt');
+  expect((await inbox.tasks.result(sent)).text).toBe('done');
+});
+
+test("a lost task's question can be answered", async () => {
+  const agent = await standIn({
+    send: ({ message }) =>
+      message.taskId
+        ? task03('t', 'completed', { texts: ['done'] })
+        : task03('t', 'input-required', { question: 'Which?' }),
+    get: () =>
+      agent.callsOf('send').length < 2
+        ? rpcError(-32_001, 'Task not found')
+        : task03('t', 'completed', { texts: ['done'] }),
+  });
+  const { inbox } = await withAgent(agent, { pollAfterMs: 50 });
+  const sent = await inbox.send('live', 'Hello');
+  await until(async () => (await inbox.tasks.get(sent)).lostAt);
+  expect(await inbox.waitFor(await inbox.reply(sent, 'This'))).toMatchObject({
+    state: 'completed',
+    confirmed: true,
+  });
+});
+
+test("a gateway's plain 404 loses no task", async () => {
+  const refusals = new Map();
+  function intercept({ method, path }, response, next) {
+    const count = refusals.get(path) ?? 0;
+    if (method !== 'GET' || !path.includes('/tasks/') || count === 4) return next();
+    refusals.set(path, count + 1);
+    return response.status(404).type('text').send('404 page not found');
+  }
+  const agent = await startAgent('1.x', { binding: 'HTTP+JSON', push: false, intercept });
+  const { inbox } = await withAgent(agent, { pollAfterMs: 50 });
+  const sent = await inLanes(30, () => inbox.send('live', 'held'));
+  agent.release();
+  for (const each of sent) {
+    expect((await inbox.waitFor(each)).state).toBe('completed');
+    expect((await inbox.tasks.result(each)).text).toBe('100!');
+  }
 });
 
 test('an agent that refuses our historyLength (LangGraph) is asked without it', async () => {

@@ -79,6 +79,50 @@ test('a GetTask with no timestamp does not ask the question again', async () => 
   expect(count(await eventsOf(task), 'task.input-required')).toBe(1);
 });
 
+test('a question that each GetTask stamps anew is one question', async () => {
+  const ask = () =>
+    task03('t', 'input-required', {
+      question: 'Which?',
+      timestamp: now(),
+      messageId: `q${agent.calls.length}`,
+    });
+  const state = () => (agent.callsOf('send').length < 2 ? ask() : task03('t', 'completed'));
+  const agent = await standIn({ send: state, get: state });
+  const { inbox, eventsOf } = await withAgent(agent, { pollAfterMs: 50 });
+  const task = await inbox.waitFor(await inbox.send('live', 'Go'));
+  await until(() => agent.callsOf('get').length >= 4);
+  expect((await inbox.waitFor(await inbox.reply(task, 'This'))).state).toBe('completed');
+  expect(count(await eventsOf(task), 'task.input-required')).toBe(1);
+});
+
+test('a reply that is refused because the task has moved on has it fetched', async () => {
+  const agent = await standIn({
+    send: ({ message }) =>
+      message.taskId
+        ? rpcError(-32_004, 'The task has ended')
+        : task03('t', 'input-required', { question: 'Which?' }),
+    get: () => task03('t', 'canceled'),
+  });
+  const { inbox } = await withAgent(agent, { pollAfterMs: 3_600_000 });
+  const task = await inbox.waitFor(await inbox.send('live', 'Go'));
+  await expect(inbox.reply(task, 'This')).rejects.toMatchObject({ request: { status: 'failed' } });
+  await eventually(async () => expect((await inbox.tasks.get(task)).state).toBe('canceled'));
+});
+
+test('sync corrects a confirmed task, and tells of it only if it has changed', async () => {
+  let text = 'Flight 22224 4';
+  const state = () => task03('t', 'completed', { texts: [text] });
+  const { inbox, eventsOf } = await withAgent(await standIn({ send: state, get: state }));
+  const task = await inbox.waitFor(await inbox.send('live', 'Go'));
+  await inbox.sync(task);
+  expect([task.confirmed, count(await eventsOf(task), 'task.confirmed')]).toEqual([true, 0]);
+
+  text = 'Flight 224';
+  expect(textsOf(await inbox.sync(task))).toEqual({ out: text });
+  const events = await eventsOf(task);
+  expect([count(events, 'task.completed'), count(events, 'task.confirmed')]).toEqual([1, 1]);
+});
+
 test('a late response with no timestamp does not erase a question', async () => {
   const send = async (params) => {
     await post(configIn(params), task03('t', 'input-required', { question: 'Which?', timestamp: now() }));
@@ -114,7 +158,7 @@ test.each([
   ],
 ])('with %s, an open task is blocked until the settings change', async (_, get, code) => {
   const agent = await standIn({ send: () => task03('t', 'working'), get });
-  const { inbox, eventsOf } = await withAgent(agent, { pollAfterMs: 20 }, { maxBodyBytes: 10_000 });
+  const { inbox, eventsOf } = await withAgent(agent, { pollAfterMs: 20 }, { maxResultBytes: 10_000 });
   const sent = await inbox.send('live', 'Go');
   await eventually(async () =>
     expect((await eventsOf(sent)).at(-1)).toMatchObject({

@@ -150,7 +150,11 @@ describe('a bad stream', () => {
       get: () =>
         isOver() ? task03('t', 'completed', { texts: ['one ', 'two ', 'three'] }) : task03('t', 'working'),
     });
-    const { inbox, eventsOf } = await withAgent(agent, { pollAfterMs: 1000 }, { maxBodyBytes: 100_000 });
+    const { inbox, eventsOf } = await withAgent(
+      agent,
+      { updates: 'stream', pollAfterMs: 1000 },
+      { maxBodyBytes: 100_000 },
+    );
     const { handlers, held } = joiner();
     await inbox.subscribe('page', handlers);
     const sent = await inbox.send('live', 'Hello');
@@ -163,7 +167,9 @@ describe('a bad stream', () => {
 
   test('that is refused for good leaves the reason on the task', async () => {
     const working = () => task03('t', 'working');
-    const { inbox } = await withAgent(await standIn({ streaming: true, send: working, get: working }));
+    const { inbox } = await withAgent(await standIn({ streaming: true, send: working, get: working }), {
+      updates: 'stream',
+    });
     const sent = await inbox.send('live', 'Hello');
     await eventually(async () =>
       expect((await inbox.tasks.get(sent)).push).toEqual({
@@ -173,6 +179,72 @@ describe('a bad stream', () => {
     );
     expect(await metric(inbox, 'stream_breaks_total')).toBe(1);
   });
+});
+
+test('on A2A 0.3, a server that a subscriber may harm is polled', async () => {
+  const agent = await standIn({
+    streaming: true,
+    send: () => task03('t', 'working'),
+    get: () => task03('t', agent.callsOf('get').length > 2 ? 'completed' : 'working'),
+  });
+  const { inbox } = await withAgent(agent);
+  expect((await inbox.waitFor(await inbox.send('live', 'Hello'))).push).toEqual({
+    mode: 'polling',
+    reason: expect.stringContaining('store each chunk twice'),
+  });
+  expect(agent.callsOf('subscribe')).toEqual([]);
+});
+
+test('an Express in front does not make such a server count as safe', async () => {
+  const agent = await standIn({
+    streaming: true,
+    before: (_request, response) => void response.setHeader('x-powered-by', 'Express'),
+    send: () => task03('t', 'working'),
+    get: ({ id }) => (id === 't' ? task03('t', 'working') : rpcError(-32_001, 'Task not found')),
+  });
+  const { inbox } = await withAgent(agent);
+  const sent = await inbox.send('live', 'Hello');
+  await eventually(async () =>
+    expect((await inbox.tasks.get(sent)).push.reason).toContain('store each chunk twice'),
+  );
+  expect(agent.callsOf('subscribe')).toEqual([]);
+});
+
+test.each(['event: ping\ndata: {}', 'event: heartbeat\ndata: alive', 'data: {}'])(
+  'a stream goes on past %j',
+  async (ping) => {
+    const agent = await standIn({
+      streaming: true,
+      send: () => task03('t', 'working'),
+      get: () => task03('t', 'working'),
+      subscribe(_params, request, response) {
+        const emit = openStream(request, response);
+        emit(task03('t', 'working', { texts: ['one '] }));
+        response.write(`${ping}\n\n`);
+        emit(chunk03('t', 'two'));
+        return once(response, 'close');
+      },
+    });
+    const { inbox } = await withAgent(agent, { updates: 'stream' });
+    const sent = await inbox.send('live', 'Hello');
+    await eventually(async () => expect(resultOf(await inbox.tasks.get(sent)).text).toBe('one two'));
+    expect(agent.callsOf('subscribe')).toHaveLength(1);
+  },
+);
+
+test('an HTTP+JSON server that takes :subscribe only by GET is streamed', async () => {
+  function intercept(request, response, next) {
+    if (!request.path.endsWith(':subscribe')) return next();
+    if (request.method !== 'GET') return response.sendStatus(405);
+    request.method = 'POST';
+    return next();
+  }
+  const agent = await startAgent('1.x', { binding: 'HTTP+JSON', push: false, streaming: true, intercept });
+  const { inbox } = await withAgent(agent);
+  const sent = await inbox.send('live', 'held');
+  await eventually(async () => expect((await inbox.tasks.get(sent)).push.mode).toBe('streaming'));
+  agent.release();
+  expect(resultOf(await inbox.waitFor(sent)).text).toBe('100!');
 });
 
 test('tasks beyond the cap on streams are polled', async () => {
@@ -187,7 +259,7 @@ test('tasks beyond the cap on streams are polled', async () => {
       once(response, 'close')
     ),
   });
-  const { inbox } = await withAgent(agent, {}, { env: { INBOX_MAX_STREAMS: '2' } });
+  const { inbox } = await withAgent(agent, { updates: 'stream' }, { env: { INBOX_MAX_STREAMS: '2' } });
   const sent = await Promise.all([1, 2, 3, 4].map(() => inbox.send('live', 'Hello')));
   const idsIn = (name) => new Set(agent.callsOf(name).map(({ params }) => params.id));
   await until(

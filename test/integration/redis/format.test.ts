@@ -87,14 +87,14 @@ test("the upgrade waits for the previous version's workers, but not for its inge
   await expect(inbox.tasks.list()).rejects.toThrow('Still running: worker');
   expect(await format()).toBe('1');
   await client.hdel('a2a:{registry}:processes', 'worker');
-  await until(async () => (await format()) === '2');
+  await until(async () => (await format()) === '3');
 });
 
 test('data of a newer format is refused at start', async () => {
   const redis = await load();
-  await redis.client.hset('a2a:{registry}:meta', 'format', 3);
+  await redis.client.hset('a2a:{registry}:meta', 'format', 4);
   await expect(createInbox({ redis: redis.url, logLevel: 'silent' })).rejects.toMatchObject({
     code: 'unsupported_format',
-    message: expect.stringMatching(/format 3.*Upgrade/),
+    message: expect.stringMatching(/format 4.*Upgrade/),
   });
 });

@@ -107,7 +107,7 @@ test('a task that cannot be fetched is blocked once, tried rarely, and freed by 
   expect(typesOf(model.events)).toEqual(['task.working', 'task.blocked']);
   expect(model.head.task.polling.at - model.now).toBe(600_000);
   model.poll(snapshot('t', 'working'));
-  expect([model.task.fetchError, model.head.task.polling.at - model.now]).toEqual([undefined, 90_000]);
+  expect([model.task.fetchError, model.head.task.polling.at - model.now]).toEqual([undefined, 10_000]);
 });
 
 test('the message of a status with an unknown state is kept', () => {

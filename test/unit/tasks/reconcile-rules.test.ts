@@ -71,8 +71,12 @@ describe('polling', () => {
     const quiet = snapshot('t', 'working', { second: 1 });
     model.push(quiet);
     const pauses = [nextFetchIn(model)];
-    for (let polls = 0; polls < 9; polls += 1) pauses.push((model.poll(quiet), nextFetchIn(model)));
-    expect([pauses[0], pauses[1], pauses.at(-1)]).toEqual([60_000, 90_000, 900_000]);
+    for (let polls = 0; polls < 9; polls += 1) {
+      model.now += pauses.at(-1);
+      model.poll(quiet);
+      pauses.push(nextFetchIn(model));
+    }
+    expect([pauses[0], pauses[1], pauses.at(-1)]).toEqual([10_000, 90_000, 960_000]);
     model.push(status('t', 'working', { second: 2 }));
     expect(nextFetchIn(model)).toBe(60_000);
   });

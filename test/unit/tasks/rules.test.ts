@@ -41,11 +41,13 @@ describe('statuses', () => {
     );
   });
 
-  test('a second question with the same words is a new one', () => {
+  test('a question in the same words is a new one only once the task has moved on', () => {
     const ask = (second) => status('t', 'input-required', { second, text: 'Which city?' });
-    expect(after(ask(1), ask(1), ask(2), ask(1)).verdicts).toEqual([
+    const work = status('t', 'working', { second: 3 });
+    expect(after(ask(1), ask(2), work, ask(4), ask(1)).verdicts).toEqual([
       'applied',
       'duplicate',
+      'applied',
       'applied',
       'duplicate',
     ]);
