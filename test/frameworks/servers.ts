@@ -88,7 +88,11 @@ export const SERVERS: Record<string, Server> = {
   },
   go: { program: go(), protocol: '1.0', limits: {} },
   'go-rest': { program: go('--rest'), protocol: '1.0', isRest: true, limits: {} },
-  java: { program: java(), protocol: '0.3', limits: { hidesCrash } },
+  java: {
+    program: java(),
+    protocol: '0.3',
+    limits: { noPush: 'it takes a webhook, and never calls it for a plain send', hidesCrash },
+  },
   'adk-python': {
     program: python('adk-python', 'adk_server.py'),
     protocol: '1.0',
@@ -99,8 +103,6 @@ export const SERVERS: Record<string, Server> = {
     protocol: '1.0',
     // LangGraph makes this id from the graph's name, "travel".
     cardPath: '/a2a/2c0e459c-1e4e-59de-a004-069bf526cbcd/.well-known/agent-card.json',
-    // A send, a stream and GetTask each have their own words.
-    failure: /^(Error executing assistant: NoSeatsError|No seats|Task failed with status: error)$/,
     limits: {
       noPush,
       blocks: 'it answers a send only when the run ends',

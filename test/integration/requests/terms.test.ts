@@ -6,9 +6,9 @@ import { withAgent } from '../../support/inbox.js';
 const rpcCalls = (agent) => agent.calls.filter(({ body }) => body?.method);
 
 /** Sends, replies, fetches and cancels. `between` runs after the first question. */
-async function converse(inbox, options = {}, between = () => {}) {
+async function converse(inbox, options = {}, between?) {
   const asked = await inbox.waitFor(await inbox.send('live', 'ask', options));
-  await between();
+  await between?.();
   await inbox.waitFor(await inbox.reply(asked, 'Paris'));
   await inbox.sync(asked);
   await inbox.cancel(asked);

@@ -12,7 +12,7 @@ QUESTION = "Which city?"
 PAUSE_S = 0.3
 
 
-class NoSeatsError(Exception):
+class NoSeatsError(RuntimeError):
     """A failure that the agent foresees, and reports if it can."""
 
 
