@@ -5,7 +5,7 @@ import { batch } from './scenarios/batch.js';
 import { idle, readers } from './scenarios/commands.js';
 import { durable, latency, throughput, tokens } from './scenarios/compare.js';
 import { distance, fairness } from './scenarios/delays.js';
-import { notice, streams } from './scenarios/following.js';
+import { notice, silence, streams } from './scenarios/following.js';
 import { chunks, lists } from './scenarios/growth.js';
 import { race } from './scenarios/race.js';
 import { replay } from './scenarios/replay.js';
@@ -28,6 +28,7 @@ const SCENARIOS = {
   soak,
   race,
   notice,
+  silence,
   streams,
   batch,
   storage,

@@ -5,6 +5,8 @@ import { resultOf } from '../../src/index.js';
 import { startAgent } from '../../test/support/agents.js';
 import { cleanUp, defer } from '../../test/support/cleanup.js';
 import { freePort } from '../../test/support/http.js';
+import { Model } from '../../test/support/model.js';
+import { snapshot } from '../../test/support/pushes.js';
 import { chunk03, openStream, standIn, task03 } from '../../test/support/stand-in.js';
 import { inLanes, until } from '../../test/support/until.js';
 import { median, megabytes, show } from '../figures.js';
@@ -42,6 +44,25 @@ export async function notice() {
   }
   show(`From send to handler, for a task of ${TASK_MS} ms`, rows);
   await cleanUp();
+}
+
+/** How often the rules poll a task that stays silent. The hour is simulated. */
+export function silence() {
+  const rows = {};
+  for (const [name, mode] of Object.entries({ pushes: 'inline', polls: 'polling' })) {
+    const model = new Model({ url: 'http://agent' });
+    const working = snapshot('t', 'working');
+    model.respond(working);
+    model.notice('watch', { terms: {}, push: { mode } });
+    const end = model.now + 3_600_000;
+    let polls = 0;
+    for (; model.head.task.polling.at <= end; polls += 1) {
+      model.now = model.head.task.polling.at;
+      model.poll(working);
+    }
+    rows[name] = { polls };
+  }
+  show('Polls of a task that is silent for an hour, by how it is followed', rows);
 }
 
 /** One worker holds many streams at once, and then they all end together. */

@@ -270,9 +270,11 @@ test('a send through a proxy goes on a fresh connection', async () => {
     else forward(incoming, response);
     used.add(incoming.socket);
   });
-  const { inbox } = await withAgent(await quickStandIn(), {}, { env: { INBOX_PROXY_URL: proxy.url } });
+  // With no worker, no poll takes the connection that the last send has left.
+  const options = { env: { INBOX_PROXY_URL: proxy.url }, roles: ['ingest'] };
+  const { inbox } = await withAgent(await quickStandIn(), {}, options);
   for (const text of ['one', 'two', 'three'])
-    expect((await inbox.waitFor(await inbox.send('live', text))).confirmed).toBe(true);
+    expect((await inbox.send('live', text)).status).toBe('answered');
 });
 
 test('INBOX_PROXY_URL carries calls to agents, token endpoints and callbacks', async () => {
