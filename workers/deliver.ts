@@ -10,16 +10,11 @@ import { Loop, stopAll, type Running } from '../src/support/loop.js';
 
 const CONCURRENCY = 50;
 
-function toRecipient(
-  runtime: Runtime,
-  { name, events, agents, labels, retry }: StoredSubscriber,
-): Recipient & Reader {
+function toRecipient(runtime: Runtime, { name, events, retry }: StoredSubscriber): Recipient & Reader {
   return {
     name,
     isEndpoint: true,
     events,
-    agents,
-    labels,
     retry,
     concurrency: CONCURRENCY,
     timeoutMs: CALLBACK_TIMEOUT_MS,

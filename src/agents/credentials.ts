@@ -4,6 +4,8 @@ import type { Guard } from '../redis/connection/database.js';
 import type { Command } from '../redis/connection/scripts.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
+import type { InboxError } from '../support/errors.js';
+import { fingerprint } from '../support/ids.js';
 import { compact } from '../support/objects.js';
 import { agentOf, requestSubject } from '../tasks/arrival.js';
 import type { Head } from '../tasks/head.js';
@@ -55,6 +57,23 @@ export function encryptCredentials(
 export async function readAccess({ store, secrets }: Runtime, subject: string): Promise<Access | undefined> {
   const encrypted = await store.access.get(subject);
   return encrypted === undefined ? undefined : (JSON.parse(secrets.decrypt(encrypted, subject)) as Access);
+}
+
+/** Names a task's own credentials without giving them away. Tasks that use the agent's share the empty name. */
+export function credentialsId({ headers = {} }: Access = {}): string {
+  const entries = Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]);
+  return entries.length === 0 ? '' : fingerprint(Object.fromEntries(entries));
+}
+
+export async function credentialsOfRequest(
+  runtime: Runtime,
+  { agent, messageId }: { agent: string; messageId: string },
+): Promise<string> {
+  // Credentials that cannot be decrypted fail their own send, and must not stop the queue before it gets there.
+  const access = await readAccess(runtime, requestSubject(agent, messageId)).catch((error: unknown) =>
+    (error as Partial<InboxError>).code === 'wrong_secret' ? undefined : Promise.reject(error),
+  );
+  return credentialsId(access);
 }
 
 export async function accessOf(runtime: Runtime, subject: string, head: Head | undefined): Promise<Access> {

@@ -11,17 +11,20 @@ import { idInEntry } from '../redis/stores/indexes.js';
 import type { AgentStats } from '../redis/stores/notifications/counters.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
+import { canonicalJson } from '../support/ids.js';
 import { caseless, patched } from '../support/objects.js';
 import { pageInMemory, type Page, type PageOptions } from '../support/paging.js';
 import { isoTime } from '../support/text.js';
 import { nameSchema, validate } from '../support/validate.js';
 import { taskNotice } from '../tasks/arrival.js';
 import { encryptCredentials, headersOf, oauth2Of } from './credentials.js';
-import type { AgentRecord } from './types.js';
+import { queueStateOf } from './queue-state.js';
+import type { AgentRecord, QueueState } from './types.js';
 
 function toRecord(
   { headers, oauth2, createdAt, updatedAt, ...config }: StoredAgent,
   stats: AgentStats,
+  queue: QueueState,
 ): AgentRecord {
   const withoutSecret = ({
     encryptedSecret: _secret,
@@ -32,9 +35,31 @@ function toRecord(
     ...(oauth2 && { oauth2: withoutSecret(oauth2) }),
     headerNames: headers?.names ?? [],
     stats,
+    queue,
     createdAt: isoTime(createdAt),
     updatedAt: isoTime(updatedAt),
   };
+}
+
+async function describe(runtime: Runtime, agent: StoredAgent): Promise<AgentRecord> {
+  const statsOf = await runtime.store.counters.byAgent();
+  return toRecord(agent, statsOf(agent.name), await queueStateOf(runtime, agent));
+}
+
+/** With its secrets in the clear. */
+function configOf(runtime: Runtime, agent: StoredAgent): AgentConfig {
+  const { name: _name, createdAt: _createdAt, updatedAt: _updatedAt, ...config } = agent;
+  return { ...config, headers: headersOf(runtime, agent), oauth2: oauth2Of(runtime, agent) };
+}
+
+/** Applications set their agents at each start, and that must not end a pause that the agent has asked for. */
+function hasChanged(runtime: Runtime, before: StoredAgent, after: StoredAgent): boolean {
+  try {
+    return canonicalJson(configOf(runtime, before)) !== canonicalJson(configOf(runtime, after));
+  } catch {
+    // The old secrets cannot be decrypted, and have just been replaced.
+    return true;
+  }
 }
 
 const noSuchAgent = (name: string): InboxError =>
@@ -80,10 +105,11 @@ async function storeAgent(
       },
     };
   })) as StoredAgent;
+  if (previous && hasChanged(runtime, previous, agent)) await store.breakers.reset(name);
   if (!previous || timingOf(previous) !== timingOf(agent)) await tellOpenTasks(runtime, name);
   // The change may be the one that its blocked tasks are waiting for.
   if (previous) await store.queues.addSweep({ agent: name, tiers: ['rare'] });
-  return toRecord(agent, (await store.counters.byAgent())(name));
+  return describe(runtime, agent);
 }
 
 export function setAgent(runtime: Runtime, name: string, config: AgentConfig = {}): Promise<AgentRecord> {
@@ -94,24 +120,24 @@ export async function updateAgent(runtime: Runtime, name: string, given: AgentCh
   const changes = validate(agentChangesSchema, given);
   return storeAgent(runtime, name, (current) => {
     if (!current) throw noSuchAgent(name);
-    const { name: _name, createdAt: _createdAt, updatedAt: _updatedAt, ...config } = current;
-    return patched(
-      { ...config, headers: headersOf(runtime, current), oauth2: oauth2Of(runtime, current) },
-      changes,
-      caseless,
-    );
+    return patched(configOf(runtime, current), changes, caseless);
   });
 }
 
-export async function getAgent({ store }: Runtime, name: string): Promise<AgentRecord | undefined> {
-  const agent = await store.agents.get(validate(nameSchema, name, 'agent'));
-  return agent && toRecord(agent, (await store.counters.byAgent())(name));
+export async function getAgent(runtime: Runtime, name: string): Promise<AgentRecord | undefined> {
+  const agent = await runtime.store.agents.get(validate(nameSchema, name, 'agent'));
+  return agent && describe(runtime, agent);
 }
 
-export async function listAgents({ store }: Runtime, options: PageOptions = {}): Promise<Page<AgentRecord>> {
+export async function listAgents(runtime: Runtime, options: PageOptions = {}): Promise<Page<AgentRecord>> {
+  const { store } = runtime;
   const page = pageInMemory(await store.agents.all(), ({ name }) => name, options);
   const statsOf = await store.counters.byAgent();
-  return { ...page, items: page.items.map((agent) => toRecord(agent, statsOf(agent.name))) };
+  const queued = new Set(await store.requests.queuedAgents());
+  const items = page.items.map(async (agent) =>
+    toRecord(agent, statsOf(agent.name), queued.has(agent.name) ? await queueStateOf(runtime, agent) : {}),
+  );
+  return { ...page, items: await Promise.all(items) };
 }
 
 export async function deleteAgent(runtime: Runtime, name: string): Promise<void> {

@@ -3,11 +3,19 @@ import type { TaskTerms } from '../config/terms.js';
 import type { AgentStats } from '../redis/stores/notifications/counters.js';
 import { PushNotificationConfig } from './push-config.js';
 
+/** Why queued work waits. Empty while nothing does. */
+export interface QueueState {
+  waitingFor?: 'limit' | 'held' | 'retry-after' | 'unreachable' | 'refusals';
+  since?: string;
+  message?: string;
+}
+
 export interface AgentRecord extends Omit<AgentConfig, 'headers' | 'oauth2'> {
   oauth2?: Omit<OAuth2Config, 'clientSecret'>;
   name: string;
   headerNames: string[];
   stats: AgentStats;
+  queue: QueueState;
   createdAt: string;
   updatedAt: string;
 }

@@ -45,7 +45,7 @@ const byVerdict = z.record(z.enum(VERDICTS), count);
 const part = named('Part', partSchema);
 const extras = { extensions: z.array(text).optional(), metadata: metadata.optional() };
 const datedError = z.object({ code: text as z.ZodType<ErrorCode>, message: text, at: time });
-const attempt = z.object({ at: time, error: text, died: z.literal(true).optional() });
+const attempt = z.object({ at: time, error: text, stack: text.optional(), died: z.literal(true).optional() });
 
 const message = named(
   'Message',
@@ -184,6 +184,12 @@ export const context = named(
   }),
 ) satisfies z.ZodType<ContextRecord>;
 
+const queueState = z.object({
+  waitingFor: z.enum(['limit', 'held', 'retry-after', 'unreachable', 'refusals']).optional(),
+  since: time.optional(),
+  message: text.optional(),
+});
+
 export const agent = named(
   'Agent',
   z.object({
@@ -191,6 +197,7 @@ export const agent = named(
     ...agentConfigSchema.omit({ headers: true }).shape,
     oauth2: oauth2Schema.omit({ clientSecret: true }).optional(),
     headerNames: z.array(text),
+    queue: queueState,
     stats: z.object({
       lastPushAt: time.optional(),
       pushes: byVerdict,
@@ -253,6 +260,7 @@ export const subscriber = named(
     health: z.enum(['ok', 'failing', 'absent']),
     lastError: z.object({ message: text, at: time }).optional(),
     nextTryAt: time.optional(),
+    queue: queueState.optional(),
     overlapUntil: time.optional(),
     replays: count,
     backlog: count,

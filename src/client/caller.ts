@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { credentialsId } from '../agents/credentials.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
 import { messageOf } from '../support/text.js';
@@ -43,6 +44,7 @@ export class Caller {
   readonly #extensions: string[];
   /** The tenant that the task was begun under. It goes in place of any route's. */
   readonly #tenant: string | undefined;
+  readonly #credentials: string;
   /** The names of the headers that went with the last try. */
   #sent: string[] = [];
 
@@ -50,6 +52,7 @@ export class Caller {
     this.#runtime = runtime;
     this.#agent = agent;
     this.#extensions = [...new Set([...(agent.extensions ?? []), ...(scope.access?.extensions ?? [])])];
+    this.#credentials = credentialsId(scope.access);
     this.#tenant = scope.access?.tenant;
     this.courier = new Courier(runtime, agent, scope);
     this.reach = reachOf(runtime, agent);
@@ -144,8 +147,8 @@ export class Caller {
     const agent = this.#agent.name;
     const error = thrown.without(this.courier.secrets);
     if (error.retryAfterMs !== undefined) {
-      await store.agents
-        .hold(agent, error.retryAfterMs)
+      await store.breakers
+        .hold(agent, this.#credentials, error.retryAfterMs, error.message)
         .catch((fault: unknown) =>
           log.warn({ agent, error: messageOf(fault) }, "Could not store an agent's Retry-After"),
         );

@@ -77,6 +77,7 @@ export class AgentClient {
     // Other calls may share this fetch, so it has a time limit of its own.
     const courier = new Courier(runtime, agent, {
       access: { headers: scope.access?.headers },
+      isForSend: scope.isForSend,
       signal: AbortSignal.timeout(agentTimeoutMs),
     });
     await caller.reach.refresh(courier, scope.access?.headers !== undefined).catch(async (error: unknown) => {
@@ -183,14 +184,16 @@ export class AgentClient {
     );
   }
 
-  /** Whether the agent itself answers a harmless call, be it with a refusal. */
-  async isAnswering(): Promise<boolean> {
-    return this.getTask(randomUUID()).then(
-      () => true,
-      ({ rpcCode, status = 500, mayPass, code }: CallError) =>
-        !mayPass &&
-        (rpcCode !== undefined || status < 500 || code === 'invalid_response' || code === 'token_refused'),
+  /** Makes a harmless call. Undefined if the agent itself answers it, be it with a refusal. */
+  async whyAway(): Promise<CallError | undefined> {
+    const error = await this.getTask(randomUUID()).then(
+      () => undefined,
+      (thrown: CallError) => thrown,
     );
+    if (!error || error.mayPass) return error;
+    const isAnswer =
+      error.outcome === 'failed' || error.rpcCode !== undefined || error.code === 'invalid_response';
+    return isAnswer || (error.status ?? 500) < 500 ? undefined : error;
   }
 
   async hasPushConfig(taskId: string, { id, url }: PushConfig): Promise<boolean> {

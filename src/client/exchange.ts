@@ -35,6 +35,8 @@ export interface Scope {
   taskId?: string;
   access?: Access;
   traceparent?: string;
+  /** Its calls send a message, or prepare that. */
+  isForSend?: boolean;
 }
 
 const tokenSources = perInbox(() => new LRUCache<string, TokenSource>({ max: 1000 }));
@@ -163,7 +165,7 @@ export class Courier {
     url.search = [url.search.slice(1), ...new Set(missing)].filter(Boolean).join('&');
 
     const source = home && this.#tokenSource();
-    const token = await source?.get();
+    const token = await source?.get(this.#scope.isForSend === true);
     const own = lowerCased(request.headers);
     const credentials = home && (await this.#credentials(url, request, token));
     const headers: Record<string, string> = {

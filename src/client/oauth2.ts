@@ -1,6 +1,6 @@
 import type { OAuth2Config } from '../config/agent.js';
-import { MAX_HOLD_MS } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
+import { beginProbe, trip, type Breaker } from '../scheduling/breaker.js';
 import { Outbound, readUpTo } from '../support/http/outbound.js';
 import { compact, isObject } from '../support/objects.js';
 import { oneLine, withoutQuery } from '../support/text.js';
@@ -37,8 +37,8 @@ export class TokenSource {
   readonly #name: string;
   #token: { value: string; renewAt: number; expiresAt: number } | undefined;
   #fetching: Promise<string> | undefined;
-  /** The endpoint has asked to be left alone. Until then, calls get its last error. */
-  #pause: { until: number; error: CallError } | undefined;
+  /** While the breaker is open, the calls between its probes get the endpoint's last error. */
+  #outage: { breaker: Breaker; error: CallError } | undefined;
   #sendsSecretInBody = false;
 
   constructor({ outbound, settings }: Runtime, config: OAuth2Config) {
@@ -49,9 +49,11 @@ export class TokenSource {
     this.#name = `The token endpoint ${withoutQuery(new URL(config.tokenUrl))}`;
   }
 
-  async get(): Promise<string> {
+  /** A send is tried even while the breaker is open, unless the endpoint has asked for a pause. */
+  async get(isSend: boolean): Promise<string> {
     if (this.#token && performance.now() < this.#token.renewAt) return this.#token.value;
     try {
+      if (!this.#fetching) this.#passBreaker(isSend);
       return await (this.#fetching ??= this.#fetch().finally(() => (this.#fetching = undefined)));
     } catch (error) {
       if (this.#token && performance.now() < this.#token.expiresAt) return this.#token.value;
@@ -64,16 +66,24 @@ export class TokenSource {
     if (this.#token?.value === value) this.#token = undefined;
   }
 
+  #passBreaker(isSend: boolean): void {
+    if (!this.#outage) return;
+    const { breaker, error } = this.#outage;
+    const now = performance.now();
+    if (now < breaker.heldUntil)
+      throw new CallError(error.code, 'failed', error.message, {
+        mayPass: true,
+        retryAfterMs: Math.ceil(breaker.heldUntil - now),
+      });
+    if (now < breaker.probeAt && !isSend) throw error;
+    this.#outage = { breaker: beginProbe(breaker, now), error };
+  }
+
   async #fetch(): Promise<string> {
     const askedAt = performance.now();
-    if (this.#pause && askedAt < this.#pause.until) {
-      const { error, until } = this.#pause;
-      const retryAfterMs = Math.ceil(until - askedAt);
-      throw new CallError(error.code, 'failed', error.message, { mayPass: true, retryAfterMs });
-    }
     const signal = AbortSignal.timeout(this.#timeoutMs);
-    const { value, lifetimeMs } = await this.#ask(this.#sendsSecretInBody, signal).catch(
-      async (error: CallError) => {
+    const { value, lifetimeMs } = await this.#ask(this.#sendsSecretInBody, signal)
+      .catch(async (error: CallError) => {
         // Servers differ in where they want the secret, and do not say. If both ways are refused, the first error is shown.
         if (error.code !== 'token_refused') throw error;
         const grant = await this.#ask(!this.#sendsSecretInBody, signal).catch((second: CallError) =>
@@ -81,8 +91,17 @@ export class TokenSource {
         );
         this.#sendsSecretInBody = !this.#sendsSecretInBody;
         return grant;
-      },
-    );
+      })
+      .catch((error: CallError) => {
+        const { message, retryAfterMs, mayPass } = error;
+        const cause = retryAfterMs === undefined ? (mayPass ? 'unreachable' : 'refusals') : 'retry-after';
+        this.#outage = {
+          breaker: trip(this.#outage?.breaker, { cause, message, retryAfterMs }, performance.now()),
+          error,
+        };
+        throw error;
+      });
+    this.#outage = undefined;
     const expiresAt = askedAt + lifetimeMs;
     this.#token = { value, expiresAt, renewAt: expiresAt - Math.min(lifetimeMs / 4, MAX_MARGIN_MS) };
     return value;
@@ -108,9 +127,7 @@ export class TokenSource {
           : `cannot be reached: ${connectionFault(thrown)}`;
         throw new CallError('token_unavailable', 'failed', `${this.#name} ${fault}`, { mayPass: true });
       }
-      const error = thrown.without([clientSecret, basic]);
-      if (error.retryAfterMs) this.#pause = { until: performance.now() + error.retryAfterMs, error };
-      throw error;
+      throw thrown.without([clientSecret, basic]);
     }
   }
 
@@ -143,8 +160,7 @@ export class TokenSource {
     const said = `${this.#name} answered ${status}: ${oneLine(String(bytes))}.`;
     if (status < 500 && status !== 429)
       throw new CallError('token_refused', 'failed', `${said} Check the agent's oauth2 settings.`);
-    const asked = pauseAskedFor(response);
-    const retryAfterMs = asked === undefined ? undefined : Math.min(asked, MAX_HOLD_MS);
+    const retryAfterMs = pauseAskedFor(response);
     throw new CallError('token_unavailable', 'failed', said, { mayPass: true, retryAfterMs });
   }
 }

@@ -1,8 +1,7 @@
-import { faultReporter } from '../config/logger.js';
-import { onceRedisAnswers, type Runtime } from '../runtime.js';
+import type { Runtime } from '../runtime.js';
 import { Deliverer } from '../subscribers/deliverer.js';
 import { patternsOf, runHandlers } from '../subscribers/handlers.js';
-import { registerSubscriber } from '../subscribers/registry.js';
+import { register } from '../subscribers/registration.js';
 import { withRetryDefaults } from '../subscribers/retry.js';
 import { subscribeOptionsSchema } from '../subscribers/schemas.js';
 import type { SubscribeOptions, Subscription } from '../subscribers/types.js';
@@ -18,7 +17,7 @@ export async function subscribe(
   handlers: Handlers,
   options: SubscribeOptions = {},
 ): Promise<Subscription> {
-  const { store, presence, running } = runtime;
+  const { running } = runtime;
   validate(nameSchema, name, 'subscriber');
   const {
     concurrency = 100,
@@ -29,24 +28,14 @@ export async function subscribe(
     retry,
   } = validate(subscribeOptionsSchema, options);
   const definition = { events: patternsOf(handlers), agents, labels, retry: withRetryDefaults(retry) };
-  const register = (since?: number): Promise<unknown> =>
-    onceRedisAnswers(runtime, () =>
-      registerSubscriber(
-        store,
-        name,
-        () => ({ ...definition, callback: undefined }),
-        since === undefined ? { from } : { since },
-      ),
-    );
-  await register();
+  const registration = await register(runtime, name, definition, from);
   if (runtime.closing.aborted) throw new InboxError('closed', 'The inbox is closed');
 
-  const report = faultReporter(runtime.log, 'Cannot register the subscriber again', { subscriber: name });
-  const stopWatching = store.db.onDataLoss((since) => void register(since).catch(report));
-  const giveUpRole = presence.play(`subscriber:${name}`);
   const deliverer = new Deliverer(runtime, {
     name,
-    ...definition,
+    events: definition.events,
+    retry: definition.retry,
+    onUnknown: registration.check,
     concurrency,
     timeoutMs,
     receive: (event, context) => runHandlers(handlers, event, Object.assign(context, { inbox })),
@@ -54,14 +43,11 @@ export async function subscribe(
 
   let stopped: Promise<void> | undefined;
   const stop = (): Promise<void> =>
-    (stopped ??= deliverer.stop().finally(() => {
-      stopWatching();
-      giveUpRole();
+    (stopped ??= deliverer.stop().finally(async () => {
+      await registration.stop();
       running.delete(subscription);
     }));
   const subscription = { name, stop, [Symbol.asyncDispose]: stop };
   running.add(subscription);
-  // So that it does not show as absent. If this fails, the next heartbeat makes up for it.
-  await presence.beat().catch(() => undefined);
   return subscription;
 }

@@ -1,4 +1,4 @@
-import { accessOf } from '../agents/credentials.js';
+import { accessOf, credentialsId } from '../agents/credentials.js';
 import { AgentClient } from '../client/client.js';
 import { cannotWork } from '../client/errors.js';
 import { addressOf } from '../config/agent.js';
@@ -23,6 +23,8 @@ import {
 import { CONFIRM_WAIT_MS } from '../tasks/ending.js';
 import { fetchStart, type Head } from '../tasks/head.js';
 
+/** A change of the agent's settings may end a `Retry-After` early. */
+const MAX_POSTPONED_MS = 60_000;
 const LOOK_MS = 200;
 const FETCHES_AT_ONCE = 16;
 const DEFAULT_POLLS_PER_SECOND = 100;
@@ -74,7 +76,6 @@ export class Fetcher implements Running {
     const agent = await (lists.some(({ tier }) => tier === 'rare')
       ? agents.reload(name)
       : agents.cached(name));
-    if ((await agents.heldMs(name)) > 0) return;
     const allowance = this.#allowances.get(name) ?? { rate: new RateLimit(), fetching: new Map() };
     this.#allowances.set(name, allowance);
     const { rate, fetching } = allowance;
@@ -114,6 +115,10 @@ export class Fetcher implements Running {
     if (!stored.head || at === undefined || tier !== list.tier) return store.schedule.dropFetch(list, stored);
     // Apply takes the task off the schedule.
     if (!agent || addressOf(agent) === undefined) return intake.submit(taskNotice(subject, 'agent-changed'));
+    // Credentials that cannot be read fail the fetch itself, which says so.
+    const access = await accessOf(this.#runtime, subject, stored.head).catch(() => undefined);
+    const heldMs = await store.breakers.heldMs(agent.name, credentialsId(access));
+    if (heldMs > 0) return store.schedule.postponeFetch(list, subject, Math.min(heldMs, MAX_POSTPONED_MS));
     await this.#fetch(agent, taskOf(subject).taskId, stored.head, controller);
   }
 

@@ -1,4 +1,4 @@
-import { accessOf } from '../agents/credentials.js';
+import { accessOf, credentialsId } from '../agents/credentials.js';
 import { AgentClient } from '../client/client.js';
 import { cannotWork } from '../client/errors.js';
 import { gapOf, NoRoomError } from '../intake/intake.js';
@@ -124,9 +124,13 @@ export async function followStream(runtime: Runtime, subject: string, signal: Ab
   const { store } = runtime;
   const { agent: name, taskId } = taskOf(subject);
   for (let fruitless = 0; !signal.aborted; await sleep(FIRST_PAUSE_MS * 2 ** fruitless, signal)) {
-    await sleep(await store.agents.heldMs(name), signal);
     const [head, agent] = await Promise.all([store.subjects.head(subject), store.agents.cached(name)]);
     if (signal.aborted || !agent || head?.task?.streamAt === undefined) return;
+    const heldMs = await store.breakers.heldMs(name, credentialsId(await accessOf(runtime, subject, head)));
+    if (heldMs > 0) {
+      await sleep(heldMs, signal);
+      continue;
+    }
 
     const openedAt = performance.now();
     const reading = { hadNews: false, isAtStop: false };

@@ -3,6 +3,7 @@ import type { Database } from './connection/database.js';
 import { Queues } from './queue/queues.js';
 import { SendTurns } from './queue/send-turns.js';
 import { AgentStore } from './stores/agents.js';
+import { BreakerStore } from './stores/breakers.js';
 import { DeadLetterStore } from './stores/deliveries/dead-letters.js';
 import { Deliveries } from './stores/deliveries/deliveries.js';
 import { HealthStore } from './stores/deliveries/health.js';
@@ -26,6 +27,7 @@ import { WebhookStore } from './stores/webhooks.js';
 /** Everything that the inbox keeps in Redis. */
 export class Store {
   readonly agents: AgentStore;
+  readonly breakers: BreakerStore;
   readonly habits: HabitStore;
   /** Tasks' own credentials, encrypted. */
   readonly access: Documents<string>;
@@ -54,14 +56,16 @@ export class Store {
     readonly db: Database,
     archive: Archive,
   ) {
+    this.deployment = new Deployment(db);
     this.agents = new AgentStore(db);
+    this.breakers = new BreakerStore(db);
     this.habits = new HabitStore(db);
     this.access = new Documents(db, db.registry.access());
     this.sendGates = new Documents(db, db.registry.sendGates());
     this.sendTurns = new SendTurns(db);
     this.webhooks = new WebhookStore(db);
     this.requests = new RequestStore(db);
-    this.subscribers = new SubscriberStore(db);
+    this.subscribers = new SubscriberStore(db, this.deployment);
     this.queues = new Queues(db);
     this.packs = new Packs(db, archive);
     this.archived = new ArchivedPacks(db, archive);
@@ -76,6 +80,5 @@ export class Store {
     this.feed = new Feed(db);
     this.notifications = new NotificationLog(db);
     this.counters = new Counters(db);
-    this.deployment = new Deployment(db);
   }
 }

@@ -18,9 +18,9 @@ import { requestSubject, taskSubject, type StoredRequest } from '../tasks/arriva
 import type { RequestRecord } from '../tasks/records.js';
 import { recordAnswer, requireUsableIds, warnOf, type Sent } from './answer.js';
 import { whyNoWebhook, whyNoWebhookNow } from './following.js';
-import { closeGate } from './gate.js';
 import { note, noteUnanswered, tellTask } from './ledger.js';
 import { negotiate } from './negotiate.js';
+import { noteQueuedFailure } from './queue-breaker.js';
 import { hasUnusableAnswer } from './rules.js';
 import { noteBlocking, sendModesFor } from './send-modes.js';
 
@@ -155,6 +155,7 @@ export class Dispatch {
       taskId,
       access,
       traceparent,
+      isForSend: true,
     });
     const noWebhook =
       taskId === undefined ? await whyNoWebhookNow(runtime, agent, client) : whyNoWebhook(agent, client);
@@ -241,14 +242,15 @@ export class Dispatch {
       status = 'unknown';
 
     const store = async (): Promise<StoredRequest | undefined> => {
-      const isDown = status === 'unknown' || (mayPass && retryAfterMs === undefined);
-      if (request.queued && isDown) await closeGate(runtime, this.agent.name);
+      const failure = { ...error, outcome: status, mayPass, status: (thrown as Partial<CallError>).status };
+      const isKept = request.queued && (await noteQueuedFailure(runtime, request, failure));
       return noteUnanswered(runtime, this.#record, {
         kind: 'unanswered',
         rpcId: this.#record.rpcId,
         status,
         error,
         mayPass,
+        isKept,
         isConflict: isRetryableConflict(rpcCode),
       });
     };

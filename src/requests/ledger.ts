@@ -10,7 +10,7 @@ import { newArrival, requestSubject, taskSubject, type StoredRequest } from '../
 import type { RequestLinks } from '../tasks/fold.js';
 import type { RequestRecord } from '../tasks/records.js';
 import { answeredOrThrow } from './errors.js';
-import { closeGate } from './gate.js';
+import { noteDeadSender } from './queue-breaker.js';
 import { nextRequest, type RequestNews } from './rules.js';
 
 type RequestRef = Pick<RequestRecord, 'agent' | 'messageId'>;
@@ -81,7 +81,7 @@ async function takeOver(runtime: Runtime, { record, unrecorded, queued }: Stored
     if (head ?? erased) await note(runtime, record, { kind: 'recorded' });
     return;
   }
-  if (queued && status === 'pending') await closeGate(runtime, agent);
+  if (queued && status === 'pending') await noteDeadSender(runtime, agent);
   await noteUnanswered(runtime, record, { kind: 'abandoned', rpcId });
 }
 

@@ -34,6 +34,8 @@ export type RequestNews =
       mayPass?: boolean;
       /** The agent itself has refused it for now. That passes within moments or not at all, so it gets only a few tries. */
       isConflict?: boolean;
+      /** The agent has refused it, and may be refusing all messages. The queue decides once it knows. */
+      isKept?: boolean;
     }
   /** Its sender has not been heard of. */
   | { kind: 'abandoned'; rpcId: string }
@@ -107,9 +109,11 @@ function answer(stored: StoredRequest, news: News<'answered'>, now: number): Sto
 
 function endAttempt(
   stored: StoredRequest,
-  { status, error, mayPass, isConflict }: Omit<News<'unanswered'>, 'kind' | 'rpcId'>,
+  { status, error, mayPass, isConflict, isKept }: Omit<News<'unanswered'>, 'kind' | 'rpcId'>,
   now: number,
 ): StoredRequest {
+  if (isKept && status === 'failed' && stored.queued)
+    return { ...changed(stored, { status: 'queued', error }, now), refusedAt: now };
   const isQueuedAgain =
     status === 'failed' && mayPass && now - (stored.queued?.firstTriedAt ?? -Infinity) < RETRY_FOR_MS;
   const conflicts = (stored.conflicts ?? 0) + Number(isConflict === true);

@@ -1,75 +1,64 @@
 import { randomUUID } from 'node:crypto';
 import { readAccess } from '../agents/credentials.js';
+import { rateWaitMs, whyNoPlace } from '../agents/queue-state.js';
 import { AgentClient } from '../client/client.js';
 import { CallError } from '../client/errors.js';
 import type { Part } from '../protocol/model.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
+import { beginProbe, trip, type Breaker } from '../scheduling/breaker.js';
 import { Bell } from '../support/loop.js';
 import { requestSubject, type StoredRequest } from '../tasks/arrival.js';
 import type { RequestRecord } from '../tasks/records.js';
 import { Dispatch, senderDueAt } from './dispatch.js';
-import { closeGate, OPEN_GATE, openGate } from './gate.js';
 import { noteUnanswered, start } from './ledger.js';
+import { noteQueuedAnswer } from './queue-breaker.js';
+import { QueueChooser } from './queue-choice.js';
 import { RETRY_FOR_MS } from './rules.js';
 
 const LOOK_MS = 200;
-/** How many calls to one agent may be open, if it has no `maxOpenTasks`. */
-const DEFAULT_AT_ONCE = 16;
+/** About a minute of them. */
+const PROBES_BEFORE_A_MESSAGE = 8;
 /** A turn ends after this long, so that the agent's queue can pass to another worker. */
 const TURN_MS = 30_000;
 
-function giveUp(
+/** Resolves to how long to wait before the next request. */
+async function giveUp(
   runtime: Runtime,
   { record }: StoredRequest,
   error: RequestRecord['error'],
-): Promise<unknown> {
-  return noteUnanswered(runtime, record, { kind: 'given-up', rpcId: record.rpcId, error });
+): Promise<number> {
+  await noteUnanswered(runtime, record, { kind: 'given-up', rpcId: record.rpcId, error });
+  return 0;
 }
 
 async function openClient(
   runtime: Runtime,
   agent: StoredAgent,
   { record }: StoredRequest,
-): Promise<AgentClient | undefined> {
+): Promise<AgentClient> {
   const access = await readAccess(runtime, requestSubject(agent.name, record.messageId));
-  try {
-    return await AgentClient.open(runtime, agent, { access });
-  } catch (error) {
-    if (error instanceof CallError && error.mayPass) return undefined;
-    throw error;
-  }
+  return AgentClient.open(runtime, agent, { access, isForSend: true });
 }
 
-/** Makes a harmless call to an agent that was down. */
-async function probe(
+/** Makes a harmless call to an agent that was away, since a message that meets an outage may get an unknown outcome. */
+async function isStillAway(
   runtime: Runtime,
   agent: StoredAgent,
-  oldest: StoredRequest,
-  downSince: number,
-): Promise<void> {
-  const isAnswering = await openClient(runtime, agent, oldest).then(
-    (client) => client?.isAnswering(),
-    // The next send meets this fault too, and reports it.
-    () => true,
+  request: StoredRequest,
+  { probes }: Breaker,
+): Promise<boolean> {
+  const error = await openClient(runtime, agent, request).then(
+    (client) => client.whyAway(),
+    // The send meets any other fault too, and reports it.
+    (thrown: unknown) => (thrown instanceof CallError && thrown.mayPass ? thrown : undefined),
   );
-  if (isAnswering) return openGate(runtime, agent.name, false);
-  const waitingSince = Math.max(downSince, Date.parse(oldest.record.createdAt));
-  if (runtime.store.db.now() - waitingSince < RETRY_FOR_MS) return closeGate(runtime, agent.name);
-  await giveUp(runtime, oldest, {
-    code: 'agent_unreachable',
-    message: 'The agent has not answered for a day',
+  // Some agents answer 500 whenever they do not know a task, so in the end only a message can tell.
+  if (!error || (error.status === 500 && probes >= PROBES_BEFORE_A_MESSAGE)) return false;
+  await runtime.store.breakers.change(agent.name, '', (all, _standing, now) => {
+    all.away &&= trip(all.away, { cause: 'unreachable', message: error.message }, now);
   });
-}
-
-async function hasPlace({ store }: Runtime, { name, maxOpenTasks }: StoredAgent): Promise<boolean> {
-  // In this order, since a request counts as pending until its task counts as open.
-  const { pending } = await store.requests.counts([name]);
-  if (maxOpenTasks === undefined) return pending < DEFAULT_AT_ONCE;
-  return (
-    pending < maxOpenTasks &&
-    pending + (await store.taskIndex.count({ agent: name, open: true })) < maxOpenTasks
-  );
+  return true;
 }
 
 async function send(
@@ -87,55 +76,64 @@ async function send(
     parts,
     ...extras,
   }).run();
-  if (status === 'answered') await openGate(runtime, agent.name, true);
+  if (status === 'answered') await noteQueuedAnswer(runtime, taken);
 }
 
-/** Sends the oldest request if it may go now. Resolves to how long to wait before the next. */
+/** Sends the next request if it may go now. Resolves to how long to wait before the next. */
 async function step(
   runtime: Runtime,
+  chooser: QueueChooser,
   oldest: StoredRequest,
   onDone: (error?: unknown) => void,
 ): Promise<number> {
   const { store } = runtime;
   const name = oldest.record.agent;
-  const [agent, read, heldMs, isHeld] = await Promise.all([
+  const [agent, gate, breakers, isHeld] = await Promise.all([
     store.agents.get(name),
     store.sendGates.get(name),
-    store.agents.heldMs(name),
+    store.breakers.get(name),
     store.deployment.isQueueHeld(),
   ]);
-  if (!agent) {
-    await giveUp(runtime, oldest, {
+  if (!agent)
+    return giveUp(runtime, oldest, {
       code: 'agent_deleted',
       message: 'The agent has been deleted from the inbox',
     });
-    return 0;
-  }
-  const gate = read ?? OPEN_GATE;
-  const waitMs = Math.max(isHeld ? LOOK_MS : 0, heldMs, gate.nextAt - store.db.now());
+  if (isHeld) return LOOK_MS;
+  const { away } = breakers ?? {};
+  if (away && store.db.now() - Math.max(away.since, Date.parse(oldest.record.createdAt)) > RETRY_FOR_MS)
+    return giveUp(runtime, oldest, {
+      code: 'agent_unreachable',
+      message: 'The agent has not answered for a day',
+    });
+
+  const choice = await chooser.next(oldest, breakers);
+  if (choice.action === 'wait') return choice.ms;
+  if (choice.action === 'fail') return giveUp(runtime, choice.request, choice.error);
+  const { request, credentials } = choice;
+  const waitMs = Math.max(rateWaitMs(agent, gate, store.db.now()), (away?.probeAt ?? 0) - store.db.now());
   if (waitMs > 0) return waitMs;
-  if (gate.downSince !== undefined) {
-    await probe(runtime, agent, oldest, gate.downSince);
-    return 0;
+  if ((await whyNoPlace(runtime, agent)) !== undefined) return LOOK_MS;
+
+  if (away ?? breakers?.byCredentials[credentials]?.breaker) {
+    await store.breakers.change(name, credentials, (all, standing, now) => {
+      all.away &&= beginProbe(all.away, now);
+      standing.breaker &&= beginProbe(standing.breaker, now);
+    });
+    if (away && (await isStillAway(runtime, agent, request, away))) return 0;
   }
-  if (!(await hasPlace(runtime, agent)) || !(await runtime.intake.hasRoom())) return LOOK_MS;
 
   // With the card at hand, the send leaves when the rate allows it and no later. It reports any fault itself.
-  if (agent.maxSendsPerSecond !== undefined) await openClient(runtime, agent, oldest).catch(() => undefined);
-  const { parts } = await store.requests.withParts(oldest);
-  const now = store.db.now();
-  const next = {
-    ...gate,
-    taken: gate.taken + 1,
-    nextAt: now + Math.ceil(1000 / (agent.maxSendsPerSecond ?? Infinity)),
-  };
+  if (agent.maxSendsPerSecond !== undefined) await openClient(runtime, agent, request).catch(() => undefined);
+  const { parts } = await store.requests.withParts(request);
+  const next = { taken: (gate?.taken ?? 0) + 1, takenAt: store.db.now() };
   const news = {
     kind: 'taken',
-    rpcId: oldest.record.rpcId,
+    rpcId: request.record.rpcId,
     nextRpcId: randomUUID(),
     dueAt: senderDueAt(runtime),
   } as const;
-  const taken = await start(runtime, oldest.record, news, store.sendGates.replacing(name, read, next));
+  const taken = await start(runtime, request.record, news, store.sendGates.replacing(name, gate, next));
   if (taken) send(runtime, agent, taken, parts).then(() => onDone(), onDone);
   return 0;
 }
@@ -147,11 +145,12 @@ export async function takeTurn(
   onError: (error: unknown) => void,
 ): Promise<void> {
   const bell = new Bell();
+  const chooser = new QueueChooser(runtime, agent);
   const onDone = (error?: unknown): void => (error === undefined ? bell.ring() : onError(error));
   for (const endsAt = performance.now() + TURN_MS; performance.now() < endsAt && !runtime.closing.aborted;) {
     const oldest = await runtime.store.requests.oldestQueued(agent);
     if (!oldest) return;
-    const waitMs = await step(runtime, oldest, onDone);
+    const waitMs = await step(runtime, chooser, oldest, onDone);
     if (waitMs > 0) await bell.wait(Math.min(waitMs, 1000));
   }
 }

@@ -1,7 +1,7 @@
 import type { Attempt } from '../redis/stores/deliveries/dead-letters.js';
-import { passes } from '../redis/stores/deliveries/filters.js';
 import { idOf, MAX_RUN, type Delivery, type Settlement } from '../redis/stores/deliveries/leases.js';
 import type { Runtime } from '../runtime.js';
+import { isObject } from '../support/objects.js';
 import { isoTime, messageOf, truncate } from '../support/text.js';
 import { traced } from '../support/tracing.js';
 import type { InboxEvent } from '../tasks/events.js';
@@ -11,6 +11,8 @@ import { retryDelay } from './retry.js';
 
 /** The last two of these it has caused by itself, since it then runs alone. */
 const MAX_DEATHS = 4;
+
+const MAX_STACK_LENGTH = 4000;
 
 type Result = 'delivered' | 'abandoned' | { error: unknown };
 
@@ -50,11 +52,16 @@ function hand(
   });
 }
 
-/** A commit knows only the labels of a whole subject, and a filter may have changed since. */
-async function isWanted({ store }: Runtime, recipient: Recipient, event: InboxEvent): Promise<boolean> {
-  return (
-    passes(recipient, event) || passes((await store.subscribers.reload(recipient.name)) ?? recipient, event)
-  );
+/** With the stacks of its causes, and none of its other fields, which may hold a request's credentials. */
+function stackOf(error: unknown): string | undefined {
+  const stacks: string[] = [];
+  for (
+    let next = error;
+    isObject(next) && typeof next.stack === 'string' && stacks.length < 3;
+    next = next.cause
+  )
+    stacks.push(truncate(next.stack, MAX_STACK_LENGTH));
+  return stacks.join('\nCaused by: ') || undefined;
 }
 
 /** Tries one event once, and says what to record. `onStart` gets the function that abandons the attempt. */
@@ -72,8 +79,7 @@ export async function attemptDelivery(
   const event = await (isReplay
     ? store.subjects.event(subject, stored.seq)
     : store.subjects.hydrate(subject, about, stored));
-  if (!event || !(await isWanted(runtime, recipient, event)))
-    return { delivery, action: 'done', outcome: 'unwanted', nextRun: MAX_RUN };
+  if (!event) return { delivery, action: 'done', outcome: 'unwanted', nextRun: MAX_RUN };
 
   const attempt = delivery.attempts.length + 1;
   const attributes = {
@@ -83,6 +89,7 @@ export async function attemptDelivery(
     'a2a.event_type': event.type,
     'a2a.subscriber': subscriber,
   };
+  const startedAt = store.db.now();
   const result: Result = await traced(
     'deliver',
     (isReplay ? undefined : stored.traceparent) ?? about.traceparent,
@@ -91,15 +98,19 @@ export async function attemptDelivery(
   ).catch((error: unknown) => ({ error }));
   if (result === 'abandoned') return { delivery, action: 'release' };
   if (result === 'delivered') {
-    health.noteSuccess();
+    health.noteSuccess(startedAt);
     metrics.deliveries.inc({ subscriber, outcome: 'delivered' });
     if (!isReplay) metrics.endToEndSeconds.observe({ subscriber }, (Date.now() - stored.at) / 1000);
     return { delivery, action: 'done', outcome: 'delivered', nextRun: MAX_RUN };
   }
 
   const error = truncate(messageOf(result.error), 500);
-  health.noteFailure(subject, stored.seq, error, result.error);
-  const attempts = [...delivery.attempts, { at: isoTime(Date.now()), error }];
+  health.noteFailure(delivery, error, result.error);
+  const attempts: Attempt[] = [
+    // Only the last stack is kept, since an event may fail a hundred times.
+    ...delivery.attempts.map(({ stack: _stack, ...earlier }) => earlier),
+    { at: isoTime(store.db.now()), error, stack: recipient.isEndpoint ? undefined : stackOf(result.error) },
+  ];
   const failures = attempts.filter(({ died }) => !died).length;
   return afterFailure(
     runtime,
@@ -134,7 +145,8 @@ function afterFailure(
   const { about, event } = delivery;
   const { agent, taskId, contextId } = about;
   const ids = { subscriber, agent, taskId, contextId, eventId: idOf(delivery) };
-  const fields = { ...ids, type: event.type, attempt: attempts.length, error: attempts.at(-1)?.error };
+  const { error, stack } = attempts.at(-1) as Attempt;
+  const fields = { ...ids, type: event.type, attempt: attempts.length, error, stack };
   metrics.deliveries.inc({ subscriber, outcome: delayMs === undefined ? 'dead' : 'retried' });
   if (delayMs === undefined) {
     log.error(fields, 'An event became a dead letter');

@@ -1,4 +1,5 @@
 import { Webhook } from 'standardwebhooks';
+import type { Failure } from '../scheduling/breaker.js';
 import { Outbound, retryAfterMs } from '../support/http/outbound.js';
 import { messageOf } from '../support/text.js';
 import type { InboxEvent } from '../tasks/events.js';
@@ -16,6 +17,17 @@ export class CallbackError extends Error {
   ) {
     super(message);
   }
+}
+
+const ABOUT_THE_EVENT = new Set([400, 409, 413, 422]);
+const AWAY = new Set([undefined, 502, 503, 504]);
+
+/** What a failed callback says about its endpoint. Undefined if it is about the one event. */
+export function failureOf(error: unknown, message: string): Failure | undefined {
+  const { status, retryAfterMs } = error instanceof CallbackError ? error : ({} as Partial<CallbackError>);
+  if (status === 429) return { cause: 'retry-after', message, retryAfterMs };
+  if (AWAY.has(status)) return { cause: 'unreachable', message };
+  return ABOUT_THE_EVENT.has(status as number) ? undefined : { cause: 'refusals', message };
 }
 
 /** Posts an event, signed per Standard Webhooks with each valid secret. Throws on anything but 2xx; a redirect is not followed. */

@@ -2,7 +2,7 @@
 // have new ones are wound back before it is given any. The tasks that have ended follow in a replay.
 import { isPassing } from '../redis/connection/outage.js';
 import type { Store } from '../redis/store.js';
-import { passes } from '../redis/stores/deliveries/filters.js';
+import { isSkipped, passes } from '../redis/stores/deliveries/filters.js';
 import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
 import { idInEntry } from '../redis/stores/indexes.js';
 import type { Runtime } from '../runtime.js';
@@ -22,11 +22,21 @@ async function rewind(
   do {
     const stored = await store.subjects.read(subject);
     const { head } = stored;
-    if (!head || stored.place !== 'live' || (head.task && !passes(subscriber, head.about))) return;
+    // Events without a task have labels of their own, so only the replay can pick among those.
+    if (
+      !head ||
+      stored.place !== 'live' ||
+      !passes(subscriber, head.task ? head.about : { ...head.about, labels: {} })
+    )
+      return;
     const { doneSeq } = await store.deliveries.position(name, subject);
     const types: string[] = [];
-    for await (const { seq, type, at } of store.subjects.everyStoredEvent(subject))
-      if (seq <= (doneSeq ?? head.seq) && (types.length > 0 || at >= since)) types.push(type);
+    for await (const event of store.subjects.everyStoredEvent(subject)) {
+      if (event.seq > (doneSeq ?? head.seq)) break;
+      // An earlier subscriber of this name was not owed it, so the lane would pass over it. The replay brings it.
+      if (isSkipped(event, name)) types.length = 0;
+      else if (types.length > 0 || event.at >= since) types.push(event.type);
+    }
     if (types.length === 0 || (await store.replays.rewind(name, stored, doneSeq, types))) return;
   } while (await isStarting(store, name));
 }

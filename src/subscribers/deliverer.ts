@@ -103,16 +103,19 @@ export class Deliverer implements Running {
     }
   }
 
-  /** Resolves to whether anything was due. */
+  /** Claims one lane to probe with, new work first: what has failed may fail for its own sake. Resolves to whether anything was due. */
   async #claimOne(): Promise<boolean> {
-    for (const partition of this.#partitions.toSorted((a, b) => a.lookedAt - b.lookedAt)) {
-      await this.#claim(partition, 1);
-      if (!this.#runs.isEmpty) return true;
+    const partitions = this.#partitions.toSorted((a, b) => a.lookedAt - b.lookedAt);
+    for (const only of ['untried', ''] as const) {
+      for (const partition of partitions) {
+        await this.#claim(partition, 1, only);
+        if (!this.#runs.isEmpty) return true;
+      }
     }
     return false;
   }
 
-  async #claim(partition: Partition, limit: number): Promise<void> {
+  async #claim(partition: Partition, limit: number, only?: 'untried' | ''): Promise<void> {
     const askedAt = performance.now();
     partition.lookedAt = askedAt;
     partition.dueAt = Infinity;
@@ -121,6 +124,7 @@ export class Deliverer implements Running {
         partition.keys,
         this.#runs.taker,
         limit,
+        only,
       );
       partition.dueAt = Math.min(partition.dueAt, performance.now() + dueInMs);
       this.#noteWhetherKnown(known);
@@ -133,10 +137,13 @@ export class Deliverer implements Running {
     }
   }
 
-  /** After a flush of Redis, a subscriber is unknown for a moment and then registers again. */
+  /** After a flush or a restore of Redis, a subscriber is unknown for a moment and then registers again. */
   #noteWhetherKnown(known: boolean): void {
     this.#unknownSince = known ? undefined : (this.#unknownSince ?? performance.now());
-    if ((this.#unknownSince ?? Infinity) < Infinity) this.#runtime.store.db.tempo.stir();
+    if ((this.#unknownSince ?? Infinity) < Infinity) {
+      this.#runtime.store.db.tempo.stir();
+      this.#recipient.onUnknown?.();
+    }
     if (performance.now() - (this.#unknownSince ?? Infinity) < 3 * LOOK_MS) return;
     this.#unknownSince = Infinity;
     this.#runtime.log.warn(

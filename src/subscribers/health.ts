@@ -1,16 +1,22 @@
 import type { Health } from '../redis/stores/deliveries/health.js';
+import type { Delivery } from '../redis/stores/deliveries/leases.js';
 import type { Runtime } from '../runtime.js';
+import {
+  afterSuccess,
+  beginProbe,
+  cancelProbe,
+  FAILURES_TO_OPEN,
+  trip,
+  type Breaker,
+} from '../scheduling/breaker.js';
 import { sleep } from '../support/async.js';
 import { Loop, type Running } from '../support/loop.js';
-import { CallbackError } from './callback.js';
+import { CallbackError, failureOf } from './callback.js';
 import type { Recipient } from './recipient.js';
 import { setPaused } from './registry.js';
 
-/** One task's failures may be that task's fault. This many tasks' in a row are the endpoint's. */
-const TASKS_IN_A_ROW = 5;
-const FIRST_PAUSE_MS = 500;
-const MAX_PAUSE_MS = 15_000;
-const MAX_HOLD_MS = 900_000;
+/** An endpoint that answers costs little to ask, and new events should not wait long for the ones that it refuses. */
+const MAX_PAUSE_FOR_REFUSALS_MS = 1000;
 /** Signals only make a change show sooner. */
 const REFRESH_MS = 10_000;
 /** The least time between two writes, however many attempts fail. */
@@ -30,6 +36,8 @@ export class HealthKeeper implements Running {
   #health: Health = { failing: false };
   #unsaved: Change[] = [];
   #isGone = false;
+  /** When this process's last successful call began. */
+  #workedAt = 0;
   #hasLooked = false;
   /** The stored error that was last held against erasures. */
   #checkedError = '';
@@ -61,8 +69,8 @@ export class HealthKeeper implements Running {
 
   /** How long until the next probe may go. Undefined while all calls may. */
   get probeInMs(): number | undefined {
-    const { down } = this.#health;
-    return down && Math.max(0, down.probeAt - this.#runtime.store.db.now());
+    const { breaker } = this.#health;
+    return breaker && Math.max(0, breaker.probeAt - this.#runtime.store.db.now());
   }
 
   #note(change: Change): void {
@@ -72,40 +80,43 @@ export class HealthKeeper implements Running {
     this.#loop.wake();
   }
 
-  noteSuccess(): void {
+  noteSuccess(startedAt: number): void {
+    const now = this.#runtime.store.db.now();
     this.#failedTasks.clear();
     this.#goneTasks.clear();
-    if (!this.#health.failing && !this.#health.down) return;
-    const now = this.#runtime.store.db.now();
-    // A call that left before a 429 came does not end the pause that it asked for.
-    this.#note((health) =>
-      (health.down?.heldUntil ?? 0) > now ? health : { ...health, failing: false, down: undefined },
-    );
+    this.#workedAt = startedAt;
+    if (!this.#health.failing && !this.#health.breaker) return;
+    this.#note((health) => {
+      const breaker = afterSuccess(health.breaker, startedAt, now);
+      return breaker ? health : { ...health, failing: false, breaker };
+    });
   }
 
-  noteFailure(subject: string, seq: number, message: string, error: unknown): void {
+  noteFailure({ subject, event: { seq }, attempts }: Delivery, message: string, error: unknown): void {
     const now = this.#runtime.store.db.now();
-    const { status, retryAfterMs = 0 } =
-      error instanceof CallbackError ? error : ({} as Partial<CallbackError>);
-    if (this.#failedTasks.size < TASKS_IN_A_ROW) this.#failedTasks.add(subject);
-    if (status === 410) this.#goneTasks.add(subject);
+    const failure = this.#recipient.isEndpoint ? failureOf(error, message) : undefined;
+    // An event that fails again says little about the others, unless no connection could be made at all.
+    const isUnconnected = error instanceof CallbackError && error.status === undefined;
+    if (failure && (attempts.length === 0 || isUnconnected) && this.#failedTasks.size < FAILURES_TO_OPEN)
+      this.#failedTasks.add(subject);
+    if (error instanceof CallbackError && error.status === 410) this.#goneTasks.add(subject);
     else this.#goneTasks.clear();
-    if (this.#goneTasks.size >= TASKS_IN_A_ROW) {
+    if (this.#goneTasks.size >= FAILURES_TO_OPEN) {
       this.#goneTasks.clear();
       this.#isGone = true;
     }
 
-    const isDown = this.#recipient.isEndpoint && (status === 429 || this.#failedTasks.size >= TASKS_IN_A_ROW);
-    this.#note(({ down }) => {
-      const failed = { failing: true, lastError: { message, at: now, subject, seq } };
-      if (!isDown && !down) return failed;
-      const { probes = 0, heldUntil = 0 } = down ?? {};
-      const pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** probes, MAX_PAUSE_MS);
-      const until =
-        status === 429
-          ? Math.max(heldUntil, now + Math.min(retryAfterMs || pauseMs, MAX_HOLD_MS))
-          : heldUntil;
-      return { ...failed, down: { probes, heldUntil: until, probeAt: Math.max(now + pauseMs, until) } };
+    const opens = failure?.cause === 'retry-after' || (failure && this.#failedTasks.size >= FAILURES_TO_OPEN);
+    // Once the breaker has been closed by hand, it takes as many new failures to open it again.
+    if (opens) this.#failedTasks.clear();
+    const workedAt = this.#workedAt;
+    this.#note((health) => {
+      const failed = { ...health, failing: true, lastError: { message, at: now, subject, seq } };
+      if (!opens && !health.breaker) return failed;
+      const counted = failure ?? { cause: 'refusals', message };
+      const maxPauseMs = counted.cause === 'refusals' ? MAX_PAUSE_FOR_REFUSALS_MS : undefined;
+      const breaker = trip(health.breaker, counted, now, { maxPauseMs });
+      return { ...failed, breaker, workedAt: health.breaker ? health.workedAt : workedAt };
     });
   }
 
@@ -113,24 +124,17 @@ export class HealthKeeper implements Running {
   async probe(start: () => Promise<boolean>): Promise<void> {
     const { db, health } = this.#runtime.store;
     const { name, timeoutMs } = this.#recipient;
-    // The call's outcome sets the next time. This one is for a process that dies first.
-    const probeAt = db.now() + timeoutMs + MAX_PAUSE_MS;
-    let isOurs = false;
+    let ours: Breaker | undefined;
     const stored = await health.update(name, (current) => {
-      const { down } = current ?? {};
-      isOurs = down !== undefined && down.probeAt <= db.now();
-      return current && down && isOurs
-        ? { next: { ...current, down: { ...down, probeAt, probes: down.probes + 1 } } }
-        : undefined;
+      const { breaker } = current ?? {};
+      ours = breaker && breaker.probeAt <= db.now() ? beginProbe(breaker, db.now(), timeoutMs) : undefined;
+      return current && ours && { next: { ...current, breaker: ours } };
     });
     this.#adopt(stored);
-    if (!isOurs || (await start())) return;
-    this.#note(({ down, ...rest }) => ({
+    if (!ours || (await start())) return;
+    this.#note(({ breaker, ...rest }) => ({
       ...rest,
-      down:
-        down?.probeAt === probeAt
-          ? { ...down, probeAt: db.now() + FIRST_PAUSE_MS, probes: down.probes - 1 }
-          : down,
+      breaker: breaker && breaker.probeAt === ours?.probeAt ? cancelProbe(breaker, db.now()) : breaker,
     }));
   }
 
@@ -154,21 +158,21 @@ export class HealthKeeper implements Running {
     let wasDown = false;
     const isWanted = changes.length > 0 && (await store.subscribers.get(name));
     const stored = await store.health.update(name, (current) => {
-      wasDown = current?.down !== undefined;
+      wasDown = current?.breaker !== undefined;
       const next = changes.reduce<Health>((health, change) => change(health), current ?? { failing: false });
       return isWanted ? { next: { ...next, name } } : undefined;
     });
     this.#unsaved = this.#unsaved.filter((change) => !changes.includes(change));
     this.#adopt(stored);
 
-    if (stored?.down && !wasDown)
+    if (stored?.breaker && !wasDown)
       log.warn(
         { subscriber: name, error: stored.lastError?.message },
         'The endpoint is down or busy; it gets one call at a time',
       );
-    if (wasDown && !stored?.down) {
+    if (wasDown && !stored?.breaker) {
       log.info({ subscriber: name }, 'The endpoint is back');
-      await store.deliveries.retryNow(name);
+      await store.deliveries.retryNow(name, stored?.workedAt);
     }
     if (this.#isGone) {
       this.#isGone = false;

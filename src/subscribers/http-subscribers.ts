@@ -8,6 +8,7 @@ import { canonicalJson } from '../support/ids.js';
 import { caseless, patched } from '../support/objects.js';
 import { validate } from '../support/validate.js';
 import {
+  closeBreaker,
   describeSubscriber,
   noSuchSubscriber,
   registerSubscriber,
@@ -76,7 +77,7 @@ async function storeSubscriber(
   configure: (current: StoredSubscriber | undefined) => unknown,
   from?: SubscriberConfig['from'],
 ): Promise<{ record: SubscriberRecord; secret: string }> {
-  let [secret, hasMoved] = ['', false];
+  let [secret, hasMoved, hasChanged] = ['', false, false];
   const define: Parameters<typeof registerSubscriber>[2] = (current) => {
     const {
       url,
@@ -91,10 +92,14 @@ async function storeSubscriber(
     hasMoved =
       kept !== undefined &&
       canonicalJson([current?.callback?.url, kept.headers]) !== canonicalJson([url, headers]);
+    hasChanged =
+      canonicalJson([current?.events, current?.agents, current?.labels, current?.retry]) !==
+      canonicalJson([events, agents, labels, withRetryDefaults(retry)]);
     const callback = sealCallback(runtime, name, url, { secret, earlier: kept?.earlier ?? [], headers });
     return { events, agents, labels, retry: withRetryDefaults(retry), callback };
   };
-  const subscriber = await registerSubscriber(runtime.store, name, define, { from });
+  const subscriber = await registerSubscriber(runtime.store, name, define, from);
+  if (hasChanged) await closeBreaker(runtime.store, name);
   // The change may be the one that its failing events are waiting for.
   return {
     record: await (hasMoved ? retrySubscriber(runtime, name) : describeSubscriber(runtime.store, subscriber)),

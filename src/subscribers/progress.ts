@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import type { Store } from '../redis/store.js';
 import type { Position } from '../redis/stores/deliveries/deliveries.js';
-import { passes } from '../redis/stores/deliveries/filters.js';
+import { isSkipped } from '../redis/stores/deliveries/filters.js';
+import type { Health } from '../redis/stores/deliveries/health.js';
 import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
 import type { Runtime } from '../runtime.js';
 import { compact } from '../support/objects.js';
@@ -17,12 +18,12 @@ import { isoTime } from '../support/text.js';
 import { validate } from '../support/validate.js';
 import { taskOf, taskSubject } from '../tasks/arrival.js';
 import { isMatch } from '../tasks/events.js';
-import type { About, StoredEvent } from '../tasks/head.js';
+import type { StoredEvent } from '../tasks/head.js';
 import { requireSubscriber } from './registry.js';
 import type { BacklogEntry, DeliveryProgress, EventOutcome } from './types.js';
 
 type Recorded = Map<number, { outcome: 'unwanted' | 'discarded' | 'delivered'; at: number }>;
-type Seen = Pick<StoredEvent, 'seq' | 'type' | 'at' | 'labels'>;
+type Seen = Pick<StoredEvent, 'seq' | 'type' | 'at' | 'skip'>;
 
 /** An event can have several outcomes, through replays. The last of these that it ever had is the one that counts. */
 const RANKS = ['unwanted', 'discarded', 'delivered'] as const;
@@ -47,8 +48,7 @@ function recordedFor({ name, createdAt }: StoredSubscriber, entries: string[]): 
 
 function outcomeOf(
   subscriber: StoredSubscriber,
-  about: About,
-  { seq, type, at, labels = about.labels }: Seen,
+  { seq, type, at, skip }: Seen,
   { doneSeq = Infinity, dead, replaying }: Position,
   recorded: Recorded,
   upgradedAt: number,
@@ -60,11 +60,20 @@ function outcomeOf(
     return known.outcome === 'unwanted'
       ? { seq, outcome: 'unwanted' }
       : { seq, outcome: known.outcome, at: isoTime(known.at) };
-  const isWanted = isMatch(subscriber.events, type) && passes(subscriber, { agent: about.agent, labels });
+  const isWanted = isMatch(subscriber.events, type) && !isSkipped({ skip }, subscriber.name);
   if (seq > doneSeq) return { seq, outcome: isWanted ? 'owed' : 'unwanted' };
   if (at <= subscriber.createdAt) return { seq, outcome: 'earlier' };
-  // A commit opens no lane for a subscriber whose filter leaves the subject out.
+  // A commit opens no lane for a subscriber that is not owed the event.
   return { seq, outcome: at < upgradedAt ? 'unrecorded' : 'unwanted' };
+}
+
+/** An open breaker holds back the events that have never been tried too. */
+function nextTryOf(
+  { doneSeq, retryAt }: Pick<Position, 'doneSeq' | 'retryAt'>,
+  health: Health | undefined,
+): string | undefined {
+  const probeAt = doneSeq === undefined ? undefined : health?.breaker?.probeAt;
+  return isoTime(probeAt === undefined ? retryAt : Math.max(probeAt, retryAt ?? 0));
 }
 
 /** What became of each of a subject's events, for each of these subscribers. */
@@ -75,8 +84,8 @@ export async function progressOf(
 ): Promise<DeliveryProgress[]> {
   // In the order in which an event moves, so that none slips between two reads: stored, owed, and then on record.
   const events: Seen[] = [];
-  for await (const { seq, type, at, labels } of store.subjects.everyStoredEvent(subject))
-    events.push({ seq, type, at, labels });
+  for await (const { seq, type, at, skip } of store.subjects.everyStoredEvent(subject))
+    events.push({ seq, type, at, skip });
   const positions = await Promise.all(
     subscribers.map(({ name }) => store.deliveries.position(name, subject)),
   );
@@ -88,17 +97,21 @@ export async function progressOf(
     ),
   ]);
   if (!about) return [];
+  const patterns = await Promise.all(subscribers.map((each) => store.subscribers.patternsOf(each)));
+  const healths = await Promise.all(subscribers.map(({ name }) => store.health.get(name)));
 
   return subscribers.map((subscriber, index) => {
     const position = positions[index] as Position;
     const recorded = recordedFor(subscriber, entries);
     return compact({
       subscriber: subscriber.name,
-      outcomes: events.map((event) => outcomeOf(subscriber, about, event, position, recorded, upgradedAt)),
+      outcomes: events.map((event) =>
+        outcomeOf({ ...subscriber, events: patterns[index] ?? [] }, event, position, recorded, upgradedAt),
+      ),
       doneSeq: position.doneSeq ?? events.length,
       lastSeq: events.length,
       attempts: position.attempts,
-      nextTryAt: isoTime(position.retryAt),
+      nextTryAt: nextTryOf(position, healths[index]),
       deadSeqs: [...position.dead.keys()].sort((a, b) => a - b),
     });
   });
@@ -114,19 +127,20 @@ export async function listBacklog(
   const from = decodeCursor(z.int().min(0), options.cursor) ?? 0;
   const to = from + limitOf(options);
   await requireSubscriber(store, name);
+  const health = await store.health.get(name);
   const lanes = await store.deliveries.earliestLanes(name, to + 1);
   const items = await Promise.all(
     lanes.slice(from, to).map(async (lane) => {
       const [subject = '', replayId] = lane.split('#');
       const { agent, taskId } = taskOf(subject);
-      const { attempts, retryAt } = await store.deliveries.failures(name, subject, lane);
+      const position = await store.deliveries.failures(name, subject, lane);
       const isTask = subject === taskSubject(agent, taskId);
       return compact({
         agent,
         taskId: isTask ? taskId : undefined,
         isReplay: replayId !== undefined,
-        attempts,
-        nextTryAt: isoTime(retryAt),
+        attempts: position.attempts,
+        nextTryAt: nextTryOf(position, health),
       });
     }),
   );

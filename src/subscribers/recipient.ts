@@ -1,5 +1,4 @@
 import type { RetryOptions } from '../config/options.js';
-import type { Filter } from '../redis/stores/deliveries/filters.js';
 import type { InboxEvent } from '../tasks/events.js';
 
 export interface AttemptContext {
@@ -9,12 +8,14 @@ export interface AttemptContext {
 }
 
 /** A subscriber as delivery sees it, whether it has handlers or a callback URL. */
-export interface Recipient extends Filter {
+export interface Recipient {
   name: string;
   /** It is called over HTTP, and so can be down as a whole. */
   isEndpoint?: boolean;
   retry: Required<RetryOptions>;
   concurrency: number;
   timeoutMs: number;
+  /** Called when Redis turns out not to know the subscriber. */
+  onUnknown?: () => void;
   receive(event: InboxEvent, context: AttemptContext): Promise<void>;
 }

@@ -27,14 +27,15 @@ export async function describeSubscriber(
   subscriber: StoredSubscriber,
 ): Promise<SubscriberRecord> {
   const { name, events, agents, labels, retry, paused, callback, startingFrom, createdAt } = subscriber;
-  const [owed, deadLetters, replays, stored, processes] = await Promise.all([
+  const [owed, deadLetters, replays, stored, processes, patterns] = await Promise.all([
     store.deliveries.backlog(name),
     store.deadLetters.count(name),
     store.replays.count(name),
     store.health.get(name),
     store.deployment.processes(),
+    store.subscribers.patternsOf(subscriber),
   ]);
-  const { failing, lastError, down } = stored ?? {};
+  const { failing, lastError, breaker } = stored ?? {};
   const isPresent = processes.some(({ roles }) => roles.includes(callback ? 'worker' : `subscriber:${name}`));
   const dueAt = failing && isPresent && !paused ? await store.deliveries.nextDue(name) : undefined;
   const overlapUntil = callback?.earlier?.[0]?.expiresAt ?? 0;
@@ -50,18 +51,14 @@ export async function describeSubscriber(
     paused,
     health: isPresent ? (failing ? 'failing' : 'ok') : 'absent',
     lastError: lastError && { message: lastError.message, at: isoTime(lastError.at) },
-    nextTryAt: dueAt === undefined ? undefined : isoTime(Math.max(dueAt, down?.probeAt ?? 0)),
+    nextTryAt: dueAt === undefined ? undefined : isoTime(Math.max(dueAt, breaker?.probeAt ?? 0)),
+    queue: breaker && { waitingFor: breaker.cause, since: isoTime(breaker.since), message: breaker.message },
     overlapUntil: overlapUntil > Date.now() ? isoTime(overlapUntil) : undefined,
-    backlog: owed.reduce((sum, [type, count]) => sum + (isMatch(events, type) ? count : 0), 0),
+    backlog: owed.reduce((sum, [type, count]) => sum + (isMatch(patterns, type) ? count : 0), 0),
     replays: Math.max(replays, Number(startingFrom !== undefined)),
     deadLetters,
     createdAt: isoTime(createdAt),
   });
-}
-
-interface Beginning extends Pick<SubscribeOptions, 'from'> {
-  /** For a subscriber that Redis has forgotten: when Redis last had it. */
-  since?: number;
 }
 
 /** Creates or redefines a subscriber, keeping its position. Once this resolves, every new event is owed to it. */
@@ -69,14 +66,14 @@ export async function registerSubscriber(
   store: Store,
   name: string,
   define: (current: StoredSubscriber | undefined) => Definition,
-  { from = 'now', since }: Beginning = {},
+  from: SubscribeOptions['from'] = 'now',
 ): Promise<StoredSubscriber> {
   const startingFrom = from === 'now' ? undefined : from === 'start' ? 0 : msOf(from);
   if ((startingFrom ?? 0) > store.db.now())
     throw new InboxError('invalid_input', 'from: must not be in the future');
   const subscriber = (await store.subscribers.update(readName(name), (current) => {
     const next = {
-      ...(current ?? { name, paused: false, createdAt: since ?? store.db.now(), startingFrom }),
+      ...(current ?? { name, paused: false, createdAt: store.db.now(), startingFrom }),
       ...define(current),
     };
     if (current && Boolean(current.callback) !== Boolean(next.callback)) {
@@ -86,9 +83,11 @@ export async function registerSubscriber(
         `"${name}" is ${kind}; delete it first, or choose another name`,
       );
     }
-    return JSON.stringify(next) === JSON.stringify(current) ? undefined : { next };
+    return JSON.stringify(next) === JSON.stringify(current)
+      ? undefined
+      : { next: { ...next, definedAt: store.db.now() } };
   })) as StoredSubscriber;
-  await store.subscribers.enlist(subscriber, since);
+  await store.subscribers.enlist(subscriber);
   return subscriber;
 }
 
@@ -105,10 +104,14 @@ export async function listSubscribers(
   return { ...page, items: await Promise.all(page.items.map((each) => describeSubscriber(store, each))) };
 }
 
+export async function closeBreaker(store: Store, name: string): Promise<void> {
+  await store.health.update(name, (health) => health?.breaker && { next: { ...health, breaker: undefined } });
+}
+
 /** Has all that is waiting for another attempt, or for a probe, tried now. */
 export async function retrySubscriber({ store }: Runtime, name: string): Promise<SubscriberRecord> {
   const subscriber = await requireSubscriber(store, name);
-  await store.health.update(name, (health) => health?.down && { next: { ...health, down: undefined } });
+  await closeBreaker(store, name);
   await store.deliveries.retryNow(name);
   return describeSubscriber(store, subscriber);
 }
@@ -124,12 +127,19 @@ export async function setPaused(runtime: Runtime, name: string, paused: boolean)
   return paused ? describeSubscriber(store, subscriber) : retrySubscriber(runtime, name);
 }
 
-export async function deleteSubscriber({ store }: Runtime, name: string): Promise<void> {
-  await requireSubscriber(store, name);
-  await store.subscribers.delist(name);
+/** Removes what is left of a subscriber that the registry no longer has. */
+export async function forgetDebts(store: Store, name: string): Promise<void> {
   await store.deadLetters.resolveAll('discard', name);
-  await store.subscribers.delete(name);
   await store.health.delete(name);
-  // Again, for a registration that came in between.
+  // Last, since a partition that still lists the subscriber is how a worker finds a deletion that was cut short.
   await store.subscribers.delist(name);
+  // A handler in hand may have failed for good meanwhile.
+  await store.deadLetters.resolveAll('discard', name);
+  const successor = await store.subscribers.get(name);
+  if (successor) await store.subscribers.enlist(successor);
+}
+
+export async function deleteSubscriber({ store }: Runtime, name: string): Promise<void> {
+  if (!(await store.subscribers.delete(readName(name)))) throw noSuchSubscriber(name);
+  await forgetDebts(store, name);
 }

@@ -30,6 +30,8 @@ const CLOCK_SKEW_MS = 3_600_000;
 /** A count can take minutes, so it waits this long for a Redis that restarts. */
 const OUTAGE_WAIT_MS = 30_000;
 
+const NEVER_OWED = new Set<unknown>(['earlier', 'unwanted']);
+
 type Lane = [subject: string, stubs: Stub[]];
 
 export function newReplay(id: string, selection: Selection): Replay {
@@ -67,7 +69,7 @@ async function stubsFor(
       at < since ||
       at >= until ||
       event.erased ||
-      (isCatchUp && progress?.outcomes[seq - 1]?.outcome !== 'earlier')
+      (isCatchUp && !NEVER_OWED.has(progress?.outcomes[seq - 1]?.outcome))
     )
       continue;
     if (
@@ -181,9 +183,6 @@ export async function stepReplay(
 ): Promise<boolean> {
   const { db, replays } = runtime.store;
   if (replay.nextAt > db.now()) return false;
-  // A worker may have died just before it told the partitions that the subscriber has started.
-  if (replay.selection.isCatchUp && replay.after === '')
-    await runtime.store.subscribers.enlist(await requireSubscriber(runtime.store, subscriber.name));
   const open = await replays.stillOpen(keys, subscriber.name, replay);
   if (open.length > MAX_OPEN_LANES / 2) return false;
   const startedAt = db.now();

@@ -28,10 +28,12 @@ const MAX_IN_A_ROW = 50;
 interface Run {
   keys: PartitionKeys;
   delivery: Delivery;
-  /** When the delivery was asked for. Its lease began no earlier. */
+  /** When its lease was last asked for. The lease began no earlier. */
   askedAt: number;
   /** Ends the attempt in progress. */
   abandon?: (reason: Error) => void;
+  /** Its event is being read, which takes long if the archive is slow, or is with the subscriber. */
+  isAttempting?: boolean;
   /** It is waiting to run alone. */
   reserved?: boolean;
 }
@@ -101,6 +103,7 @@ export class Runs {
       )
         return { delivery, action: 'release' };
     }
+    run.isAttempting = true;
     try {
       return await attemptDelivery(
         this.#runtime,
@@ -114,7 +117,7 @@ export class Runs {
       this.#claimer.onError(error);
       return { delivery, action: 'retry', delayMs: REREAD_MS, attempts: delivery.attempts };
     } finally {
-      run.abandon = undefined;
+      run.abandon = run.isAttempting = undefined;
     }
   }
 
@@ -197,11 +200,14 @@ export class Runs {
 
   /** A renewal also records what the run has finished, and ends it with the event in hand. */
   async #renewLeases(): Promise<void> {
-    const busy = [...this.#runs.keys()].filter(({ abandon, reserved }) => abandon ?? reserved);
+    const busy = [...this.#runs.keys()].filter(({ isAttempting, reserved }) => isAttempting ?? reserved);
     await Promise.all(
-      busy.map(async ({ keys, delivery, abandon }) => {
+      busy.map(async (run) => {
+        const { keys, delivery, abandon } = run;
+        const askedAt = performance.now();
         delivery.after = [];
         const lease = await this.#record(keys, { delivery, action: 'renew' });
+        if (lease === 'held') run.askedAt = Math.max(run.askedAt, askedAt);
         if (lease === 'lost') abandon?.(new Error('The event is no longer for this process to handle'));
       }),
     );

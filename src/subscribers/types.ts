@@ -1,3 +1,4 @@
+import type { QueueState } from '../agents/types.js';
 import type { Nullable } from '../config/agent.js';
 import type { RetryOptions } from '../config/options.js';
 import type { Attempt } from '../redis/stores/deliveries/dead-letters.js';
@@ -73,6 +74,8 @@ export interface SubscriberRecord {
   lastError?: { message: string; at: string };
   /** While it is failing: when it is next tried. */
   nextTryAt?: string;
+  /** Only while the endpoint's breaker is open: why its events wait. */
+  queue?: QueueState;
   /** Until when callbacks also carry the signature of the secret before the last rotation. */
   overlapUntil?: string;
   /** How many replays are still looking for events. Those that they have found are in the backlog. */

@@ -64,6 +64,8 @@ export interface StoredRequest {
   queued?: MessageExtras & { firstTriedAt?: number };
   /** How often a queued send has met a conflict at the agent. */
   conflicts?: number;
+  /** When the agent last refused a queued send that was kept, since it may be refusing all. */
+  refusedAt?: number;
   /** It has been answered with a task that has no record yet. */
   unrecorded?: boolean;
 }

@@ -183,6 +183,8 @@ export interface EventFields {
 export interface StoredEvent extends EventFields {
   /** Always the first field: Lua reads it without parsing the rest. */
   type: EventType;
+  /** Second, if it is there: the subscribers whose lanes pass over it, with spaces between. The commit writes this. */
+  skip?: string;
   seq: number;
   source: Source;
   at: number;

@@ -66,6 +66,7 @@ export function toEvent(about: About, stored: StoredEvent, task?: TaskRecord): I
     source,
     at,
     tag: _tag,
+    skip: _skip,
     partsIn: _partsIn,
     keeps: _keeps,
     traceparent: _trace,

@@ -1,7 +1,7 @@
 import type { CountFilter } from '../../queries/types.js';
 import type { Command } from 'commander';
 import { truncate } from '../../support/text.js';
-import { print, printJson, printPage, printRows } from '../output.js';
+import { note, print, printJson, printPage, printRows } from '../output.js';
 import { withInbox, withJsonFlag, withListFlags, type ListFlags } from '../session.js';
 
 export function addQueue(program: Command): void {
@@ -12,14 +12,16 @@ export function addQueue(program: Command): void {
   )
     .option('--status <status>', 'queued, pending, answered, failed or unknown', 'queued')
     .action((agent: string, { json, ...filter }: ListFlags) =>
-      withInbox(async (inbox) =>
+      withInbox(async (inbox) => {
         printPage(await inbox.requests.list(agent, filter), json, 'No such requests.', {
           MESSAGE: ({ messageId }) => messageId,
           STATUS: ({ status }) => status,
           CREATED: ({ createdAt }) => createdAt,
           'LAST ERROR': ({ error }) => error && truncate(error.message, 80),
-        }),
-      ),
+        });
+        const { since, message } = (await inbox.agents.get(agent))?.queue ?? {};
+        if (message !== undefined && !json) note(`Waiting since ${since}: ${message}`);
+      }),
     );
 
   queue

@@ -87,6 +87,8 @@ export class RegistryKeys {
   revoked = (webhookId: string): string => `${this.base}revoked:${webhookId}`;
   webhookLabel = (name: string, value: string): string =>
     `${this.base}webhook-label:${escapeId(name)}:${escapeId(value)}`;
+  /** When a subscriber was deleted. */
+  deleted = (subscriber: string): string => `${this.base}deleted:${subscriber}`;
   health = (): string => `${this.base}health`;
   requests = (): string => `${this.base}requests`;
   requestParts = (): string => `${this.base}request-parts`;
@@ -97,7 +99,7 @@ export class RegistryKeys {
   /** The agents that have queued requests. */
   queuedAgents = (): string => `${this.base}queued-agents`;
   sendGates = (): string => `${this.base}send-gates`;
-  holds = (): string => `${this.base}holds`;
+  breakers = (): string => `${this.base}breakers`;
   pushProofs = (): string => `${this.base}push-proofs`;
   habits = (): string => `${this.base}habits`;
   access = (): string => `${this.base}access`;

@@ -10,9 +10,6 @@ export interface StoredAgent extends Omit<AgentConfig, 'headers' | 'oauth2'> {
   updatedAt: number;
 }
 
-/** The longest that an agent can make us wait with `Retry-After`. */
-export const MAX_HOLD_MS = 900_000;
-
 const pushTermsOf = ({ updates, jwt }: StoredAgent): string => JSON.stringify([updates, jwt]);
 
 /** Agents, and what all processes have learnt about each. */
@@ -26,22 +23,11 @@ export class AgentStore extends Documents<StoredAgent> {
       // A change to how pushes are offered or verified may be the one that makes them arrive.
       const forgetHabits = hasMoved || pushTermsOf(before) !== pushTermsOf(after);
       const commands = forgetHabits ? [['HDEL', keys.habits(), name]] : [];
-      if (hasMoved) commands.push(['HDEL', keys.pushProofs(), name], ['ZREM', keys.holds(), name]);
+      if (hasMoved) commands.push(['HDEL', keys.pushProofs(), name]);
+      if (!after) commands.push(['HDEL', keys.breakers(), name], ['HDEL', keys.sendGates(), name]);
       return commands;
     });
     this.#db = db;
-  }
-
-  /** Keeps polls, streams and queued sends from the agent for a time. */
-  async hold(name: string, ms: number): Promise<void> {
-    const until = this.#db.now() + Math.min(ms, MAX_HOLD_MS);
-    await this.#db.use((redis) => redis.zadd(this.#db.registry.holds(), 'GT', until, name));
-  }
-
-  /** How much longer it is held. */
-  async heldMs(name: string): Promise<number> {
-    const until = await this.#db.use((redis) => redis.zscore(this.#db.registry.holds(), name));
-    return Math.max(0, Number(until) - this.#db.now());
   }
 
   async notePushReached(name: string, publicUrl: string): Promise<void> {

@@ -2,6 +2,7 @@ import { isoTime } from '../../support/text.js';
 import type { Database } from '../connection/database.js';
 import { FORMAT, PROCESS_GONE_MS } from '../connection/format.js';
 import { hasChannels } from '../connection/permissions.js';
+import type { Interest } from './deliveries/filters.js';
 
 export interface ProcessRecord {
   id: string;
@@ -10,6 +11,11 @@ export interface ProcessRecord {
   startedAt: string;
   seenAt: string;
 }
+
+/** What a process's handlers want, under the role `subscriber:<name>`. */
+export type RoleInterest = Interest & { role: string };
+
+type StoredProcess = ProcessRecord & { interests?: RoleInterest[] };
 
 export interface MemoryUse {
   usedBytes: number;
@@ -27,7 +33,7 @@ export class Deployment {
     this.#db = db;
   }
 
-  async beat(process: Omit<ProcessRecord, 'seenAt'>): Promise<void> {
+  async beat(process: Omit<StoredProcess, 'seenAt'>): Promise<void> {
     const stored = JSON.stringify({ ...process, seenAt: isoTime(this.#db.now()), format: FORMAT });
     await this.#db.use((redis) => redis.hset(this.#db.registry.processes(), process.id, stored));
   }
@@ -36,15 +42,27 @@ export class Deployment {
     await this.#db.use((redis) => redis.hdel(this.#db.registry.processes(), ...ids));
   }
 
-  /** The running processes. Entries of processes that were killed are removed here. */
-  async processes(): Promise<ProcessRecord[]> {
+  /** Entries of processes that were killed are removed here. */
+  async #running(): Promise<StoredProcess[]> {
     const stored = await this.#db.use((redis) => redis.hvals(this.#db.registry.processes()));
-    const all = stored
-      .map((json) => JSON.parse(json) as ProcessRecord)
-      .map(({ id, roles, startedAt, seenAt }) => ({ id, roles, startedAt, seenAt }));
+    const all = stored.map((json) => JSON.parse(json) as StoredProcess);
     const dead = all.filter(({ seenAt }) => this.#db.now() - Date.parse(seenAt) > PROCESS_GONE_MS);
     if (dead.length > 0) await this.leave(...dead.map(({ id }) => id));
     return all.filter((process) => !dead.includes(process));
+  }
+
+  async processes(): Promise<ProcessRecord[]> {
+    return (await this.#running()).map(({ id, roles, startedAt, seenAt }) => ({
+      id,
+      roles,
+      startedAt,
+      seenAt,
+    }));
+  }
+
+  /** Of all running processes. */
+  async interests(): Promise<RoleInterest[]> {
+    return (await this.#running()).flatMap(({ interests = [] }) => interests);
   }
 
   async isPlayed(role: string): Promise<boolean> {

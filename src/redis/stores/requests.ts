@@ -11,15 +11,12 @@ import { Documents } from './documents.js';
 import { countCommon, idInEntry, indexEntry } from './indexes.js';
 import { leaseDue, leaseIfDue } from './schedule/schedule.js';
 
-/** When an agent's next queued request may leave. Taking a request changes it, so two workers cannot both take the last place. */
+/** Taking a queued request changes its agent's gate, so two workers cannot both take the last place. */
 export interface SendGate {
   /** Counts the requests that were taken. */
   taken: number;
-  nextAt: number;
-  /** Since when the agent has not answered. While this is set, only harmless calls go to it. */
-  downSince?: number;
-  /** How often in a row it has turned out to be down. */
-  failures: number;
+  /** When the last was taken. */
+  takenAt?: number;
 }
 
 /** How many requests have each status. A request whose task has no record yet still counts as `pending`. */
@@ -203,6 +200,25 @@ export class RequestStore extends Documents<StoredRequest> {
     }
     await leaseDue(this.#db, this.#keys, index, 0, this.#keys.queuedAgents(), agent);
     return undefined;
+  }
+
+  /** The queued requests that come after this one, oldest first. */
+  async queuedAfter(
+    agent: string,
+    after: StoredRequest | undefined,
+    limit: number,
+  ): Promise<StoredRequest[]> {
+    const index = this.#keys.requestIndex(agent, 'queued');
+    const from = after
+      ? `(${indexEntry(Date.parse(after.record.createdAt), requestKey(agent, after.record.messageId))}`
+      : '-';
+    const entries = await this.#db.use((redis) => redis.zrangebylex(index, from, '+', 'LIMIT', 0, limit));
+    return this.getMany(entries.map(idInEntry));
+  }
+
+  /** How many calls to the agent are open. */
+  countPending(agent: string): Promise<number> {
+    return this.#db.use((redis) => redis.zcard(this.#keys.requestIndex(agent, 'pending')));
   }
 
   takeDue(limit: number): Promise<string[]> {

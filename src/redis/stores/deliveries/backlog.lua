@@ -1,4 +1,4 @@
--- A subscriber's backlog is counted by event type, so that it stays right when its filter changes.
+-- A subscriber's backlog is counted by event type, so that it stays right when its patterns change.
 local function type_of(event)
   return string.match(event, '^{"type":"([^"]+)"')
 end
@@ -9,6 +9,35 @@ local function matcher(patterns)
   for pattern in words(patterns) do wanted[pattern] = true end
   return function(kind)
     return wanted['*'] or wanted[kind] or wanted[string.match(kind, '^[^.]*') .. '.*']
+  end
+end
+
+-- A lane runs through all later events of its subject. So the commit marks an event with the names of the subscribers
+-- that have an open lane and are not owed it. Such an event is in no backlog of theirs.
+local function is_skipped(event, subscriber)
+  local names = string.match(event, '^{"type":"[^"]+","skip":"([^"]*)"')
+  return names ~= nil and string.find(' ' .. names .. ' ', ' ' .. subscriber .. ' ', 1, true) ~= nil
+end
+
+-- Reads what `encodeInterests` in filters.ts writes. A part that is empty leaves nothing out.
+local function parse_interests(text)
+  local interests = {}
+  for line in string.gmatch(text or '|', '[^\n]+') do
+    local agents, labels, patterns = string.match(line, '^([^|]*)|([^|]*)|?(.*)$')
+    interests[#interests + 1] = { agents = agents, labels = labels, matches = matcher(patterns == '' and '*' or patterns) }
+  end
+  return interests
+end
+
+-- Returns the function that says whether any process of the subscriber, or its last registration, takes an event type.
+local function subscriber_matcher(subscriber)
+  local interests
+  return function(kind)
+    interests = interests or parse_interests(call('HGET', key('filters'), subscriber))
+    for _, interest in ipairs(interests) do
+      if interest.matches(kind) then return true end
+    end
+    return false
   end
 end
 
@@ -27,6 +56,18 @@ end
 local function parse_lane(state)
   local done, doubted, reserved, holder, last = string.match(state or '', '^(%d+)~?(%d*) ?(%??)([^+]*)%+?(%d*)$')
   return tonumber(done), holder, reserved == '?', tonumber(last), tonumber(doubted)
+end
+
+-- A process leaves a lane whose next event it has no handler for in the set `left`, as "<type> <lane>".
+-- This makes up to `limit` of those due whose entries begin with `prefix`.
+local function take_left(subscriber, prefix, limit, now)
+  local left = key('left', subscriber)
+  for _, entry in ipairs(call('ZRANGEBYLEX', left, '[' .. prefix, '(' .. prefix .. '~', 'LIMIT', 0, limit)) do
+    local lane = string.match(entry, ' (.*)$')
+    local _, holder = parse_lane(call('HGET', key('lanes', subscriber), lane))
+    call('ZREM', left, entry)
+    if holder == '' then call('ZADD', key('owed', subscriber), 'XX', 'LT', now, lane) end
+  end
 end
 
 -- Returns the lane's subject, its list, and the index at which it ends (-1: with the list).

@@ -1,4 +1,5 @@
--- Arguments: subscriber, lease in ms, event patterns, the taker's token, how many lanes to take, the longest run.
+-- Arguments: subscriber, lease in ms, event patterns, the taker's token, how many lanes to take, the longest run,
+--   and 'untried' to take only the newest lane that has not failed yet.
 -- Result: { leases, ms until another lane is due (-1: none), whether the subscriber is known }.
 -- A lease is what `advance` returns, then its attempts and `how`. That is '' as a rule, and otherwise:
 --   'died'   another process had this event in hand when its lease ran out;
@@ -7,7 +8,8 @@
 local MAX_LANES = 1000
 local REPLAYS_PASSED = 200
 local DEATHS_BEFORE_ALONE = 2
-local limit, most = math.min(count(), MAX_LANES), count()
+local MAX_TRIED_PASSED = 200
+local limit, most, only = math.min(count(), MAX_LANES), count(), arg()
 if not active or call('EXISTS', lanes_key, owed_key) == 0 then return { {}, -1, enlisted ~= false } end
 open_lanes()
 
@@ -30,8 +32,21 @@ local function due_lanes()
   return { unpack(chosen, 1, limit) }
 end
 
+local function untried_lane()
+  for _, lane in ipairs(call('ZREVRANGEBYSCORE', owed_key, now, '-inf', 'LIMIT', 0, MAX_TRIED_PASSED)) do
+    if call('HEXISTS', attempts_key, lane) == 0 then return { lane } end
+  end
+  return {}
+end
+
+if (optional('ZCARD', key('left', subscriber)) or 0) > 0 then
+  for pattern in words(patterns) do
+    take_left(subscriber, string.match(pattern, '^(.*)%*$') or pattern .. ' ', limit, now)
+  end
+end
+
 local claimed = {}
-local due = due_lanes()
+local due = only == 'untried' and untried_lane() or due_lanes()
 if #due > 0 then
   local stored, attempts = call('HMGET', lanes_key, unpack(due)), call('HMGET', attempts_key, unpack(due))
   for index, name in ipairs(due) do

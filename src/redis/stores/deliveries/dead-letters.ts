@@ -8,6 +8,8 @@ import { idInEntry, newestEntries, total } from '../indexes.js';
 export interface Attempt {
   at: string;
   error: string;
+  /** Where a handler threw. Only an event's last attempt has it. */
+  stack?: string;
   /** The process stopped or froze with the event in hand. That spends none of `retry.attempts`. */
   died?: true;
 }

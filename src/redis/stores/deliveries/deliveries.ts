@@ -1,4 +1,5 @@
 import { parseStored } from '../../../support/objects.js';
+import { isoTime } from '../../../support/text.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args, isDamaged, type Damaged } from '../../connection/scripts.js';
@@ -54,11 +55,12 @@ export class Deliveries {
     keys: PartitionKeys,
     taker: Taker,
     limit: number,
+    only: 'untried' | '' = '',
   ): Promise<{ claimed: (Delivery | Damaged)[]; dueInMs: number; known: boolean }> {
     const [leased, dueInMs, known] = await this.#db.script<[Leased[], number, boolean]>(
       'claim',
       keys,
-      takerArgs(taker).add(limit, MAX_RUN),
+      takerArgs(taker).add(limit, MAX_RUN, only),
     );
     return { claimed: leased.map(toDelivery), dueInMs: dueInMs < 0 ? Infinity : dueInMs, known };
   }
@@ -81,11 +83,11 @@ export class Deliveries {
     return counts.flatMap((byType) => Object.entries(byType)).map(([type, count]) => [type, Number(count)]);
   }
 
-  /** Makes all that is waiting for another attempt due now. */
-  async retryNow(subscriber: string): Promise<void> {
+  /** Makes the events due now that are waiting for another attempt, and first failed at or after `since`. */
+  async retryNow(subscriber: string, since = 0): Promise<void> {
     for (const keys of this.#db.partitions) {
       let cursor = '0';
-      do cursor = await this.#db.script<string>('retry', keys, new Args(subscriber, cursor));
+      do cursor = await this.#db.script<string>('retry', keys, new Args(subscriber, cursor, isoTime(since)));
       while (cursor !== '0');
     }
   }

@@ -1,12 +1,18 @@
-// A subscriber's filter and a subject's traits, in the form that `commit.lua` compares.
+// What a subscriber wants and what an event has, in the form that `commit.lua` compares.
 import { escapeId } from '../../../support/ids.js';
-import { withLabels, type Head } from '../../../tasks/head.js';
+import type { EventPattern } from '../../../tasks/events.js';
+import { withLabels, type StoredEvent } from '../../../tasks/head.js';
 import type { Labels } from '../../../tasks/records.js';
 
 /** An event must be from one of the agents, and have all of the labels. */
 export interface Filter {
   agents?: string[];
   labels?: Labels;
+}
+
+/** What one registration of a subscriber wants. */
+export interface Interest extends Filter {
+  events: EventPattern[];
 }
 
 export function passes({ agents, labels = {} }: Filter, event: { agent: string; labels: Labels }): boolean {
@@ -16,14 +22,17 @@ export function passes({ agents, labels = {} }: Filter, event: { agent: string; 
   );
 }
 
-const labelWords = (labels: Labels = {}): string[] => withLabels([], labels).map(escapeId);
-
-/** `<agents>|<labels>`, or empty for a filter that passes all. */
-export function encodeFilter({ agents = [], labels }: Filter): string {
-  return `${agents.join(' ')}|${labelWords(labels).join(' ')}`.replace(/^\|$/, '');
+/** The commit found that the subscriber, whose lane was open, was not owed the event. */
+export function isSkipped({ skip }: Pick<StoredEvent, 'skip'>, subscriber: string): boolean {
+  return skip?.split(' ').includes(subscriber) === true;
 }
 
-/** Every label that one of the subject's events may have, with a space on each side. */
-export function traitsOf({ about, eventLabels = [] }: Head): string {
-  return ` ${[...labelWords(about.labels), ...eventLabels.map(escapeId)].join(' ')} `;
+export const encodeLabels = (labels: Labels = {}): string => withLabels([], labels).map(escapeId).join(' ');
+
+/** A line of `<agents>|<labels>|<patterns>` for each. An event is owed if it matches any line. */
+export function encodeInterests(interests: Interest[]): string {
+  const lines = interests.map(
+    ({ agents = [], labels, events }) => `${agents.join(' ')}|${encodeLabels(labels)}|${events.join(' ')}`,
+  );
+  return [...new Set(lines)].sort().join('\n');
 }

@@ -1,3 +1,4 @@
+import type { Breaker } from '../../../scheduling/breaker.js';
 import type { Database } from '../../connection/database.js';
 import { Documents } from '../documents.js';
 
@@ -6,8 +7,10 @@ export interface Health {
   /** Its last attempt failed. */
   failing: boolean;
   lastError?: { message: string; at: number; subject: string; seq?: number };
-  /** Set while its endpoint is taken to be down, or has asked for a pause: one call may go at `probeAt`. */
-  down?: { probeAt: number; probes: number; heldUntil: number };
+  /** Its endpoint's. Handlers have none. */
+  breaker?: Breaker;
+  /** When the last success before the breaker opened was. Events that first failed after it failed for the outage. */
+  workedAt?: number;
 }
 
 export class HealthStore extends Documents<Health & { name: string }> {

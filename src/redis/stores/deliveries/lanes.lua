@@ -1,11 +1,14 @@
 -- What claiming and settling share. Changes to lanes are noted, and `save_lanes` writes them all at once.
 local MAX_SKIPPED = 500
+-- A lane that was left for another process is looked at again after this long, even if none has come.
+local LEFT_MS = 60000
 local MAX_BYTES = 4194304
 local MAX_RUN_BYTES = 65536
 -- A run ends at any other event, so that a question or an ending never comes again after a later event.
 local PROGRESS = { ['task.submitted'] = true, ['task.working'] = true, ['artifact.updated'] = true }
 local subscriber, lease_ms = arg(), count()
-local wants, token = matcher(arg()), arg()
+local patterns, token = arg(), arg()
+local handles, is_wanted = matcher(patterns), subscriber_matcher(subscriber)
 local enlisted = call('HGET', key('subscribers'), subscriber)
 local active = enlisted == 'active'
 local lanes_key, owed_key, attempts_key = key('lanes', subscriber), key('owed', subscriber), key('attempts', subscriber)
@@ -20,7 +23,7 @@ end
 
 -- By name, the lanes that were read, with the fields of `parse_lane`. One that has a `due` time has been changed.
 local lanes = {}
-local passed, bytes = {}, 0
+local passed, left, bytes = {}, {}, 0
 
 local function read_lane(name, state)
   local done, holder, reserved, last, doubted = parse_lane(state)
@@ -28,8 +31,9 @@ local function read_lane(name, state)
   return lanes[name]
 end
 
+-- An event that was never owed has the type ''.
 local function pass(kind)
-  passed[kind] = (passed[kind] or 0) + 1
+  if kind ~= '' then passed[kind] = (passed[kind] or 0) + 1 end
 end
 
 -- With no `done`, nothing is owed any more.
@@ -62,6 +66,8 @@ local function save_lanes()
   call_with('HDEL', lanes_key, dropped)
   call_with('HSET', lanes_key, values)
   call_with('ZADD', owed_key, scores)
+  call_with('ZADD', key('left', subscriber), left, optional)
+  if #left > 0 then publish(base .. 'events', '') end
   for kind, amount in pairs(passed) do add_backlog(subscriber, kind, -amount) end
 end
 
@@ -72,10 +78,16 @@ local function rest_of_run(lane, source, kind, most)
     local event = call('LINDEX', source, lane.done + #rest + 1)
     local next_kind = event and type_of(event)
     if not next_kind then break end
-    if wants(next_kind) then
+    if is_skipped(event, subscriber) then
+      rest[#rest + 1] = ''
+    elseif handles(next_kind) then
       kind, bytes, wanted = next_kind, bytes + #event, #rest + 1
+      rest[wanted] = event
+    elseif is_wanted(next_kind) then
+      break
+    else
+      rest[#rest + 1] = next_kind
     end
-    rest[#rest + 1] = wants(next_kind) and event or next_kind
   end
   if wanted > 0 then lane.last = lane.done + 1 + wanted end
   return { unpack(rest, 1, wanted) }
@@ -104,7 +116,13 @@ local function advance(lane, done, most)
       park(lane, done, now + lease_ms)
       break
     end
-    if is_replay or wants(kind) then
+    if is_skipped(event, subscriber) then
+      kind = ''
+    elseif not handles(kind) and is_wanted(kind) then
+      park(lane, done, now + LEFT_MS)
+      left[#left + 1], left[#left + 2] = 0, kind .. ' ' .. lane.name
+      break
+    elseif is_replay or handles(kind) then
       if most > 0 and bytes <= MAX_BYTES then
         -- Doubted events go one by one, so that another death is laid to the right one.
         local is_doubted = lane.doubted > done

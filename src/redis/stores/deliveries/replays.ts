@@ -14,7 +14,7 @@ export interface Selection extends Filter {
   /** When it was asked for. No subject that is newer has any of them. */
   endAt: number;
   events?: EventPattern[];
-  /** Only those from before the subscriber's time. */
+  /** Only those that the subscriber has never been owed. */
   isCatchUp?: boolean;
 }
 
@@ -41,8 +41,8 @@ export class Replays {
   }
 
   /** Does nothing in a partition that has a replay with this id. */
-  async start(subscriber: string, replay: Replay): Promise<void> {
-    for (const keys of this.#db.partitions) {
+  async start(subscriber: string, replay: Replay, partitions = this.#db.partitions): Promise<void> {
+    for (const keys of partitions) {
       const commands = [
         ['HSETNX', keys.replays(subscriber), replay.id, JSON.stringify(replay)],
         ['PUBLISH', channelOf(this.#db), ''],

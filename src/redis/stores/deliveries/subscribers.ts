@@ -1,9 +1,10 @@
 import type { RetryOptions } from '../../../config/options.js';
-import type { EventPattern } from '../../../tasks/events.js';
 import type { Database } from '../../connection/database.js';
+import type { PartitionKeys } from '../../connection/keys.js';
 import { Args } from '../../connection/scripts.js';
+import type { Deployment } from '../deployment.js';
 import { Documents } from '../documents.js';
-import { encodeFilter, type Filter } from './filters.js';
+import { encodeInterests, type Interest } from './filters.js';
 
 export interface StoredCallback {
   url: string;
@@ -13,9 +14,8 @@ export interface StoredCallback {
   headers?: { names: string[]; encrypted: string };
 }
 
-export interface StoredSubscriber extends Filter {
+export interface StoredSubscriber extends Interest {
   name: string;
-  events: EventPattern[];
   retry: Required<RetryOptions>;
   paused: boolean;
   /** Absent for a subscriber with handlers. */
@@ -23,7 +23,12 @@ export interface StoredSubscriber extends Filter {
   /** It is new and wants the events since this time. It gets none until its open tasks have been wound back to then. */
   startingFrom?: number;
   createdAt: number;
+  /** When a registration last changed it. A restore shows by this going back. */
+  definedAt?: number;
 }
+
+/** How long a process that missed a deletion can still tell it from a loss of data. */
+const DELETION_KEPT_MS = 30 * 86_400_000;
 
 /** Only an active one is given events. */
 function stateOf({ paused, startingFrom }: StoredSubscriber): 'starting' | 'paused' | 'active' {
@@ -31,27 +36,78 @@ function stateOf({ paused, startingFrom }: StoredSubscriber): 'starting' | 'paus
   return paused ? 'paused' : 'active';
 }
 
+type Present = Awaited<ReturnType<Deployment['interests']>>;
+
+/** A subscriber wants what its last registration wants, and what any of its running processes does. */
+function interestsOf(subscriber: StoredSubscriber, present: Present): Interest[] {
+  const role = `subscriber:${subscriber.name}`;
+  return [subscriber, ...(subscriber.callback ? [] : present.filter((each) => each.role === role))];
+}
+
+/** What a partition holds of a subscriber. */
+const listingOf = (subscriber: StoredSubscriber, present: Present): [state: string, interests: string] => [
+  stateOf(subscriber),
+  encodeInterests(interestsOf(subscriber, present)),
+];
+
 export class SubscriberStore extends Documents<StoredSubscriber> {
   readonly #db: Database;
+  readonly #deployment: Deployment;
 
-  constructor(db: Database) {
-    super(db, db.registry.subscribers());
+  constructor(db: Database, deployment: Deployment) {
+    super(db, db.registry.subscribers(), (name, _before, after) =>
+      after ? [] : [['SET', db.registry.deleted(name), db.now(), 'PX', DELETION_KEPT_MS]],
+    );
     this.#db = db;
+    this.#deployment = deployment;
   }
 
-  /**
-   * Tells every partition how the subscriber stands. From then on, each event that commits there is owed to it.
-   * If the partition has forgotten it, so are those since `since`.
-   */
-  async enlist(subscriber: StoredSubscriber, since?: number): Promise<void> {
+  /** 0 if it has not been deleted. */
+  async deletedAt(name: string): Promise<number> {
+    return Number(await this.#db.use((redis) => redis.get(this.#db.registry.deleted(name))));
+  }
+
+  /** The patterns of all that the subscriber wants. */
+  async patternsOf(subscriber: StoredSubscriber): Promise<Interest['events']> {
+    return interestsOf(subscriber, await this.#deployment.interests()).flatMap(({ events }) => events);
+  }
+
+  /** Tells every partition how the subscriber stands. From then on, each event that it wants is owed to it. */
+  async enlist(subscriber: StoredSubscriber): Promise<void> {
     const { name } = subscriber;
-    const [state, filter] = [stateOf(subscriber), encodeFilter(subscriber)];
-    const args = new Args(name, state, filter, ...(since === undefined ? [] : [String(since)]));
+    const listing = listingOf(subscriber, await this.#deployment.interests());
+    const args = new Args(name, ...listing);
     await Promise.all(this.#db.partitions.map((keys) => this.#db.script('enlist', keys, args)));
     // Another change or a deletion may have told the partitions before we did.
-    const current = await this.get(name);
+    const [current, present] = await Promise.all([this.get(name), this.#deployment.interests()]);
     if (!current) await this.delist(name);
-    else if (stateOf(current) !== state || encodeFilter(current) !== filter) await this.enlist(current);
+    else if (String(listingOf(current, present)) !== String(listing)) await this.enlist(current);
+  }
+
+  /** The subscribers of which some partition holds other than the registry does, with the partitions that lack them. */
+  async outOfStep(): Promise<{ name: string; unknownIn: PartitionKeys[] }[]> {
+    const { partitions } = this.#db;
+    const [all, present, held] = await Promise.all([
+      this.all(),
+      this.#deployment.interests(),
+      this.#db.use((redis) =>
+        Promise.all(
+          partitions.map((keys) =>
+            Promise.all([redis.hgetall(keys.subscribers()), redis.hgetall(keys.filters())]),
+          ),
+        ),
+      ),
+    ]);
+    const wanted = new Map(all.map((each) => [each.name, String(listingOf(each, present))]));
+    const names = new Set([...wanted.keys(), ...held.flatMap(([states]) => Object.keys(states))]);
+    return [...names]
+      .filter((name) =>
+        held.some(([states, interests]) => `${states[name]},${interests[name]}` !== wanted.get(name)),
+      )
+      .map((name) => ({
+        name,
+        unknownIn: partitions.filter((_, index) => !Object.hasOwn(held[index]?.[0] ?? {}, name)),
+      }));
   }
 
   /** Forgets all that the subscriber is owed. */

@@ -99,6 +99,15 @@ export class Schedule {
     return leaseDue(this.#db, keys, keys.due(name), limit, keys.dueAgents(), name);
   }
 
+  /** For a fetch that has been taken, and may not go yet. */
+  async postponeFetch({ keys, agent, tier }: FetchList, subject: string, ms: number): Promise<void> {
+    const [name, at] = [fetchList(agent, tier), this.#db.now() + ms];
+    await this.#db.write(keys, [
+      ['ZADD', keys.due(name), 'XX', at, subject],
+      ['ZADD', keys.dueAgents(), 'LT', at, name],
+    ]);
+  }
+
   /** Takes a subject off a list, unless it has changed since it was read: that change may have put it there. */
   async dropFetch({ keys, agent, tier }: FetchList, { subject, version }: StoredSubject): Promise<void> {
     const remove = ['ZREM', keys.due(fetchList(agent, tier)), subject];

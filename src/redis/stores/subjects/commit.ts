@@ -7,7 +7,7 @@ import type { NotificationRecord } from '../../../tasks/records.js';
 import type { Database } from '../../connection/database.js';
 import { fetchList, type PartitionKeys } from '../../connection/keys.js';
 import { Args, type Arg, type Command, type Damaged } from '../../connection/scripts.js';
-import { traitsOf } from '../deliveries/filters.js';
+import { encodeLabels } from '../deliveries/filters.js';
 import { indexEntry } from '../indexes.js';
 import { sizeOf } from '../lists.js';
 import type { StoredSubject } from './read.js';
@@ -99,6 +99,12 @@ export function artifactCommands(
   return commands;
 }
 
+/** Events without a task may each have labels of their own. */
+function eventLabelsOf({ head, events }: Change): string[] {
+  if (events.every(({ labels }) => labels === undefined)) return [];
+  return events.map(({ labels = head.about.labels }) => encodeLabels(labels));
+}
+
 function countedEndings({ head, events }: Change): string[] {
   return events
     .filter(({ type }) => isTerminal(type.slice('task.'.length) as TaskState))
@@ -166,13 +172,14 @@ export async function commitSubjects(
           stored.subject,
           stored.version,
           addedBytes,
-          traitsOf(change.head),
+          encodeLabels(change.head.about.labels),
           commit.isQuiet ? HEAD_START_MS : 0,
         )
         .list(headFields(commit, addedBytes));
       args
         .list(change.dedupeKeys)
         .list(events)
+        .list(eventLabelsOf(change))
         .commands([...artifactCommands(keys, stored, change.artifacts), ...sideCommands(db, keys, commit)])
         .list(countedEndings(change))
         .list(change.notifications.map(encodeLogEntry));

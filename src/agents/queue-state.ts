@@ -1,0 +1,61 @@
+// Why an agent's queued sends wait. The workers and the agent's record ask the same questions.
+import type { StoredAgent } from '../redis/stores/agents.js';
+import type { SendGate } from '../redis/stores/requests.js';
+import type { Runtime } from '../runtime.js';
+import { isoTime } from '../support/text.js';
+import { credentialsOfRequest } from './credentials.js';
+import type { QueueState } from './types.js';
+
+/** How many calls to one agent may be open, if it has no `maxOpenTasks`. */
+const DEFAULT_AT_ONCE = 16;
+
+/** By the agent's present limit, so that a change counts at once. */
+export function rateWaitMs(
+  { maxSendsPerSecond }: StoredAgent,
+  gate: SendGate | undefined,
+  now: number,
+): number {
+  return maxSendsPerSecond === undefined
+    ? 0
+    : (gate?.takenAt ?? 0) + Math.ceil(1000 / maxSendsPerSecond) - now;
+}
+
+/** Undefined if one more message may leave. */
+export async function whyNoPlace(
+  { store, intake }: Runtime,
+  { name, maxOpenTasks }: StoredAgent,
+): Promise<string | undefined> {
+  // In this order, since a request counts as pending until its task counts as open.
+  const { pending } = await store.requests.counts([name]);
+  if (maxOpenTasks === undefined) {
+    if (pending >= DEFAULT_AT_ONCE)
+      return `${DEFAULT_AT_ONCE} calls are open, which is the limit without maxOpenTasks`;
+  } else if (
+    pending >= maxOpenTasks ||
+    pending + (await store.taskIndex.count({ agent: name, open: true })) >= maxOpenTasks
+  ) {
+    return `The agent is at its maxOpenTasks of ${maxOpenTasks}`;
+  }
+  return (await intake.hasRoom()) ? undefined : 'Redis has no room for more tasks';
+}
+
+export async function queueStateOf(runtime: Runtime, agent: StoredAgent): Promise<QueueState> {
+  const { store } = runtime;
+  const [oldest] = await store.requests.queuedAfter(agent.name, undefined, 1);
+  if (!oldest) return {};
+  const since = oldest.record.createdAt;
+  if (await store.deployment.isQueueHeld())
+    return { waitingFor: 'held', since, message: 'The queue is held; run "a2a-inbox queue release"' };
+  if (!(await store.deployment.isPlayed('worker'))) return { since, message: 'No worker is running' };
+
+  const all = await store.breakers.get(agent.name);
+  const breaker =
+    all && (all.away ?? all.byCredentials[await credentialsOfRequest(runtime, oldest.record)]?.breaker);
+  if (breaker) return { waitingFor: breaker.cause, since: isoTime(breaker.since), message: breaker.message };
+
+  const isTooSoon = rateWaitMs(agent, await store.sendGates.get(agent.name), store.db.now()) > 0;
+  const message = isTooSoon
+    ? `The agent is at its maxSendsPerSecond of ${agent.maxSendsPerSecond}`
+    : await whyNoPlace(runtime, agent);
+  return message === undefined ? {} : { waitingFor: 'limit', since, message };
+}

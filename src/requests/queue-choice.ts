@@ -1,0 +1,114 @@
+// Which of an agent's queued requests is next. It is the oldest, unless a breaker holds that or it has been refused.
+import { credentialsOfRequest } from '../agents/credentials.js';
+import type { AgentBreakers, Standing } from '../redis/stores/breakers.js';
+import type { Runtime } from '../runtime.js';
+import type { StoredRequest } from '../tasks/arrival.js';
+import type { RequestRecord } from '../tasks/records.js';
+import { RETRY_FOR_MS } from './rules.js';
+
+const PAGE = 100;
+const LOOK_MS = 200;
+/** How long a refused message waits for other sends to show whether all are refused. */
+const UNDECIDED_MS = 300_000;
+/** How long messages are kept that have all been refused with an error that may be their own fault. */
+const OWN_FAULT_MS = 60_000;
+/** How long the held requests at the front are passed over without being read again. */
+const SKIP_MS = 5000;
+
+export type Choice =
+  | { action: 'send'; request: StoredRequest; credentials: string }
+  | { action: 'fail'; request: StoredRequest; error: RequestRecord['error'] }
+  | { action: 'wait'; ms: number };
+
+interface Queued {
+  request: StoredRequest;
+  credentials: string;
+}
+
+const fail = (request: StoredRequest, error = request.record.error): Choice => ({
+  action: 'fail',
+  request,
+  error,
+});
+
+/** One worker's way through one agent's queue. */
+export class QueueChooser {
+  readonly #runtime: Runtime;
+  readonly #agent: string;
+  /** All requests up to `after` are held, for as long as the breakers stay as they are. */
+  #skip: { breakers: string; until: number; after?: StoredRequest } = { breakers: '', until: 0 };
+
+  constructor(runtime: Runtime, agent: string) {
+    this.#runtime = runtime;
+    this.#agent = agent;
+  }
+
+  #withCredentials(requests: StoredRequest[]): Promise<Queued[]> {
+    return Promise.all(
+      requests.map(async (request) => ({
+        request,
+        credentials: await credentialsOfRequest(this.#runtime, request.record),
+      })),
+    );
+  }
+
+  /** Pages begin small, since the first request is nearly always the one. */
+  async *#oldestFirst(after: StoredRequest | undefined): AsyncGenerator<Queued> {
+    for (let limit = 1; ; limit = Math.min(limit * 10, PAGE)) {
+      const page = await this.#runtime.store.requests.queuedAfter(this.#agent, after, limit);
+      if (page.length === 0) return;
+      yield* await this.#withCredentials(page);
+      after = page.at(-1);
+    }
+  }
+
+  /** Tries different work, new work first: the old messages may be the ones that are wrong. */
+  async #probeOfRefusals(oldest: Queued, { breaker, refusals }: Standing, now: number): Promise<Choice> {
+    const { items } = await this.#runtime.store.requests.newest(this.#agent, 'queued', { limit: PAGE });
+    const candidates = [...(await this.#withCredentials(items)), oldest]
+      .filter(({ credentials }) => credentials === oldest.credentials)
+      .sort((a, b) => (a.request.refusedAt ?? 0) - (b.request.refusedAt ?? 0));
+    const [best = oldest] = candidates;
+    const isOwnFault =
+      best.request.refusedAt !== undefined &&
+      refusals?.mayBeTheMessage &&
+      now - (breaker?.since ?? now) > OWN_FAULT_MS;
+    return isOwnFault ? fail(oldest.request) : { action: 'send', ...best };
+  }
+
+  async next(oldest: StoredRequest, all: AgentBreakers | undefined): Promise<Choice> {
+    const { db, requests } = this.#runtime.store;
+    if (!all) return { action: 'send', request: oldest, credentials: '' };
+    const now = db.now();
+    const breakers = JSON.stringify(all);
+    if (this.#skip.breakers !== breakers || this.#skip.until <= now)
+      this.#skip = { breakers, until: now + SKIP_MS };
+
+    let undecided: StoredRequest | undefined;
+    for await (const queued of this.#oldestFirst(this.#skip.after)) {
+      const { request, credentials } = queued;
+      const standing = all.byCredentials[credentials] ?? {};
+      const { breaker, refusals, closedAt = 0 } = standing;
+      const { refusedAt = 0, record } = request;
+      if (breaker) {
+        if (now - Math.max(breaker.since, Date.parse(record.createdAt)) > RETRY_FOR_MS)
+          return fail(request, record.error ?? { code: 'agent_error', message: breaker.message });
+        if (breaker.probeAt <= now)
+          return breaker.cause === 'refusals'
+            ? this.#probeOfRefusals(queued, standing, now)
+            : { action: 'send', ...queued };
+        this.#skip.until = Math.min(this.#skip.until, breaker.probeAt);
+        if (!undecided) this.#skip.after = request;
+      } else if (refusedAt <= Math.max(closedAt, all.resetAt ?? 0)) {
+        return { action: 'send', ...queued };
+      } else if (refusals?.messageIds.includes(record.messageId) && now - refusedAt < UNDECIDED_MS) {
+        undecided ??= request;
+      } else {
+        return fail(request);
+      }
+    }
+    if (!undecided) return { action: 'wait', ms: this.#skip.until - now };
+    // With no other send to learn from, the refusal stands.
+    return (await requests.countPending(this.#agent)) > 0 ? { action: 'wait', ms: LOOK_MS } : fail(undecided);
+  }
+}

@@ -1,0 +1,76 @@
+// The circuit breaker for endpoints, agents and token endpoints. A closed one is `undefined`, and lets all calls through.
+// An open one lets one call through at a time, as a probe. Its owner stores it, and says which failures count.
+
+/** One task's failures may be that task's fault. This many tasks' in a row are the other side's. */
+export const FAILURES_TO_OPEN = 5;
+
+const FIRST_PAUSE_MS = 500;
+const MAX_PAUSE_MS = 15_000;
+/** The longest that the other side can make us wait with `Retry-After`. */
+const MAX_HOLD_MS = 900_000;
+
+/** The other side is away, refuses everything, or has asked for a pause. */
+export type BreakerCause = 'unreachable' | 'refusals' | 'retry-after';
+
+export interface Failure {
+  cause: BreakerCause;
+  message: string;
+  retryAfterMs?: number;
+}
+
+export interface Breaker {
+  cause: BreakerCause;
+  /** Of the last failure. */
+  message: string;
+  /** When the outage began. */
+  since: number;
+  probes: number;
+  /** When the next call may go. */
+  probeAt: number;
+  /** The end of a `Retry-After`. No success closes the breaker before then. */
+  heldUntil: number;
+}
+
+const pauseAfter = (probes: number, maxMs = MAX_PAUSE_MS): number =>
+  Math.min(FIRST_PAUSE_MS * 2 ** probes, maxMs);
+
+/** Opens a breaker, or keeps it open. Only probes make the pause longer, so calls that fail together count as one. */
+export function trip(
+  breaker: Breaker | undefined,
+  { cause, message, retryAfterMs }: Failure,
+  now: number,
+  { since = now, maxPauseMs }: { since?: number; maxPauseMs?: number } = {},
+): Breaker {
+  const { probes = 0, heldUntil: held = 0 } = breaker ?? {};
+  const pauseMs = pauseAfter(probes, maxPauseMs);
+  const heldUntil =
+    cause === 'retry-after' ? Math.max(held, now + Math.min(retryAfterMs || pauseMs, MAX_HOLD_MS)) : held;
+  return {
+    cause: heldUntil > now ? 'retry-after' : cause,
+    message,
+    since: Math.min(breaker?.since ?? since, since),
+    probes,
+    probeAt: Math.max(now + pauseMs, heldUntil),
+    heldUntil,
+  };
+}
+
+/** Takes the turn to probe. The probe's outcome sets the next time; the time set here is for one that never reports. */
+export function beginProbe(breaker: Breaker, now: number, timeoutMs = 0): Breaker {
+  const probes = breaker.probes + 1;
+  return { ...breaker, probes, probeAt: now + timeoutMs + pauseAfter(probes) };
+}
+
+/** Gives the turn back, when there was nothing to probe with. */
+export function cancelProbe(breaker: Breaker, now: number): Breaker {
+  return { ...breaker, probes: breaker.probes - 1, probeAt: now + FIRST_PAUSE_MS };
+}
+
+/** The breaker after a call that began at `startedAt` has worked. One from before the outage proves nothing. */
+export function afterSuccess(
+  breaker: Breaker | undefined,
+  startedAt: number,
+  now: number,
+): Breaker | undefined {
+  return breaker && (breaker.heldUntil > now || startedAt < breaker.since) ? breaker : undefined;
+}
