@@ -108,9 +108,7 @@ test('after FLUSHALL the loss is logged, and running handlers get what comes nex
   await inbox.agents.set('a');
   await post(await inbox.webhooks.create('a'), status('t', 'completed'));
   await eventually(() => expect(typesOf(handled)).toEqual(['task.completed']));
-  expect(logs).toContainEqual(
-    expect.objectContaining({ level: 'error', msg: expect.stringContaining('has lost') }),
-  );
+  await until(() => logs.some(({ level, msg }) => level === 'error' && msg.includes('has lost')));
 });
 
 test('handlers whose subscriber is deleted are told so', async () => {
