@@ -5,6 +5,7 @@ import { validate } from '../support/validate.js';
 import { artifactSchema, mergeArtifacts, messageSchema, statusSchema } from './content.js';
 import { optionalId, optionalMetadata, requiredId, tidy, unlessEmpty, wireObject } from './fields.js';
 import { isTooDeep, MAX_DEPTH } from './json.js';
+import { requireWithinLimits } from './limits.js';
 import type { Update } from './model.js';
 
 const snapshot = z.compile(
@@ -107,16 +108,21 @@ function byShape(body: Record<string, unknown>): z.ZodType<Update> | undefined {
   return body.parts === undefined ? undefined : message;
 }
 
+function readAs(schema: z.ZodType<Update>, update: unknown, path: string): Update {
+  requireWithinLimits(update as Record<string, unknown>);
+  return validate(schema, update, path, 'invalid_notification');
+}
+
 function read(value: unknown, path: string): Update {
   const body = tidy(value);
   if (!isObject(body))
     throw new InboxError('invalid_notification', `${path || 'body'}: expected a JSON object`);
 
   const bare = MARKED.get(body.kind) ?? byShape(body);
-  if (bare) return validate(bare, body, path, 'invalid_notification');
+  if (bare) return readAs(bare, body, path);
 
   const wrapped = WRAPPED.find(([field]) => isObject(body[field]));
-  if (wrapped) return validate(wrapped[1], body[wrapped[0]], wrapped[0], 'invalid_notification');
+  if (wrapped) return readAs(wrapped[1], body[wrapped[0]], wrapped[0]);
 
   const envelope = path === '' && ['result', 'params'].find((field) => body[field] !== undefined);
   if (envelope) return read(body[envelope], envelope);
@@ -127,7 +133,7 @@ function read(value: unknown, path: string): Update {
   );
 }
 
-/** Reads any dialect's JSON into one model. Throws only `invalid_notification`, naming the field. */
+/** Reads any dialect's JSON into one model. Throws only `invalid_notification`, naming the field, or a `TooManyError`. */
 export function parseUpdate(json: unknown): Update {
   if (isTooDeep(json)) {
     throw new InboxError(

@@ -1,11 +1,13 @@
+import { MAX_ARTIFACTS } from '../protocol/limits.js';
 import { isTerminal, type Artifact, type ArtifactUpdate, type Part } from '../protocol/model.js';
 import { adkMark, hasAdkMarks } from '../protocol/vendors/marks.js';
 import { canonicalJson } from '../support/ids.js';
 import { chunkKey } from './dedupe-keys.js';
 import { APPLIED, duplicate, stale, type Draft, type Judgement } from './draft.js';
 import { lengthOf } from './following-rules.js';
+import { noteGap } from './gap-rules.js';
 import type { ArtifactHead, EventFields } from './head.js';
-import { difference, rangeOf } from './parts.js';
+import { difference, isChainTooLong, rangeOf, sizeOfParts } from './parts.js';
 
 const same = (a: unknown, b: unknown): boolean => canonicalJson(a) === canonicalJson(b);
 
@@ -19,6 +21,14 @@ function compare(arrived: Part[], stored: Part[]): 'equal' | 'extends' | 'prefix
 
 function infoOf({ parts: _parts, ...info }: Artifact): ArtifactHead['info'] {
   return info;
+}
+
+/** Refuses a new artifact if the task has too many, since its end reads and writes them all at once. */
+function judgeCount(draft: Draft, { artifactId }: Artifact): Judgement | undefined {
+  if ((draft.task.artifactCount ?? 0) < MAX_ARTIFACTS || draft.artifact(artifactId)) return undefined;
+  const message = `The task has more than the limit of ${MAX_ARTIFACTS} artifacts`;
+  noteGap(draft, { code: 'too_large', message });
+  return stale(`the task has reached the limit of ${MAX_ARTIFACTS} artifacts`);
 }
 
 function add(draft: Draft, artifact: Artifact): ArtifactHead {
@@ -79,7 +89,11 @@ function extend(draft: Draft, head: ArtifactHead, parts: Part[]): void {
 function replace(draft: Draft, head: ArtifactHead, parts: Part[], startLength: number): void {
   // The sealed chunks are about to go, and a repeat of one must still be known.
   for (const key of sealedKeys(draft, head)) draft.dedupeKeys.push(key);
-  const change = difference(parts, draft.partsOf(head.info.artifactId));
+  const delta = difference(parts, draft.partsOf(head.info.artifactId));
+  const deltaBytes = delta && (head.deltaBytes ?? 0) + sizeOfParts(delta.parts);
+  const events = draft.head.seq - (head.fromSeq ?? 1);
+  const change = delta && !isChainTooLong(events, deltaBytes ?? 0, sizeOfParts(parts)) ? delta : undefined;
+  head.deltaBytes = change && deltaBytes;
   const earlier: EventFields | undefined = change && { keeps: change.keeps, partsIn: [head.fromSeq ?? 1] };
   emitUpdate(draft, head, change?.parts ?? parts, { append: false, ...earlier });
   if (!change) head.fromSeq = head.seq;
@@ -193,7 +207,8 @@ function applyWhole(draft: Draft, { artifact, lastChunk }: ArtifactUpdate): Judg
 }
 
 export function applyArtifactUpdate(draft: Draft, update: ArtifactUpdate): Judgement {
-  const judgement = update.append ? applyChunk(draft, update) : applyWhole(draft, update);
+  const judgement =
+    judgeCount(draft, update.artifact) ?? (update.append ? applyChunk : applyWhole)(draft, update);
   // A poll may have brought the content first, but only the update has the mark.
   const head = hasAdkMarks(update.metadata) && draft.artifact(update.artifact.artifactId);
   // A late piece must not turn the whole text, which has taken its place, back into a draft.
@@ -228,6 +243,8 @@ export function applySnapshotArtifact(
   key: string,
   behind: boolean,
 ): Judgement {
+  const refusal = judgeCount(draft, artifact);
+  if (refusal) return refusal;
   const known = draft.artifact(artifact.artifactId);
   if (known) {
     const relation = compare(artifact.parts, draft.partsOf(artifact.artifactId));

@@ -1,4 +1,5 @@
-// An artifact's parts are stored once, in the events that brought them. A replacement stores only what is new in it.
+// An artifact's parts are stored once, in the events that brought them. A replacement stores only what is new in it,
+// and now and then all of it, so that a read need not go back to the first version.
 import type { Part } from '../protocol/model.js';
 import type { ArtifactHead, StoredEvent } from './head.js';
 
@@ -8,6 +9,11 @@ export type SeqRange = [fromSeq: number, toSeq: number];
 const MIN_KEPT = 64;
 /** Reading a few events that are not needed costs less than another command. */
 const MAX_GAP = 8;
+
+/** About what an event takes beside its parts. */
+const EVENT_BYTES = 200;
+/** A chain of deltas that is smaller than this costs no more to read than one event. */
+const SHORT_CHAIN_BYTES = 2048;
 
 const textIn = (parts: Part[]): string => parts.reduce((all, { text = '' }) => all + text, '');
 
@@ -39,6 +45,18 @@ export function difference(
   if (characters === 0) return { keeps: [count], parts: rest };
   rest[0] = { ...rest[0], text: text.slice(characters) };
   return { keeps: [count, old.length - characters], parts: rest };
+}
+
+/** About how many bytes some parts take. */
+export const sizeOfParts = (parts: Part[]): number =>
+  parts.reduce((sum, part) => sum + JSON.stringify(part).length, 0);
+
+/**
+ * Whether to store a whole copy in place of one more delta. `events` and `deltaBytes` have come since the last one.
+ * So a read costs a few times the artifact's size, and the copies add at most half to what is stored.
+ */
+export function isChainTooLong(events: number, deltaBytes: number, wholeBytes: number): boolean {
+  return events * EVENT_BYTES + deltaBytes > 2 * wholeBytes + SHORT_CHAIN_BYTES;
 }
 
 export function rangeOf({ fromSeq = 1, seq }: ArtifactHead): SeqRange {
