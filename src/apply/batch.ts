@@ -1,8 +1,6 @@
 import { notePushHabit } from '../agents/push-habits.js';
-import { addressOf } from '../config/agent.js';
 import type { PartitionKeys } from '../redis/connection/keys.js';
 import { isDamaged } from '../redis/connection/scripts.js';
-import type { Store } from '../redis/store.js';
 import type { Commit } from '../redis/stores/subjects/commit.js';
 import { MovedError } from '../redis/stores/subjects/contents.js';
 import type { ReadRequest, StoredSubject } from '../redis/stores/subjects/read.js';
@@ -10,19 +8,13 @@ import type { Runtime } from '../runtime.js';
 import { groupBy } from '../support/objects.js';
 import { agentOf, subjectOf, type Arrival } from '../tasks/arrival.js';
 import { withKeys, type KeyedArrival } from '../tasks/dedupe-keys.js';
-import type { Circumstances, Origin } from '../tasks/draft.js';
+import type { Origin } from '../tasks/draft.js';
 import { fold, type Change, type RequestLinks } from '../tasks/fold.js';
-import { artifactsNeeded, partsNeeded } from '../tasks/needs.js';
+import { partsNeeded } from '../tasks/needs.js';
+import { agentFor, readRequest } from './context.js';
+import { takeLateNews } from './late-news.js';
 import { isQuiet } from './quiet.js';
 import { reportChange, reportUnapplied } from './report.js';
-
-function readRequest(subject: string, arrivals: KeyedArrival[]): ReadRequest {
-  return {
-    subject,
-    dedupeKeys: arrivals.flatMap((each) => each.receiptKeys.concat(each.statusKeys, each.contentKeys)),
-    artifacts: artifactsNeeded(arrivals),
-  };
-}
 
 /** The requests that began these arrivals' task, unless the task already knows its own. */
 async function originsOf(
@@ -33,19 +25,6 @@ async function originsOf(
   if (head?.task?.messageId !== undefined) return undefined;
   const messageIds = arrivals.flatMap(({ messageId }) => messageId ?? []);
   return messageIds.length > 0 ? links.originsOf(agentOf(subject), [...new Set(messageIds)]) : undefined;
-}
-
-async function agentFor(
-  { agents }: Store,
-  name: string,
-  arrivals: Arrival[],
-): Promise<Circumstances['agent']> {
-  // The notice of a change can get here before the signal that clears the cache.
-  const hasChanged = arrivals.some(({ update }) => update.kind === 'agent-changed');
-  const agent = hasChanged ? await agents.reload(name) : (agents.peek(name) ?? (await agents.cached(name)));
-  if (!agent) return { deleted: true };
-  const { pollAfterMs, deadlineMs, inputDeadlineMs } = agent;
-  return { canFetch: addressOf(agent) !== undefined, pollAfterMs, deadlineMs, inputDeadlineMs };
 }
 
 /** Some arrivals of one partition, on their way into their subjects' records. */
@@ -68,9 +47,16 @@ export class Batch {
   async apply(): Promise<void> {
     for (let mayRecall = true; this.#pending.size > 0; mayRecall = false) {
       const { recalled, read } = await this.#read(mayRecall);
+      const live: StoredSubject[] = [];
+      for (const stored of read) {
+        if (stored instanceof Error) throw stored;
+        if (stored.place === 'live') live.push(stored);
+        // One at a time, since each holds a whole pack in memory.
+        else await this.#takeLate(stored);
+      }
       const commits = await Promise.all([
         ...recalled.map((stored) => this.#decide(stored, true)),
-        ...read.map((stored) => this.#decide(stored, false)),
+        ...live.map((stored) => this.#decide(stored, false)),
       ]);
       await this.#commit(commits.filter((commit) => commit !== undefined));
     }
@@ -89,13 +75,13 @@ export class Batch {
   }
 
   /** Undefined if the subject needs no commit, or stays pending to be read again. */
-  async #decide(stored: StoredSubject | Error, isRecalled: boolean): Promise<Commit | undefined> {
-    if (stored instanceof Error) throw stored;
+  async #decide(stored: StoredSubject, isRecalled: boolean): Promise<Commit | undefined> {
     const { store } = this.#runtime;
     const { subject } = stored;
     const own = this.#pending.get(subject) ?? [];
-    if (stored.place !== 'live' || (stored.parked && !this.#unparked.has(subject))) {
-      await this.#makeLive(stored, own);
+    if (stored.parked && !this.#unparked.has(subject)) {
+      this.#unparked.add(subject);
+      this.#pending.set(subject, [...(await store.archived.parked(subject)).arrivals.map(withKeys), ...own]);
       return undefined;
     }
     const held = await store.contents
@@ -125,20 +111,15 @@ export class Batch {
   }
 
   /**
-   * Unpacks a subject, or puts its parked arrivals in front of its own.
-   * Apply never calls the archive, which may be slow: the arrivals for an archived subject are parked.
+   * Apply waits neither for the archive nor for room to unpack, since the whole partition would wait with it.
+   * Such arrivals are parked, and later ones go behind them.
    */
-  async #makeLive(stored: StoredSubject, own: KeyedArrival[]): Promise<void> {
-    const { packs, archived } = this.#runtime.store;
-    const { subject, place } = stored;
-    if (place === 'packed') {
-      await packs.unpack(stored);
-    } else if (place === 'archived') {
-      if (await archived.park(stored, own)) this.#pending.delete(subject);
-    } else {
-      this.#unparked.add(subject);
-      this.#pending.set(subject, [...(await archived.parked(subject)).map(withKeys), ...own]);
-    }
+  async #takeLate(stored: StoredSubject): Promise<void> {
+    const { subject, place, parked } = stored;
+    const own = this.#pending.get(subject) ?? [];
+    const outcome = place === 'packed' && !parked ? await takeLateNews(this.#runtime, stored, own) : 'waits';
+    if (outcome === 'done' || (outcome === 'waits' && (await this.#runtime.store.archived.park(stored, own))))
+      this.#pending.delete(subject);
   }
 
   async #commit(commits: Commit[]): Promise<void> {

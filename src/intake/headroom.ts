@@ -9,6 +9,21 @@ export const SMALL_BYTES = 16_384;
 /** Content is stored once, but on its way it is also in its job, in Lua and in Redis's buffers. */
 const GROWTH = 8;
 
+/** Unpacking stops sooner still, so that late news for many ended tasks cannot crowd out pushes. */
+const SHARE_FOR_UNPACKED = 0.65;
+/** News that has waited long may be what fills Redis, so it can go further, though slowly enough to be packed again. */
+const SHARE_FOR_OVERDUE = 0.85;
+const OVERDUE_SHARE_PER_MS = 0.01 / 60_000;
+/** Unpacking writes one piece at a time. While it is written, a piece is also in Lua and in Redis's buffers. */
+const PIECE_COPIES = 3;
+
+/** What a pack takes once it is unpacked. */
+export interface Unpacked {
+  bytes: number;
+  largestPiece: number;
+  isOverdue: boolean;
+}
+
 const FRESH_MS = 250;
 const FRESH_WITHOUT_LIMIT_MS = 1000;
 
@@ -18,6 +33,9 @@ export class Headroom {
   #nodes: Required<MemoryUse>[] = [];
   /** What was queued at the last look, and what this process has admitted since. */
   #queuedBytes = 0;
+  /** What this process is unpacking now. */
+  #unpackingBytes = 0;
+  #nextOverdueAt = 0;
   #freshUntil = 0;
   #measuring: Promise<void> | undefined;
 
@@ -53,8 +71,41 @@ export class Headroom {
     if (this.#nodes.length === 0) return true;
     // The queue is spread over all nodes, but this one thing goes to a single node.
     return (
-      bytes + this.#queuedBytes / this.#nodes.length <= this.#capacity(bytes, ({ usedBytes }) => usedBytes)
+      bytes + this.#queuedBytes / this.#nodes.length <=
+      this.#capacity(bytes, ({ usedBytes }) => usedBytes + this.#unpackingBytes)
     );
+  }
+
+  /**
+   * Runs `unpack` if there is room, and resolves to whether it did. The queue counts once, not with its growth: it holds
+   * the news that asks for this.
+   */
+  async unpacking(
+    { bytes, largestPiece, isOverdue }: Unpacked,
+    unpack: () => Promise<void>,
+  ): Promise<boolean> {
+    await this.refresh();
+    const staysUnder = (share: number): boolean =>
+      this.#nodes.every(({ usedBytes, maxBytes }) => {
+        const after = usedBytes + this.#unpackingBytes + this.#queuedBytes / this.#nodes.length + bytes;
+        return after <= maxBytes * share && after + PIECE_COPIES * largestPiece <= maxBytes;
+      });
+    if (!staysUnder(SHARE_FOR_UNPACKED)) {
+      if (!isOverdue || performance.now() < this.#nextOverdueAt || !staysUnder(SHARE_FOR_OVERDUE))
+        return false;
+      const share = bytes / Math.min(...this.#nodes.map(({ maxBytes }) => maxBytes));
+      this.#nextOverdueAt = performance.now() + share / OVERDUE_SHARE_PER_MS;
+    }
+    this.#unpackingBytes += bytes;
+    try {
+      await unpack();
+      return true;
+    } finally {
+      // A look that is under way may have missed these bytes, so they count until it is over.
+      await this.#measuring?.catch(() => undefined);
+      this.#unpackingBytes -= bytes;
+      for (const node of this.#nodes) node.usedBytes += bytes;
+    }
   }
 
   /** Whether it would fit if Redis were empty. */

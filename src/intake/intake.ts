@@ -2,7 +2,7 @@ import { InboxError } from '../support/errors.js';
 import type { Store } from '../redis/store.js';
 import { sleep } from '../support/async.js';
 import type { Arrival, Gap } from '../tasks/arrival.js';
-import { Headroom, SMALL_BYTES } from './headroom.js';
+import { Headroom, SMALL_BYTES, type Unpacked } from './headroom.js';
 
 /** What an arrival costs in Redis beside its own bytes. */
 const OVERHEAD_BYTES = 500;
@@ -66,6 +66,11 @@ export class Intake {
     }
   }
 
+  /** Runs `unpack` if Redis has room for what it restores, and resolves to whether it did. */
+  unpacking(size: Unpacked, unpack: () => Promise<void>): Promise<boolean> {
+    return this.#headroom.unpacking(size, unpack);
+  }
+
   /** Resolves once Redis has the arrival. Throws a `NoRoomError` if there would be no room to apply it. */
   async submit(
     arrival: Arrival,
@@ -74,7 +79,7 @@ export class Intake {
     const weight = bytes + OVERHEAD_BYTES;
     // These finish work that was let in earlier, or tell someone that it is stuck. The spare fifth is for them.
     const isOwed =
-      arrival.source === 'inbox' ||
+      (arrival.source === 'inbox' && (arrival.update.kind !== 'change' || weight <= SMALL_BYTES)) ||
       arrival.update.kind === 'fetch-failed' ||
       (arrival.source === 'response' && weight <= SMALL_BYTES);
     if (!isOwed) await this.reserve(weight, waitMs);

@@ -24,7 +24,9 @@ export async function storageState(store: Store): Promise<Overview['storage']> {
     store.deployment.archiveError(),
   ]);
   if (parked > 0)
-    warnings.push(`Late news of ${parked} archived task${parked > 1 ? 's' : ''} is waiting for the archive.`);
+    warnings.push(
+      `Late news of ${parked} archived task${parked > 1 ? 's' : ''} is waiting for the archive, or for room in Redis.`,
+    );
   return {
     liveBytes: bytes.live,
     packedBytes: bytes.packed,

@@ -1,9 +1,7 @@
-import { PartitionKeys } from '../redis/connection/keys.js';
 import { isPassing } from '../redis/connection/outage.js';
 import type { Runtime } from '../runtime.js';
-import { InboxError } from '../support/errors.js';
+import type { InboxError } from '../support/errors.js';
 import { messageOf } from '../support/text.js';
-import { taskNotice } from '../tasks/arrival.js';
 
 /** Each may hold a whole pack in memory. */
 const AT_ONCE = 8;
@@ -11,21 +9,22 @@ const LISTING_MS = 86_400_000;
 
 type OnError = (error: unknown) => void;
 
-/** One damaged task must not hold up the rest. A fault of Redis or of the archive ends the round. */
-function isolated(work: Promise<void>, onError: OnError): Promise<void> {
-  return work.catch((error: InboxError) =>
-    isPassing(error) || error.code === 'archive_unavailable' ? Promise.reject(error) : onError(error),
-  );
+/** One partition's puts, or its deletes. */
+interface Chore {
+  take(): Promise<string[]>;
+  run(item: string): Promise<void>;
 }
 
-async function recall({ store, intake }: Runtime, subject: string): Promise<void> {
-  const stored = await store.subjects.read(subject);
-  if (stored.place === 'archived') {
-    const pack = await store.packs.bytes(stored);
-    if (pack) await store.archived.recall(stored, pack);
-  }
-  // Any arrival has apply take up the parked ones.
-  await intake.submit(taskNotice(subject, 'tick'));
+/** One bad task, object or folder must not hold up the rest. Only a fault of Redis ends the round. */
+function isolated(work: Promise<void>, onError: OnError): Promise<boolean> {
+  return work.then(
+    () => true,
+    (error: unknown) => {
+      if (isPassing(error)) throw error;
+      onError(error);
+      return false;
+    },
+  );
 }
 
 async function archive({ store }: Runtime, subject: string): Promise<void> {
@@ -34,34 +33,49 @@ async function archive({ store }: Runtime, subject: string): Promise<void> {
   if (pack) await store.archived.store(stored, pack);
 }
 
-/** Brings back some of the tasks that have late news. Resolves to how many it tried. */
-async function recallParked(runtime: Runtime, keys: PartitionKeys, onError: OnError): Promise<number> {
-  const subjects = await runtime.store.archived.takeRecalls(keys, AT_ONCE);
-  await Promise.all(subjects.map((subject) => isolated(recall(runtime, subject), onError)));
-  return subjects.length;
+function choresOf(runtime: Runtime): Chore[] {
+  const { archived, db } = runtime.store;
+  return db.partitions.flatMap((keys): Chore[] => [
+    { take: () => archived.takeUnused(keys, AT_ONCE), run: (name) => archived.delete(keys, name) },
+    { take: () => archived.takePacked(keys, AT_ONCE), run: (subject) => archive(runtime, subject) },
+  ]);
 }
 
-/** Moves some packs to the archive. Resolves to how many it tried. */
-async function archivePacked(runtime: Runtime, keys: PartitionKeys, onError: OnError): Promise<number> {
-  const subjects = await runtime.store.archived.takePacked(keys, AT_ONCE);
-  await Promise.all(subjects.map((subject) => isolated(archive(runtime, subject), onError)));
-  return subjects.length;
-}
-
-/** Works until nothing is due. Recalls and deletions, which someone may be waiting for, get a turn after each few packs. */
-export async function tendArchive(runtime: Runtime, onError: OnError): Promise<void> {
-  const { store, settings, closing } = runtime;
-  const hasArchive = settings.archiveUrl !== undefined;
-  try {
-    for (let count = 1; count > 0 && !closing.aborted;) {
-      count = 0;
-      for (const keys of store.db.partitions) {
-        count += await recallParked(runtime, keys, onError);
-        count += await store.archived.deleteDue(keys, AT_ONCE);
-        if (hasArchive) count += await archivePacked(runtime, keys, onError);
-      }
-      if (count > 0) await store.deployment.setArchiveError(undefined);
+/** Gives each chore a few items in turn, until none is due. A chore whose items all fail rests until the next round. */
+async function workOff(runtime: Runtime, onError: OnError): Promise<void> {
+  const { store, closing } = runtime;
+  let [hasWorked, hasFailed] = [false, false];
+  const chores = new Set(choresOf(runtime));
+  while (chores.size > 0 && !closing.aborted) {
+    let count = 0;
+    for (const chore of chores) {
+      await store.archived.ownership.require();
+      const faults: unknown[] = [];
+      const items = await chore.take();
+      const results = await Promise.all(
+        items.map((item) => isolated(chore.run(item), (error) => faults.push(error))),
+      );
+      count += items.length;
+      hasWorked ||= results.includes(true);
+      if (items.length > 0 && !results.includes(true)) chores.delete(chore);
+      for (const fault of faults) onError(fault);
+      const fault = faults.find((error) => (error as InboxError).code === 'archive_unavailable');
+      hasFailed ||= fault !== undefined;
+      if (fault) await store.deployment.setArchiveError(messageOf(fault));
     }
+    if (count === 0) break;
+  }
+  if (hasFailed || (await store.deployment.archiveError()) === undefined) return;
+  if (hasWorked || !(await store.archived.hasWork())) await store.deployment.setArchiveError(undefined);
+}
+
+/** Moves packs to the archive, and deletes the objects that no task needs. It also keeps the archive's marker fresh. */
+export async function tendArchive(runtime: Runtime, onError: OnError): Promise<void> {
+  const { store, settings } = runtime;
+  // Without the setting there is nothing to do, unless an erased task has left an object that someone must be told of.
+  if (settings.archiveUrl === undefined && !(await store.archived.hasUnused())) return;
+  try {
+    await workOff(runtime, onError);
   } catch (error) {
     if (!isPassing(error)) await store.deployment.setArchiveError(messageOf(error));
     throw error;
@@ -71,6 +85,12 @@ export async function tendArchive(runtime: Runtime, onError: OnError): Promise<v
 /** Once a day, finds the objects that Redis has forgotten. They are kept for as long as their tasks would have been. */
 export async function findForgotten({ store, settings, closing }: Runtime): Promise<void> {
   if (settings.archiveUrl === undefined) return;
-  if (await store.deployment.takeTurn('listed', Math.min(LISTING_MS, settings.retentionMs)))
-    await store.archived.findForgotten(store.db.now() - settings.retentionMs, closing);
+  await store.archived.ownership.require();
+  if (!(await store.deployment.takeTurn('listed', Math.min(LISTING_MS, settings.retentionMs)))) return;
+  const faults: unknown[] = [];
+  for (const keys of store.db.partitions) {
+    const listing = store.archived.findForgotten(keys, store.db.now() - settings.retentionMs, closing);
+    await isolated(listing, (error) => faults.push(error));
+  }
+  if (faults.length > 0) throw faults[0];
 }

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
 import { withDeadline } from './async.js';
-import type { Bucket } from './buckets/bucket.js';
+import { lacksMarker, markerOf, type Bucket } from './buckets/bucket.js';
 import { folderBucket } from './buckets/folder.js';
 import { InboxError } from './errors.js';
 import { messageOf } from './text.js';
@@ -39,7 +39,8 @@ export class Archive {
     return (await import('./buckets/s3.js')).s3Bucket(url, this.#aws);
   }
 
-  #fail(error: unknown): never {
+  /** Counts a failure, and throws it as `archive_unavailable`. */
+  fail(error: unknown): never {
     this.#onFailure();
     throw unavailable(messageOf(error));
   }
@@ -54,7 +55,7 @@ export class Archive {
         throw new Error('it did not answer in time');
       });
     } catch (error) {
-      this.#fail(error);
+      this.fail(error);
     }
   }
 
@@ -66,10 +67,25 @@ export class Archive {
   async get({ name, checksum }: Archived): Promise<Buffer> {
     const bytes = await this.#use((bucket, signal) => bucket.get(name, signal));
     if (bytes && checksumOf(bytes) === checksum) return bytes;
+    if (!bytes && (await this.getMarker(name)) === undefined) this.fail(lacksMarker(name));
     this.#onFailure();
     throw new InboxError(
       'archive_damaged',
       `This task's object in the archive, ${name}, is ${bytes ? 'corrupt' : 'missing'}. Restore it, or erase the task.`,
+    );
+  }
+
+  async has(name: string): Promise<boolean> {
+    return (await this.#use((bucket, signal) => bucket.get(name, signal))) !== undefined;
+  }
+
+  async getMarker(folder: string): Promise<string | undefined> {
+    return (await this.#use((bucket, signal) => bucket.get(markerOf(folder), signal)))?.toString();
+  }
+
+  putMarker(folder: string, text: string, isNew: boolean): Promise<void> {
+    return this.#use((bucket, signal) =>
+      bucket.putMarker(markerOf(folder), Buffer.from(text), isNew, signal),
     );
   }
 
@@ -81,7 +97,7 @@ export class Archive {
     try {
       yield* (await (this.#bucket ??= this.#open())).list(folder);
     } catch (error) {
-      this.#fail(error);
+      this.fail(error);
     }
   }
 }

@@ -12,12 +12,12 @@ import { all, startInbox } from './inbox.js';
 import { launch } from './processes.js';
 import { fromAsync, until } from './until.js';
 
-/** An archive in a folder. `objects` gives the paths of its files. */
+/** An archive in a folder. `objects` gives the paths of its tasks' files. */
 export function folderArchive() {
   const folder = tempFolder();
   const objects = () =>
     readdirSync(folder, { recursive: true, withFileTypes: true })
-      .filter((entry) => entry.isFile())
+      .filter((entry) => entry.isFile() && !entry.name.startsWith('owner'))
       .map((entry) => join(entry.parentPath, entry.name));
   return { folder, objects, options: { archiveUrl: pathToFileURL(folder).href } };
 }
@@ -55,9 +55,9 @@ export async function s3Archive() {
     server,
     client,
     objects: async () =>
-      ((await client.send(new ListObjectsV2Command({ Bucket: 'tasks' }))).Contents ?? []).map(
-        ({ Key }) => Key,
-      ),
+      ((await client.send(new ListObjectsV2Command({ Bucket: 'tasks' }))).Contents ?? [])
+        .map(({ Key }) => Key)
+        .filter((key) => !key.endsWith('/owner')),
     options: {
       archiveUrl: 's3://tasks/my%20inbox',
       env: { AWS_ENDPOINT_URL: endpoint, AWS_ACCESS_KEY_ID: accessKey, AWS_SECRET_ACCESS_KEY: secretKey },

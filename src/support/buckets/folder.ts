@@ -1,47 +1,79 @@
-import { mkdir, open, opendir, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { randomUUID } from 'node:crypto';
+import { mkdir, open, opendir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
-import type { Bucket } from './bucket.js';
+import { lacksMarker, markerOf, type Bucket } from './bucket.js';
+
+const FOLDERS = { recursive: true, mode: 0o750 };
+const FILES = { flush: true, mode: 0o640 };
 
 function ifMissing(error: NodeJS.ErrnoException): undefined {
   if (error.code !== 'ENOENT') throw error;
 }
 
-async function syncFolder(path: string): Promise<void> {
-  const folder = await open(path);
-  await folder.sync().finally(() => folder.close());
+/** A new name survives a power cut only once the folder that holds it has been synced. */
+async function syncFolders(path: string, firstCreated = path): Promise<void> {
+  for (let entry = path; entry !== dirname(firstCreated); entry = dirname(entry)) {
+    const folder = await open(dirname(entry));
+    await folder.sync().finally(() => folder.close());
+  }
 }
 
 export function folderBucket(root: string): Bucket {
+  /** A volume can go away at any moment, and leaves an empty folder that takes writes. So each write looks twice. */
+  async function whileMounted(name: string, write: () => Promise<void>): Promise<void> {
+    const requireMarker = async (): Promise<void> => {
+      if (!(await stat(join(root, markerOf(name))).catch(ifMissing))) throw new Error(lacksMarker(name));
+    };
+    await requireMarker();
+    await write();
+    await requireMarker();
+  }
+
+  async function* walk(
+    folder: string,
+    faults: unknown[],
+  ): AsyncGenerator<{ name: string; writtenAt: number }> {
+    const skip = (error: NodeJS.ErrnoException): undefined => {
+      if (error.code !== 'ENOENT') faults.push(error);
+    };
+    for await (const entry of (await opendir(folder).catch(skip)) ?? []) {
+      const path = join(folder, entry.name);
+      const stats = await stat(path).catch(skip);
+      if (stats?.isDirectory()) yield* walk(path, faults);
+      else if (stats) yield { name: relative(root, path), writtenAt: stats.mtimeMs };
+    }
+  }
+
   return {
-    async put(name, bytes, signal) {
+    put: (name, bytes, signal) =>
+      whileMounted(name, async () => {
+        const path = join(root, name);
+        const created = await mkdir(dirname(path), FOLDERS);
+        await writeFile(path, bytes, { ...FILES, signal });
+        await syncFolders(path, created);
+      }),
+
+    async putMarker(name, bytes, isNew, signal) {
       const path = join(root, name);
-      const created = await mkdir(dirname(path), { recursive: true, mode: 0o750 });
-      await writeFile(path, bytes, { signal, flush: true, mode: 0o640 });
-      // A new name survives a power cut only once the folder that holds it has been synced.
-      for (let entry = path; entry !== dirname(created ?? path); entry = dirname(entry))
-        await syncFolder(dirname(entry));
+      const created = isNew ? await mkdir(dirname(path), FOLDERS) : undefined;
+      const draft = `${path}.${randomUUID()}`;
+      try {
+        await writeFile(draft, bytes, { ...FILES, signal });
+        await rename(draft, path);
+      } finally {
+        await rm(draft, { force: true });
+      }
+      await syncFolders(path, created);
     },
 
-    async get(name, signal) {
-      const path = join(root, name);
-      const bytes = await readFile(path, { signal }).catch(ifMissing);
-      // Folders are never removed. If this one is missing too, the volume is not mounted.
-      if (!bytes) await stat(dirname(path));
-      return bytes;
-    },
+    get: (name, signal) => readFile(join(root, name), { signal }).catch(ifMissing),
 
-    async delete(name) {
-      await stat(root);
-      await rm(join(root, name), { force: true });
-    },
+    delete: (name) => whileMounted(name, () => rm(join(root, name), { force: true })),
 
     async *list(folder) {
-      for await (const entry of (await opendir(join(root, folder)).catch(ifMissing)) ?? []) {
-        const path = join(root, folder, entry.name);
-        const stats = await stat(path).catch(ifMissing);
-        if (stats?.isDirectory()) yield* this.list(relative(root, path));
-        else if (stats) yield { name: relative(root, path), writtenAt: stats.mtimeMs };
-      }
+      const faults: unknown[] = [];
+      yield* walk(join(root, folder), faults);
+      if (faults.length > 0) throw faults[0];
     },
   };
 }

@@ -1,14 +1,20 @@
+import { hash } from 'node:crypto';
 import {
   DeleteObjectCommand,
   GetObjectCommand,
-  NoSuchKey,
   paginateListObjectsV2,
   PutObjectCommand,
   S3Client,
+  type S3ServiceException,
 } from '@aws-sdk/client-s3';
 import type { Bucket } from './bucket.js';
 
 const SILENCE_MS = 30_000;
+
+/** Stores differ in how they name a missing object, and Google's also answers 404 to deleting one. */
+function ifMissing(error: Partial<S3ServiceException>): undefined {
+  if (error.$metadata?.httpStatusCode !== 404 || error.name === 'NoSuchBucket') throw error;
+}
 
 /** `aws` holds the `AWS_*` settings. The client finds those of the environment by itself, but not those of `.env`. */
 export function s3Bucket(url: URL, aws: Record<string, string | undefined>): Bucket {
@@ -24,7 +30,7 @@ export function s3Bucket(url: URL, aws: Record<string, string | undefined>): Buc
       accessKeyId && secretAccessKey
         ? { accessKeyId, secretAccessKey, sessionToken: aws.AWS_SESSION_TOKEN }
         : undefined,
-    // We keep a checksum of our own, and some stores refuse the client's.
+    // Some stores refuse the client's newer checksums.
     requestChecksumCalculation: 'WHEN_REQUIRED',
     responseChecksumValidation: 'WHEN_REQUIRED',
     requestHandler: { socketTimeout: SILENCE_MS },
@@ -33,23 +39,26 @@ export function s3Bucket(url: URL, aws: Record<string, string | undefined>): Buc
   const prefix = decodeURIComponent(url.pathname).replace(/\/*$/, '/').slice(1);
   const objectAt = (name: string): { Bucket: string; Key: string } => ({ Bucket, Key: prefix + name });
 
+  const put = async (name: string, Body: Buffer, abortSignal: AbortSignal): Promise<void> => {
+    // A bucket with Object Lock demands a checksum, and this is the one that stores have in common.
+    const ContentMD5 = hash('md5', Body, 'base64');
+    await client.send(new PutObjectCommand({ ...objectAt(name), Body, ContentMD5 }), { abortSignal });
+  };
+
   return {
-    async put(name, Body, abortSignal) {
-      await client.send(new PutObjectCommand({ ...objectAt(name), Body }), { abortSignal });
-    },
+    put,
+
+    putMarker: (name, bytes, _isNew, signal) => put(name, bytes, signal),
 
     async get(name, abortSignal) {
-      try {
-        const { Body } = await client.send(new GetObjectCommand(objectAt(name)), { abortSignal });
-        return Body && Buffer.from(await Body.transformToByteArray());
-      } catch (error) {
-        if (error instanceof NoSuchKey) return undefined;
-        throw error;
-      }
+      const answer = await client
+        .send(new GetObjectCommand(objectAt(name)), { abortSignal })
+        .catch(ifMissing);
+      return answer?.Body && Buffer.from(await answer.Body.transformToByteArray());
     },
 
     async delete(name, abortSignal) {
-      await client.send(new DeleteObjectCommand(objectAt(name)), { abortSignal });
+      await client.send(new DeleteObjectCommand(objectAt(name)), { abortSignal }).catch(ifMissing);
     },
 
     async *list(folder) {

@@ -29,9 +29,10 @@ testWithSeaweed(
     await push(chunk('late', '!'));
     expect(textsOf(await task('late'))).toEqual({ out: 'late!' });
     await inbox.tasks.delete(ref('erased'));
-    await until(async () => (await placeOf('late')) === 'archived' && (await objects()).length === 2);
+    // The object that the late push has replaced stays.
+    await until(async () => (await placeOf('late')) === 'archived' && (await objects()).length === 3);
 
-    const lost = await first.runtime.store.archived.objectOf(taskSubject('a', 'lost'));
+    const [lost] = await first.runtime.store.archived.objectsOf(taskSubject('a', 'lost'));
     await client.send(new DeleteObjectCommand({ Bucket: 'tasks', Key: `my inbox/${lost}` }));
     await expect(task('lost')).rejects.toMatchObject({
       code: 'archive_damaged',

@@ -3,6 +3,8 @@
 -- An object's score is when it may be deleted. If that has changed, another worker may be deleting it.
 local subject, expected, version, object, checksum, due = arg(), arg(), arg(), arg(), arg(), count()
 local head = key('head', subject)
+-- The client may send a script again after a lost connection.
+if call('HGET', head, 'object') == object then return 1 end
 if call('HGET', head, 'version') ~= expected or tonumber(call('ZSCORE', key('objects'), object)) ~= due then
   -- Removing comes first, which lets this script run on a Redis that is full.
   call('ZREM', key('objects'), object)
@@ -11,7 +13,7 @@ if call('HGET', head, 'version') ~= expected or tonumber(call('ZSCORE', key('obj
 end
 
 local bytes = call('HSTRLEN', head, 'pack')
-leave_place(subject)
+move_out(subject)
 call('HSET', head, 'version', version, 'place', 'archived')
 call('HSET', head, 'object', object, 'objectBytes', bytes, 'checksum', checksum)
 call('ZADD', key('objects'), '+inf', object)

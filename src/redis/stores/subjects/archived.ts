@@ -9,24 +9,34 @@ import type { PartitionKeys } from '../../connection/keys.js';
 import { Args } from '../../connection/scripts.js';
 import { total } from '../indexes.js';
 import { leaseDue } from '../schedule/schedule.js';
+import { Ownership } from './ownership.js';
 import type { StoredSubject } from './read.js';
 
 /** How long an object has from being listed until its task must refer to it. */
 const UPLOAD_MS = 2 * ARCHIVE_TIMEOUT_MS;
 
-/** A recalled object stays this long, since a failover can undo the last writes and so need it again. */
-const RECALLED_MS = 5000;
+/** Longer than the lease after which a failed put or delete is tried again. */
+const RETRY_MS = 30_000;
+
+/** The arrivals that wait for a subject to be unpacked, oldest first. */
+export interface Parked {
+  arrivals: Arrival[];
+  /** Changes whenever more are added. */
+  version: string | null;
+}
 
 const archiveChannel = (db: Database): string => `${db.registry.base}archive`;
 
 /** Moves packs between Redis and the archive. */
 export class ArchivedPacks {
+  readonly ownership: Ownership;
   readonly #db: Database;
   readonly #archive: Archive;
 
   constructor(db: Database, archive: Archive) {
     this.#db = db;
     this.#archive = archive;
+    this.ownership = new Ownership(db, archive);
   }
 
   /** Packed subjects, each for one worker at a time. */
@@ -36,6 +46,7 @@ export class ArchivedPacks {
 
   /** Does nothing if the subject changes meanwhile. */
   async store({ subject, version }: StoredSubject, pack: Buffer): Promise<void> {
+    await this.ownership.require();
     const db = this.#db;
     const keys = db.partitionFor(subject);
     const id = randomBytes(12).toString('hex');
@@ -51,11 +62,11 @@ export class ArchivedPacks {
     await db.script('archive', keys, new Args(subject, version, uniqueId(), name, checksum, dueAt));
   }
 
-  /** Keeps arrivals for an archived subject until it is back. False if it has changed since it was read. */
+  /** Keeps arrivals for a subject until it can be unpacked. False if it has changed since it was read. */
   park({ subject, version }: StoredSubject, arrivals: Arrival[]): Promise<boolean> {
     const keys = this.#db.partitionFor(subject);
     const commands = [
-      ['HSET', keys.head(subject), 'parked', 1],
+      ['HSET', keys.head(subject), 'parked', uniqueId()],
       ...arrivals.map((arrival) => ['RPUSH', keys.parked(subject), JSON.stringify(arrival)]),
       ['ZADD', keys.recalls(), 'NX', 0, subject],
       ['PUBLISH', archiveChannel(this.#db), ''],
@@ -63,12 +74,24 @@ export class ArchivedPacks {
     return this.#db.write(keys, commands, [[keys.head(subject), 'version', version]]);
   }
 
-  /** Oldest first. The subject's next commit drops them. */
-  async parked(subject: string): Promise<Arrival[]> {
-    const list = this.#db.partitionFor(subject).parked(subject);
-    return (await this.#db.use((redis) => redis.lrange(list, 0, -1))).map(
-      (json) => JSON.parse(json) as Arrival,
-    );
+  /** The subject's next commit as a live one drops them. */
+  async parked(subject: string): Promise<Parked> {
+    const keys = this.#db.partitionFor(subject);
+    // The version is read first, so that it is never newer than the list.
+    const version = await this.#db.use((redis) => redis.hget(keys.head(subject), 'parked'));
+    const list = await this.#db.use((redis) => redis.lrange(keys.parked(subject), 0, -1));
+    return { version, arrivals: list.map((json) => JSON.parse(json) as Arrival) };
+  }
+
+  /** Drops parked arrivals that have been applied. False if more have come since they were read. */
+  dropParked(subject: string, { version }: Parked): Promise<boolean> {
+    const keys = this.#db.partitionFor(subject);
+    const commands = [
+      ['HDEL', keys.head(subject), 'parked'],
+      ['UNLINK', keys.parked(subject)],
+      ['ZREM', keys.recalls(), subject],
+    ];
+    return this.#db.write(keys, commands, [[keys.head(subject), 'parked', version]]);
   }
 
   /** How many subjects have parked arrivals. */
@@ -88,40 +111,46 @@ export class ArchivedPacks {
     return leaseDue(this.#db, keys, keys.recalls(), limit);
   }
 
-  async recall({ subject, version }: StoredSubject, pack: Buffer): Promise<void> {
-    await this.#db.script(
-      'recall',
-      this.#db.partitionFor(subject),
-      new Args(subject, version, uniqueId(), this.#db.now() + RECALLED_MS),
-      pack,
+  /** Objects that are due to be deleted, each for one worker at a time. */
+  takeUnused(keys: PartitionKeys, limit: number): Promise<string[]> {
+    return leaseDue(this.#db, keys, keys.objects(), limit);
+  }
+
+  /** Whether any object is yet to be deleted, now or when a failed try's lease ends. */
+  async hasUnused(): Promise<boolean> {
+    const db = this.#db;
+    const counts = await db.use((redis) =>
+      Promise.all(db.partitions.map((keys) => redis.zcount(keys.objects(), 0, db.now() + RETRY_MS))),
     );
+    return counts.some((count) => count > 0);
   }
 
-  /** Deletes some of the objects that no task refers to, and resolves to how many. */
-  async deleteDue(keys: PartitionKeys, limit: number): Promise<number> {
-    const names = await leaseDue(this.#db, keys, keys.objects(), limit);
-    await Promise.all(names.map((name) => this.delete(keys, name)));
-    return names.length;
+  /** Whether any pack is yet to be put, or any object to be deleted. */
+  async hasWork(): Promise<boolean> {
+    const packs = this.#db.partitions.map((keys) => keys.packed());
+    return (await total(this.#db, packs)) > 0 || this.hasUnused();
   }
 
-  async objectOf(subject: string): Promise<string | undefined> {
+  /** A subject's present object, if it has one, and then those that it had before. */
+  async objectsOf(subject: string): Promise<string[]> {
     const head = this.#db.partitionFor(subject).head(subject);
-    return (await this.#db.use((redis) => redis.hget(head, 'object'))) ?? undefined;
+    const fields = await this.#db.use((redis) => redis.hmget(head, 'object', 'replaced'));
+    return fields.flatMap((names) => names?.split(' ') ?? []);
   }
 
   /** Only for an object that no task refers to. */
   async delete(keys: PartitionKeys, name: string): Promise<void> {
+    await this.ownership.require();
     await this.#archive.delete(name);
     await this.#db.use((redis) => redis.zrem(keys.objects(), name));
   }
 
-  /** Makes the objects due that were written by `time` and that Redis has forgotten, as it does in a restore. */
-  async findForgotten(time: number, signal: AbortSignal): Promise<void> {
-    for (const [index, keys] of this.#db.partitions.entries()) {
-      for await (const { name, writtenAt } of this.#archive.list(`${this.#db.epoch}/${index}`)) {
-        if (signal.aborted) return;
-        if (writtenAt <= time) await this.#db.use((redis) => redis.zadd(keys.objects(), 'NX', 0, name));
-      }
+  /** Makes a partition's objects due that were written by `time` and that Redis has forgotten, as it does in a restore. */
+  async findForgotten(keys: PartitionKeys, time: number, signal: AbortSignal): Promise<void> {
+    const folder = `${this.#db.epoch}/${this.#db.partitions.indexOf(keys)}`;
+    for await (const { name, writtenAt } of this.#archive.list(folder)) {
+      if (signal.aborted) return;
+      if (writtenAt <= time) await this.#db.use((redis) => redis.zadd(keys.objects(), 'NX', 0, name));
     }
   }
 }

@@ -115,7 +115,7 @@ export class Contents {
     return (event) => assembly.fill(event);
   }
 
-  /** The entries of a subject's log or outcomes. Outcomes can be added beside a pack. */
+  /** The entries of a subject's log or outcomes. Both can grow beside a pack. */
   async list(stored: StoredSubject, name: 'log' | 'outcomes'): Promise<string[]> {
     const { subject, place } = stored;
     const keys = this.#db.partitionFor(subject);

@@ -13,8 +13,9 @@ if not value then return 'done' end
 
 expect(key('resting'), 'zset')
 expect(key('packed'), 'zset')
-leave_place(subject)
-put_pack(subject, version, value)
+move_out(subject)
+call('HSET', head, 'version', version, 'place', 'packed', 'pack', value)
+count_bytes('packed', #value)
 call('ZREM', key('resting'), subject)
 call('ZADD', key('packed'), clock(), subject)
 call('HDEL', head, 'history')

@@ -22,6 +22,8 @@ export interface Pack {
 
 /** What a worker has restored is dropped after this long, if it dies before it is done. */
 const STAGING_MS = 600_000;
+/** An object that has been replaced stays this long, since a replica that lags, or a backup, may still name it. */
+const REPLACED_MS = 7 * 86_400_000;
 /** The thorough quality saves about a sixth more, and takes twenty times as long. */
 const QUALITY = { quick: 5, thorough: 10 };
 const MAX_THOROUGH_BYTES = 512 << 10;
@@ -53,7 +55,7 @@ export class Packs {
     try {
       return await this.#archive.get({ name: String(name), checksum: String(checksum) });
     } catch (error) {
-      // The object goes when its task is recalled or removed.
+      // The object goes when its task is removed.
       if ((await this.#db.use((redis) => redis.hget(head, 'version'))) !== version) return undefined;
       throw error;
     }
@@ -157,7 +159,8 @@ export class Packs {
       ['RPUSH', keys.log(subject), packed.log],
       ['SADD', keys.seen(subject), packed.seen],
     ];
-    const args = new Args(subject, version, uniqueId(), packed.history ?? '').list(packed.outcomes);
+    const deleteAt = this.#db.now() + REPLACED_MS;
+    const args = new Args(subject, version, uniqueId(), deleteAt, packed.history ?? '').list(packed.outcomes);
     const stagedKeys: string[] = [];
     try {
       for (const [command, key, entries] of contents.filter(([, , each]) => each.length > 0)) {

@@ -4,9 +4,9 @@ local function count_bytes(place, amount)
   if amount ~= 0 then optional('HINCRBY', key('counters'), 'bytes ' .. place, amount) end
 end
 
--- Takes a subject's content off the counts, wherever it is. Its object, if it has one, is due to be deleted:
--- at `delete_at`, or else now.
-local function leave_place(subject, delete_at)
+-- Takes a subject's content off the counts, wherever it is. Its object, if it has one, is due to be deleted at
+-- `delete_at`, and is returned.
+local function move_out(subject, delete_at)
   local head = key('head', subject)
   local pack_bytes = call('HSTRLEN', head, 'pack')
   local stored = call('HMGET', head, 'bytes', 'object', 'objectBytes')
@@ -16,16 +16,20 @@ local function leave_place(subject, delete_at)
     optional('ZREM', key('packed'), subject)
     count_bytes('packed', -pack_bytes)
   elseif stored[2] then
-    optional('ZADD', key('objects'), delete_at or 0, stored[2])
+    optional('ZADD', key('objects'), delete_at, stored[2])
     count_bytes('archived', -stored[3])
+    return stored[2]
   else
     count_bytes('live', -(stored[1] or 0))
   end
 end
 
-local function put_pack(subject, version, value)
-  call('HSET', key('head', subject), 'version', version, 'place', 'packed', 'pack', value)
-  count_bytes('packed', #value)
+-- For a subject that is being removed: its object, and those that it had before, are due to be deleted now.
+local function leave_place(subject)
+  move_out(subject, 0)
+  for object in words(call('HGET', key('head', subject), 'replaced')) do
+    optional('ZADD', key('objects'), 'XX', 0, object)
+  end
 end
 
 local function drop_format_1_parts(subject)
