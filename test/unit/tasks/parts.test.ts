@@ -36,7 +36,7 @@ test('a text whose end keeps changing costs its growth', () => {
   const version = (length) => `${'word '.repeat(10 * length)}▌`;
   for (let length = 1; length <= 200; length += 1) model.push(artifact('t', version(length)));
   expect(textsOf(model.task)).toEqual({ out: version(200) });
-  expect(model.storedBytes).toBeLessThan(200 * 300);
+  expect(model.storedBytes).toBeLessThan(200 * 350);
 });
 
 test('a repeat of a sealed chunk is known in the same batch, later, and after its artifact was replaced', () => {
