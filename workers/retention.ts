@@ -1,3 +1,4 @@
+import { recallParked } from '../src/apply/recall.js';
 import { faultReporter } from '../src/config/logger.js';
 import { memoryWarning } from '../src/queries/storage.js';
 import { findForgotten, tendArchive } from '../src/retention/archive.js';
@@ -34,9 +35,11 @@ export function startPacking(runtime: Runtime): Running {
     () => tendArchive(runtime, onArchiveError),
     onArchiveError,
   );
-  const stopListening = store.archived.onParked(archiving.wake);
+  const recalling = new Loop(intervalMs, () => recallParked(runtime, onArchiveError), onArchiveError);
+  const stopListening = store.archived.onParked(recalling.wake);
   const loops = [
     archiving,
+    recalling,
     new Loop(intervalMs, () => packResting(runtime, onPackError), onPackError),
     new Loop(Math.min(WATCH_MS, settings.retentionMs), () => findForgotten(runtime), onArchiveError),
     new Loop(WATCH_MS, warnIfFull, faultReporter(log, "Cannot read Redis's memory use")),

@@ -48,11 +48,15 @@ export async function runKills({ seed, pushes, kills, appendfsync = 'always', lo
   };
   const drained = await until(isDrained, 180_000).catch(() => false);
   const quarantined = (await fleet.inbox.agents.get(LIVE_AGENT)).stats.pushes.quarantined;
-  // Each ended task has one object, and the kills have left no other.
+  // Each ended task has one object. The kills have left no other, but for those that late pushes replaced.
   const isArchived = async () => {
     const { tasks } = await fleet.inbox.counts();
     const { packedBytes } = (await fleet.inbox.overview()).storage;
-    return packedBytes === 0 && fleet.archive.objects().length === tasks.completed;
+    const { client } = fleet.redis;
+    let replaced = 0;
+    for (const key of await client.keys('*}:objects'))
+      replaced += await client.zcount(key, Date.now() + 86_400_000, '(+inf');
+    return packedBytes === 0 && fleet.archive.objects().length === tasks.completed + replaced;
   };
   const archived = await until(isArchived, 120_000).catch(() => false);
   await fleet.stop();

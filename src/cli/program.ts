@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { VERSION } from '../support/version.js';
 import { addAgents, addWebhooks } from './commands/agents.js';
+import { addArchive } from './commands/archive.js';
 import { addCheck } from './commands/check.js';
 import { addDeadLetters } from './commands/dead-letters.js';
 import { addDemo } from './commands/demo.js';
@@ -24,6 +25,7 @@ const COMMANDS = [
   addTail,
   addSubscribers,
   addDeadLetters,
+  addArchive,
 ];
 
 export function createProgram(): Command {

@@ -1,6 +1,7 @@
 // What an agent's HTTP answer means: a result, a refusal, or neither.
 import { fromLegacyRest } from '../protocol/legacy-rest.js';
 import type { Update } from '../protocol/model.js';
+import { TooManyError } from '../protocol/limits.js';
 import { parseUpdate } from '../protocol/parse.js';
 import { isObject } from '../support/objects.js';
 import { messageOf, oneLine } from '../support/text.js';
@@ -149,6 +150,12 @@ export function toUpdate(result: unknown): Update {
   try {
     return parseUpdate(result);
   } catch (error) {
+    if (error instanceof TooManyError)
+      throw new CallError(
+        'response_too_large',
+        'unknown',
+        `The agent's answer was refused. ${error.message}`,
+      );
     throw new CallError(
       'invalid_response',
       'unknown',

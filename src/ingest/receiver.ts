@@ -4,6 +4,7 @@ import { faultReporter } from '../config/logger.js';
 import { SMALL_BYTES } from '../intake/headroom.js';
 import { NoRoomError } from '../intake/intake.js';
 import { readJson } from '../protocol/json.js';
+import { TooManyError } from '../protocol/limits.js';
 import type { Update } from '../protocol/model.js';
 import { parseUpdate } from '../protocol/parse.js';
 import { MissedPushes } from '../recovery/sweeps.js';
@@ -101,7 +102,7 @@ export class Receiver {
     const isForGood = error instanceof NoRoomError ? error.lasting : error.code === 'too_large';
     if (!isForGood || scope !== 'task') return;
     const gap: Gap =
-      error instanceof NoRoomError
+      error instanceof NoRoomError || error instanceof TooManyError
         ? { code: error.code, message: `A push was refused. ${error.message}`, minBytes: SMALL_BYTES }
         : {
             code: error.code,

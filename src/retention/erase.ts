@@ -30,19 +30,18 @@ export async function eraseSubject(
   for (;;) {
     const stored = await store.subjects.read(subject);
     if (stored.version === '') return;
-    const object = stored.place === 'archived' ? await store.archived.objectOf(subject) : undefined;
+    const objects = await store.archived.objectsOf(subject);
     if (!(await store.subjects.remove(stored, 'erase', { tombstoneMs }))) continue;
     // A handler's error may quote the content.
     await store.health.forget(subject);
-    if (object === undefined) return;
-    return store.archived
-      .delete(store.db.partitionFor(subject), object)
-      .catch((error: unknown) =>
-        log.warn(
-          { object, error: messageOf(error) },
-          "An erased task's object is left for a worker to delete",
-        ),
-      );
+    const keys = store.db.partitionFor(subject);
+    await Promise.all(objects.map((object) => store.archived.delete(keys, object))).catch((error: unknown) =>
+      log.warn(
+        { objects, error: messageOf(error) },
+        "An erased task's object is left for a worker to delete",
+      ),
+    );
+    return;
   }
 }
 

@@ -31,6 +31,8 @@ export interface ArtifactHead {
   seq: number;
   /** The events from this one to `seq` hold its parts. Absent in format 1, where they may begin at the first. */
   fromSeq?: number;
+  /** The size of the deltas that have replaced it since `fromSeq`. */
+  deltaBytes?: number;
   /** What last set its parts, chunks aside. `nothing`: chunks came without their start. */
   basis: 'nothing' | 'update' | 'snapshot' | 'fetch';
   /** The `lengthOf` its parts. Absent in format 1. */

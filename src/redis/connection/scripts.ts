@@ -21,7 +21,6 @@ const SCRIPTS = {
   pack: [STORAGE, 'stores/subjects/pack'],
   unpack: [STORAGE, 'stores/subjects/unpack'],
   archive: [STORAGE, 'stores/subjects/archive'],
-  recall: [STORAGE, 'stores/subjects/recall'],
   enlist: [BACKLOG, 'stores/deliveries/enlist'],
   delist: [BACKLOG, 'stores/deliveries/delist'],
   retry: [BACKLOG, 'stores/deliveries/retry'],

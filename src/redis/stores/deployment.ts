@@ -113,10 +113,17 @@ export class Deployment {
   /** Of each primary. */
   async memory(): Promise<MemoryUse[]> {
     const nodes = await this.#db.info('memory');
+    const configured = nodes.some((node) => !node.maxmemory) ? await this.#configuredMaxmemory() : undefined;
     return nodes.map((node) => ({
       usedBytes: Number(node.used_memory ?? 0),
-      maxBytes: Number(node.maxmemory) || undefined,
+      maxBytes: Number(node.maxmemory ?? configured) || undefined,
     }));
+  }
+
+  /** Some hosts leave `maxmemory` out of `INFO`. Undefined if they do not allow `CONFIG` either. */
+  async #configuredMaxmemory(): Promise<string | undefined> {
+    const answer = await this.#db.use((redis) => redis.config('GET', 'maxmemory').catch(() => []));
+    return (answer as string[])[1];
   }
 
   /** The ways in which this Redis could lose what it has acknowledged, or keeps the inbox from working well. */
@@ -134,6 +141,11 @@ export class Deployment {
       );
     }
     for (const node of nodes) {
+      if (!node.used_memory || !(node.maxmemory ?? (await this.#configuredMaxmemory()))) {
+        risks.add(
+          'Redis does not tell its used_memory and maxmemory, so the inbox cannot keep it from filling up. Watch its memory yourself.',
+        );
+      }
       const policy = node.maxmemory_policy ?? 'noeviction';
       if (policy !== 'noeviction') {
         risks.add(

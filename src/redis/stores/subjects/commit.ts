@@ -159,7 +159,9 @@ export async function commitSubjects(
     const { stored, change } = commit;
     args.group(() => {
       const events = change.events.map((event) => JSON.stringify(event));
-      const addedBytes = sizeOf(events) + BYTES_PER_KEY * change.dedupeKeys.length;
+      // Receipts beside a pack are not counted, since a packed subject has no live bytes to take them off again.
+      const addedBytes =
+        stored.place === 'live' ? sizeOf(events) + BYTES_PER_KEY * change.dedupeKeys.length : 0;
       sizes.push(stored.liveBytes + addedBytes);
       args
         .add(
