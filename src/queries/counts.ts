@@ -14,20 +14,23 @@ export async function getCounts({ store }: Runtime, given: CountFilter = {}): Pr
   // Requests first: one stops counting only after its task has begun to.
   const requests = await store.requests.counts(agents, labels);
 
-  const filters: [string, IndexFilter][] = [
-    ...(['open', 'overdue', 'lost', 'blocked'] as const).map((name): [string, IndexFilter] => [
-      name,
-      { [name]: true },
-    ]),
-    // A task that was lost or continued keeps its last state, but is no longer in it.
-    ...TASK_STATES.map((state): [string, IndexFilter] => [
-      state,
-      isTerminal(state) ? { state } : { state, open: true },
-    ]),
+  const flags = ['open', 'overdue', 'lost', 'blocked'] as const;
+  const filters: IndexFilter[] = [
+    ...flags.map((name) => ({ [name]: true })),
+    ...TASK_STATES.flatMap((state) => [{ state }, { state, open: true }]),
   ];
-  const counts = await store.taskIndex.counts(filters.map(([, filter]) => ({ ...filter, agent, labels })));
+  const counts = await store.taskIndex.counts(filters.map((filter) => ({ ...filter, agent, labels })));
+  const byState = TASK_STATES.map((state, index) => {
+    const [all = 0, open = 0] = counts.slice(flags.length + 2 * index);
+    // A terminal state counts once the task is over. A lost or continued task keeps its state, but is no longer in it.
+    // Subtracting saves Redis a walk through every task that has ended.
+    return [state, isTerminal(state) ? all - open : open];
+  });
   return {
-    tasks: Object.fromEntries(filters.map(([name], index) => [name, counts[index]])) as Counts['tasks'],
+    tasks: Object.fromEntries([
+      ...flags.map((name, index) => [name, counts[index]]),
+      ...byState,
+    ]) as Counts['tasks'],
     requests,
   };
 }

@@ -5,7 +5,7 @@ import type { Runtime } from '../runtime.js';
 import { Bell } from '../support/loop.js';
 import { validate } from '../support/validate.js';
 import type { InboxEvent } from '../tasks/events.js';
-import { retainedFrom } from '../tasks/head.js';
+import { isFinalEvent, isOver } from '../tasks/phase.js';
 import type { TaskRef } from '../tasks/records.js';
 import { listenToFeed } from './feed-tail.js';
 import { taskStreamSchema } from './schemas.js';
@@ -14,9 +14,6 @@ import type { TaskStreamOptions } from './types.js';
 const EVENTS_PER_READ = 100;
 /** Erasing a task makes no event, so its reader looks for itself now and then. */
 const LOOK_MS = 15_000;
-
-const isLast = ({ type }: InboxEvent): boolean =>
-  /^task\.(completed|failed|canceled|rejected|continued)$/.test(type);
 
 /** One task's events from its first, each once and in order, until it has ended. It waits out an outage of Redis. */
 export async function* streamTask(
@@ -42,7 +39,7 @@ export async function* streamTask(
       const head = await throughOutage(() => subjects.head(subject), stop.signal);
       if (head?.about.uid !== about.uid) return;
       if (seq >= head.seq) {
-        if (retainedFrom(head) !== undefined) return;
+        if (!head.task || isOver(head.task)) return;
         await bell.wait(LOOK_MS);
         continue;
       }
@@ -55,7 +52,7 @@ export async function* streamTask(
       for (const event of events) {
         seq = event.seq;
         yield event;
-        if (isLast(event)) return;
+        if (isFinalEvent(event.type)) return;
       }
     }
   } finally {

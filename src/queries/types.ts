@@ -12,7 +12,7 @@ export interface TaskFilter extends PageOptions, ContentOption {
   agent?: string;
   state?: TaskState;
   contextId?: string;
-  /** Whether the task has yet to end or be lost. */
+  /** Whether the task has yet to emit its ending. One whose result is being confirmed is still open. */
   open?: boolean;
   /** Only open tasks that cannot be fetched as things stand. */
   blocked?: true;
@@ -33,6 +33,7 @@ export interface TaskFilter extends PageOptions, ContentOption {
 export type CountFilter = Pick<TaskFilter, 'agent' | 'label'>;
 
 export interface Counts {
+  /** A task whose result is being confirmed counts as `open`, and in no state. */
   tasks: Record<'open' | 'overdue' | 'lost' | 'blocked' | TaskState, number>;
   /** A request counts as `pending` until its task is recorded. */
   requests: Record<'queued' | 'pending' | 'failed' | 'unknown', number>;

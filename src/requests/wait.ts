@@ -7,7 +7,9 @@ import { Bell } from '../support/loop.js';
 import { idSchema, nameSchema, validate } from '../support/validate.js';
 import { taskSubject } from '../tasks/arrival.js';
 import { openQuestion, type Head } from '../tasks/head.js';
+import { phaseOf } from '../tasks/phase.js';
 import type { TaskRecord, TaskRef } from '../tasks/records.js';
+import { toTaskRecord } from '../tasks/views.js';
 import { requestError, RequestError } from './errors.js';
 import type { WaitOptions } from './options.js';
 
@@ -50,10 +52,14 @@ async function resolve(
 }
 
 function hasStopped(head: Head | undefined, afterSeq: number | undefined): boolean {
-  const { stopSeq = 0, lostAt, endedAt, heldEnd } = head?.task ?? {};
+  if (!head?.task) return false;
+  const { stopSeq = 0, lostAt } = head.task;
   if (lostAt !== undefined) throw new InboxError('task_lost', 'The agent no longer knows this task');
+  const phase = phaseOf(head.task);
+  // Even if it has asked a question since the request: its record would show an end without the result.
+  if (phase === 'confirming') return false;
   if (afterSeq !== undefined) return stopSeq > afterSeq;
-  return (endedAt !== undefined && !heldEnd) || (head !== undefined && openQuestion(head) !== undefined);
+  return phase !== 'open' || openQuestion(head) !== undefined;
 }
 
 export async function waitFor(
@@ -78,7 +84,12 @@ export async function waitFor(
       }
       const head = await subjects.head(subject);
       const continuedAs = head?.task?.continuedAs;
-      if (continuedAs === undefined) return hasStopped(head, afterSeq) ? subjects.task(subject) : undefined;
+      if (continuedAs === undefined) {
+        if (!hasStopped(head, afterSeq)) return undefined;
+        // The task may have moved on since its head was read.
+        const whole = await subjects.readTask(subject, true);
+        return whole.head && hasStopped(whole.head, afterSeq) ? toTaskRecord(whole.head, whole) : undefined;
+      }
       watched = {
         subject: taskSubject(target.agent, continuedAs),
         afterSeq: afterSeq === undefined ? undefined : 0,

@@ -1,12 +1,14 @@
-// A subscriber with `from` gets a task's past events before its new ones. So the lanes of the tasks that can still
-// have new ones are wound back before it is given any. The tasks that have ended follow in a replay.
+// A subscriber with `from` gets a task's past events before its new ones. So the lanes of the tasks that are not
+// settled are wound back before it is given any. The settled tasks follow in a replay.
 import { isPassing } from '../redis/connection/outage.js';
 import type { Store } from '../redis/store.js';
 import { passes } from '../redis/stores/deliveries/filters.js';
 import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
 import { idInEntry } from '../redis/stores/indexes.js';
+import { OPEN } from '../redis/stores/subjects/task-index.js';
 import type { Runtime } from '../runtime.js';
 import { mapLimited } from '../support/async.js';
+import { phaseOf, type Phase } from '../tasks/phase.js';
 import { newReplay } from './replay.js';
 
 const BATCH = 200;
@@ -17,12 +19,14 @@ async function rewind(
   subscriber: StoredSubscriber,
   subject: string,
   since: number,
+  only?: Phase,
 ): Promise<void> {
   const { name } = subscriber;
   do {
     const stored = await store.subjects.read(subject);
     const { head } = stored;
     if (!head || stored.place !== 'live' || (head.task && !passes(subscriber, head.about))) return;
+    if (only && (!head.task || phaseOf(head.task) !== only)) return;
     const { doneSeq } = await store.deliveries.position(name, subject);
     const types: string[] = [];
     for await (const { seq, type, at } of store.subjects.everyStoredEvent(subject))
@@ -47,17 +51,22 @@ export async function catchUp(
 ): Promise<void> {
   const { name, createdAt, startingFrom: since } = subscriber;
   if (since === undefined || !(await isStarting(store, name))) return;
-  const rewindAll = (subjects: string[]): Promise<unknown> =>
+  const rewindAll = (subjects: string[], only?: Phase): Promise<unknown> =>
     mapLimited(subjects, AT_ONCE, (subject) =>
       // One damaged task must not keep the subscriber from starting.
-      rewind(store, subscriber, subject, since).catch((error: unknown) =>
+      rewind(store, subscriber, subject, since, only).catch((error: unknown) =>
         isPassing(error) ? Promise.reject(error) : onError(error),
       ),
     );
   for (const keys of store.db.partitions) {
+    // Lost and unconfirmed tasks are still fetched. They come first, since a lost one can open again with no event.
+    for await (const subjects of store.schedule.scheduled(keys, ['rare', 'routine'])) {
+      if (closing.aborted) return;
+      await rewindAll(subjects, 'ended');
+    }
     for (let after: string | undefined = ''; after !== undefined;) {
       if (closing.aborted) return;
-      const entries = await store.taskIndex.oldest(keys, 'open', after, BATCH);
+      const entries = await store.taskIndex.oldest(keys, OPEN, after, BATCH);
       await rewindAll(entries.map(idInEntry));
       after = entries.at(-1);
     }

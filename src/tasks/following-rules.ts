@@ -3,6 +3,7 @@ import { isWaiting, type ArtifactUpdate, type Part, type Update } from '../proto
 import type { Following, Notice } from './arrival.js';
 import { Draft, stale, type Judgement } from './draft.js';
 import type { TaskHead } from './head.js';
+import { phaseOf } from './phase.js';
 import type { PushSetup } from './records.js';
 
 const UNPROVEN = 'No push of this agent has reached PUBLIC_URL yet';
@@ -45,7 +46,7 @@ export function wantsStream(task: TaskHead): boolean {
     !isWaiting(task.state) || (task.replyId !== undefined && task.acceptedReplyId === task.replyId);
   return (
     task.stream !== undefined &&
-    task.endedAt === undefined &&
+    phaseOf(task) === 'open' &&
     isAgentsTurn &&
     (task.streamed === true || !task.pushed)
   );
@@ -84,7 +85,7 @@ export function judgeSource(draft: Draft, update: Update): Judgement | undefined
 }
 
 export function noteStreamDown({ task }: Draft, { reason, lasting }: Notice & { kind: 'stream-down' }): void {
-  if ((task.stream === undefined && !task.hasOpenCall) || task.endedAt !== undefined) return;
+  if ((task.stream === undefined && !task.hasOpenCall) || phaseOf(task) !== 'open') return;
   task.stream = lasting ? undefined : task.stream && 'wanted';
   if (lasting) task.hasOpenCall = undefined;
   task.polling.urgent = true;

@@ -8,6 +8,7 @@ import {
 } from '../protocol/model.js';
 import type { CallStart } from './arrival.js';
 import type { EventType } from './events.js';
+import { overSince, phaseOf } from './phase.js';
 import type { FetchError, Labels, PushSetup, RequestRecord, Source, TaskRecord } from './records.js';
 
 /** What all of a subject's events share. Stored once, and joined to each on reading. */
@@ -47,8 +48,11 @@ export interface ArtifactHead {
   partial?: boolean;
 }
 
-/** Fetches that hold up a terminal event come first, and those that are unlikely to work come last. */
-export const FETCH_TIERS = ['confirm', 'routine', 'rare'] as const;
+/**
+ * Fetches that hold up a terminal event come first. Tasks that wait for a person seldom change unheard, so they come
+ * after the working ones. Fetches that are unlikely to work come last.
+ */
+export const FETCH_TIERS = ['confirm', 'routine', 'waiting', 'rare'] as const;
 export type FetchTier = (typeof FETCH_TIERS)[number];
 
 export interface Polling {
@@ -145,6 +149,7 @@ export interface TaskHead {
   inputDeadlineMs?: number;
   /** When a deadline, or a wait for confirmation or for late parts, runs out. */
   timerAt?: number;
+  /** When it took a terminal state, was lost or was continued. To ask whether it is over, use `phase.ts`. */
   endedAt?: number;
   overdueAt?: number;
   lostAt?: number;
@@ -213,8 +218,8 @@ export function fetchStart(head: Head | undefined): CallStart {
 
 /** The question that the task stands at, answered or not, as its event's id. A lost task's can still be answered. */
 export function currentQuestion(task: TaskHead): string | undefined {
-  const isOpen = task.endedAt === undefined || task.lostAt !== undefined;
-  return isWaiting(task.state) && isOpen ? task.questionId : undefined;
+  const canBeAnswered = phaseOf(task) === 'open' || task.lostAt !== undefined;
+  return isWaiting(task.state) && canBeAnswered ? task.questionId : undefined;
 }
 
 /** The current question, while no reply to it is under way. */
@@ -222,17 +227,14 @@ export function openQuestion({ task }: Head): string | undefined {
   return task && task.replyId === undefined ? currentQuestion(task) : undefined;
 }
 
-/** When retention starts to count; undefined while the subject must stay. */
-export function retainedFrom(head: Head): number | undefined {
-  if (!head.task) return head.updatedAt;
-  return head.task.heldEnd ? undefined : head.task.endedAt;
+/** When retention starts to count; undefined while the subject must stay. An end that is never confirmed expires too. */
+export function retainedFrom({ task, updatedAt }: Head): number | undefined {
+  return task ? overSince(task) : updatedAt;
 }
 
-/** Since when a task has been at rest: ended, with no fetch or timer to come. */
+/** When the wait for packing starts to count; undefined until the task is settled. */
 export function restingFrom({ task, updatedAt }: Head): number | undefined {
-  const isResting =
-    task?.endedAt !== undefined && task.polling.at === undefined && task.timerAt === undefined;
-  return isResting ? updatedAt : undefined;
+  return task && phaseOf(task) === 'settled' ? updatedAt : undefined;
 }
 
 export function inOrder(artifacts: Iterable<ArtifactHead>): ArtifactHead[] {

@@ -6,6 +6,7 @@ import { completeArtifacts, noteFetchError, releaseEnd } from './ending.js';
 import { follow, noteStreamDown } from './following-rules.js';
 import { noteGap } from './gap-rules.js';
 import { currentQuestion } from './head.js';
+import { isOver, phaseOf } from './phase.js';
 import type { Labels } from './records.js';
 import { deadlineOf, waitingOn } from './schedule.js';
 
@@ -23,12 +24,12 @@ function block(draft: Draft): void {
   if (task.polling.blocked) return;
   task.polling.blocked = true;
   task.polling.fruitless = 0;
-  if (task.endedAt === undefined) draft.emit('task.blocked', {}, { source: 'inbox', at: now });
+  if (phaseOf(task) === 'open') draft.emit('task.blocked', {}, { source: 'inbox', at: now });
 }
 
 function tick(draft: Draft): void {
   const { task, now } = draft;
-  if (draft.circumstances.agent.deleted && (task.heldEnd || task.endedAt === undefined)) {
+  if (draft.circumstances.agent.deleted && !isOver(task)) {
     noteFetchError(draft, 'agent_deleted', 'The agent has been deleted from the inbox');
     block(draft);
   }
@@ -143,7 +144,7 @@ function noteChange(draft: Draft, { changes, hasNewHeaders }: Notice & { kind: '
   ] as const) {
     if (changes[setting] === undefined) continue;
     task[setting] = changes[setting] ?? undefined;
-    if (waitingOn(task) === turn && task.endedAt === undefined) draft.beginTurn();
+    if (waitingOn(task) === turn && phaseOf(task) === 'open') draft.beginTurn();
   }
   // They may be the credentials that it has been waiting for.
   if (hasNewHeaders && task.fetchError && task.polling.at !== undefined) task.polling.at = now;

@@ -64,6 +64,7 @@ export interface TaskRecord<Data = unknown> {
   contentError?: { code: ErrorCode; message: string };
   createdAt: string;
   updatedAt: string;
+  /** Present once the task is over: its terminal event, `task.continued` or `task.lost` has been emitted. */
   endedAt?: string;
   overdueAt?: string;
   lostAt?: string;

@@ -1,7 +1,8 @@
 import { isTerminal, isWaiting } from '../protocol/model.js';
 import type { Draft } from './draft.js';
 import { awaitsFirstPush, wantsStream } from './following-rules.js';
-import type { TaskHead } from './head.js';
+import type { FetchTier, TaskHead } from './head.js';
+import { phaseOf } from './phase.js';
 
 const POLL_AFTER_MS = 60_000;
 const POLL_WITHOUT_PUSH_MS = 2_000;
@@ -33,7 +34,7 @@ export function waitingOn(task: TaskHead): 'agent' | 'input' {
 
 /** When the present turn becomes overdue, if it can. */
 export function deadlineOf({ task, circumstances }: Draft): number | undefined {
-  if (task.endedAt !== undefined || task.overdueAt !== undefined) return undefined;
+  if (phaseOf(task) !== 'open' || task.overdueAt !== undefined) return undefined;
   const setting = waitingOn(task) === 'input' ? 'inputDeadlineMs' : 'deadlineMs';
   const limit = task[setting] ?? circumstances.agent[setting];
   return limit === undefined ? undefined : task.turnAt + limit;
@@ -102,18 +103,25 @@ function nextPollOfLost({ task: { polling }, arrival, now }: Draft, lostAt: numb
   return now < last ? Math.min(now + Math.max(now - lostAt, RECHECK_NOT_FOUND_MS), last) : undefined;
 }
 
+/** Undefined for `routine`. */
+function tierOf(task: TaskHead): FetchTier | undefined {
+  const phase = phaseOf(task);
+  if (phase === 'confirming') return 'confirm';
+  if (task.polling.blocked || task.lostAt !== undefined) return 'rare';
+  return phase === 'open' && waitingOn(task) === 'input' && !task.polling.urgent ? 'waiting' : undefined;
+}
+
 /** Sets when the task next needs attention. It commits with the change, so no crash can leave a task forgotten. */
 export function reschedule(draft: Draft, changed: boolean): void {
   const { task } = draft;
   task.streamAt = draft.canFetch && wantsStream(task) ? (task.streamAt ?? draft.now) : undefined;
   if (task.stream === 'open' && task.streamAt === undefined) task.stream = 'wanted';
-  const isOver = task.confirmed || task.continuedAs !== undefined || task.polling.givenUp;
-  const isRare = (task.polling.blocked || task.lostAt !== undefined) && !task.heldEnd;
-  task.polling.tier = task.heldEnd ? 'confirm' : isRare ? 'rare' : undefined;
-  if (isOver || !draft.canFetch) task.polling.at = undefined;
+  const needsNoFetch = task.confirmed || task.continuedAs !== undefined || task.polling.givenUp;
+  if (needsNoFetch || !draft.canFetch) task.polling.at = undefined;
   else if (task.lostAt !== undefined) task.polling.at = nextPollOfLost(draft, task.lostAt);
-  else if (isRare) task.polling.at = backOff(draft, BLOCKED_RETRY_MS, MAX_BLOCKED_RETRY_MS);
+  else if (tierOf(task) === 'rare') task.polling.at = backOff(draft, BLOCKED_RETRY_MS, MAX_BLOCKED_RETRY_MS);
   else task.polling.at = isTerminal(task.state) ? nextConfirmation(draft) : nextPoll(draft, changed);
+  task.polling.tier = tierOf(task);
   // Parts that came after the end are called complete once no more follow.
   const hasLateParts = task.state === 'completed' && Boolean(task.incomplete);
   task.timerAt = task.heldEnd?.until ?? (hasLateParts ? draft.now + DEBOUNCE_MS : deadlineOf(draft));

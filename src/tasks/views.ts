@@ -13,6 +13,7 @@ import {
   type Head,
   type StoredEvent,
 } from './head.js';
+import { overSince } from './phase.js';
 import type { TaskRecord } from './records.js';
 
 export interface TaskContent {
@@ -53,7 +54,7 @@ export function toTaskRecord(head: Head, content: TaskContent): TaskRecord | und
     missing: missing && { code: missing.code, message: missing.message, at: missing.at },
     createdAt: isoTime(head.createdAt),
     updatedAt: isoTime(head.updatedAt),
-    endedAt: isoTime(task.endedAt),
+    endedAt: isoTime(overSince(task)),
     overdueAt: isoTime(task.overdueAt),
     lostAt: isoTime(task.lostAt),
   });

@@ -258,7 +258,7 @@ describe('under any order and duplication', () => {
         if (fetchable && polled[index] && each.task && model.head) model.poll(each);
         else model.push(each);
         expect(model.task.state).toBe(ended ?? model.task.state);
-        if (model.task.endedAt) ended = model.task.state;
+        if (model.head.task.endedAt) ended = model.task.state;
       }
       model.tickAfter(900_000);
       expect(typesOf(terminalOf(model.events))).toEqual(ended ? [`task.${ended}`] : []);

@@ -94,6 +94,20 @@ export class Schedule {
     return { due, nextInMs };
   }
 
+  /** The subjects that have a fetch to come in one of these tiers, due or not. Some may come twice. */
+  async *scheduled(keys: PartitionKeys, tiers: FetchTier[]): AsyncGenerator<string[]> {
+    for (const { agent, tier } of await this.#lists(keys, '+inf')) {
+      if (!tiers.includes(tier)) continue;
+      let cursor = '0';
+      do {
+        const list = keys.due(fetchList(agent, tier));
+        const [next, flat] = await this.#db.use((redis) => redis.zscan(list, cursor, 'COUNT', 200));
+        yield flat.filter((_, index) => index % 2 === 0);
+        cursor = next;
+      } while (cursor !== '0');
+    }
+  }
+
   takeFetches({ keys, agent, tier }: FetchList, limit: number): Promise<string[]> {
     const name = fetchList(agent, tier);
     return leaseDue(this.#db, keys, keys.due(name), limit, keys.dueAgents(), name);

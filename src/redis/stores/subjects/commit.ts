@@ -3,6 +3,7 @@ import { escapeId, uniqueId } from '../../../support/ids.js';
 import { agentOf } from '../../../tasks/arrival.js';
 import type { Change } from '../../../tasks/fold.js';
 import { restingFrom, retainedFrom, type Head } from '../../../tasks/head.js';
+import { isOver, phaseOf } from '../../../tasks/phase.js';
 import type { NotificationRecord } from '../../../tasks/records.js';
 import type { Database } from '../../connection/database.js';
 import { fetchList, type PartitionKeys } from '../../connection/keys.js';
@@ -12,7 +13,7 @@ import { indexEntry } from '../indexes.js';
 import { sizeOf } from '../lists.js';
 import type { StoredSubject } from './read.js';
 import type { RecentSubjects } from './recent.js';
-import { idsOf, indexesOf } from './task-index.js';
+import { ENDED, idsOf, indexesOf, OPEN } from './task-index.js';
 import { encodeLogEntry } from './task-log.js';
 
 export interface Commit {
@@ -37,25 +38,29 @@ export const stopsChannel = (db: Database): string => `${db.registry.base}stops`
 export const fetchChannel = (db: Database): string => `${db.registry.base}fetch`;
 
 function indexCommands(keys: PartitionKeys, subject: string, before?: Head, after?: Head): Command[] {
+  // Formats 1 and 2 listed a confirming task as ended, so its entry is written again wherever it was.
+  const wasConfirming = before?.task !== undefined && phaseOf(before.task) === 'confirming';
   const unchanged =
+    !wasConfirming &&
     before?.about === after?.about &&
     before?.eventLabels === after?.eventLabels &&
-    Boolean(before?.task) === Boolean(after?.task) &&
+    (before?.task && isOver(before.task)) === (after?.task && isOver(after.task)) &&
     before?.task?.state === after?.task?.state &&
-    before?.task?.endedAt === after?.task?.endedAt &&
     before?.task?.overdueAt === after?.task?.overdueAt &&
     before?.task?.lostAt === after?.task?.lostAt &&
     before?.task?.polling.blocked === after?.task?.polling.blocked;
   if (unchanged) return [];
   const entry = indexEntry((before ?? after)?.createdAt ?? 0, subject);
   const [was, is] = [indexesOf(before), indexesOf(after)];
+  const kept = was.filter((name) => is.includes(name) && !(wasConfirming && name === OPEN));
+  if (wasConfirming) was.push(ENDED);
   const [hadIds, hasIds] = [idsOf(subject, before), idsOf(subject, after)];
   const newIds = hasIds.filter((member) => !hadIds.includes(member));
   return [
     ...hadIds.filter((member) => !hasIds.includes(member)).map((member) => ['ZREM', keys.ids(), member]),
     ...(newIds.length > 0 ? [['ZADD', keys.ids(), ...newIds.flatMap((member) => [0, member])]] : []),
     ...was.filter((name) => !is.includes(name)).map((name) => ['ZREM', keys.index(name), entry]),
-    ...is.filter((name) => !was.includes(name)).map((name) => ['ZADD', keys.index(name), 0, entry]),
+    ...is.filter((name) => !kept.includes(name)).map((name) => ['ZADD', keys.index(name), 0, entry]),
   ];
 }
 
@@ -111,9 +116,13 @@ function sideCommands(db: Database, keys: PartitionKeys, { stored, change }: Com
   const commands = bookkeeping(keys, subject, before, change.head);
   if (stored.parked)
     commands.push(
-      ['HDEL', keys.head(subject), 'parked'],
+      ['HDEL', keys.head(subject), 'parked', 'wait'],
       ['UNLINK', keys.parked(subject)],
       ['ZREM', keys.recalls(), subject],
+      // A wait for an answer has used the task's timer.
+      task?.timerAt === undefined
+        ? ['ZREM', keys.timers(), subject]
+        : ['ZADD', keys.timers(), task.timerAt, subject],
     );
   for (const id of change.awaited) commands.push(['SET', keys.receipt(id), '', 'PX', RECEIPT_MS]);
   if (task?.stopSeq !== before?.task?.stopSeq || task?.lostAt !== before?.task?.lostAt) {

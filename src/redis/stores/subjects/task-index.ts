@@ -1,6 +1,7 @@
 import type { TaskState } from '../../../protocol/model.js';
 import { escapeId } from '../../../support/ids.js';
 import { splitLabel, type Head } from '../../../tasks/head.js';
+import { isOver } from '../../../tasks/phase.js';
 import type { Database } from '../../connection/database.js';
 import { PartitionKeys } from '../../connection/keys.js';
 import { countCommon, newestEntries, total } from '../indexes.js';
@@ -15,6 +16,10 @@ export interface IndexFilter {
   lost?: boolean;
   labels?: (readonly [key: string, value: string])[];
 }
+
+/** Each task is in one of these two, by whether it is over. */
+export const OPEN = 'open';
+export const ENDED = 'ended';
 
 /** The indexes that hold the tasks which match a filter. A task matches if it is in them all. */
 export function indexesFor({
@@ -31,7 +36,7 @@ export function indexesFor({
   if (agent !== undefined) names.push(`agent:${agent}`);
   if (state !== undefined) names.push(`state:${state}`);
   if (contextId !== undefined) names.push(`context:${escapeId(contextId)}`);
-  if (open !== undefined) names.push(open ? 'open' : 'ended');
+  if (open !== undefined) names.push(open ? OPEN : ENDED);
   if (blocked) names.push('blocked');
   if (overdue) names.push('overdue');
   if (lost) names.push('lost');
@@ -52,8 +57,8 @@ export function indexesOf(head: Head | undefined): string[] {
   const ofEvents = (head.eventLabels ?? []).map((pair) => eventLabelIndex(splitLabel(pair)));
   if (!head.task) return [TASKLESS, ...ofEvents];
   const { agent, contextId, labels } = head.about;
-  const { state, endedAt, overdueAt, lostAt, polling } = head.task;
-  const open = endedAt === undefined;
+  const { state, overdueAt, lostAt, polling } = head.task;
+  const open = !isOver(head.task);
   return indexesFor({
     agent,
     state,
