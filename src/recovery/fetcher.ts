@@ -26,6 +26,8 @@ import { fetchStart, type Head } from '../tasks/head.js';
 const LOOK_MS = 200;
 const FETCHES_AT_ONCE = 16;
 const DEFAULT_POLLS_PER_SECOND = 100;
+/** After this many routine fetches, one of a later tier goes first, so that a busy agent's are not put off for ever. */
+const ROUTINE_IN_A_ROW = 9;
 /** How long an answer waits in this process for room in Redis. After that it is fetched again later. */
 const ROOM_WAIT_MS = 5000;
 
@@ -33,6 +35,19 @@ const ROOM_WAIT_MS = 5000;
 interface Allowance {
   rate: RateLimit;
   fetching: Map<string, AbortController>;
+  /** Routine fetches since the last one of a later tier. */
+  routineInARow: number;
+}
+
+/** The order in which due lists are served, each with the most that it may take. `lists` has the most urgent first. */
+function inServingOrder(lists: FetchList[], { routineInARow }: Allowance): [FetchList, number][] {
+  const order = lists.map((list): [FetchList, number] => [list, Infinity]);
+  const routine = lists.findIndex(({ tier }) => tier === 'routine');
+  const [oldest] = lists
+    .filter(({ tier }) => tier === 'waiting' || tier === 'rare')
+    .sort((a, b) => a.at - b.at);
+  if (oldest && routine >= 0 && routineInARow >= ROUTINE_IN_A_ROW) order.splice(routine, 0, [oldest, 1]);
+  return order;
 }
 
 function toFailure(error: unknown): FetchFailure {
@@ -75,12 +90,17 @@ export class Fetcher implements Running {
       ? agents.reload(name)
       : agents.cached(name));
     if ((await agents.heldMs(name)) > 0) return;
-    const allowance = this.#allowances.get(name) ?? { rate: new RateLimit(), fetching: new Map() };
+    const allowance = this.#allowances.get(name) ?? {
+      rate: new RateLimit(),
+      fetching: new Map(),
+      routineInARow: 0,
+    };
     this.#allowances.set(name, allowance);
     const { rate, fetching } = allowance;
 
-    for (const list of lists) {
+    for (const [list, most] of inServingOrder(lists, allowance)) {
       const room = Math.min(
+        most,
         FETCHES_AT_ONCE - fetching.size,
         rate.available(agent?.maxPollsPerSecond ?? DEFAULT_POLLS_PER_SECOND),
       );
@@ -91,6 +111,8 @@ export class Fetcher implements Running {
         if (fetching.has(key)) continue;
         const controller = new AbortController();
         rate.spend(1);
+        if (list.tier !== 'confirm')
+          allowance.routineInARow = list.tier === 'routine' ? allowance.routineInARow + 1 : 0;
         fetching.set(key, controller);
         void this.#take(list, agent, subject, controller)
           .catch(this.#onError)

@@ -1,35 +1,49 @@
 // Agents do not retry a push. So whenever one may have been missed, its task is fetched without waiting for the poll.
 import { faultReporter } from '../config/logger.js';
+import { taskNamedIn } from '../protocol/named-task.js';
 import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import { onceRedisAnswers, type Runtime } from '../runtime.js';
+import type { InboxError } from '../support/errors.js';
 import { Loop, type Running } from '../support/loop.js';
 import { taskNotice, taskSubject } from '../tasks/arrival.js';
 import type { FetchTier } from '../tasks/head.js';
 
 const SWEEP_PAUSE_MS = 5000;
+/** While Redis is away, the ids of shared webhooks' tasks pile up. Past this many, their agents are swept instead. */
+const MAX_SUSPECTS = 10_000;
 
 /** Has one task fetched soon. */
 export function fetchSoon({ intake }: Runtime, subject: string): Promise<void> {
   return intake.submit(taskNotice(subject, 'missed'));
 }
 
+/** Formats 1 and 2 listed a confirming task as ended. Any commit lists it as open, and its fetch may be far off. */
+async function relistConfirming({ store, intake }: Runtime): Promise<void> {
+  for (const keys of store.db.partitions)
+    for await (const subjects of store.schedule.scheduled(keys, ['confirm']))
+      await Promise.all(subjects.map((subject) => intake.submit(taskNotice(subject, 'tick'))));
+}
+
 /** Has every open task fetched now, and after each spell without Redis. */
 export function sweepAfterOutages(runtime: Runtime): void {
   const { store, log, closing } = runtime;
   const report = faultReporter(log, 'Cannot have the open tasks fetched');
-  const sweep = (tiers: FetchTier[]): void =>
-    void onceRedisAnswers(runtime, () => store.queues.addSweep({ tiers })).catch(
-      (error: unknown) => closing.aborted || report(error),
-    );
+  const run = (work: () => Promise<void>): void =>
+    void onceRedisAnswers(runtime, work).catch((error: unknown) => closing.aborted || report(error));
   // A process may have been restarted with settings that unblock tasks, such as a higher size limit.
-  sweep(['routine', 'rare']);
-  store.db.onReconnect(() => sweep(['routine']));
+  run(() => store.queues.addSweep({ tiers: ['routine', 'waiting', 'rare'] }));
+  run(() => relistConfirming(runtime));
+  store.db.onReconnect(() => run(() => store.queues.addSweep({ tiers: ['routine', 'waiting'] })));
 }
 
-/** Has the tasks behind refused pushes fetched: the webhook's own, or all its agent's if it has none. */
+/** What a refused push may have been about: one task, an agent's working tasks, or those that wait for input. */
+type Suspect = { agent: string } & ({ taskId: string } | { tier: FetchTier });
+
+/** Has the tasks behind refused pushes fetched. */
 export class MissedPushes implements Running {
   readonly #runtime: Runtime;
-  readonly #webhooks = new Map<string, StoredWebhook>();
+  /** By their JSON, so that each is kept once. */
+  readonly #suspects = new Map<string, Suspect>();
   readonly #loop: Loop;
   readonly #report: (error: unknown) => void;
   #sweptAt = -Infinity;
@@ -45,25 +59,36 @@ export class MissedPushes implements Running {
     this.#loop = new Loop(100, step, this.#report);
   }
 
-  add(webhook: StoredWebhook): void {
-    this.#webhooks.set(webhook.id, webhook);
+  /** `body` is the push's, if it was read. */
+  add({ agent, taskId: bound }: StoredWebhook, error: InboxError, body?: Buffer): void {
+    const hasRoom = this.#suspects.size < MAX_SUSPECTS;
+    const taskId = bound ?? (body && hasRoom ? taskNamedIn(body) : undefined);
+    if (taskId !== undefined) return this.#suspect({ agent, taskId });
+    this.#suspect({ agent, tier: 'routine' });
+    // A malformed push that names no task is seldom news at all, so tasks that wait for a person are left to their polls.
+    if (error.code !== 'invalid_notification') this.#suspect({ agent, tier: 'waiting' });
+  }
+
+  #suspect(suspect: Suspect): void {
+    this.#suspects.set(JSON.stringify(suspect), suspect);
   }
 
   async #sweep(): Promise<void> {
     const { db, queues } = this.#runtime.store;
-    if (this.#webhooks.size === 0 || !db.isConnected) return;
+    if (this.#suspects.size === 0 || !db.isConnected) return;
     this.#sweptAt = performance.now();
-    const webhooks = [...this.#webhooks.values()];
-    const agents = new Set(webhooks.filter(({ taskId }) => taskId === undefined).map(({ agent }) => agent));
-    const tasks = webhooks.filter(({ agent }) => !agents.has(agent));
-    this.#webhooks.clear();
+    const suspects = [...this.#suspects.values()];
+    this.#suspects.clear();
     try {
-      await Promise.all([
-        ...[...agents].map((agent) => queues.addSweep({ agent })),
-        ...tasks.map(({ agent, taskId }) => fetchSoon(this.#runtime, taskSubject(agent, taskId as string))),
-      ]);
+      await Promise.all(
+        suspects.map((suspect) =>
+          'taskId' in suspect
+            ? fetchSoon(this.#runtime, taskSubject(suspect.agent, suspect.taskId))
+            : queues.addSweep({ agent: suspect.agent, tiers: [suspect.tier] }),
+        ),
+      );
     } catch (error) {
-      for (const webhook of webhooks) this.add(webhook);
+      for (const suspect of suspects) this.#suspect(suspect);
       throw error;
     }
   }
