@@ -13,6 +13,7 @@ import { withKeys, type KeyedArrival } from '../tasks/dedupe-keys.js';
 import type { Circumstances, Origin } from '../tasks/draft.js';
 import { fold, type Change, type RequestLinks } from '../tasks/fold.js';
 import { artifactsNeeded, partsNeeded } from '../tasks/needs.js';
+import { parkUntilAnswered } from './answer-wait.js';
 import { isQuiet } from './quiet.js';
 import { reportChange, reportUnapplied } from './report.js';
 
@@ -94,6 +95,8 @@ export class Batch {
     const { store } = this.#runtime;
     const { subject } = stored;
     const own = this.#pending.get(subject) ?? [];
+    if (!this.#unparked.has(subject) && (await parkUntilAnswered(this.#runtime, stored, own)))
+      return void this.#pending.delete(subject);
     if (stored.place !== 'live' || (stored.parked && !this.#unparked.has(subject))) {
       await this.#makeLive(stored, own);
       return undefined;

@@ -74,6 +74,7 @@ export class Receiver {
   async receive(webhookId: string, request: Incoming): Promise<string> {
     let known: StoredWebhook | undefined;
     let verified = false;
+    let bytes: Buffer | undefined;
     try {
       const { webhook, agent } = await this.lookUp(webhookId);
       known = webhook;
@@ -82,14 +83,17 @@ export class Receiver {
       this.#spendRateLimit(webhook.id);
       const attributes = { 'a2a.agent': webhook.agent, 'a2a.webhook_id': webhook.id };
       return await traced('receive', parentOf(request, webhook), attributes, (traceparent) =>
-        this.#bodies.read(request, (body) => this.#accept(request, body, webhook, claims, traceparent)),
+        this.#bodies.read(request, (body) => {
+          bytes = body.bytes;
+          return this.#accept(request, body, webhook, claims, traceparent);
+        }),
       );
     } catch (thrown) {
       const error = asInboxError(thrown, this.#report);
       const isGenuine = verified && error.code !== 'unauthorized';
       this.#rejections.add(error, known, isGenuine);
       if (known && isGenuine) await inTime(this.#noteGap(known, error)).catch(this.#report);
-      if (known && (isGenuine || error.code === 'keys_unavailable')) this.#missed.add(known);
+      if (known && (isGenuine || error.code === 'keys_unavailable')) this.#missed.add(known, error, bytes);
       throw error;
     }
   }

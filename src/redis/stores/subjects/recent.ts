@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { setOrDelete } from '../../../support/objects.js';
 import type { Change } from '../../../tasks/fold.js';
 import type { ArtifactHead } from '../../../tasks/head.js';
+import { phaseOf } from '../../../tasks/phase.js';
 import type { ReadRequest, StoredSubject } from './read.js';
 
 const MAX_BYTES = 16 << 20;
@@ -61,7 +62,7 @@ export class RecentSubjects {
     const { subject } = stored;
     const known: Partial<Known> | undefined =
       stored.version === '' ? { version: '' } : this.#known.peek(subject);
-    const isOpen = change.head.task && change.head.task.endedAt === undefined;
+    const isOpen = change.head.task && phaseOf(change.head.task) === 'open';
     if (known?.version !== stored.version || !isOpen) return void this.#known.delete(subject);
     const { seen = new Set<string>(), artifacts = new Map<string, ArtifactHead>() } = known;
     for (const key of change.dedupeKeys) seen.add(key);
