@@ -11,6 +11,7 @@ import { withKeys, type KeyedArrival } from '../tasks/dedupe-keys.js';
 import type { Origin } from '../tasks/draft.js';
 import { fold, type Change, type RequestLinks } from '../tasks/fold.js';
 import { partsNeeded } from '../tasks/needs.js';
+import { parkUntilAnswered } from './answer-wait.js';
 import { agentFor, readRequest } from './context.js';
 import { takeLateNews } from './late-news.js';
 import { isQuiet } from './quiet.js';
@@ -79,6 +80,8 @@ export class Batch {
     const { store } = this.#runtime;
     const { subject } = stored;
     const own = this.#pending.get(subject) ?? [];
+    if (!this.#unparked.has(subject) && (await parkUntilAnswered(this.#runtime, stored, own)))
+      return void this.#pending.delete(subject);
     if (stored.parked && !this.#unparked.has(subject)) {
       this.#unparked.add(subject);
       this.#pending.set(subject, [...(await store.archived.parked(subject)).arrivals.map(withKeys), ...own]);
