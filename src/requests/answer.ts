@@ -24,6 +24,7 @@ import {
 } from '../tasks/arrival.js';
 import type { Head } from '../tasks/head.js';
 import type { PushSetup, RequestRecord } from '../tasks/records.js';
+import { discardIfErased } from './erased.js';
 import { followingFor, openBriefly, registerWebhook, webhookFor } from './following.js';
 import { keyOf, note } from './ledger.js';
 
@@ -139,7 +140,7 @@ async function followingOf(runtime: Runtime, sent: Sent, push: PushSetup): Promi
 async function submitAll(runtime: Runtime, sent: Sent, arrivalId: string): Promise<Arrival> {
   const { store, intake } = runtime;
   const { agent, client, request, head, access, webhook, answer } = sent;
-  const { messageId, taskId: repliedTo } = request.record;
+  const { messageId, rpcId, taskId: repliedTo } = request.record;
   const { contextId, taskId = repliedTo } = answer;
   const newTask = newTaskIn(sent);
   const following =
@@ -150,6 +151,8 @@ async function submitAll(runtime: Runtime, sent: Sent, arrivalId: string): Promi
     awaited: true,
     opensStream: sent.rest && true,
     isFromAdk: client.isFromAdk,
+    // What is about a known task meets that task's tombstone.
+    rpcId: repliedTo === undefined || newTask !== undefined ? rpcId : undefined,
   };
   const learnt = { session: client.session, tenant: access.tenant };
 
@@ -174,8 +177,9 @@ async function submitAll(runtime: Runtime, sent: Sent, arrivalId: string): Promi
     };
     const continues = { taskId: repliedTo, turns: turns + 1 };
     await storeAccess(runtime, taskSubject(agent.name, newTask), access);
-    await intake.submit(
-      newArrival(agent.name, 'inbox', {
+    await intake.submit({
+      rpcId,
+      ...newArrival(agent.name, 'inbox', {
         kind: 'watch',
         taskId,
         contextId: contextId ?? request.record.contextId,
@@ -183,7 +187,7 @@ async function submitAll(runtime: Runtime, sent: Sent, arrivalId: string): Promi
         continues,
         ...following,
       }),
-    );
+    });
     await submitAnswer(runtime, response);
     await intake.submit(
       newArrival(agent.name, 'inbox', { kind: 'continued', taskId: repliedTo, continuedAs: newTask }),
@@ -247,7 +251,9 @@ export async function recordAnswer(runtime: Runtime, sent: Sent): Promise<Reques
 
   const arrivalId = uniqueId();
   let wasPushedTo: boolean | undefined;
+  const unstored: RequestRecord = { ...record, status: 'answered', ...fields };
   const [response, stored] = await throughOutage(async () => {
+    if (await discardIfErased(runtime, record, newTaskIn(sent))) return [];
     wasPushedTo ??=
       webhook !== undefined && (await runtime.store.webhooks.get(webhook.id))?.taskId !== undefined;
     return [
@@ -255,10 +261,14 @@ export async function recordAnswer(runtime: Runtime, sent: Sent): Promise<Reques
       await note(runtime, record, { kind: 'answered', answer: fields, isContinuation }),
     ] as const;
   }, AbortSignal.timeout(runtime.settings.agentTimeoutMs));
+  if (!response) return unstored;
 
   // The task is safe by now: if the rest fails, polling covers for it.
   await finish(runtime, sent, response, wasPushedTo === true).catch(
     warnOf(runtime, record, "Could not make sure of a task's pushes"),
   );
-  return stored?.record ?? { ...record, status: 'answered', ...fields };
+  await discardIfErased(runtime, record, newTaskIn(sent)).catch(
+    warnOf(runtime, record, 'Could not look for an erasure'),
+  );
+  return stored?.record ?? unstored;
 }

@@ -1,16 +1,19 @@
 import { z } from 'zod';
 import { labelFilterSchema } from '../config/terms.js';
+import { deleteBelongings } from '../redis/stores/belongings.js';
 import { idInEntry } from '../redis/stores/indexes.js';
 import { eventLabelIndex } from '../redis/stores/subjects/task-index.js';
-import { removeRequest } from '../requests/ledger.js';
+import { tombstoneMsOf } from '../requests/erased.js';
 import type { Runtime } from '../runtime.js';
 import { mapLimited } from '../support/async.js';
 import { InboxError } from '../support/errors.js';
 import { validate } from '../support/validate.js';
-import { taskOf, taskSubject } from '../tasks/arrival.js';
-import { splitLabel } from '../tasks/head.js';
+import { taskSubject, type StoredRequest } from '../tasks/arrival.js';
+import { currentQuestion, splitLabel, type Head } from '../tasks/head.js';
+import type { Labels } from '../tasks/records.js';
+import { eraseWaiting } from './erase-waiting.js';
 import { eraseEvents, eraseStoredRequest } from './erase-taskless.js';
-import { eraseTask } from './erase.js';
+import { eraseTaskSubject, readToErase } from './erase.js';
 
 export const eraseFilterSchema = z.strictObject({
   label: labelFilterSchema.refine((labels) => labels.length > 0, 'must be given'),
@@ -18,34 +21,45 @@ export const eraseFilterSchema = z.strictObject({
 
 const AT_ONCE = 10;
 const BATCH = 100;
+const MAX_PASSES = 5;
 
 type Label = [key: string, value: string];
 
 const count = (results: boolean[]): number => results.filter(Boolean).length;
 
-/** `undone` is the code of the error that says that there was nothing to do. */
-function unless(undone: string, work: Promise<void>): Promise<boolean> {
-  return work.then(
-    () => true,
-    (error: InboxError) => (error.code === undone ? false : Promise.reject(error)),
-  );
+const hasAll = (labels: Label[], own: Labels | undefined): boolean =>
+  labels.every(([key, value]) => own?.[key] === value);
+
+/** Whether a task has yet to get the labels of one of its requests. After that, its own labels count. */
+function lacksTermsOf({ record }: StoredRequest, head: Head | undefined): boolean {
+  const { task } = head ?? {};
+  if (!task) return true;
+  if (record.inReplyTo === undefined) return task.messageId === undefined && !record.message;
+  const isOpen = record.inReplyTo === currentQuestion(task) && task.replyId !== record.messageId;
+  return isOpen && record.status !== 'failed' && !record.message;
 }
 
-/** A request that has a task goes with that task. */
-async function eraseIfTaskless(runtime: Runtime, key: string): Promise<'erased' | 'under way' | undefined> {
-  const { requests, subjects } = runtime.store;
-  const stored = await requests.get(key);
-  if (!stored) return undefined;
-  const { agent, taskId, message } = stored.record;
-  if (taskId === undefined)
-    return (await unless('request_conflict', eraseStoredRequest(runtime, stored))) ? 'erased' : 'under way';
-  const { head, erased } = await subjects.read(taskSubject(agent, taskId));
-  if (head?.task) return undefined;
-  if (erased) await removeRequest(runtime.store, stored);
-  // A direct answer can name a task that the agent never reports.
-  else if (head && message) await unless('not_found', eraseTask(runtime, stored.record));
-  else return 'under way';
-  return 'erased';
+/** A request whose task has a record goes with that task, if at all. */
+async function eraseRequest(runtime: Runtime, key: string): Promise<'erased' | 'under way' | undefined> {
+  for (;;) {
+    const stored = await runtime.store.requests.get(key);
+    if (!stored) return undefined;
+    const { agent, taskId, status } = stored.record;
+    if (taskId !== undefined) {
+      const subject = taskSubject(agent, taskId);
+      if (!lacksTermsOf(stored, (await readToErase(runtime, subject)).head)) return undefined;
+      await eraseTaskSubject(runtime, subject);
+      return 'erased';
+    }
+    if (status === 'pending') return 'under way';
+    if (await eraseStoredRequest(runtime, stored)) return 'erased';
+  }
+}
+
+async function eraseWebhook(runtime: Runtime, id: string): Promise<void> {
+  const { store } = runtime;
+  for (let webhook; (webhook = await store.webhooks.get(id));)
+    await deleteBelongings(store, { requests: [], webhooks: [webhook], fields: [] }, tombstoneMsOf(runtime));
 }
 
 async function eraseRequests(
@@ -53,11 +67,19 @@ async function eraseRequests(
   labels: Label[],
 ): Promise<{ erased: number; underWay: number }> {
   const keys = await runtime.store.requests.withLabels(labels);
-  const results = await mapLimited(keys, AT_ONCE, (key) => eraseIfTaskless(runtime, key));
+  const results = await mapLimited(keys, AT_ONCE, (key) => eraseRequest(runtime, key));
   return {
     erased: count(results.map((result) => result === 'erased')),
     underWay: count(results.map((result) => result === 'under way')),
   };
+}
+
+/** False if it has gone since it was listed. A task whose record was damaged stays listed after its erasure. */
+async function eraseListedTask(runtime: Runtime, subject: string): Promise<boolean> {
+  const { version, erased } = await readToErase(runtime, subject);
+  if (version === '' || erased) return false;
+  await eraseTaskSubject(runtime, subject);
+  return true;
 }
 
 async function eraseTasks(runtime: Runtime, labels: Label[]): Promise<number> {
@@ -65,9 +87,7 @@ async function eraseTasks(runtime: Runtime, labels: Label[]): Promise<number> {
   do {
     const { entries, next } = await runtime.store.taskIndex.find({ labels }, BATCH, before);
     erased += count(
-      await mapLimited(entries, AT_ONCE, (entry) =>
-        unless('not_found', eraseTask(runtime, taskOf(idInEntry(entry)))),
-      ),
+      await mapLimited(entries, AT_ONCE, (entry) => eraseListedTask(runtime, idInEntry(entry))),
     );
     before = next;
   } while (before);
@@ -81,9 +101,7 @@ async function eraseMessages(runtime: Runtime, labels: Label[]): Promise<number>
     for (let after: string | undefined = ''; after !== undefined;) {
       const entries = await taskIndex.oldest(keys, eventLabelIndex(labels[0] as Label), after, BATCH);
       const erase = (entry: string): Promise<boolean> =>
-        eraseEvents(runtime, idInEntry(entry), (event) =>
-          labels.every(([key, value]) => event.labels?.[key] === value),
-        );
+        eraseEvents(runtime, idInEntry(entry), (event) => hasAll(labels, event.labels));
       erased += count(await mapLimited(entries, AT_ONCE, erase));
       after = entries.at(-1);
     }
@@ -100,12 +118,23 @@ export async function eraseByLabel(runtime: Runtime, filter: object): Promise<{ 
       'workers_unavailable',
       'The workers have yet to finish upgrading the data, so not all labels are indexed',
     );
-  await mapLimited(await webhooks.withLabels(labels), AT_ONCE, (id) => webhooks.delete(id));
-  const { erased: requests, underWay } = await eraseRequests(runtime, labels);
-  const erased = requests + (await eraseTasks(runtime, labels)) + (await eraseMessages(runtime, labels));
-  if (underWay === 0) return { erased };
-  throw new InboxError(
-    'request_conflict',
-    `Erased ${erased}, but ${underWay} with this label ${underWay > 1 ? 'are' : 'is'} on the way to an agent. Call this again in a moment.`,
+
+  let [erased, found, underWay] = [0, Infinity, 0];
+  // A task can pass its labels on, to a continuation or a refinement, while it waits for its turn here.
+  for (let pass = 0; found > 0 && pass < MAX_PASSES; pass += 1) {
+    await mapLimited(await webhooks.withLabels(labels), AT_ONCE, (id) => eraseWebhook(runtime, id));
+    const requests = await eraseRequests(runtime, labels);
+    found = requests.erased + (await eraseTasks(runtime, labels)) + (await eraseMessages(runtime, labels));
+    erased += found;
+    underWay = requests.underWay;
+  }
+  await eraseWaiting(runtime, ({ terms, update }) =>
+    hasAll(labels, (update?.kind === 'watch' || update?.kind === 'request' ? update.terms : terms)?.labels),
   );
+  if (underWay + found === 0) return { erased };
+  const rest =
+    underWay > 0
+      ? `${underWay} with this label ${underWay > 1 ? 'are' : 'is'} on the way to an agent`
+      : 'more with this label keep coming';
+  throw new InboxError('request_conflict', `Erased ${erased}, but ${rest}. Call this again in a moment.`);
 }

@@ -1,14 +1,14 @@
-import { removeLeftovers, withdraw } from '../requests/ledger.js';
+import { belongingsOfRequest, deleteBelongings } from '../redis/stores/belongings.js';
+import { blankEvents, eraseStored } from '../redis/stores/subjects/removal.js';
+import { tombstoneMsOf } from '../requests/erased.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { canonicalJson } from '../support/ids.js';
 import { idSchema, nameSchema, validate } from '../support/validate.js';
-import { newArrival, requestSubject, subjectOf, type StoredRequest } from '../tasks/arrival.js';
+import { newArrival, requestSubject, subjectOf, taskSubject, type StoredRequest } from '../tasks/arrival.js';
 import { withLabels, type StoredEvent } from '../tasks/head.js';
-import { eraseSubject, eraseTask } from './erase.js';
-
-/** No lasting tombstone, since a messageId may be used again, and a context may go on. */
-const TOMBSTONE_MS = 0;
+import { eraseWaiting } from './erase-waiting.js';
+import { eraseSubject, eraseTaskSubject, NO_TOMBSTONE, readToErase } from './erase.js';
 
 /** Drops what handlers' failures have left of some events, since an error may quote the content. */
 async function forgetFailures({ store }: Runtime, subject: string, events: StoredEvent[]): Promise<void> {
@@ -26,49 +26,76 @@ export async function eraseEvents(
   subject: string,
   matches: (event: StoredEvent) => boolean,
 ): Promise<boolean> {
-  const { subjects } = runtime.store;
+  const { db, subjects } = runtime.store;
   for (;;) {
     const stored = await subjects.read(subject);
     const [doomed, kept]: [StoredEvent[], StoredEvent[]] = [[], []];
     for await (const event of subjects.everyStoredEvent(subject)) {
-      if (!event.erased)
-        (matches(event) ? doomed : kept).push({ ...event, message: undefined, request: undefined });
+      if (event.erased) continue;
+      if (matches(event)) doomed.push(event);
+      else kept.push({ ...event, message: undefined, request: undefined });
     }
     if (doomed.length === 0) return false;
     // A message that came before its task did is part of that task.
-    if (stored.head?.task) return eraseTask(runtime, stored.head.about).then(() => true);
+    if (stored.head?.task) return eraseTaskSubject(runtime, subject).then(() => true);
     // First, since a second try would find nothing to erase. Then again, for a handler that has failed in between.
     await forgetFailures(runtime, subject, doomed);
     const labels = kept.reduce<string[]>((pairs, event) => withLabels(pairs, event.labels ?? {}), []);
     // Either fails if another message has come meanwhile, which may be someone else's.
     const erasing =
       kept.length > 0
-        ? subjects.blank(stored, doomed, labels)
-        : subjects.remove(stored, 'erase', { tombstoneMs: TOMBSTONE_MS });
+        ? blankEvents(db, stored, { events: doomed, eventLabels: labels })
+        : eraseStored(db, stored, NO_TOMBSTONE);
     if (!(await erasing)) continue;
     await forgetFailures(runtime, subject, doomed);
     return true;
   }
 }
 
-/** Erases a request that has no task, with its events and the agent's direct answer. The request goes last but for its webhook. */
-export async function eraseStoredRequest(runtime: Runtime, stored: StoredRequest): Promise<void> {
-  const { agent, messageId, contextId, message, taskId, status } = stored.record;
-  if (message && taskId === undefined && status !== 'pending') {
+/** Erases the events that a request with no task has caused: its failures, and the agent's direct answer. */
+async function eraseEventsOf(runtime: Runtime, { record }: StoredRequest): Promise<void> {
+  const { agent, messageId, contextId, message } = record;
+  if (message) {
     const subject = subjectOf(newArrival(agent, 'response', { kind: 'message', contextId, message }));
     await eraseEvents(runtime, subject, (event) => canonicalJson(event.message) === canonicalJson(message));
   }
-  await withdraw(runtime, stored.record);
-  await removeLeftovers(runtime.store, stored);
-  await eraseSubject(runtime, requestSubject(agent, messageId), TOMBSTONE_MS);
+  await eraseSubject(runtime, requestSubject(agent, messageId), NO_TOMBSTONE);
+}
+
+/** Erases a request that has no task and is not on its way. False if it has changed since it was read. */
+export async function eraseStoredRequest(runtime: Runtime, stored: StoredRequest): Promise<boolean> {
+  const { store } = runtime;
+  const { agent, messageId, error } = stored.record;
+  const belongings = await belongingsOfRequest(store, stored);
+  // A push may have named a task that the request does not know of: it is still in the queue, or was quarantined.
+  const taskId = belongings.webhooks[0]?.taskId;
+  if (taskId !== undefined && error?.code !== 'task_id_reused') {
+    const subject = taskSubject(agent, taskId);
+    const { head } = await readToErase(runtime, subject);
+    if ((head?.task?.messageId ?? messageId) === messageId) {
+      await eraseTaskSubject(runtime, subject);
+      belongings.webhooks = [];
+    }
+  }
+  // First, since a second try needs the request to find them. Then again, for one that was applied in between.
+  await eraseEventsOf(runtime, stored);
+  if (!(await deleteBelongings(store, belongings, tombstoneMsOf(runtime)))) return false;
+  await eraseEventsOf(runtime, stored);
+  return true;
 }
 
 /** Withdraws a queued request, or erases one that has no task. */
 export async function eraseRequest(runtime: Runtime, agent: string, id: string): Promise<void> {
-  const stored = await runtime.store.requests.find(
-    validate(nameSchema, agent, 'agent'),
-    validate(idSchema, id, 'id'),
-  );
-  if (!stored) throw new InboxError('not_found', `The inbox has no such request to the agent "${agent}"`);
-  await eraseStoredRequest(runtime, stored);
+  validate(nameSchema, agent, 'agent');
+  validate(idSchema, id, 'id');
+  for (let isFirstTry = true; ; isFirstTry = false) {
+    const stored = await runtime.store.requests.find(agent, id);
+    if (!stored && isFirstTry)
+      throw new InboxError('not_found', `The inbox has no such request to the agent "${agent}"`);
+    if (stored?.record.status === 'pending')
+      throw new InboxError('request_conflict', 'The request is on its way to the agent');
+    if (stored?.record.taskId !== undefined)
+      throw new InboxError('request_conflict', 'The request has a task; cancel or delete that');
+    if (!stored || (await eraseStoredRequest(runtime, stored))) return eraseWaiting(runtime);
+  }
 }

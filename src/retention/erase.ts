@@ -1,37 +1,34 @@
 import { noSuchTask, readTaskRef } from '../agents/task-refs.js';
-import type { Store } from '../redis/store.js';
-import { removeRequest } from '../requests/ledger.js';
+import { belongingsOfTask, deleteBelongings } from '../redis/stores/belongings.js';
+import type { StoredSubject } from '../redis/stores/subjects/read.js';
+import { eraseStored } from '../redis/stores/subjects/removal.js';
+import { tombstoneMsOf } from '../requests/erased.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { messageOf } from '../support/text.js';
-import { requestSubject } from '../tasks/arrival.js';
+import { requestSubject, taskOf, taskSubject } from '../tasks/arrival.js';
 import type { TaskRef } from '../tasks/records.js';
+import { eraseWaiting } from './erase-waiting.js';
 
-const MIN_TOMBSTONE_MS = 86_400_000;
+/** For a subject with no task, since a messageId may be used again, and a context may go on. */
+export const NO_TOMBSTONE = 0;
 
-/** Removes a task's webhook and requests. They go before the record, since a second try needs the record to find them. */
-export async function unlinkTask(store: Store, subject: string): Promise<void> {
-  const [holder, requests] = await Promise.all([
-    store.webhooks.holderOf(subject),
-    store.requests.ofTask(subject),
-  ]);
-  await Promise.all([store.access.delete(subject), store.health.forget(subject)]);
-  if (holder === undefined && requests.length === 0) return;
-  if (holder !== undefined) await store.webhooks.delete(holder);
-  for (const request of requests) await removeRequest(store, request);
-  await store.requests.unlink(subject);
+/** Reads a subject that is about to be erased. A damaged record must not stand in the way. */
+export function readToErase({ store }: Runtime, subject: string): Promise<StoredSubject> {
+  return store.subjects.read(subject).catch(async (error: InboxError) => {
+    if (error.code !== 'internal') throw error;
+    await store.subjects.dropDamagedHead(subject);
+    return store.subjects.read(subject);
+  });
 }
 
-export async function eraseSubject(
-  { store, settings, log }: Runtime,
-  subject: string,
-  tombstoneMs = Math.max(settings.retentionMs, MIN_TOMBSTONE_MS),
-): Promise<void> {
+export async function eraseSubject(runtime: Runtime, subject: string, tombstoneMs: number): Promise<void> {
+  const { store, log } = runtime;
   for (;;) {
-    const stored = await store.subjects.read(subject);
-    if (stored.version === '') return;
+    const stored = await readToErase(runtime, subject);
+    if (stored.version === '' && tombstoneMs === NO_TOMBSTONE) return;
     const object = stored.place === 'archived' ? await store.archived.objectOf(subject) : undefined;
-    if (!(await store.subjects.remove(stored, 'erase', { tombstoneMs }))) continue;
+    if (!(await eraseStored(store.db, stored, tombstoneMs))) continue;
     // A handler's error may quote the content.
     await store.health.forget(subject);
     if (object === undefined) return;
@@ -46,20 +43,46 @@ export async function eraseSubject(
   }
 }
 
-export async function eraseTask(runtime: Runtime, ref: TaskRef): Promise<void> {
-  const { store, log } = runtime;
-  const { agent, taskId, subject } = readTaskRef(ref);
-  const stored = await store.subjects.read(subject).catch(async (error: InboxError) => {
-    if (error.code !== 'internal') throw error;
-    await store.subjects.dropDamagedHead(subject);
-    return store.subjects.read(subject);
-  });
-  if (stored.version === '' || stored.erased) throw noSuchTask(agent);
+/** A task that continues this one gets its prompt, data and credentials. One that has yet to get them goes with it. */
+async function eraseUnrecordedContinuations(runtime: Runtime, subject: string): Promise<void> {
+  const { agent, taskId } = taskOf(subject);
+  for (const { record } of await runtime.store.requests.continuationsOf(subject)) {
+    const next = taskSubject(agent, record.taskId as string);
+    const { head } = await readToErase(runtime, next);
+    if (next !== subject && !head?.task?.referenceTaskIds?.includes(taskId))
+      await eraseTaskSubject(runtime, next);
+  }
+}
 
-  // A request that failed before it had this task has events of its own.
-  for (const { record } of await store.requests.ofTask(subject))
-    await eraseSubject(runtime, requestSubject(agent, record.messageId));
-  await unlinkTask(store, subject);
-  await eraseSubject(runtime, subject);
-  log.info({ agent, taskId, contextId: stored.head?.about.contextId }, 'Erased a task');
+async function eraseBelongings(runtime: Runtime, subject: string): Promise<void> {
+  const { store } = runtime;
+  for (;;) {
+    const belongings = await belongingsOfTask(store, subject);
+    await eraseUnrecordedContinuations(runtime, subject);
+    // A request that failed before it had this task has events of its own.
+    for (const { record } of belongings.requests)
+      await eraseSubject(runtime, requestSubject(record.agent, record.messageId), NO_TOMBSTONE);
+    if (await deleteBelongings(store, belongings, tombstoneMsOf(runtime))) return;
+  }
+}
+
+/** Erases a task and leaves its tombstone, even if its first news has yet to be applied. */
+export async function eraseTaskSubject(runtime: Runtime, subject: string): Promise<void> {
+  // First, since a second try needs the record to find them. Then again, for a reply that has begun in between.
+  await eraseBelongings(runtime, subject);
+  await runtime.store.health.forget(subject);
+  await eraseSubject(runtime, subject, tombstoneMsOf(runtime));
+  await eraseBelongings(runtime, subject);
+  runtime.log.info(taskOf(subject), 'Erased a task');
+}
+
+export async function eraseTask(runtime: Runtime, ref: TaskRef): Promise<void> {
+  const { agent, subject } = readTaskRef(ref);
+  const { version, erased } = await readToErase(runtime, subject);
+  // A task that the agent has only just named has a request, and no record yet.
+  const isKnown = (version !== '' && !erased) || (await runtime.store.requests.ofTask(subject)).length > 0;
+  if (isKnown) await eraseTaskSubject(runtime, subject);
+  // Also for a task that is gone, so that a second try finishes the first.
+  await eraseWaiting(runtime);
+  if (!isKnown) throw noSuchTask(agent);
 }

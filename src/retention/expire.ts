@@ -1,19 +1,38 @@
+// Every write here fails if what it was decided from has changed. So workers need no lease, and may all run at once.
 import type { Store } from '../redis/store.js';
+import { belongingsOfRequest, belongingsOfTask, deleteBelongings } from '../redis/stores/belongings.js';
 import type { Reader } from '../redis/stores/deliveries/deliveries.js';
-import { removeRequest } from '../requests/ledger.js';
+import { expireStored, finishExpiry } from '../redis/stores/subjects/removal.js';
 import type { Runtime } from '../runtime.js';
+import type { StoredRequest } from '../tasks/arrival.js';
 import { retainedFrom } from '../tasks/head.js';
-import { unlinkTask } from './erase.js';
+import { expireMessages } from './expire-messages.js';
 
 const BATCH = 100;
 
-/** False if the subject must stay: a subscriber is owed its events, or news of it has just come. */
+/** False if the subject is still due: a subscriber is owed its events, or news of it has just come. */
 async function expire(store: Store, subject: string, cutoff: number, readers: Reader[]): Promise<boolean> {
   const stored = await store.subjects.read(subject);
-  if (stored.head && (retainedFrom(stored.head) ?? Infinity) > cutoff) return false;
-  if (!(await store.subjects.remove(stored, 'check', { readers }))) return false;
-  await unlinkTask(store, subject);
-  return store.subjects.remove(stored, 'expire', { readers });
+  const { head } = stored;
+  if (head && (retainedFrom(head) ?? Infinity) > cutoff) return false;
+  if (head && !head.task && head.updatedAt > cutoff) return expireMessages(store, stored, cutoff, readers);
+  if (stored.erased) return finishExpiry(store.db, subject);
+
+  const belongings = await belongingsOfTask(store, subject);
+  // A reply to a lost task, or a send that has got this id anew, has news on its way.
+  if (belongings.requests.some(({ record }) => Date.parse(record.createdAt) > cutoff)) return false;
+  // The record goes first, so that a task which stays keeps its webhook and its requests.
+  if (!(await expireStored(store.db, stored, readers)))
+    return head && !head.task ? expireMessages(store, stored, cutoff, readers) : false;
+  await store.health.forget(subject);
+  return (await deleteBelongings(store, belongings)) && finishExpiry(store.db, subject);
+}
+
+/** A request that has been sent again, or has got a task, since it was listed stays. */
+async function expireRequest(store: Store, stored: StoredRequest, cutoff: number): Promise<boolean> {
+  const { taskId, updatedAt } = stored.record;
+  if (taskId !== undefined || Date.parse(updatedAt) > cutoff) return false;
+  return deleteBelongings(store, await belongingsOfRequest(store, stored));
 }
 
 export async function removeExpired(
@@ -35,8 +54,8 @@ export async function removeExpired(
   }
   while (!closing.aborted) {
     const requests = await store.requests.getMany(await store.requests.retainedSince(cutoff, BATCH));
-    await Promise.all(requests.map((request) => removeRequest(store, request)));
-    if (requests.length < BATCH) break;
+    const removed = await Promise.all(requests.map((request) => expireRequest(store, request, cutoff)));
+    if (requests.length < BATCH || !removed.includes(true)) break;
   }
   await store.queues.dropFailed(settings.retentionMs);
 }

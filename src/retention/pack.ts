@@ -26,7 +26,10 @@ async function packTask(
   return (await (isResting ? packs.pack(stored, maxBytes, isHurried) : packs.leave(stored))) === 'done';
 }
 
-/** Packs the tasks that have been at rest for `packAfterMs`, one at a time so that its memory is bounded. */
+/**
+ * Packs the tasks that have been at rest for `packAfterMs`, one at a time so that its memory is bounded.
+ * Workers need no lease for this: of two that pack one task, the second fails the version check and changes nothing.
+ */
 export async function packResting(runtime: Runtime, onError: (error: unknown) => void): Promise<void> {
   const { store, settings, closing } = runtime;
   const { packs } = store;

@@ -142,9 +142,30 @@ export class RequestStore extends Documents<StoredRequest> {
     return { ...record, parts: parseStored<Part[]>(parts) ?? [] };
   }
 
-  /** Forgets which requests a task had, and which of its questions they answered. */
-  async unlink(subject: string): Promise<void> {
-    await this.#db.use((redis) => redis.del(this.#keys.links(subject)));
+  /** The replies to a task that the agent answered with another task. */
+  async continuationsOf(subject: string): Promise<StoredRequest[]> {
+    const links = await this.#db.use((redis) => redis.hgetall(this.#keys.links(subject)));
+    const moved = Object.entries(links).flatMap(([field, key]) =>
+      field.startsWith(answerLink('')) && !(requestLink(key) in links) ? [key] : [],
+    );
+    // The messageId of a reply that has been removed may have been used again.
+    return (await this.getMany(moved)).filter(
+      ({ record: { inReplyTo } }) => inReplyTo !== undefined && answerLink(inReplyTo) in links,
+    );
+  }
+
+  /** Lets another write delete a request too, if it is still as it was read. */
+  deleting(stored: StoredRequest): { guards: Guard[]; commands: Command[] } {
+    const key = requestKey(stored.record.agent, stored.record.messageId);
+    return {
+      guards: [[this.#keys.requests(), key, JSON.stringify(stored)]],
+      commands: [
+        ['HDEL', this.#keys.requests(), key],
+        ['HDEL', this.#keys.requestParts(), key],
+        ...pointers(this.#keys, key, stored).remove,
+        ['PUBLISH', this.#keys.requests(), key],
+      ],
+    };
   }
 
   newest(agent: string, status: string | undefined, options: PageOptions): Promise<Page<StoredRequest>> {

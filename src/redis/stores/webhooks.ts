@@ -1,10 +1,11 @@
 import type { Page, PageOptions } from '../../support/paging.js';
 import { taskSubject, type Gap, type Terms } from '../../tasks/arrival.js';
-import type { Database } from '../connection/database.js';
+import type { Database, Guard } from '../connection/database.js';
 import type { RegistryKeys } from '../connection/keys.js';
 import type { Command } from '../connection/scripts.js';
 import { Documents } from './documents.js';
 import { indexEntry } from './indexes.js';
+import { forgetQuarantined } from './subjects/quarantine.js';
 
 export interface StoredWebhook {
   id: string;
@@ -34,7 +35,8 @@ export interface StoredWebhook {
 export const WEBHOOK_KINDS = ['named', 'unnamed', 'automatic'] as const;
 export type WebhookKind = (typeof WEBHOOK_KINDS)[number];
 
-const HOLDER = 'webhook';
+/** The field of a task's links that names its webhook. */
+export const HOLDER = 'webhook';
 
 function kindOf({ name, messageId, isAutomatic }: StoredWebhook): WebhookKind {
   if (messageId !== undefined || isAutomatic) return 'automatic';
@@ -100,8 +102,27 @@ export class WebhookStore extends Documents<StoredWebhook> {
     return this.page(this.#db.registry.webhookIndex(agent, kind), options);
   }
 
+  /** Lets another write delete a webhook too, if it is still as it was read. */
+  deleting(webhook: StoredWebhook): { guards: Guard[]; commands: Command[] } {
+    const hash = this.#db.registry.webhooks();
+    return {
+      guards: [[hash, webhook.id, JSON.stringify(webhook)]],
+      commands: [
+        ['HDEL', hash, webhook.id],
+        ...bookkeeping(this.#db.registry, webhook),
+        ['PUBLISH', hash, webhook.id],
+      ],
+    };
+  }
+
+  override async delete(id: string): Promise<StoredWebhook | undefined> {
+    await forgetQuarantined(this.#db, id);
+    return super.delete(id);
+  }
+
   /** Deletes a webhook, and remembers for a time whose it was. False if there is none. */
   async revoke(id: string, rememberMs: number): Promise<boolean> {
+    await forgetQuarantined(this.#db, id);
     let isFound = false;
     await this.update(id, (webhook) => {
       isFound = webhook !== undefined;

@@ -1,9 +1,11 @@
 -- Arguments: subject, version read, mode, tombstone in ms, commands, each subscriber with its event patterns.
 -- Result: 'done', 'conflict' (its version has changed) or 'owed'.
--- Removes a subject whose version is still the one that was read. Modes: 'check' only says whether
--- 'expire' would; 'expire' spares a subject that a subscriber is owed; 'erase' leaves a tombstone.
+-- Removes a subject whose version is still the one that was read. Modes: 'expire' spares a subject that a subscriber
+-- is owed; 'erase' leaves a tombstone. 'debts' removes nothing, at any version: its result is the seq after which
+-- events are owed, and then the seq of each dead letter.
 local subject, expected, mode, tombstone_ms = arg(), arg(), arg(), count()
-if (call('HGET', key('head', subject), 'version') or '') ~= expected then return 'conflict' end
+local version = call('HGET', key('head', subject), 'version') or ''
+if mode ~= 'debts' and version ~= expected then return 'conflict' end
 
 local run_commands = checked_commands()
 local wanted_by = {}
@@ -40,13 +42,30 @@ local function wants_any(subscriber, lane, from)
   return false
 end
 
-if mode ~= 'erase' then
+if mode == 'debts' then
+  local debts = { call('LLEN', key('events', subject)) }
+  each_lane(function(subscriber, lane, from)
+    -- A replay counts its own steps, and may need any event.
+    if wants_any(subscriber, lane, from) then debts[1] = math.min(debts[1], lane == subject and from or 0) end
+  end)
+  for index = 1, #dead, 2 do debts[#debts + 1] = tonumber(string.match(dead[index], '^%S+ (%d+)$')) end
+  return debts
+end
+
+if mode == 'expire' then
   local owed = call('HEXISTS', key('head', subject), 'parked') == 1
   each_lane(function(subscriber, lane, from) owed = owed or wants_any(subscriber, lane, from) end)
   for index = 1, #dead, 2 do owed = owed or not string.find(dead[index], ' replay$') end
   if owed then return 'owed' end
-  if mode == 'check' then return 'done' end
 end
+
+-- Lua cannot roll back, so each key that could fail a later command is checked before anything is deleted.
+for _, subscriber in ipairs(subscribers) do expect(key('lanes', subscriber), 'hash') end
+for index = 1, #dead, 2 do
+  local subscriber = string.match(dead[index], '^(%S+) %d+$')
+  if subscriber then expect_dead_keys(subscriber, subject) end
+end
+local quarantined_from = call('HKEYS', key('quarantined-in', subject))
 
 -- Deleting comes first, which lets this script run on a Redis that is full.
 call('UNLINK', key('seen', subject), key('log', subject), key('dead-of', subject))
@@ -64,9 +83,13 @@ for index = 1, #dead, 2 do
   local subscriber = string.match(dead[index], '^(%S+) %d+$')
   if subscriber then unlist_dead(subscriber, dead[index + 1]) end
 end
+for _, webhook in ipairs(quarantined_from) do
+  call('UNLINK', key('quarantined', subject .. ':' .. webhook))
+  optional('HDEL', key('quarantined-from', webhook), subject)
+end
 drop_format_1_parts(subject)
 leave_place(subject)
-for kind in words('events artifacts outcomes parked head') do call('UNLINK', key(kind, subject)) end
+for kind in words('events artifacts outcomes parked quarantined-in head') do call('UNLINK', key(kind, subject)) end
 run_commands()
 
 if mode == 'erase' then

@@ -1,5 +1,4 @@
 import { Batcher } from '../../../support/batcher.js';
-import { uniqueId } from '../../../support/ids.js';
 import { MAX_PAGE_BYTES } from '../../../support/paging.js';
 import { subjectOf, type Arrival } from '../../../tasks/arrival.js';
 import { carriesTask, type InboxEvent } from '../../../tasks/events.js';
@@ -8,17 +7,9 @@ import type { NotificationRecord, TaskRecord } from '../../../tasks/records.js';
 import { toEvent, toTaskRecord, withoutContent } from '../../../tasks/views.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
-import { Args } from '../../connection/scripts.js';
-import type { Reader } from '../deliveries/deliveries.js';
-import {
-  bookkeeping,
-  commitSubjects,
-  headJson,
-  stopsChannel,
-  type Commit,
-  type CommitResult,
-} from './commit.js';
+import { commitSubjects, stopsChannel, type Commit, type CommitResult } from './commit.js';
 import { Contents, MovedError } from './contents.js';
+import { readQuarantined } from './quarantine.js';
 import { readSubjects, type ReadRequest, type StoredSubject } from './read.js';
 import { RecentSubjects } from './recent.js';
 import { decodeLogEntry } from './task-log.js';
@@ -110,8 +101,8 @@ export class Subjects {
     return this.#db.signals.on(stopsChannel(this.#db), (stopped) => stopped === subject && listener());
   }
 
-  async *everyStoredEvent(subject: string): AsyncGenerator<StoredEvent> {
-    for (let seq = 0, isLast = false; !isLast;) {
+  async *everyStoredEvent(subject: string, afterSeq = 0): AsyncGenerator<StoredEvent> {
+    for (let seq = afterSeq, isLast = false; !isLast;) {
       const page = await this.reading(subject, async (stored) => {
         const events = await this.#contents.events(stored, seq, EVENTS_PER_READ);
         isLast = seq + events.length >= (stored.head?.seq ?? 0);
@@ -160,49 +151,15 @@ export class Subjects {
   /** What became of the subject's pushes, responses and polls, newest first. */
   async log(subject: string): Promise<NotificationRecord[]> {
     const entries = await this.reading(subject, (stored) => this.#contents.list(stored, 'log'));
-    return entries.reverse().map((entry) => decodeLogEntry(subject, entry));
-  }
-
-  /** Empties some events of a live subject. They keep their places, since lanes count them. False if the subject has changed since it was read. */
-  blank(
-    { subject, version, head }: StoredSubject,
-    events: StoredEvent[],
-    eventLabels: string[],
-  ): Promise<boolean> {
-    const keys = this.#db.partitionFor(subject);
-    const next = { ...(head as Head), eventLabels };
-    const commands = [
-      ...events.map(({ type, seq, source, at }) => [
-        'LSET',
-        keys.events(subject),
-        seq - 1,
-        JSON.stringify({ type, seq, source, at, erased: true }),
-      ]),
-      ['HSET', keys.head(subject), 'version', uniqueId(), 'head', headJson(next)],
-      ...bookkeeping(keys, subject, head, next),
-    ];
-    return this.#db.write(keys, commands, [[keys.head(subject), 'version', version]]);
+    const log = entries.reverse().map((entry) => decodeLogEntry(subject, entry));
+    if (!log.some(({ verdict }) => verdict === 'quarantined')) return log;
+    const bodies = await readQuarantined(this.#db, subject);
+    return log.map((entry) => (bodies.has(entry.id) ? { ...entry, update: bodies.get(entry.id) } : entry));
   }
 
   /** Drops a record that cannot be read, so that the rest of its subject can be removed. */
   async dropDamagedHead(subject: string): Promise<void> {
     const head = this.#db.partitionFor(subject).head(subject);
     await this.#db.use((redis) => redis.hdel(head, 'head', 'about'));
-  }
-
-  /** False if the subject has changed since it was read or, unless erasing, a subscriber is owed its events. */
-  async remove(
-    stored: StoredSubject,
-    mode: 'check' | 'expire' | 'erase',
-    { tombstoneMs = 0, readers = [] }: { tombstoneMs?: number; readers?: Reader[] },
-  ): Promise<boolean> {
-    const { subject, version, head } = stored;
-    const keys = this.#db.partitionFor(subject);
-    // These keys are also listed by name, in case the subject's head is gone.
-    const sets = [keys.retained(), keys.resting(), keys.timers(), keys.recalls()];
-    const commands = [...bookkeeping(keys, subject, head), ...sets.map((set) => ['ZREM', set, subject])];
-    const args = new Args(subject, version, mode, tombstoneMs).commands(commands).add(readers.length);
-    for (const { name, events } of readers) args.add(name, events.join(' '));
-    return (await this.#db.script('remove', keys, args)) === 'done';
   }
 }

@@ -1,0 +1,68 @@
+// How a call that races with an erasure loses. The erasure writes its tombstone and then deletes; the call writes and
+// then looks for a tombstone. Whichever is second sees the other, and deletes what the call wrote.
+import {
+  belongingsOfRequest,
+  belongingsOfTask,
+  deleteBelongings,
+  erasedAmong,
+} from '../redis/stores/belongings.js';
+import type { Runtime } from '../runtime.js';
+import { agentOf, requestSubject, taskNotice, taskSubject, type StoredRequest } from '../tasks/arrival.js';
+import type { RequestRecord } from '../tasks/records.js';
+import { keyOf } from './ledger.js';
+
+const MIN_TOMBSTONE_MS = 86_400_000;
+
+export const tombstoneMsOf = ({ settings }: Runtime): number =>
+  Math.max(settings.retentionMs, MIN_TOMBSTONE_MS);
+
+/**
+ * If a task has been erased, deletes what has been stored for it since, and resolves to true.
+ * `messageId` names the request that began it, if the caller has stored credentials for that.
+ */
+export async function tidyIfErased(runtime: Runtime, subject: string, messageId?: string): Promise<boolean> {
+  const { store } = runtime;
+  if (!(await store.subjects.read(subject)).erased) return false;
+  if (messageId !== undefined) await tidyCredentials(runtime, agentOf(subject), messageId);
+  for (;;)
+    if (await deleteBelongings(store, await belongingsOfTask(store, subject), tombstoneMsOf(runtime)))
+      return true;
+}
+
+/** Deletes the credentials of a request that is gone, unless its messageId has been used again. */
+async function tidyCredentials({ store }: Runtime, agent: string, messageId: string): Promise<void> {
+  await store.access.update(requestSubject(agent, messageId), async (current) =>
+    current === undefined || (await store.requests.get(keyOf({ agent, messageId })))
+      ? undefined
+      : { next: undefined },
+  );
+}
+
+/** Takes back a request that was made from a task which has just been erased. */
+export async function removeErasedRequest(runtime: Runtime, { record }: StoredRequest): Promise<void> {
+  const { store } = runtime;
+  for (let stored; (stored = await store.requests.get(keyOf(record)))?.rpcIds.includes(record.rpcId);)
+    await deleteBelongings(
+      store,
+      await belongingsOfRequest(store, stored as StoredRequest),
+      tombstoneMsOf(runtime),
+    );
+}
+
+/**
+ * If a request has been erased while its call was open, has the task in the agent's answer erased too, deletes what
+ * the call has stored, and resolves to true.
+ */
+export async function discardIfErased(
+  runtime: Runtime,
+  { agent, messageId, rpcId, taskId: repliedTo }: RequestRecord,
+  newTaskId: string | undefined,
+): Promise<boolean> {
+  if ((await erasedAmong(runtime.store.db, [rpcId])).size === 0) return false;
+  await tidyCredentials(runtime, agent, messageId);
+  if (repliedTo !== undefined) await tidyIfErased(runtime, taskSubject(agent, repliedTo));
+  // Apply erases the task that any news of an erased request names. This news has no content.
+  if (newTaskId !== undefined)
+    await runtime.intake.submit({ ...taskNotice(taskSubject(agent, newTaskId), 'tick'), rpcId });
+  return true;
+}
