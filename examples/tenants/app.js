@@ -58,7 +58,10 @@ app.post('/jobs', async (request, response) => {
 });
 
 app.post('/jobs/:taskId/answer', async (request, response) => {
-  await inbox.reply(response.locals.task, request.body?.text ?? '', { inputDeadlineMs: REMIND_MS });
+  // The page names the question that it showed. The record that we have just read may show a newer one.
+  const { text = '', inReplyTo } = request.body ?? {};
+  const { agent, taskId } = response.locals.task;
+  await inbox.reply({ agent, taskId }, text, { inReplyTo, inputDeadlineMs: REMIND_MS });
   response.sendStatus(204);
 });
 

@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { accessWrite, type Access } from '../agents/credentials.js';
 import { requireAgent } from '../agents/registry.js';
+import { noSuchTask } from '../agents/task-refs.js';
 import { newWebhookId } from '../agents/webhooks.js';
 import { requireAddress, type Outgoing } from '../client/client.js';
 import type { Part } from '../protocol/model.js';
@@ -24,10 +25,13 @@ import {
 } from '../tasks/arrival.js';
 import type { Head } from '../tasks/head.js';
 import type { RequestRecord } from '../tasks/records.js';
+import { warnOf } from './answer.js';
 import { Dispatch, senderDueAt } from './dispatch.js';
+import { removeErasedRequest, tidyIfErased } from './erased.js';
 import { answeredOrThrow } from './errors.js';
 import { start } from './ledger.js';
 import { partsSchema, textSchema, type Content, type SendOptions } from './options.js';
+import { differenceFrom, type Given } from './repeats.js';
 
 export interface Prepared {
   agent: StoredAgent;
@@ -36,6 +40,9 @@ export interface Prepared {
   terms: Terms;
   /** The fingerprint of what the agent would get, ids aside. */
   print: string;
+  given: Given;
+  /** The subject of the task that it replies to or refines. */
+  basis?: string;
 }
 
 /** What the attempt takes the place of: one with its messageId, and another answer to its question. */
@@ -82,6 +89,8 @@ export async function prepare(
       traceparent: validTraceparent(options.traceparent) ?? activeTraceparent(),
     },
     print: fingerprint(said),
+    given: { labels, headers: options.headers },
+    basis: taskId === undefined ? undefined : taskSubject(agent.name, taskId),
   };
 }
 
@@ -96,21 +105,22 @@ function extrasIn({
 
 /** What was stored under this messageId before, if anything. */
 export async function earlierAttempt(
-  { store }: Runtime,
-  { agent, message, print }: Prepared,
+  runtime: Runtime,
+  { agent, message, print, given }: Prepared,
 ): Promise<StoredRequest | undefined> {
-  const earlier = await store.requests.get(requestKey(agent.name, message.messageId));
-  if (earlier && earlier.content !== print)
+  const earlier = await runtime.store.requests.get(requestKey(agent.name, message.messageId));
+  const difference = earlier && (await differenceFrom(runtime, earlier, print, given));
+  if (difference)
     throw new InboxError(
       'message_conflict',
-      'This messageId was already used for a message with other content',
+      `This messageId was already used for a message with other ${difference}`,
     );
   return earlier;
 }
 
 export function newAttempt(
   runtime: Runtime,
-  { agent, message, options, terms, print }: Prepared,
+  { agent, message, options, terms, print, given }: Prepared,
   earlier: StoredRequest | undefined,
   question?: { id: string; seq: number },
 ): StoredRequest {
@@ -129,6 +139,7 @@ export function newAttempt(
     record: compact({ ...ids, status: options.queue ? 'queued' : 'pending', createdAt: now, updatedAt: now }),
     terms,
     content: print,
+    ownLabels: given.isRefinement ? (given.labels ?? {}) : undefined,
     rpcIds: [],
     webhookId: question ? undefined : (earlier?.webhookId ?? newWebhookId()),
     afterSeq: question?.seq ?? 0,
@@ -162,7 +173,7 @@ async function storeAndSend(
   access: Access,
   earlier: Earlier,
 ): Promise<RequestRecord | undefined> {
-  const { agent, message, options } = prepared;
+  const { agent, message, options, basis } = prepared;
   const { taskId, messageId } = attempt.record;
   await runtime.intake.reserve(JSON.stringify(message).length);
   const subject =
@@ -174,7 +185,18 @@ async function storeAndSend(
     guards: [...guards, ...credentials.guards],
     commands: [...commands, ...credentials.commands],
   });
-  if (!stored || stored.queued) return stored?.record;
+  if (!stored) return undefined;
+  // An erasure that ended before this write has not seen it, and the request holds some of that task's content.
+  if (
+    basis !== undefined &&
+    (await tidyIfErased(runtime, basis).catch(
+      warnOf(runtime, stored.record, 'Could not look for an erasure'),
+    ))
+  ) {
+    await removeErasedRequest(runtime, stored);
+    throw noSuchTask(agent.name);
+  }
+  if (stored.queued) return stored.record;
   return answeredOrThrow(await new Dispatch(runtime, agent, stored, message).run());
 }
 

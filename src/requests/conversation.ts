@@ -4,6 +4,7 @@ import type { Runtime } from '../runtime.js';
 import { validate } from '../support/validate.js';
 import type { RequestRecord, TaskRef } from '../tasks/records.js';
 import { begin, earlierAttempt, newAttempt, prepare, sameContext, type Prepared } from './attempt.js';
+import { requireRoomForLabels } from './labels.js';
 import { firstOutcome } from './ledger.js';
 import { sendOptionsSchema, type Content, type SendOptions } from './options.js';
 import { canResend } from './rules.js';
@@ -13,7 +14,9 @@ async function beginTask(
   prepared: Prepared,
   inherited: Access = {},
 ): Promise<RequestRecord> {
-  const { headers = inherited.headers, force } = prepared.options;
+  const { headers: chosen = inherited.headers, force } = prepared.options;
+  // Stored as an empty map, they would read as headers that have been replaced.
+  const headers = Object.keys(chosen ?? {}).length > 0 ? chosen : undefined;
   for (let raced = false; ; raced = true) {
     const earlier = await earlierAttempt(runtime, prepared);
     // Concurrent callers with one messageId share one outcome, even a failure.
@@ -22,7 +25,7 @@ async function beginTask(
       runtime,
       prepared,
       newAttempt(runtime, prepared, earlier),
-      { ...inherited, headers },
+      { ...inherited, headers, replacedHeaders: undefined },
       { request: earlier },
     );
     if (record) return record;
@@ -47,6 +50,7 @@ export async function refine(
   const options = validate(sendOptionsSchema, given);
   const head = await requireTask(runtime, task);
   const { agent, taskId, data, labels } = head.about;
+  requireRoomForLabels(labels, options.labels);
   const refinement = {
     ...options,
     contextId: sameContext(head, options.contextId),
@@ -54,9 +58,10 @@ export async function refine(
     data: options.data === undefined ? data : options.data,
     labels: { ...labels, ...options.labels },
   };
+  const own = { labels: options.labels, headers: options.headers, isRefinement: true };
   return beginTask(
     runtime,
-    await prepare(runtime, agent, content, refinement),
+    { ...(await prepare(runtime, agent, content, refinement)), given: own, basis: head.subject },
     await accessOf(runtime, head.subject, head),
   );
 }

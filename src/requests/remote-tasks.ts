@@ -3,19 +3,21 @@ import { requireAgent } from '../agents/registry.js';
 import { readTaskRef } from '../agents/task-refs.js';
 import { AgentClient } from '../client/client.js';
 import { CallError } from '../client/errors.js';
-import { isTerminal } from '../protocol/model.js';
+import { isTerminal, type SnapshotUpdate } from '../protocol/model.js';
 import { fetchSoon } from '../recovery/sweeps.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
 import { pollFor } from '../support/async.js';
 import { InboxError } from '../support/errors.js';
-import { isoTime } from '../support/text.js';
+import { isoTime, messageOf } from '../support/text.js';
 import { activeTraceparent } from '../support/tracing.js';
 import { validate } from '../support/validate.js';
 import { newArrival, type Arrival } from '../tasks/arrival.js';
 import { fetchStart, type Head } from '../tasks/head.js';
 import type { PushSetup, TaskRecord, TaskRef } from '../tasks/records.js';
+import { tidyIfErased } from './erased.js';
 import { followingFor, registerWebhook, webhookFor, whyNoWebhook } from './following.js';
+import { requireRoomForLabels } from './labels.js';
 import { taskOptionsSchema, type TaskOptions } from './options.js';
 
 const APPLY_WAIT_MS = 10_000;
@@ -27,6 +29,8 @@ interface RemoteTask {
   subject: string;
   head: Head | undefined;
 }
+
+const erasedError = (): InboxError => new InboxError('not_found', 'This task has been erased');
 
 async function fetchTask({ agent, client, taskId, head }: RemoteTask): Promise<Arrival> {
   return {
@@ -41,20 +45,24 @@ async function open(runtime: Runtime, ref: TaskRef, headers?: Access['headers'])
   const { agent: name, taskId, subject } = readTaskRef(ref);
   const agent = await requireAgent(runtime.store, name);
   const { head, erased } = await runtime.store.subjects.read(subject);
-  if (erased) throw new InboxError('not_found', 'This task has been erased');
+  if (erased) throw erasedError();
   const access = { ...(await accessOf(runtime, subject, head)), ...(headers && { headers }) };
   return { agent, taskId, subject, head, client: await AgentClient.open(runtime, agent, { taskId, access }) };
 }
 
 /** Queues the arrivals, and resolves to the record once it shows them. */
 export async function applyAndRead(
-  { store, intake }: Runtime,
+  runtime: Runtime,
   subject: string,
   arrivals: Arrival[],
 ): Promise<TaskRecord> {
+  const { store, intake } = runtime;
   for (const arrival of arrivals) await intake.submit({ ...arrival, awaited: true });
-  const look = async (): Promise<TaskRecord | undefined> =>
-    (await store.subjects.hasApplied(arrivals.at(-1) as Arrival)) ? store.subjects.task(subject) : undefined;
+  const look = async (): Promise<TaskRecord | undefined> => {
+    if (await tidyIfErased(runtime, subject)) throw erasedError();
+    const isApplied = await store.subjects.hasApplied(arrivals.at(-1) as Arrival);
+    return isApplied ? store.subjects.task(subject) : undefined;
+  };
   const task = await pollFor(look, APPLY_WAIT_MS);
   if (!task)
     throw new InboxError('workers_unavailable', 'The change is queued, but no worker has applied it yet');
@@ -84,6 +92,7 @@ export async function watchTask(
   const { headers, ...terms } = validate(taskOptionsSchema, options);
   const remote = await open(runtime, ref, headers);
   const { agent, client, taskId, subject, head } = remote;
+  requireRoomForLabels(head?.about.labels, terms.labels);
   // The task is fetched first, so that a wrong id leaves no webhook behind.
   const { state } = await client.getTask(taskId);
 
@@ -108,24 +117,55 @@ export async function watchTask(
     terms: { ...terms, traceparent: activeTraceparent() },
     ...following,
   });
+  if (await tidyIfErased(runtime, subject)) throw erasedError();
   await runtime.intake.submit(watch);
   return applyAndRead(runtime, subject, [await fetchTask(remote)]);
 }
 
+/** The record of a task that has nothing left to cancel. A lost one may still be running. */
+async function recordIfEnded({ store }: Runtime, subject: string): Promise<TaskRecord | undefined> {
+  const task = (await store.subjects.head(subject))?.task;
+  const hasEnded = task && (isTerminal(task.state) || task.continuedAs !== undefined);
+  return hasEnded ? store.subjects.task(subject) : undefined;
+}
+
+/** A task often ends just as its cancel is on the way. Resolves to its record if that is why the cancel failed. */
+async function afterFailedCancel(
+  runtime: Runtime,
+  remote: RemoteTask,
+  error: CallError,
+): Promise<TaskRecord> {
+  const { subject, head } = remote;
+  const known = await recordIfEnded(runtime, subject);
+  if (known) return known;
+  if (head?.task?.lostAt !== undefined && error.code === 'agent_task_not_found')
+    return (await runtime.store.subjects.task(subject)) ?? Promise.reject(error);
+
+  // If this fetch fails too, the cancel's own error says more.
+  const isRefusal = error.rpcCode !== undefined || error.code === 'agent_error';
+  const fetched = isRefusal ? await fetchTask(remote).catch(() => undefined) : undefined;
+  if (fetched?.update.kind === 'snapshot' && isTerminal(fetched.update.state))
+    return applyAndRead(runtime, subject, [fetched]);
+  // It may have been canceled after all, or be about to end.
+  if (isRefusal || error.outcome === 'unknown') await fetchSoon(runtime, subject);
+  throw error;
+}
+
 export async function cancelTask(runtime: Runtime, ref: TaskRef): Promise<TaskRecord> {
-  const { agent, client, taskId, subject, head } = await open(runtime, ref);
-  const state = head?.task?.state ?? 'unknown';
-  if (isTerminal(state) && state !== 'canceled')
-    throw new InboxError('task_ended', `The task has already ended as ${state}`);
-  if (state === 'canceled') return (await runtime.store.subjects.task(subject)) as TaskRecord;
+  // This needs no call, so it works for an agent that is away or has no address too.
+  const ended = await recordIfEnded(runtime, readTaskRef(ref).subject);
+  if (ended) return ended;
+  const remote = await open(runtime, ref);
+  const { agent, client, taskId, subject, head } = remote;
 
   const asked = { kind: 'cancel-asked', taskId, at: isoTime(Date.now()) } as const;
-  const answer = await client.cancelTask(taskId).catch(async (error: CallError) => {
-    await runtime.intake.submit(newArrival(agent.name, 'inbox', { ...asked, error: error.message }));
-    // The task has probably ended, or has been canceled after all, and we have not heard.
-    if (error.rpcCode !== undefined || error.outcome === 'unknown') await fetchSoon(runtime, subject);
-    throw error;
-  });
+  let answer: SnapshotUpdate;
+  try {
+    answer = await client.cancelTask(taskId);
+  } catch (error) {
+    await runtime.intake.submit(newArrival(agent.name, 'inbox', { ...asked, error: messageOf(error) }));
+    return afterFailedCancel(runtime, remote, error as CallError);
+  }
   const answered = { ...newArrival(agent.name, 'response', answer), sinceSeq: head?.seq };
   // An agent that is still winding down may never push the end.
   const task = await applyAndRead(runtime, subject, [answered, newArrival(agent.name, 'inbox', asked)]);

@@ -7,10 +7,11 @@ import { InboxError } from '../support/errors.js';
 import { isObject } from '../support/objects.js';
 import { validate } from '../support/validate.js';
 import type { InboxEvent } from '../tasks/events.js';
-import { currentQuestion, type TaskHead } from '../tasks/head.js';
+import { currentQuestion, type StatusMark, type TaskHead } from '../tasks/head.js';
 import type { RequestRecord, TaskRecord, TaskRef } from '../tasks/records.js';
 import { markOf, mayBeSame } from '../tasks/status-marks.js';
 import { begin, earlierAttempt, newAttempt, prepare, sameContext } from './attempt.js';
+import { requireRoomForLabels } from './labels.js';
 import { firstOutcome } from './ledger.js';
 import { decisionSchema, replyOptionsSchema, type ReplyContent, type ReplyOptions } from './options.js';
 import { canResend } from './rules.js';
@@ -37,22 +38,35 @@ function recordIn(ref: TaskRef): Partial<TaskRecord> {
   return 'task' in ref && isObject(ref.task) ? ref.task : ref;
 }
 
+const isQuestion = (type?: string): boolean =>
+  type === 'task.input-required' || type === 'task.auth-required';
+
 /** The question that an event asked, or that a record shows as open. */
 function questionIn(ref: TaskRef): string | undefined {
   if (!isObject(ref)) return undefined;
   const { type, id } = ref as Partial<InboxEvent>;
-  return type === 'task.input-required' || type === 'task.auth-required' ? id : recordIn(ref).openQuestion;
+  return isQuestion(type) ? id : recordIn(ref).openQuestion;
 }
 
 /** A record names no question while a reply to it is under way, but its status still shows which one that is. */
-function showsOtherQuestion(ref: TaskRef, task: TaskHead): boolean {
+function questionShownBy(ref: TaskRef): StatusMark | undefined {
   const { state, status } = recordIn(ref);
-  return (
-    state !== undefined &&
-    status !== undefined &&
-    isWaiting(state) &&
-    !mayBeSame(markOf({ state, status }), markOf(task))
-  );
+  return state !== undefined && status !== undefined && isWaiting(state)
+    ? markOf({ state, status })
+    : undefined;
+}
+
+/** A reply that names no question is safe only while there has been just one that its author can have seen. */
+async function requireOnlyQuestion({ store }: Runtime, subject: string, task: TaskHead): Promise<void> {
+  if (task.questionId === undefined || isTerminal(task.state) || task.continuedAs !== undefined) return;
+  let questions = 0;
+  for await (const { type } of store.subjects.everyStoredEvent(subject)) {
+    if (isQuestion(type) && (questions += 1) > 1)
+      throw new InboxError(
+        'question_required',
+        'The task has asked more than once. Name the question that you answer in inReplyTo (--in-reply-to); the task has its id as openQuestion.',
+      );
+  }
 }
 
 export async function reply(
@@ -72,10 +86,12 @@ export async function reply(
     const { about, task, subject } = head;
     const contextId = sameContext(head, options.contextId);
     const prepared = await prepare(runtime, about.agent, content, { ...options, contextId }, about.taskId);
-    const questionId = inReplyTo ?? (showsOtherQuestion(question, task) ? undefined : task.questionId);
+    const shown = questionShownBy(question);
+    const questionId = inReplyTo ?? (shown && !mayBeSame(shown, markOf(task)) ? undefined : task.questionId);
 
     const earlier = await earlierAttempt(runtime, prepared);
     if (earlier && !canResend(earlier.record, options.force && !raced)) return firstOutcome(runtime, earlier);
+    if (inReplyTo === undefined && !shown) await requireOnlyQuestion(runtime, subject, task);
     const answer = questionId === undefined ? undefined : await requests.answerTo(subject, questionId);
     const stands = answer !== undefined && !canResend(answer.record, options.force);
     if (answer?.content === prepared.print && (stands || raced)) return firstOutcome(runtime, answer);
@@ -89,6 +105,7 @@ export async function reply(
         `The task has had ${maxTurns} replies, which is its agent's maxTurns`,
       );
 
+    requireRoomForLabels(about.labels, options.labels);
     prepared.terms.traceparent ??= about.traceparent;
     prepared.message.parts = shapeReply(task.status.message, prepared.message.parts);
     const attempt = newAttempt(runtime, prepared, earlier, { id, seq: task.statusSeq });

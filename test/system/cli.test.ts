@@ -42,7 +42,12 @@ test('send --wait shows progress, and its exit code says how the turn ended', as
     'Which city?\n',
     ['task.working', 'task.input-required'],
   ]);
-  expect(await a2a('reply', 'live', taskId, 'Rome', '--wait')).toMatchObject({
+  expect(await a2a('reply', 'live', taskId, 'Rome')).toMatchObject({
+    code: 1,
+    stderr: having('--in-reply-to'),
+  });
+  const [, question] = /--in-reply-to (\S+)/.exec(again.stderr);
+  expect(await a2a('reply', 'live', taskId, 'Rome', '--wait', '--in-reply-to', question)).toMatchObject({
     code: 0,
     stdout: 'Paris and Rome\n',
     stderr: having('Booked.'),
@@ -146,6 +151,16 @@ describe('send --queue --file', () => {
         .map(({ params }) => params.message.parts[0].text)
         .sort(),
     ).toEqual(['Café', 'Two']);
+  });
+
+  test('sends a line with an id of its own once, though the file has grown', async () => {
+    const service = await withAgent(await quickStandIn());
+    const lines = ['a', 'b'].map((text) => JSON.stringify({ text, messageId: text }));
+    for (const content of [lines[0], lines.join('\n')])
+      expect((await commandsFor(service)('send', 'live', '--queue', '--file', fileWith(content))).code).toBe(
+        0,
+      );
+    expect((await service.inbox.requests.list('live')).items).toHaveLength(2);
   });
 
   test('names a bad line, and queues nothing', async () => {

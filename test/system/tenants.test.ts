@@ -4,11 +4,12 @@ import { describeInBrowser, expectText, openPage } from '../support/browser.js';
 import { freePort } from '../support/http.js';
 import { envFor, startInbox } from '../support/inbox.js';
 import { launch, ROOT } from '../support/processes.js';
+import { standIn, task03 } from '../support/stand-in.js';
 import { until } from '../support/until.js';
 import request from 'supertest';
 
-async function startApp(env = {}) {
-  const [service, agent, port] = [await startInbox(), await startAgent(), await freePort()];
+async function startApp(env = {}, startItsAgent = startAgent) {
+  const [service, agent, port] = [await startInbox(), await startItsAgent(), await freePort()];
   const app = launch(process.execPath, [`${ROOT}examples/tenants/app.js`, agent.url], {
     env: { ...envFor(service.options), PORT: port, ...env },
   });
@@ -41,7 +42,50 @@ test("the multi-tenant example uses each customer's key, reminds and then cancel
   expect(await app.stop('SIGINT')).toBe(0);
 });
 
+/** The example with an agent that asks "Refund 5?". `ask` replaces the question, and resolves to its id. */
+async function startAsking() {
+  let question = 'Refund 5?';
+  const current = () => task03('t', 'input-required', { question, messageId: question });
+  const send = ({ message }) => (message.taskId ? task03('t', 'working') : current());
+  const started = await startApp({}, () => standIn({ send, get: current }));
+  await started.as('acme').post('/jobs').send({ text: 'Hi' }).expect(202);
+  await until(() => started.task('t', 'writer'));
+  const ask = async (text) => {
+    question = text;
+    return (await started.inbox.sync({ agent: 'writer', taskId: 't' })).openQuestion;
+  };
+  return { ...started, ask };
+}
+
+test('the multi-tenant example never gives a "yes" to a question that has just taken the place of another', async () => {
+  const { as, agent, ask } = await startAsking();
+  const [first, second] = [await ask('Refund 5?'), await ask('Refund 5000?')];
+  const answer = (inReplyTo) => as('acme').post('/jobs/t/answer').send({ text: 'yes', inReplyTo });
+  await answer(first).expect(409, { code: 'question_closed' });
+  await answer(undefined).expect(409, { code: 'question_required' });
+  expect(agent.callsOf('send')).toHaveLength(1);
+  await answer(second).expect(204);
+});
+
 describeInBrowser("the multi-tenant example's page", () => {
+  test('sends an answer only to the question that it was typed for', async () => {
+    const { url, agent, ask } = await startAsking();
+    const { page } = await openPage(url, {
+      httpCredentials: { username: 'acme', password: 'acme-password' },
+    });
+    await page.goto('/#t');
+    await expectText(page.getByRole('status'), 'Refund 5?');
+    await page.getByLabel('Message').pressSequentially('yes');
+    await ask('Refund 5000?');
+    await expectText(page.getByRole('status'), 'Refund 5000?');
+    await page.keyboard.press('Enter');
+    await expectText(page.getByRole('status'), /question_closed.*Refund 5000\?/);
+    expect(agent.callsOf('send')).toHaveLength(1);
+    await page.keyboard.type('no');
+    await page.keyboard.press('Enter');
+    await until(() => agent.callsOf('send').length === 2);
+  });
+
   test('shows a task live, and the same after a reload', async () => {
     const { url, agent } = await startApp();
     const { page } = await openPage(url, {

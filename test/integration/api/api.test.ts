@@ -68,8 +68,9 @@ test('a whole conversation over HTTP uses every route, and each answer fits its 
   await call('agents.set', {}, { url: agent.url, headers: { key: 'value' }, deadlineMs: 3_600_000 });
   const sent = await call('send', {}, { parts: [{ text: 'ask' }], labels: { batch: 'q1' }, data: [1] });
   const { openQuestion } = await stop(sent);
-  await stop(await call('reply', sent, { text: 'Paris', inReplyTo: openQuestion }));
-  expect((await stop(await call('reply', sent, { text: 'Rome' }))).state).toBe('completed');
+  const again = await stop(await call('reply', sent, { text: 'Paris', inReplyTo: openQuestion }));
+  const last = { text: 'Rome', inReplyTo: again.openQuestion };
+  expect((await stop(await call('reply', sent, last))).state).toBe('completed');
   await api('post', `/v1/agents/live/tasks/${sent.taskId}/reply`, { text: 'More' }).expect(409, /refine/);
 
   const refined = await call('refine', sent, { text: 'held' });

@@ -56,6 +56,13 @@ test('live, packed and archived tasks, outcomes, indexes and secrets read as the
   });
 });
 
+test('a stored request can be repeated by its own caller, and by no other', async () => {
+  const { inbox } = await open({ roles: ['api'] });
+  const send = (key) => inbox.send('live', 'ask', { messageId: 'first', headers: { 'x-key': key } });
+  expect((await send('own')).taskId).toBe(dataset.expected.asked.taskId);
+  await expect(send('other')).rejects.toMatchObject({ code: 'message_conflict' });
+});
+
 test('queued jobs and sends, parked pushes, a replay, owed events and dead letters carry on', async () => {
   const { inbox, url, push, task } = await open();
   const webhook = { url: `${url}/webhooks/${dataset.webhook.id}`, token: dataset.webhook.token };

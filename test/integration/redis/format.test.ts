@@ -35,7 +35,8 @@ test('records, events, requests, indexes, dead letters and secrets read as they 
   expect(headersOf(runtime, await runtime.store.agents.get('live'))).toEqual({ 'x-api-key': 'fixture-key' });
 
   await inbox.agents.set('live', { url: 'http://127.0.0.1:9' });
-  expect((await inbox.send('live', 'ask', { messageId: 'first' })).taskId).toBe(task.taskId);
+  const repeat = { messageId: 'first', labels: { batch: 'q1' } };
+  expect((await inbox.send('live', 'ask', repeat)).taskId).toBe(task.taskId);
 });
 
 test('a task that had ended is packed, and reads the same', async () => {

@@ -93,7 +93,7 @@ describe.each(SDKS)('an agent on SDK %s', (sdk) => {
       code: 'question_closed',
     });
 
-    const task = await inbox.waitFor(await inbox.reply(sent, 'Paris'));
+    const task = await inbox.waitFor(await inbox.reply(again, 'Paris'));
     expect(textsOf(task)).toEqual({ out: 'Paris and Paris' });
     await expect(inbox.reply(sent, 'More')).rejects.toMatchObject({
       code: 'task_ended',
@@ -220,8 +220,8 @@ describe.each(SDKS)('an agent on SDK %s', (sdk) => {
     const { inbox, eventsOf } = await withAgent(await startAgent(sdk, { push: false }), { pollAfterMs: 100 });
     const sent = await inbox.send('live', 'ask');
     await inbox.waitFor(sent);
-    await inbox.waitFor(await inbox.reply(sent, 'Paris'));
-    const task = await inbox.waitFor(await inbox.reply(sent, 'Rome'));
+    const again = await inbox.waitFor(await inbox.reply(sent, 'Paris'));
+    const task = await inbox.waitFor(await inbox.reply(again, 'Rome'));
     expect(task).toMatchObject({
       confirmed: true,
       push: { mode: 'polling', reason: expect.stringContaining('pushNotifications') },

@@ -69,7 +69,9 @@ test('maxTurns stops a handler that answers for ever, and it is not retried', as
       { attempts: [{ error: expect.stringContaining('maxTurns') }] },
     ]),
   );
-  await expect(inbox.reply({ agent: 'live', taskId: 't' }, 'Yes')).rejects.toMatchObject({
+  await expect(
+    inbox.reply(await inbox.tasks.get({ agent: 'live', taskId: 't' }), 'Yes'),
+  ).rejects.toMatchObject({
     code: 'too_many_turns',
   });
   expect(agent.callsOf('send')).toHaveLength(3);

@@ -93,8 +93,8 @@ test('after erasing a task no key holds its content, and a late push does not br
   await inbox.subscribe('retries', { '*': fail }, { retry: { delayMs: 3_600_000 } });
   const sent = await inbox.send('live', 'ask PRIVATE', { data: 'PRIVATE', labels: { PRIVATE: 'PRIVATE' } });
   await inbox.waitFor(sent);
-  await inbox.waitFor(await inbox.reply(sent, 'PRIVATE'));
-  await inbox.waitFor(await inbox.reply(sent, 'PRIVATE too'));
+  const again = await inbox.waitFor(await inbox.reply(sent, 'PRIVATE'));
+  await inbox.waitFor(await inbox.reply(again, 'PRIVATE too'));
   const anyTask = await inbox.webhooks.create('live', { scope: 'agent' });
   await push(artifact(sent.taskId, 'PRIVATE', { contextId: 'foreign' }), anyTask);
   await until(async () => (await inbox.subscribers.get('dies')).backlog === 0);
