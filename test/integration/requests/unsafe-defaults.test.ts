@@ -147,6 +147,18 @@ describe('cancel', () => {
     });
   });
 
+  test('resolves to the record of a task that was continued, or is lost and still unknown', async () => {
+    const { inbox, agent, first } = await askingTask();
+    agent.send = () => task03('next', 'working');
+    agent.get = agent.cancel = () => rpcError(-32_001, 'Task not found');
+    await inbox.agents.update('live', { pollAfterMs: 50 });
+    const next = await inbox.reply(first, 'yes');
+    await until(async () => (await inbox.tasks.get(next)).lostAt);
+    expect(await inbox.cancel(first)).toMatchObject({ continuedAs: 'next' });
+    expect(await inbox.cancel(next)).toHaveProperty('lostAt');
+    expect(agent.callsOf('cancel')).toMatchObject([{ params: { id: 'next' } }]);
+  });
+
   test('still fails if the agent refuses and works on', async () => {
     const task = () => task03('t', 'working');
     const { inbox } = await withAgent(await standIn({ send: task, get: task, cancel: notCancelable }));
