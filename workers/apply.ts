@@ -1,5 +1,6 @@
 import { Batch } from '../src/apply/batch.js';
 import { reportUnapplied } from '../src/apply/report.js';
+import { applyUnlessErased } from '../src/apply/unless-erased.js';
 import { faultReporter } from '../src/config/logger.js';
 import type { PartitionKeys } from '../src/redis/connection/keys.js';
 import { isPassing } from '../src/redis/connection/outage.js';
@@ -42,7 +43,14 @@ async function applyOrIsolate(
 export function startApplying(runtime: Runtime, links: RequestLinks): Running {
   const { queues, schedule } = runtime.store;
   const applier: Applier = {
-    apply: (keys, arrivals) => applyOrIsolate(runtime, links, keys, arrivals),
+    apply: (keys, arrivals) =>
+      applyUnlessErased(
+        runtime,
+        keys,
+        arrivals,
+        (kept) => applyOrIsolate(runtime, links, keys, kept),
+        (arrival) => arrival,
+      ),
     sweep: (keys, sweep) => schedule.sweep(keys, sweep),
     hasRoom: (bytes) => runtime.intake.hasRoom(bytes),
   };

@@ -17,6 +17,8 @@ export interface Access {
   session?: HeaderMap;
   extensions?: string[];
   tenant?: string;
+  /** The fingerprint of a request's `headers`, once the task's have replaced them. */
+  replacedHeaders?: string;
 }
 
 const agentOwner = (name: string): string => `agent ${name}`;

@@ -94,6 +94,7 @@ export async function sendBatch(
   lines: Line[],
   shared: SendOptions,
   wait: false | { timeoutMs?: number },
+  labelsOf: (messageId: string) => Promise<SendOptions['labels']>,
 ): Promise<Counts & { label: string }> {
   const batch = fingerprint([agent, lines, { ...shared, force: undefined }])
     .replace(/\W/g, '')
@@ -101,7 +102,9 @@ export async function sendBatch(
   const label = `batch:${batch}`;
   const show = progressLine();
   for (const [index, { content, options }] of lines.entries()) {
-    const labels = { ...shared.labels, ...options.labels, batch };
+    // A line with an id of its own may have come in an earlier file. Another batch label would make that a conflict.
+    const earlier = options.messageId === undefined ? undefined : await labelsOf(options.messageId);
+    const labels = { ...shared.labels, ...options.labels, batch: earlier?.batch ?? batch };
     await inbox
       .send(agent, content, {
         ...shared,

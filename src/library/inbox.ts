@@ -106,7 +106,7 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
   /** Fetches a task from its agent now, and takes the agent's word, even for a confirmed task. */
   sync(task: TaskRef): Promise<TaskRecord<Data>>;
 
-  /** Asks the agent to cancel a task. */
+  /** Asks the agent to cancel a task. One that has ended resolves to its record, so look at its `state`. */
   cancel(task: TaskRef): Promise<TaskRecord<Data>>;
 
   readonly agents: {

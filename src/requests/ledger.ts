@@ -1,12 +1,10 @@
 // The only writer of requests. Senders, apply and reconcile all bring their news here.
 import type { Guard } from '../redis/connection/database.js';
 import type { Command } from '../redis/connection/scripts.js';
-import { Store } from '../redis/store.js';
 import { requestKey } from '../redis/stores/requests.js';
 import type { Runtime } from '../runtime.js';
 import { pollFor } from '../support/async.js';
-import { InboxError } from '../support/errors.js';
-import { newArrival, requestSubject, taskSubject, type StoredRequest } from '../tasks/arrival.js';
+import { newArrival, taskSubject, type StoredRequest } from '../tasks/arrival.js';
 import type { RequestLinks } from '../tasks/fold.js';
 import type { RequestRecord } from '../tasks/records.js';
 import { answeredOrThrow } from './errors.js';
@@ -105,28 +103,6 @@ export async function firstOutcome(runtime: Runtime, stored: StoredRequest): Pro
     (await pollFor(look, dueAt - store.db.now() + 1)) ??
     (await noteUnanswered(runtime, record, { kind: 'abandoned', rpcId: record.rpcId }));
   return answeredOrThrow((ended ?? stored).record);
-}
-
-/** Deletes a request that has no task and is not on its way. A worker can then no longer take it. */
-export async function withdraw({ store }: Runtime, request: RequestRef): Promise<void> {
-  await store.requests.update(keyOf(request), (stored) => {
-    if (stored?.record.status === 'pending')
-      throw new InboxError('request_conflict', 'The request is on its way to the agent');
-    if (stored?.record.taskId !== undefined)
-      throw new InboxError('request_conflict', 'The request has a task; cancel or delete that');
-    return stored && { next: undefined };
-  });
-}
-
-/** Removes what was made for a request: its webhook and its credentials. */
-export async function removeLeftovers(store: Store, { record, webhookId }: StoredRequest): Promise<void> {
-  if (webhookId !== undefined) await store.webhooks.delete(webhookId);
-  await store.access.delete(requestSubject(record.agent, record.messageId));
-}
-
-export async function removeRequest(store: Store, stored: StoredRequest): Promise<void> {
-  await removeLeftovers(store, stored);
-  await store.requests.delete(keyOf(stored.record));
 }
 
 /** What apply may ask of requests, and tell them. */

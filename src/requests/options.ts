@@ -44,7 +44,7 @@ export interface SendOptions<Data = unknown> extends TaskOptions<Data> {
 }
 
 export interface ReplyOptions<Data = unknown> extends Omit<SendOptions<Data>, 'queue'> {
-  /** The id of the question's event. By default, the question that the event or record shows, or else the latest. */
+  /** The id of the question's event. By default, the question that the event or record shows, or else the task's only one. */
   inReplyTo?: string;
   /** Sends although an earlier reply to this question has the status `unknown`. The agent may then get both. */
   force?: boolean;

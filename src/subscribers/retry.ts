@@ -10,6 +10,7 @@ const FINAL_CODES = new Set([
   'message_conflict',
   'question_answered',
   'question_closed',
+  'question_required',
   'unclear_answer',
   'task_ended',
   'too_many_turns',

@@ -19,6 +19,7 @@ export type ErrorCode =
   | 'message_conflict'
   | 'question_answered'
   | 'question_closed'
+  | 'question_required'
   | 'unclear_answer'
   | 'result_incomplete'
   | 'task_ended'

@@ -53,6 +53,8 @@ export interface StoredRequest {
   terms: Terms;
   /** The fingerprint of what was sent, to tell a repeat from another message under the same id. */
   content: string;
+  /** For a refinement: the labels that its caller gave, without the inherited ones. */
+  ownLabels?: Labels;
   /** The RPC ids of all attempts. */
   rpcIds: string[];
   webhookId?: string;
@@ -119,6 +121,8 @@ export interface Arrival extends CallStart {
   traceparent?: string;
   /** The request that began the task, if the inbox sent it. */
   messageId?: string;
+  /** For news that begins a task or has none: the attempt that brought it. Erasing that request erases this too. */
+  rpcId?: string;
   /** The sender's own id for this push. */
   pushId?: string;
   /** What format 1 called `pushId`. */

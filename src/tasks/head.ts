@@ -224,7 +224,8 @@ export function openQuestion({ task }: Head): string | undefined {
 
 /** When retention starts to count; undefined while the subject must stay. */
 export function retainedFrom(head: Head): number | undefined {
-  if (!head.task) return head.updatedAt;
+  // Without a task, each event expires by its own age. Retention moves this time on as it removes them.
+  if (!head.task) return head.createdAt;
   return head.task.heldEnd ? undefined : head.task.endedAt;
 }
 

@@ -73,7 +73,7 @@ export const conversationRoutes: Route[] = [
     method: 'post',
     path: `${TASK}/reply`,
     operationId: 'reply',
-    summary: "Answer a task's question; name it in inReplyTo, or the latest is answered",
+    summary: "Answer a task's question; inReplyTo must name it if the task has asked more than once",
     body: replyBody,
     response: request,
     handle: (inbox, call) => {

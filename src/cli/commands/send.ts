@@ -93,6 +93,7 @@ function sendFile(agent: string, file: string, flags: SendFlags): Promise<void> 
       lines,
       { ...options, labels, headers },
       wait ? { timeoutMs } : false,
+      async (messageId) => (await runtime.store.requests.find(agent, messageId))?.terms.labels,
     );
     const { tasks, requests } = outcome;
     if (json) printJson(outcome);
@@ -132,7 +133,7 @@ export function addSend(program: Command): void {
   withSendFlags(program.command('reply <agent> <taskId> [text]').description("answer a task's question"))
     .option('--approve', 'say yes, in the form that the agent takes')
     .option('--reject', 'say no, in the form that the agent takes')
-    .option('--in-reply-to <id>', "the question's event id; without it, the latest question is answered")
+    .option('--in-reply-to <id>', "the question's event id; needed if the task has asked more than once")
     .action((agent: string, taskId: string, text: string | undefined, given: ReplyFlags) => {
       const { approve, reject, ...flags } = given;
       if ([text, approve, reject].filter((each) => each !== undefined).length !== 1)

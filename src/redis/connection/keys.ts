@@ -34,6 +34,11 @@ export class PartitionKeys {
   artifacts = (subject: string): string => `${this.base}artifacts:${subject}`;
   outcomes = (subject: string): string => `${this.base}outcomes:${subject}`;
   parked = (subject: string): string => `${this.base}parked:${subject}`;
+  /** The bodies of a webhook's quarantined pushes about a subject, and the two sets by which they are found. */
+  quarantined = (subject: string, webhookId: string): string =>
+    `${this.base}quarantined:${subject}:${webhookId}`;
+  quarantinedIn = (subject: string): string => `${this.base}quarantined-in:${subject}`;
+  quarantinedFrom = (webhookId: string): string => `${this.base}quarantined-from:${webhookId}`;
   /** Format 1 kept a second copy of each artifact's parts here. */
   parts = (subject: string, escapedId: string): string => `${this.base}parts:${subject}:${escapedId}`;
   index = (name: string): string => `${this.base}index:${name}`;
@@ -85,6 +90,8 @@ export class RegistryKeys {
   webhookIndex = (agent: string, kind?: string): string =>
     `${this.base}webhook-index:${agent}${kind ? `:${kind}` : ''}`;
   revoked = (webhookId: string): string => `${this.base}revoked:${webhookId}`;
+  /** The tombstone of an erased webhook, or of an attempt of an erased request. */
+  erased = (id: string): string => `${this.base}erased:${escapeId(id)}`;
   webhookLabel = (name: string, value: string): string =>
     `${this.base}webhook-label:${escapeId(name)}:${escapeId(value)}`;
   health = (): string => `${this.base}health`;

@@ -10,6 +10,7 @@ const STATUS_OF: Record<ErrorCode, number> = {
   message_conflict: 409,
   question_answered: 409,
   question_closed: 409,
+  question_required: 409,
   result_incomplete: 409,
   task_ended: 409,
   direct_message: 409,

@@ -10,6 +10,7 @@ import { Args, type Arg, type Command, type Damaged } from '../../connection/scr
 import { traitsOf } from '../deliveries/filters.js';
 import { indexEntry } from '../indexes.js';
 import { sizeOf } from '../lists.js';
+import { quarantineCommands } from './quarantine.js';
 import type { StoredSubject } from './read.js';
 import type { RecentSubjects } from './recent.js';
 import { idsOf, indexesOf } from './task-index.js';
@@ -115,6 +116,7 @@ function sideCommands(db: Database, keys: PartitionKeys, { stored, change }: Com
       ['UNLINK', keys.parked(subject)],
       ['ZREM', keys.recalls(), subject],
     );
+  commands.push(...quarantineCommands(keys, subject, change.notifications));
   for (const id of change.awaited) commands.push(['SET', keys.receipt(id), '', 'PX', RECEIPT_MS]);
   if (task?.stopSeq !== before?.task?.stopSeq || task?.lostAt !== before?.task?.lostAt) {
     commands.push(['PUBLISH', stopsChannel(db), subject]);
