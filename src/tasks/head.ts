@@ -232,8 +232,9 @@ export function openQuestion({ task }: Head): string | undefined {
 }
 
 /** When retention starts to count; undefined while the subject must stay. An end that is never confirmed expires too. */
-export function retainedFrom({ task, updatedAt }: Head): number | undefined {
-  return task ? overSince(task) : updatedAt;
+export function retainedFrom({ task, createdAt }: Head): number | undefined {
+  // Without a task, each event expires by its own age. Retention moves this time on as it removes them.
+  return task ? overSince(task) : createdAt;
 }
 
 /** When the wait for packing starts to count; undefined until the task is settled. */

@@ -11,6 +11,7 @@ import { Args, type Arg, type Command, type Damaged } from '../../connection/scr
 import { encodeLabels } from '../deliveries/filters.js';
 import { indexEntry } from '../indexes.js';
 import { sizeOf } from '../lists.js';
+import { quarantineCommands } from './quarantine.js';
 import type { StoredSubject } from './read.js';
 import type { RecentSubjects } from './recent.js';
 import { ENDED, idsOf, indexesOf, OPEN } from './task-index.js';
@@ -130,6 +131,7 @@ function sideCommands(db: Database, keys: PartitionKeys, { stored, change }: Com
         ? ['ZREM', keys.timers(), subject]
         : ['ZADD', keys.timers(), task.timerAt, subject],
     );
+  commands.push(...quarantineCommands(keys, subject, change.notifications));
   for (const id of change.awaited) commands.push(['SET', keys.receipt(id), '', 'PX', RECEIPT_MS]);
   if (task?.stopSeq !== before?.task?.stopSeq || task?.lostAt !== before?.task?.lostAt) {
     commands.push(['PUBLISH', stopsChannel(db), subject]);
