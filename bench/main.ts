@@ -5,10 +5,12 @@ import { batch } from './scenarios/batch.js';
 import { idle, readers } from './scenarios/commands.js';
 import { durable, latency, throughput, tokens } from './scenarios/compare.js';
 import { distance, fairness } from './scenarios/delays.js';
+import { failover } from './scenarios/failover.js';
 import { notice, silence, streams } from './scenarios/following.js';
 import { chunks, lists } from './scenarios/growth.js';
 import { race } from './scenarios/race.js';
 import { replay } from './scenarios/replay.js';
+import { replica } from './scenarios/replica.js';
 import { soak } from './scenarios/soak.js';
 import { artifacts, storage } from './scenarios/storage.js';
 import { wholeTasks } from './scenarios/whole-tasks.js';
@@ -34,6 +36,8 @@ const SCENARIOS = {
   storage,
   artifacts,
   replay,
+  replica,
+  failover,
 };
 const USAGE = `Usage: npm run bench -- [${Object.keys(SCENARIOS).join('|')}]... [--rounds 3] [--minutes 10] [--only <receiver>]`;
 

@@ -10,7 +10,7 @@ async function cpuUs({ ingest, worker, redisCpuUs }) {
 }
 
 /** Sends the bodies, waits until each has been handled, and measures both. */
-async function measure(receiver, connections, bodies, perSecond?) {
+export async function measure(receiver, connections, bodies, perSecond?) {
   const { ingest, worker, redisBytes } = receiver;
   const before = {
     cpuUs: await cpuUs(receiver),

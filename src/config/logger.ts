@@ -1,4 +1,5 @@
 import { pino } from 'pino';
+import { InboxError } from '../support/errors.js';
 import { messageOf, printable, printableJson } from '../support/text.js';
 import type { Logger } from './options.js';
 import type { Settings } from './settings.js';
@@ -27,14 +28,26 @@ export function createLogger(level: Settings['logLevel'], out: NodeJS.WriteStrea
   );
 }
 
+export const stackOf = (error: unknown): string | undefined => (error as Error | undefined)?.stack;
+
+const isForeseen = (error: unknown): boolean =>
+  typeof error === 'string' || (error instanceof InboxError && error.code !== 'internal');
+
+/** What a log line says of an error. One that the inbox did not foresee comes with its stack. */
+export function errorFields(error: unknown): { error: string; stack?: string } {
+  const stack = isForeseen(error) ? undefined : stackOf(error);
+  return stack === undefined ? { error: messageOf(error) } : { error: messageOf(error), stack };
+}
+
 const QUIET_MS = 10_000;
 
-/** Reports a fault that may repeat many times a second, at most once in ten seconds. */
+/** Reports a fault that may repeat many times a second, at most once in ten seconds. An outage hides no unforeseen error. */
 export function faultReporter(log: Logger, message: string, fields: object = {}): (error: unknown) => void {
-  let reportedAt = -Infinity;
+  const reportedAt = { foreseen: -Infinity, unforeseen: -Infinity };
   return (error) => {
-    if (performance.now() - reportedAt < QUIET_MS) return;
-    reportedAt = performance.now();
-    log.error({ ...fields, error: messageOf(error) }, message);
+    const kind = isForeseen(error) ? 'foreseen' : 'unforeseen';
+    if (performance.now() - reportedAt[kind] < QUIET_MS) return;
+    reportedAt[kind] = performance.now();
+    log.error({ ...fields, ...errorFields(error) }, message);
   };
 }

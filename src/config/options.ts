@@ -31,6 +31,8 @@ export interface InboxOptions {
   redisCaFile?: string;
   /** `REDIS_SENTINEL_PASSWORD`, if the sentinels have one. */
   redisSentinelPassword?: string;
+  /** `INBOX_REPLICA_WAIT_MS`: how long Redis's replicas, if it has any, may take to confirm a write. 0 never waits. */
+  replicaWaitMs?: number;
   /** `INBOX_KEY_PREFIX`. Inboxes with different prefixes can share a Redis. */
   keyPrefix?: string;
   /** `INBOX_PARTITIONS`. Fixed at first start. More spread over more workers, and batch less. */

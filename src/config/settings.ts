@@ -41,6 +41,7 @@ export const DEFINITIONS = {
   redis: define('REDIS_URL', z.string().refine(parseRedisUrl), REDIS_URL_FORMS),
   redisCaFile: define('REDIS_CA_FILE', z.string(), 'the path of a PEM file'),
   redisSentinelPassword: define('REDIS_SENTINEL_PASSWORD', z.string(), 'text'),
+  replicaWaitMs: wholeNumber('INBOX_REPLICA_WAIT_MS', 0, 5000),
   keyPrefix: define(
     'INBOX_KEY_PREFIX',
     z.string().regex(/^[\w.-]{1,64}$/),
@@ -95,6 +96,7 @@ export type SettingKey = keyof typeof DEFINITIONS;
 type Given = { [Key in SettingKey]?: z.output<(typeof DEFINITIONS)[Key]['schema']> };
 
 const DEFAULTS = {
+  replicaWaitMs: 1000,
   keyPrefix: 'a2a',
   dataDir: '.a2a-inbox',
   port: 8080,

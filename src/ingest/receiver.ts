@@ -7,7 +7,8 @@ import { readJson } from '../protocol/json.js';
 import type { Update } from '../protocol/model.js';
 import { parseUpdate } from '../protocol/parse.js';
 import { MissedPushes } from '../recovery/sweeps.js';
-import { unavailable } from '../redis/connection/database.js';
+import { unavailable } from '../redis/connection/faults.js';
+import { TooLargeForRedisError } from '../redis/connection/size-limit.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
@@ -31,10 +32,12 @@ import {
 
 /** Senders wait for our answer inside their task, some for only five seconds. */
 const REDIS_DEADLINE_MS = 1800;
+/** What is left for the write itself, where the wait for replicas is set so long that it needs a later deadline. */
+const WRITE_MS = 800;
 const MAX_RATE_LIMITS = 50_000;
 
-function inTime<T>(work: Promise<T>): Promise<T> {
-  return withDeadline(work, REDIS_DEADLINE_MS, () => {
+function inTime<T>(work: Promise<T>, ms = REDIS_DEADLINE_MS): Promise<T> {
+  return withDeadline(work, ms, () => {
     throw unavailable('it did not answer in time');
   });
 }
@@ -70,7 +73,7 @@ export class Receiver {
     runtime.running.add(this.#rejections).add(this.#missed);
   }
 
-  /** Resolves to the receipt id, once Redis has the push. */
+  /** Resolves to the receipt id, once Redis and its replicas have the push. */
   async receive(webhookId: string, request: Incoming): Promise<string> {
     let known: StoredWebhook | undefined;
     let verified = false;
@@ -103,11 +106,13 @@ export class Receiver {
     const gap: Gap =
       error instanceof NoRoomError
         ? { code: error.code, message: `A push was refused. ${error.message}`, minBytes: SMALL_BYTES }
-        : {
-            code: error.code,
-            message: `A push was larger than ${settings.maxBodyBytes} bytes (INBOX_MAX_BODY_BYTES)`,
-            minBytes: settings.maxBodyBytes,
-          };
+        : error instanceof TooLargeForRedisError
+          ? { code: error.code, message: `A push was refused. ${error.message}`, minBytes: error.bytes }
+          : {
+              code: error.code,
+              message: `A push was larger than ${settings.maxBodyBytes} bytes (INBOX_MAX_BODY_BYTES)`,
+              minBytes: settings.maxBodyBytes,
+            };
     // A webhook that has no task yet keeps the gap for the push that binds it.
     const webhook = await store.webhooks.update(id, (current) =>
       current && current.taskId === undefined ? { next: { ...current, gap } } : undefined,
@@ -174,7 +179,8 @@ export class Receiver {
     // They travel with the push, since the webhook may be revoked before that is applied.
     arrival.terms = webhook.terms;
     const bytes = body.bytes.length + (webhook.terms ? JSON.stringify(webhook.terms).length : 0);
-    await inTime(this.#enqueue(arrival, update, webhook, bytes));
+    const deadlineMs = Math.max(REDIS_DEADLINE_MS, this.#runtime.settings.replicaWaitMs + WRITE_MS);
+    await inTime(this.#enqueue(arrival, update, webhook, bytes), deadlineMs);
     this.#notePushReached(webhook);
     return arrival.id;
   }

@@ -1,15 +1,16 @@
 import { startWorkers } from '../../workers/index.js';
+import { errorFields } from '../config/logger.js';
 import { WebhookRoutes } from '../ingest/routes.js';
 import { sweepAfterOutages } from '../recovery/sweeps.js';
 import { onceRedisAnswers, type Runtime } from '../runtime.js';
-import { messageOf } from '../support/text.js';
+import { InboxError } from '../support/errors.js';
 
 async function warnOfRisks(runtime: Runtime): Promise<void> {
   const { store, log, closing } = runtime;
   try {
     for (const risk of await onceRedisAnswers(runtime, () => store.deployment.risks())) log.warn({}, risk);
   } catch (error) {
-    if (!closing.aborted) log.error({ error: messageOf(error) }, "Cannot check Redis's settings");
+    if (!closing.aborted) log.error(errorFields(error), "Cannot check Redis's settings");
   }
 }
 
@@ -36,20 +37,24 @@ export class Roles {
     return (this.#routes ??= new WebhookRoutes(this.#runtime));
   }
 
-  /** If Redis is away, resolves at once and starts when it is back. */
+  /** Rejects if the workers cannot start. If Redis is only away, resolves at once and starts them when it is back. */
   async work(): Promise<void> {
+    const { store, closing } = this.#runtime;
+    if (closing.aborted) throw new InboxError('closed', 'The inbox is closed');
     if (!this.#workers) this.#take('worker');
     this.#workers ??= this.#startWorkers();
-    if (this.#runtime.store.db.isOpen) await this.#workers;
+    if (store.db.isOpen || store.db.isRefused) await this.#workers;
   }
 
-  async #startWorkers(): Promise<void> {
+  #startWorkers(): Promise<void> {
     const { store, running, closing, log } = this.#runtime;
-    try {
-      await store.db.opened;
+    const started = store.db.opened.then(() => {
       if (!closing.aborted) running.add(startWorkers(this.#runtime));
-    } catch (error) {
-      if (!closing.aborted) log.error({ error: messageOf(error) }, 'The workers cannot start');
-    }
+    });
+    // The caller may have gone on while Redis was away. Its next call to the inbox throws this error too.
+    started.catch(
+      (error: unknown) => closing.aborted || log.error(errorFields(error), 'The workers cannot start'),
+    );
+    return started;
   }
 }

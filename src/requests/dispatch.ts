@@ -5,7 +5,9 @@ import { issueWebhook } from '../agents/webhooks.js';
 import { AgentClient, type Outgoing } from '../client/client.js';
 import { CallError } from '../client/errors.js';
 import { isRetryableConflict } from '../client/quirks.js';
+import { errorFields } from '../config/logger.js';
 import { followAnswer } from '../recovery/stream-reader.js';
+import { unavailable } from '../redis/connection/faults.js';
 import { isPassing, throughOutage } from '../redis/connection/outage.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
@@ -19,7 +21,7 @@ import type { RequestRecord } from '../tasks/records.js';
 import { recordAnswer, requireUsableIds, warnOf, type Sent } from './answer.js';
 import { whyNoWebhook, whyNoWebhookNow } from './following.js';
 import { closeGate } from './gate.js';
-import { note, noteUnanswered, tellTask } from './ledger.js';
+import { isReplicated, note, noteUnanswered, tellTask } from './ledger.js';
 import { negotiate } from './negotiate.js';
 import { hasUnusableAnswer } from './rules.js';
 import { noteBlocking, sendModesFor } from './send-modes.js';
@@ -162,6 +164,9 @@ export class Dispatch {
     if (taskId !== undefined) await tellTask(runtime, request);
     else if (noWebhook === undefined)
       this.#webhook = await issueWebhook(runtime, agent, { id: request.webhookId, messageId, traceparent });
+    // If a failover lost the attempt after the message had left, the message would be sent again.
+    if (!(await isReplicated(runtime, this.#record, this.#webhook?.id)))
+      throw unavailable('the request was undone before it left, by a failover or an erasure');
 
     const { update, rest, refusal, blocking } = await negotiate(
       client,
@@ -233,6 +238,8 @@ export class Dispatch {
       outcome,
       mayPass = isPassing(thrown),
     } = thrown instanceof InboxError ? (thrown as Partial<CallError>) : {};
+    if (code === 'internal')
+      runtime.log.error({ agent: this.agent.name, ...errorFields(thrown) }, 'Could not send a message');
     const error = compact({ code, message: messageOf(thrown), rpcCode, retryAfterMs });
     // Our own errors come before the call, so only the call can leave the outcome unknown.
     let status = outcome ?? (thrown instanceof InboxError || !this.#hasLeft ? 'failed' : 'unknown');

@@ -1,5 +1,7 @@
 // The only writer of requests. Senders, apply and reconcile all bring their news here.
 import type { Guard } from '../redis/connection/database.js';
+import { unavailable } from '../redis/connection/faults.js';
+import { isOutage, throughOutage } from '../redis/connection/outage.js';
 import type { Command } from '../redis/connection/scripts.js';
 import { Store } from '../redis/store.js';
 import { requestKey } from '../redis/stores/requests.js';
@@ -15,7 +17,13 @@ import { nextRequest, type RequestNews } from './rules.js';
 
 type RequestRef = Pick<RequestRecord, 'agent' | 'messageId'>;
 
+/** The least time for which a sender waits to learn whether its write has outlasted a failover. */
+const FAILOVER_WAIT_MS = 30_000;
+
 export const keyOf = ({ agent, messageId }: RequestRef): string => requestKey(agent, messageId);
+
+/** Only the sender knows these, so they must outlast a failover. Reconcile finds any other news again. */
+const SENDERS_NEWS = new Set<RequestNews['kind']>(['answered', 'unanswered', 'retried']);
 
 /** Applies news to a request, and resolves to the request as it then stands. */
 export function note(
@@ -23,31 +31,59 @@ export function note(
   request: RequestRef,
   news: RequestNews,
 ): Promise<StoredRequest | undefined> {
-  return store.requests.update(keyOf(request), (stored) => {
-    const next = nextRequest(stored, news, store.db.now());
-    return next && { next };
-  });
+  const update = (): Promise<StoredRequest | undefined> =>
+    store.requests.update(keyOf(request), (stored) => {
+      const next = nextRequest(stored, news, store.db.now());
+      return next && { next };
+    });
+  return SENDERS_NEWS.has(news.kind) ? store.db.replicas.confirm(store.db.registry, update) : update();
+}
+
+/**
+ * Waits until Redis's replicas have an attempt, and the webhook that it offers. False if a failover has undone either.
+ * It waits through the failover, since only the new primary can tell.
+ */
+export function isReplicated(
+  { store, settings }: Runtime,
+  record: RequestRecord,
+  webhookId?: string,
+): Promise<boolean> {
+  const isStored = async (): Promise<boolean> =>
+    (await store.requests.get(keyOf(record)))?.rpcIds.includes(record.rpcId) === true &&
+    (webhookId === undefined || (await store.webhooks.get(webhookId)) !== undefined);
+  return throughOutage(
+    () => store.db.replicas.keeps(store.db.registry, isStored),
+    AbortSignal.timeout(Math.max(settings.agentTimeoutMs, FAILOVER_WAIT_MS)),
+  );
 }
 
 /**
  * Applies news that starts an attempt, together with other writes. Undefined if the request, or anything that
- * those writes rest on, has changed: the sender must then look again.
+ * those writes rest on, has changed, or if a failover has undone the write: the sender must then look again.
  */
 export async function start(
-  { store }: Runtime,
+  runtime: Runtime,
   request: RequestRef,
   news: RequestNews & { kind: 'begun' | 'taken' },
   alongside: { guards: Guard[]; commands: Command[] },
 ): Promise<StoredRequest | undefined> {
+  const { store, closing } = runtime;
   let tries = 0;
-  const stored = await store.requests.update(keyOf(request), (current) => {
-    tries += 1;
-    const next = tries === 1 && nextRequest(current, news, store.db.now());
-    return next ? { next, ...alongside } : undefined;
-  });
-  return stored?.record.rpcId === (news.kind === 'begun' ? news.attempt.record.rpcId : news.nextRpcId)
-    ? stored
-    : undefined;
+  const stored = await store.requests
+    .update(keyOf(request), (current) => {
+      tries += 1;
+      const next = tries === 1 && nextRequest(current, news, store.db.now());
+      return next ? { next, ...alongside } : undefined;
+    })
+    .catch((error: unknown) => {
+      if (news.kind !== 'taken' || !isOutage(error)) throw error;
+      // The write may have gone through. The request would then become unknown, though it never left.
+      return throughOutage(() => store.requests.get(keyOf(request)), closing);
+    });
+  if (stored?.record.rpcId !== (news.kind === 'begun' ? news.attempt.record.rpcId : news.nextRpcId))
+    return undefined;
+  // Accepting a queued request is a promise. Waiting when one is taken keeps those behind it from leaving in a burst.
+  return !stored.queued || (await isReplicated(runtime, stored.record)) ? stored : undefined;
 }
 
 /** Lets the request's task, or its subscribers, know how it stands. Saying the same twice gives one event. */
@@ -96,7 +132,10 @@ export async function takeOverDueRequests(runtime: Runtime, limit: number): Prom
 export async function firstOutcome(runtime: Runtime, stored: StoredRequest): Promise<RequestRecord> {
   const { store } = runtime;
   const { record, queued, dueAt = 0 } = stored;
-  if (queued && (record.status === 'queued' || record.status === 'pending')) return record;
+  if (queued && (record.status === 'queued' || record.status === 'pending')) {
+    if (await isReplicated(runtime, record)) return record;
+    throw unavailable('a failover has undone the request');
+  }
   const look = async (): Promise<StoredRequest | undefined> => {
     const current = await store.requests.get(keyOf(record));
     return current?.record.status === 'pending' ? undefined : current;

@@ -5,6 +5,7 @@ import { InboxError } from '../../support/errors.js';
 import { messageOf } from '../../support/text.js';
 import type { RedisAddress } from '../../config/redis-url.js';
 import { connectOnce } from './connect.js';
+import { lacksCommand } from './faults.js';
 import { hostNames } from './tls.js';
 
 const WRONG_CREDENTIALS = /WRONGPASS|NOAUTH|invalid password/;
@@ -50,12 +51,9 @@ function topologyIn(info: string): RedisAddress['topology'] | undefined {
   return info.includes('cluster_enabled:0') ? 'single' : undefined;
 }
 
-/** Some hosted services turn INFO off, and the ACL rule `-@dangerous` takes it away. */
-export const lacksInfo = (error: unknown): boolean => /unknown command|NOPERM/.test(messageOf(error));
-
 async function checkKind(redis: Redis, expected: RedisAddress['topology']): Promise<void> {
   const info = await redis.info().catch((error: unknown) => {
-    if (lacksInfo(error)) return '';
+    if (lacksCommand(error)) return '';
     throw error;
   });
   const [, major, minor] = /redis_version:(\d+)\.(\d+)/.exec(info) ?? [];

@@ -9,14 +9,20 @@ import { Loop } from '../../support/loop.js';
 import { Tempo } from '../../support/tempo.js';
 import { messageOf } from '../../support/text.js';
 import type { RedisAddress } from '../../config/redis-url.js';
-import { checkServer, lacksInfo } from './check-server.js';
+import { checkServer } from './check-server.js';
 import { connect, type Client, type Manner } from './connect.js';
-import { Clock } from './clock.js';
+import { faultOf, lacksCommand, unavailable } from './faults.js';
 import { agreeOnFormat, OldProcessesError } from './format.js';
 import { missingPermission, requireCommands } from './permissions.js';
 import { PartitionKeys, partitionOf, RegistryKeys } from './keys.js';
+import { Nodes } from './nodes.js';
+import { Pulse } from './pulse.js';
+import { Replicas } from './replicas.js';
 import { Args, scriptSources, type Command, type ScriptName } from './scripts.js';
 import { Signals } from './signals.js';
+import { SizeLimit } from './size-limit.js';
+
+export { unavailable };
 
 /** A hash field, and what it must still hold for a write to go through. */
 export type Guard = [hash: string, field: string, expected: string | null];
@@ -26,18 +32,13 @@ const results = new Unpackr({ useRecords: false, int64AsType: 'number' });
 const RETRY_MS = 250;
 const FIRST_TRY_MS = 5000;
 const PULSE_MS = 1000;
-/** Errors that damaged data causes. They are no outage: waiting does not end them. */
-const DAMAGE = /WRONGTYPE|is not an integer|user_script:\d+: (attempt to|bad argument|too many)/;
-
-export function unavailable(cause: string): InboxError {
-  // Redis may quote a command's arguments, which can be an agent's content.
-  return new InboxError('redis_unavailable', `Redis is unavailable: ${cause.split(', with args')[0]}`);
-}
 
 /** The connection to Redis, and the way to its keys. It may be used before Redis is up: calls then fail at once. */
 export class Database {
   readonly registry: RegistryKeys;
   readonly signals: Signals;
+  readonly replicas: Replicas;
+  readonly sizeLimit: SizeLimit;
   readonly tempo = new Tempo();
   /** For BullMQ. Everything else goes through `use`. */
   readonly client: Client;
@@ -49,19 +50,18 @@ export class Database {
   readonly #address: RedisAddress;
   readonly #settings: Settings;
   readonly #clients: Client[] = [];
+  readonly #nodes: Nodes;
   readonly #closing = new AbortController();
   readonly #reconnectListeners = new Set<() => void>();
-  readonly #lossListeners = new Set<(since: number) => void>();
-  readonly #clock = new Clock();
-  readonly #log: Logger;
+  readonly #pulse: Pulse;
   readonly #report: (fault: unknown) => void;
   readonly #reportDamage: (fault: unknown) => void;
   readonly #reportWait: (fault: unknown) => void;
-  #pulse: Loop | undefined;
-  /** Names the data in Redis, and when it was last seen to be there. */
-  #epoch = { id: '', seenAt: 0 };
+  #pulsing: Loop | undefined;
   #partitions: PartitionKeys[] | undefined;
   #fault = 'not connected yet';
+  /** Why this Redis can never be opened. */
+  #refusal: unknown;
   #serverChecked = false;
   #awaitingSlots = false;
 
@@ -71,10 +71,13 @@ export class Database {
     this.#report = faultReporter(log, 'Cannot reach Redis; trying again');
     this.#reportDamage = faultReporter(log, 'A key in Redis is damaged; restore or delete it');
     this.#reportWait = faultReporter(log, 'Waiting to upgrade the data in Redis');
-    this.#log = log;
+    this.#pulse = new Pulse(this, log);
     this.registry = new RegistryKeys(settings.keyPrefix);
     this.signals = new Signals(() => this.connect('patient'), this.tempo);
     this.client = this.connect('prompt');
+    this.#nodes = new Nodes(this.client, address, settings);
+    this.replicas = new Replicas(this.#nodes, () => this.#slots, settings.replicaWaitMs, log);
+    this.sizeLimit = new SizeLimit(this.#nodes);
     for (const [name, lua] of scriptSources())
       this.client.defineCommand(`inbox_${name}`, { lua, numberOfKeys: 2 });
 
@@ -88,11 +91,12 @@ export class Database {
       log.info({}, 'Redis is back');
       this.tempo.stir();
       this.signals.renew();
-      this.#pulse?.wake();
+      this.#pulsing?.wake();
     });
 
     const failedOnce = new AbortController();
     this.opened = this.#open(() => failedOnce.abort());
+    this.opened.catch((error: unknown) => (this.#refusal = this.closed ? undefined : error));
     this.tried = Promise.race([this.opened, sleep(FIRST_TRY_MS, failedOnce.signal)]).finally(() =>
       failedOnce.abort(),
     );
@@ -110,12 +114,12 @@ export class Database {
         if (!this.#serverChecked) await checkServer(this.#address, this.#settings, this.#closing.signal);
         this.#serverChecked = true;
         await pollFor(async () => this.closed || this.client.status === 'ready' || undefined, FIRST_TRY_MS);
-        const { time } = await this.#readPulse();
+        const { time } = await this.#pulse.read();
         await requireCommands(this);
         const { partitions: length, epoch } = await agreeOnFormat(this, partitions);
         this.#partitions = Array.from({ length }, (_, index) => new PartitionKeys(keyPrefix, index));
-        this.#epoch = { id: epoch, seenAt: time };
-        this.#pulse = new Loop(PULSE_MS, () => this.#checkPulse(), this.#report, this.tempo);
+        this.#pulse.epoch = { id: epoch, seenAt: time };
+        this.#pulsing = new Loop(PULSE_MS, () => this.#checkPulse(), this.#report, this.tempo);
         return;
       } catch (error) {
         if (this.closed) break;
@@ -131,42 +135,27 @@ export class Database {
     throw new InboxError('closed', 'The inbox was closed before Redis could be reached');
   }
 
-  #readPulse(): Promise<{ time: number; epoch: string | false }> {
-    return this.#clock.sync(async () => {
-      const [time, epoch] = await this.script<[number, string | false]>('pulse', this.registry, new Args());
-      return { time, epoch };
-    });
-  }
-
-  /** Keeps the clock right, and notices when Redis is flushed or comes back empty. */
   async #checkPulse(): Promise<void> {
     // The connection reports its own outage.
     if (!this.isConnected || this.closed) return;
-    const { time, epoch } = await this.#readPulse();
-    const { id, seenAt } = this.#epoch;
-    this.#epoch = { id: epoch || (await agreeOnFormat(this, this.partitions.length)).epoch, seenAt: time };
-    if (epoch === id) return;
-    this.#log.error(
-      {},
-      "Redis has lost the inbox's data, agents and webhooks included. Restore it, or add them again",
-    );
-    for (const listener of this.#lossListeners) listener(seenAt);
+    void this.replicas.count();
+    await this.#pulse.check(this.partitions.length);
   }
 
   /** Names the data in Redis. It stays the same through a restore, and changes when Redis has lost the data. */
   get epoch(): string {
-    return this.#epoch.id;
+    return this.#pulse.epoch.id;
   }
 
   /** Redis's time, in ms. It decides what is due. */
   now(): number {
-    return this.#clock.now();
+    return this.#pulse.clock.now();
   }
 
   /** Calls `listener` when Redis has lost our data, with the last time that it had it. Returns the function that stops this. */
   onDataLoss(listener: (since: number) => void): () => void {
-    this.#lossListeners.add(listener);
-    return () => void this.#lossListeners.delete(listener);
+    this.#pulse.lossListeners.add(listener);
+    return () => void this.#pulse.lossListeners.delete(listener);
   }
 
   #notifyReconnect(): void {
@@ -203,13 +192,21 @@ export class Database {
     return this.#partitions !== undefined;
   }
 
+  get isRefused(): boolean {
+    return this.#refusal !== undefined;
+  }
+
   get isConnected(): boolean {
     return this.isOpen && this.client.status === 'ready';
   }
 
   get partitions(): PartitionKeys[] {
-    if (!this.#partitions) throw unavailable(this.#fault);
+    if (!this.#partitions) throw this.#refusal ?? unavailable(this.#fault);
     return this.#partitions;
+  }
+
+  get #slots(): { base: string }[] {
+    return [this.registry, ...(this.#partitions ?? [])];
   }
 
   partitionFor(subject: string): PartitionKeys {
@@ -234,19 +231,18 @@ export class Database {
     return () => void this.#reconnectListeners.delete(listener);
   }
 
-  /** Runs commands. A failure is `redis_unavailable`, which is worth trying again, unless it would recur. */
-  async use<T>(work: (redis: Client) => Promise<T>): Promise<T> {
+  /** Runs commands, of `bytes` if they may be large. A failure is `redis_unavailable` if it is worth trying again. */
+  async use<T>(work: (redis: Client) => Promise<T>, bytes = 0): Promise<T> {
     if (this.closed) throw new InboxError('closed', 'The inbox is closed');
+    if (this.#refusal) throw this.#refusal;
     if (!this.#serverChecked || this.client.status !== 'ready') throw unavailable(this.#fault);
     try {
       return await work(this.client);
     } catch (error) {
       // Whatever failed is then soon tried again.
       this.tempo.stir();
-      const cause = messageOf(error);
-      throw DAMAGE.test(cause)
-        ? new InboxError('internal', `The data in Redis is damaged: ${cause}`)
-        : unavailable(cause);
+      this.sizeLimit.noteFailure(bytes);
+      throw faultOf(error, this.client.status === 'ready');
     }
   }
 
@@ -261,19 +257,18 @@ export class Database {
    * while that slot is being moved. With one, it would run on the new node and see only what had got there.
    * `binary` goes beside the arguments, since Redis's MessagePack has no type for bytes.
    */
-  script<T>(name: ScriptName, keys: { base: string }, args: Args, ...binary: Buffer[]): Promise<T> {
+  async script<T>(name: ScriptName, keys: { base: string }, args: Args, ...binary: Buffer[]): Promise<T> {
+    const buffers = [args.pack(), ...binary];
+    const bytes = buffers.reduce((sum, { length }) => sum + length, 0);
+    const checking = this.sizeLimit.check(keys, bytes);
+    if (checking) await checking;
     return this.use(async (redis) => {
       const commands = redis as unknown as Record<string, (...args: unknown[]) => Promise<Buffer>>;
-      const packed = await commands[`inbox_${name}Buffer`]!(
-        keys.base,
-        `${keys.base}-`,
-        args.pack(),
-        ...binary,
-      );
+      const packed = await commands[`inbox_${name}Buffer`]!(keys.base, `${keys.base}-`, ...buffers);
       const [result, fault] = results.unpack(packed) as [T, string?];
       if (fault) this.#reportDamage(fault);
       return result;
-    });
+    }, bytes);
   }
 
   /** Runs commands on one slot atomically, unless a guard no longer holds. */
@@ -288,7 +283,7 @@ export class Database {
     const texts = await this.use((client) => {
       const nodes: Redis[] = client instanceof Cluster ? client.nodes('master') : [client];
       return Promise.all(nodes.map((node) => node.info(section))).catch((error: unknown) => {
-        if (lacksInfo(error)) return [];
+        if (lacksCommand(error)) return [];
         throw error;
       });
     });
@@ -297,7 +292,8 @@ export class Database {
 
   close(): void {
     this.#closing.abort();
-    void this.#pulse?.stop();
+    void this.#pulsing?.stop();
+    this.#nodes.close();
     for (const client of this.#clients) client.disconnect();
   }
 }

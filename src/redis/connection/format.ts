@@ -13,7 +13,7 @@ export const PROCESS_GONE_MS = 12_000;
 /** Two keep one Redis busy, and more would only make batches smaller. A cluster needs some on every node. */
 const defaultPartitions = ({ isCluster }: Connection): number => (isCluster ? 8 : 2);
 
-interface Connection {
+export interface Connection {
   registry: RegistryKeys;
   isCluster: boolean;
   now(): number;

@@ -33,7 +33,8 @@ local faults = {}
 local function optional(command, name, ...)
   local result = redis.pcall(command, name, ...)
   if type(result) ~= 'table' or not result.err then return result end
-  if string.find(result.err, '^OOM') then error(result) end
+  -- As text, since Redis 6.2 loses the words of a table, and the caller knows a full Redis by them.
+  if string.find(result.err, '^OOM') then error(result.err, 0) end
   faults[1] = name .. ': ' .. result.err
 end
 

@@ -57,7 +57,7 @@ export async function nextJobs(
       : await db.script<[id: string, addedAt: string, name: string, data: string | false][]>(
           'peekJobs',
           keys,
-          new Args(queue, job.id as string, job.name, room, QUIET_BYTES),
+          new Args(queue, job.id as string, String(job.timestamp), job.name, room, QUIET_BYTES),
         );
 
   const jobs = [{ arrivals: job.data.arrivals, bytes: bytesOf(job.name) }];

@@ -7,8 +7,10 @@ import { subjectOf, type Arrival } from '../../tasks/arrival.js';
 import type { Database } from '../connection/database.js';
 import type { PartitionKeys } from '../connection/keys.js';
 import { isPassing, throughOutage } from '../connection/outage.js';
+import { TooLargeForRedisError } from '../connection/size-limit.js';
 import type { Sweep } from '../stores/schedule/schedule.js';
 import { nextJobs } from './next-jobs.js';
+import { isSuspect, Suspects } from './suspects.js';
 import { Turns } from './turns.js';
 import { jobName, QueueWeight } from './weight.js';
 import { openQueue, QueueWorker } from './worker.js';
@@ -26,10 +28,18 @@ interface Partition {
   weight: QueueWeight;
 }
 
-/** What is done with a partition's jobs. Either is run again for as long as it fails for want of Redis. */
+/** An arrival that cannot be applied, and why. */
+export interface Fault {
+  arrival: Arrival;
+  error: unknown;
+}
+
+/** What is done with a partition's jobs. Each is run again for as long as it fails for want of Redis. */
 export interface Applier {
   /** Resolves to the arrivals that cannot be applied. */
-  apply(keys: PartitionKeys, arrivals: Arrival[]): Promise<Arrival[]>;
+  apply(keys: PartitionKeys, arrivals: Arrival[]): Promise<Fault[]>;
+  /** Reports an arrival that is not tried again. */
+  setAside(keys: PartitionKeys, fault: Fault): Promise<void>;
   sweep(keys: PartitionKeys, sweep: Sweep): Promise<void>;
   /** Whether Redis has the memory to apply so much at once. */
   hasRoom(bytes: number): Promise<boolean>;
@@ -44,9 +54,11 @@ export interface QueueDepth {
 export class Queues {
   readonly #db: Database;
   readonly #partitions = new Map<PartitionKeys, Partition>();
+  readonly #suspects: Suspects;
 
   constructor(db: Database) {
     this.#db = db;
+    this.#suspects = new Suspects(db);
   }
 
   #open(keys: PartitionKeys): Partition {
@@ -58,7 +70,7 @@ export class Queues {
       memoMethod: (agent) =>
         new Batcher<Arrival>(async (arrivals, bytes) => {
           this.#db.tempo.stir();
-          await this.#db.use(() => queue.add(jobName(bytes, agent), { arrivals }));
+          await this.#db.use(() => queue.add(jobName(bytes, agent), { arrivals }), bytes);
         }),
     });
     partition = { queue, batchers, turns: new Turns(), weight: new QueueWeight(queue) };
@@ -66,11 +78,16 @@ export class Queues {
     return partition;
   }
 
-  /** For intake alone. Resolves once Redis has the job. An agent's arrivals that come together share one. */
+  /** For intake alone. Resolves once Redis and its replicas have the job. An agent's arrivals that come together share one. */
   async add(arrival: Arrival, bytes: number): Promise<void> {
-    return this.#open(this.#db.partitionFor(subjectOf(arrival)))
-      .batchers.memo(arrival.agent)
-      .add(arrival, bytes);
+    const keys = this.#db.partitionFor(subjectOf(arrival));
+    const checking = this.#db.sizeLimit.check(keys, bytes);
+    if (checking) await checking;
+    const add = (): Promise<void> => this.#open(keys).batchers.memo(arrival.agent).add(arrival, bytes);
+    // Nobody is told that these are safe, and every open task is fetched after a failover.
+    if (arrival.source === 'stream' || arrival.source === 'poll') return add();
+    // An agent waits for the answer to its push, inside its task.
+    return this.#db.replicas.confirm(keys, add, arrival.source !== 'push');
   }
 
   /** A sweep goes through the queue, behind the waiting pushes. Otherwise one of those would postpone the fetch again. */
@@ -121,14 +138,53 @@ export class Queues {
     const room = await turns.next((bytes) => applier.hasRoom(bytes));
     const next = await nextJobs(this.#db, keys, job as Job<typeof job.data>, room);
     const startedAt = performance.now();
-    const bad: Arrival[] = [];
-    for (const batch of next.batches) bad.push(...(await applier.apply(keys, batch)));
-    turns.noteEnd(startedAt, next.batches.flat().length, next.bytes);
+    // A job goes only once the replicas have its effects. Else a failover could keep its removal and lose those.
+    const faults = await this.#db.replicas.confirm(keys, async () => {
+      const found = await this.#apply(job, keys, applier, next.batches);
+      turns.noteEnd(startedAt, next.batches.flat().length, next.bytes);
+      return found;
+    });
+    if (faults.length === 0) return next.drop();
 
     // They stay in BullMQ's failed set, from where they can be retried.
-    if (bad.length > 0) await this.#db.use(() => job.updateData({ arrivals: bad }));
-    await next.drop();
-    if (bad.length > 0) throw new Error(`${bad.length} arrivals could not be applied`);
+    const arrivals = faults.map(({ arrival }) => arrival);
+    if (await this.#replaceArrivals(job, keys, arrivals)) await next.drop();
+    if (isSuspect(job)) await this.#suspects.forget(job, arrivals);
+    const { error } = faults[0] as Fault;
+    throw error instanceof Error ? error : new Error(String(error));
+  }
+
+  async #apply(job: Job, keys: PartitionKeys, applier: Applier, batches: Arrival[][]): Promise<Fault[]> {
+    const faults: Fault[] = [];
+    if (!isSuspect(job)) {
+      for (const batch of batches) faults.push(...(await applier.apply(keys, batch)));
+      return faults;
+    }
+    for (const arrival of batches.flat()) {
+      const apply = (): Promise<Fault[]> => applier.apply(keys, [arrival]);
+      const setAside = async (error: Error): Promise<Fault[]> => {
+        await applier.setAside(keys, { arrival, error });
+        return [{ arrival, error }];
+      };
+      faults.push(...(await this.#suspects.try(job, arrival, apply, setAside)));
+    }
+    return faults;
+  }
+
+  /** False if they are too large for one job. The jobs that they came from must then stay, and fail by themselves. */
+  async #replaceArrivals(job: Job<JobData>, keys: PartitionKeys, arrivals: Arrival[]): Promise<boolean> {
+    const { data } = job;
+    const bytes = Buffer.byteLength(JSON.stringify(arrivals));
+    try {
+      await this.#db.sizeLimit.check(keys, bytes);
+      await this.#db.use(() => job.updateData({ arrivals }), bytes);
+      return true;
+    } catch (error) {
+      // BullMQ changes its copy before it writes.
+      job.data = data;
+      if (error instanceof TooLargeForRedisError) return false;
+      throw error;
+    }
   }
 
   /** Works every partition's queue, until `closing` aborts. */

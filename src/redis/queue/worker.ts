@@ -68,7 +68,7 @@ export class QueueWorker<Data> implements Running {
       stalledInterval: CHECK_MS / 2,
       // BullMQ would also look while no job is active.
       skipStalledCheck: true,
-      // However often its worker dies, a job is never skipped.
+      // A job may lose its workers for no fault of its own. `suspects.ts` tells which arrival kills them.
       maxStalledCount: 1_000_000_000,
       runRetryDelay: 500,
       drainDelay: BLOCK_SECONDS,

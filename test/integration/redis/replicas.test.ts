@@ -1,0 +1,157 @@
+import { expect, test } from '@jest/globals';
+import { cutOff } from '../../support/failovers.js';
+import { connect, post, startInbox, withAgent } from '../../support/inbox.js';
+import { status } from '../../support/pushes.js';
+import { dump } from '../../support/redis.js';
+import { quickStandIn } from '../../support/stand-in.js';
+import { caughtUp, makeCertificates, startServer } from '../../support/topologies.js';
+import { eventually, until } from '../../support/until.js';
+
+async function addReplica(primary, options = {}) {
+  const replica = await startServer(options, `replicaof 127.0.0.1 ${primary.port}`);
+  await caughtUp(primary, replica);
+  return replica;
+}
+
+async function replicated(options = {}) {
+  const primary = await startServer(options);
+  return { primary, replica: await addReplica(primary, options) };
+}
+
+const answerTo = async ({ webhook }, taskId = 't') => (await post(webhook, status(taskId, 'working'))).status;
+
+const expectReplicas = ({ api }, awaited, missing) =>
+  eventually(async () => {
+    const { text } = await api('get', '/metrics');
+    expect(text).toContain(`a2a_inbox_redis_replicas{state="awaited"} ${awaited}\n`);
+    expect(text).toContain(`a2a_inbox_redis_replicas{state="missing"} ${missing}\n`);
+  });
+
+test('a silent replica has pushes refused, then is given up with a warning, and is awaited again once back', async () => {
+  const { primary, replica } = await replicated();
+  const service = await startInbox({ redis: primary.url });
+  expect(await answerTo(service)).toBe(202);
+
+  replica.signal('SIGSTOP');
+  expect(await post(service.webhook, status('t', 'completed'))).toMatchObject({
+    status: 503,
+    body: { code: 'redis_unavailable' },
+  });
+  // Its sender may try again, so a push that is sure to be refused is not stored.
+  expect(await answerTo(service, 'refused')).toBe(503);
+  await until(async () => (await answerTo(service)) === 202);
+  expect(await dump(primary.client)).not.toContain('head:a:refused');
+  expect(service.logs).toContainEqual(
+    expect.objectContaining({ level: 'warn', msg: expect.stringContaining('replica'), missing: 1 }),
+  );
+  await expectReplicas(service, 0, 1);
+
+  replica.signal('SIGCONT');
+  await expectReplicas(service, 1, 0);
+  replica.signal('SIGSTOP');
+  expect(await answerTo(service)).toBe(503);
+});
+
+test('each replica is waited for, since any may be promoted', async () => {
+  const { primary, replica } = await replicated();
+  await addReplica(primary);
+  const service = await startInbox({ redis: primary.url });
+  expect(await answerTo(service)).toBe(202);
+  await replica.client.replicaof('NO', 'ONE');
+  expect(await answerTo(service)).toBe(503);
+});
+
+test('a process that starts after the promotion knows that there was a replica', async () => {
+  const { primary, replica } = await replicated();
+  const first = await startInbox({ redis: primary.url, roles: ['ingest'] });
+  expect(await answerTo(first)).toBe(202);
+  await first.stop();
+  await replica.client.replicaof('NO', 'ONE');
+  expect(await answerTo(await startInbox({ ...first.options, roles: ['ingest'] }))).toBe(503);
+});
+
+test('no message leaves, and no queued one is accepted, before the replica has it', async () => {
+  const { primary, replica } = await replicated();
+  const agent = await quickStandIn();
+  const { inbox, options } = await withAgent(agent, {}, { redis: primary.url });
+  const app = await connect(options);
+  await app.send('live', 'Hello', { messageId: 'first' });
+  const reconnect = await cutOff(primary, replica);
+
+  let accepted = 0;
+  const sends = [
+    app.send('live', 'Hello', { messageId: 'direct' }),
+    ...[1, 2].map(() => app.send('live', 'Hello', { messageId: 'queued', queue: true })),
+  ].map((sending) => sending.then((request) => ((accepted += 1), request)));
+  await until(async () => (await inbox.requests.get('live', 'queued')).status !== 'queued');
+  // Reads go on while writes wait.
+  await until(async () => (await app.requests.get('live', 'direct')).status);
+  expect([accepted, agent.callsOf('send').length]).toEqual([0, 1]);
+
+  await reconnect();
+  for (const request of await Promise.all(sends))
+    expect((await app.waitFor(request)).state).toBe('completed');
+  expect(agent.callsOf('send')).toHaveLength(3);
+});
+
+test('a job stays in the queue until the replica has what it did', async () => {
+  const { primary, replica } = await replicated();
+  const service = await startInbox({ redis: primary.url, partitions: 1, roles: ['ingest'] });
+  expect(await answerTo(service)).toBe(202);
+  const reconnect = await cutOff(primary, replica);
+  await service.inbox.startWorkers();
+  await until(() => service.task('t'));
+  expect(await answerTo(service, 'later')).toBe(503);
+  const jobs = `${service.runtime.store.db.partitions[0].queuePrefix}:apply:active`;
+  expect(await primary.client.llen(jobs)).toBe(1);
+  await reconnect();
+  await until(async () => (await primary.client.llen(jobs)) === 0);
+});
+
+test('an erasure and a revocation are answered only once the replica has them', async () => {
+  const { primary, replica } = await replicated();
+  const { inbox, push, task, webhook } = await startInbox({ redis: primary.url });
+  await push(status('t', 'completed', { text: 'private' }));
+  const reconnect = await cutOff(primary, replica);
+  let answered = 0;
+  const changes = [
+    inbox.tasks.delete({ agent: 'a', taskId: 't' }),
+    inbox.webhooks.delete('a', webhook.id),
+  ].map((change) => change.then(() => (answered += 1)));
+  await until(async () => !(await task('t')) && (await answerTo({ webhook })) === 401);
+  expect(answered).toBe(0);
+  await reconnect();
+  await Promise.all(changes);
+  expect(await replica.client.keys('*:events:a:t')).toEqual([]);
+});
+
+test('a user without INFO waits too, over TLS and in another database', async () => {
+  const tls = makeCertificates();
+  const { primary, replica } = await replicated({ tls });
+  await primary.client.acl('SETUSER', 'inbox', 'on', '>pw', '~*', '&*', '+@all', '-@dangerous');
+  const service = await startInbox({ redis: `rediss://inbox:pw@${primary.address}/3`, redisCaFile: tls.ca });
+  expect(await answerTo(service)).toBe(202);
+  expect(await primary.client.dbsize()).toBe(0);
+  replica.signal('SIGSTOP');
+  expect(await answerTo(service)).toBe(503);
+});
+
+test('a user without WAIT is warned, and goes on', async () => {
+  const { primary } = await replicated();
+  await primary.client.acl('SETUSER', 'inbox', 'on', '>pw', '~*', '&*', '+@all', '-wait');
+  const service = await startInbox({ redis: `redis://inbox:pw@${primary.address}` });
+  await until(() => service.logs.some(({ level, error }) => level === 'warn' && /NOPERM.*wait/.test(error)));
+  expect(await answerTo(service)).toBe(202);
+});
+
+test.each([
+  ['without a replica', async () => ({ primary: await startServer() }), {}],
+  ['with a wait of 0', replicated, { replicaWaitMs: 0 }],
+])('%s, nothing waits and nothing more is written', async (_, start, options) => {
+  const { primary } = await start();
+  const { inbox, push } = await withAgent(await quickStandIn(), {}, { redis: primary.url, ...options });
+  await push(status('t', 'working'));
+  await inbox.waitFor(await inbox.send('live', 'Hello', { queue: true }));
+  expect(await primary.client.info('commandstats')).not.toContain('cmdstat_wait');
+  expect(await primary.client.keys('*:replicas')).toEqual([]);
+});
