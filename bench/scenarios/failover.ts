@@ -78,6 +78,8 @@ async function audit({ inbox, webhook, task }, agent, round, { pushes, sends, re
   const copies = pushes.map(({ taskId, text }) => texts[taskId].split(text).length - 1);
   const requests = await inLanes(sends.length, (index) => inbox.requests.get('live', sends[index]));
   const arrived = agent.calls.splice(0).flatMap(({ params }) => params.message?.messageId ?? []);
+  const unanswered = requests.filter((request) => request?.status !== 'answered');
+  for (const request of unanswered.filter(Boolean)) console.log(`Not answered: ${JSON.stringify(request)}`);
   return {
     pushes: pushes.length,
     refused,
@@ -86,7 +88,7 @@ async function audit({ inbox, webhook, task }, agent, round, { pushes, sends, re
     sends: sends.length,
     'never sent': sends.filter((messageId) => !arrived.includes(messageId)).length,
     'sent twice': arrived.length - new Set(arrived).size,
-    'not answered': requests.filter((request) => request?.status !== 'answered').length,
+    'not answered': unanswered.length,
   };
 }
 
@@ -102,14 +104,18 @@ export const NO_HARM = {
 export async function* playFailovers(topology, kinds, rates = { pushesPerSecond: 260, sendsPerSecond: 20 }) {
   const redis = await TOPOLOGIES[topology]();
   const service = await startInbox({ redis: redis.url, roles: ['ingest'] });
-  await startInbox({ ...service.options, roles: ['worker'], publicUrl: service.url });
+  const worker = await startInbox({ ...service.options, roles: ['worker'], publicUrl: service.url });
   const agent = await quickStandIn();
   await service.inbox.agents.set('live', { url: agent.url, maxSendsPerSecond: rates.sendsPerSecond });
 
   for (const [round, kind] of kinds.entries()) {
     await redis.mend();
     const acknowledged = await underLoad(service, round, rates, () => redis.fail(kind));
-    yield { kind, counts: await audit(service, agent, round, acknowledged) };
+    const counts = await audit(service, agent, round, acknowledged);
+    // A failover should cause only errors that are known to pass.
+    for (const line of [service, worker].flatMap(({ logs }) => logs.splice(0)))
+      if (line.stack) console.log(`${line.msg}: ${line.stack}`);
+    yield { kind, counts };
   }
 }
 

@@ -21,9 +21,9 @@ async function measureOnce(distanceMs, waitMs) {
   const receiver = await startOurs({ route, settings: { INBOX_REPLICA_WAIT_MS: waitMs } });
   const run = async (pushes, perSecond?) =>
     measure(receiver, await openConnections(receiver.webhook), pushes, perSecond);
-  await run(statusUpdates(1, 300));
-  const full = await run(statusUpdates(1, 500));
-  const calm = await run(statusUpdates(1, 60), 200);
+  await run(statusUpdates(1, 150));
+  const full = await run(statusUpdates(1, 300));
+  const calm = await run(statusUpdates(1, 30), 200);
   await cleanUp();
   return { 'acks/s': full['acks/s'], 'handled/s': full['handled/s'], 'ack p50': calm['ack p50'] };
 }
@@ -42,6 +42,7 @@ export async function replica({ rounds }) {
     rows[`${name}, ratio`] = Object.fromEntries(
       Object.keys(results.waiting[0]).map((figure) => [figure, ratioOf(figure)]),
     );
+    console.log(`${name}: ${JSON.stringify(results)}`);
   }
   show('Waiting for a replica (medians of the rounds; rates at full speed; ms at 200 pushes a second)', rows);
 }

@@ -9,6 +9,7 @@ import { until } from './until.js';
 /** How far a replica is behind when its primary dies. On loopback it would otherwise never be. */
 const BEHIND_MS = 500;
 const DOWN_AFTER_MS = 1500;
+const PLANNED_MS = 6000;
 /** Between failovers, so that a busy machine starts none of its own. */
 const PATIENT_MS = 30_000;
 
@@ -90,7 +91,12 @@ export async function failingCluster() {
     const [primary, replica] = [nodes[index], replicas[index]];
     [nodes[index], replicas[index]] = [replica, kind === 'planned' ? primary : undefined];
     if (kind === 'planned') {
-      await replica.client.cluster('FAILOVER');
+      // A node votes on one shard only once in twice its timeout, and a failover that gets no votes is dropped.
+      await setTimeouts(PLANNED_MS);
+      await until(async () => {
+        if (!(await isPrimary(replica))) await replica.client.cluster('FAILOVER');
+        return until(async () => (await isPrimary(replica)) && !(await isPrimary(primary)), PLANNED_MS);
+      });
     } else {
       await crash(primary, replica);
       await setTimeouts(DOWN_AFTER_MS);

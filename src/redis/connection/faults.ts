@@ -9,7 +9,7 @@ const MAY_PASS = [
   // The connection is gone, or was never made.
   /Connection is (closed|aborted|discarded)|Stream isn't writeable|max retries per request|Command aborted/,
   /Command timed out|Socket timeout|\bE(CONN[A-Z]+|PIPE|TIMEDOUT|(HOST|NET)(UNREACH|DOWN)|NOTFOUND|AI_AGAIN)\b/,
-  /Protocol error|max number of clients/,
+  /Connection closed while|Node is disconnected|No master node|Protocol error|max number of clients/,
   // A failover, or a slot on its way to another node.
   /\b(READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|MOVED|ASK|REDIRECT|UNBLOCKED|NOREPLICAS|EXECABORT)\b/,
   /Cluster (is|redirections)|slots cache|startup nodes|All sentinels|non local key|cluster is down|WAIT cannot be used/,
@@ -29,12 +29,19 @@ export function unavailable(cause: string): InboxError {
 /** Some hosted services turn commands off, and an ACL can take them away. */
 export const lacksCommand = (error: unknown): boolean => /unknown command|NOPERM/.test(messageOf(error));
 
+const mayPass = (cause: string): boolean =>
+  !DAMAGE.test(cause) && MAY_PASS.some((pattern) => pattern.test(cause));
+
+/** For an error of BullMQ's own connections, which may also be a bug and must then stay as it is. */
+export const outageOr = (error: unknown): unknown =>
+  mayPass(messageOf(error)) ? unavailable(messageOf(error)) : error;
+
 /** What a failed command means to its caller: `redis_unavailable` if it is worth trying again, and else `internal`. */
 export function faultOf(error: unknown, isConnected: boolean): InboxError {
   if (error instanceof InboxError) return error;
   const cause = withoutArguments(messageOf(error));
   if (DAMAGE.test(cause)) return new InboxError('internal', `The data in Redis is damaged: ${cause}`);
-  if (!isConnected || MAY_PASS.some((pattern) => pattern.test(cause))) return unavailable(cause);
+  if (!isConnected || mayPass(cause)) return unavailable(cause);
   // The error is not kept as the cause, since ioredis hangs the command's arguments on it.
   const fault = new InboxError('internal', `A call to Redis failed: ${cause}`);
   const frames = error instanceof Error ? error.stack?.match(/\n {4}at .*/g) : undefined;

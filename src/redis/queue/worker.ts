@@ -3,6 +3,7 @@ import { withDeadline } from '../../support/async.js';
 import { Loop, type Running } from '../../support/loop.js';
 import type { Client } from '../connection/connect.js';
 import type { Database } from '../connection/database.js';
+import { outageOr } from '../connection/faults.js';
 
 const CLOSE_WAIT_MS = 5000;
 const CHECK_MS = 1000;
@@ -73,7 +74,7 @@ export class QueueWorker<Data> implements Running {
       runRetryDelay: 500,
       drainDelay: BLOCK_SECONDS,
     });
-    return worker.on('error', onError);
+    return worker.on('error', (error) => onError(outageOr(error)));
   }
 
   async #check(): Promise<void> {
@@ -96,7 +97,7 @@ export class QueueWorker<Data> implements Running {
         .catch(onError)
         .finally(() => (this.#reviving = undefined));
     if (this.#isDeaf(active > 0 ? null : oldest)) {
-      onError(new Error('A worker took no job from its queue, and is replaced'));
+      onError('A worker took no job from its queue, and is replaced');
       this.#worker.close(true).catch(onError);
       this.#worker = this.#newWorker();
       this.#untaken = this.#reviving = undefined;

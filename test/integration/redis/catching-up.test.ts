@@ -30,12 +30,13 @@ test('a worker whose job has passed to another takes no further jobs', async () 
   const { runtime, redis, queue } = await withBacklog();
   const { db } = runtime.store;
   const next = () => redis.client.rpoplpush(`${queue}:wait`, `${queue}:active`);
-  const taken = async (id) => {
+  const taken = async (id, timestamp = 0) => {
+    await redis.client.hset(`${queue}:${id}`, 'timestamp', 0);
     const job = {
       id,
       name: '1 bytes from a',
       data: { arrivals: [] },
-      timestamp: 0,
+      timestamp,
       queueQualifiedName: queue,
     };
     return (await nextJobs(db, db.partitions[0], job, 1 << 20)).batches.flat();
@@ -44,6 +45,8 @@ test('a worker whose job has passed to another takes no further jobs', async () 
   await redis.client.del(`${queue}:active`);
   const second = await next();
   expect(await taken(first)).toEqual([]);
+  // After a failover, another job can have the same id.
+  expect(await taken(second, 1)).toEqual([]);
   expect((await taken(second)).length).toBeGreaterThan(0);
 });
 

@@ -67,7 +67,11 @@ test('a process that starts after the promotion knows that there was a replica',
   expect(await answerTo(first)).toBe(202);
   await first.stop();
   await replica.client.replicaof('NO', 'ONE');
-  expect(await answerTo(await startInbox({ ...first.options, roles: ['ingest'] }))).toBe(503);
+  const second = await connect(first.options);
+  const { url, token } = first.webhook;
+  const headers = { 'x-a2a-notification-token': token };
+  const body = JSON.stringify(status('t', 'completed'));
+  expect((await second.fetch(new Request(url, { method: 'POST', headers, body }))).status).toBe(503);
 });
 
 test('no message leaves, and no queued one is accepted, before the replica has it', async () => {
@@ -114,10 +118,9 @@ test('an erasure and a revocation are answered only once the replica has them', 
   await push(status('t', 'completed', { text: 'private' }));
   const reconnect = await cutOff(primary, replica);
   let answered = 0;
-  const changes = [
-    inbox.tasks.delete({ agent: 'a', taskId: 't' }),
-    inbox.webhooks.delete('a', webhook.id),
-  ].map((change) => change.then(() => (answered += 1)));
+  const changes = [inbox.tasks.delete({ agent: 'a', taskId: 't' }), inbox.webhooks.delete(webhook.id)].map(
+    (change) => change.then(() => (answered += 1)),
+  );
   await until(async () => !(await task('t')) && (await answerTo({ webhook })) === 401);
   expect(answered).toBe(0);
   await reconnect();
