@@ -55,6 +55,11 @@ export function assembleInbox(runtime: Runtime): Inbox {
     <Args extends unknown[], Result>(feature: (runtime: Runtime, ...args: Args) => Result) =>
     (...args: Args): Result =>
       feature(runtime, ...args);
+  /** For a change that nothing would make again if a failover undid it. */
+  const lasting =
+    <Args extends unknown[], Result>(feature: (runtime: Runtime, ...args: Args) => Promise<Result>) =>
+    (...args: Args): Promise<Result> =>
+      runtime.store.db.replicas.confirmEverywhere(() => feature(runtime, ...args));
 
   const inbox: Inbox = {
     subscribe: (name, handlers, options) => subscribe(runtime, inbox, name, handlers, options),
@@ -66,18 +71,18 @@ export function assembleInbox(runtime: Runtime): Inbox {
     sync: bound(syncTask),
     cancel: bound(cancelTask),
     agents: {
-      set: bound(setAgent),
-      update: bound(updateAgent),
+      set: lasting(setAgent),
+      update: lasting(updateAgent),
       get: bound(getAgent),
       list: bound(listAgents),
       check: (name, options) => checkAgent(inbox, runtime, name, options),
-      delete: bound(deleteAgent),
+      delete: lasting(deleteAgent),
     },
     webhooks: {
-      create: bound(createWebhook),
+      create: lasting(createWebhook),
       list: bound(listWebhooks),
-      rotate: bound(rotateWebhook),
-      delete: bound(deleteWebhook),
+      rotate: lasting(rotateWebhook),
+      delete: lasting(deleteWebhook),
     },
     tasks: {
       get: bound(getTask),
@@ -88,31 +93,31 @@ export function assembleInbox(runtime: Runtime): Inbox {
       deliveries: bound(listDeliveries),
       stream: bound(streamTask),
       update: bound(updateTask),
-      delete: bound(eraseTask),
-      deleteMany: bound(eraseByLabel),
+      delete: lasting(eraseTask),
+      deleteMany: lasting(eraseByLabel),
     },
     contexts: { get: bound(getContext) },
-    requests: { get: bound(getRequest), list: bound(listRequests), delete: bound(eraseRequest) },
-    queue: { hold: () => setQueueHeld(runtime, true), release: () => setQueueHeld(runtime, false) },
+    requests: { get: bound(getRequest), list: bound(listRequests), delete: lasting(eraseRequest) },
+    queue: { hold: () => lasting(setQueueHeld)(true), release: () => lasting(setQueueHeld)(false) },
     counts: bound(getCounts),
     subscribers: {
-      set: bound(setSubscriber),
-      update: bound(updateSubscriber),
+      set: lasting(setSubscriber),
+      update: lasting(updateSubscriber),
       get: bound(getSubscriber),
       secret: bound(getSigningSecret),
-      rotate: bound(rotateSubscriber),
+      rotate: lasting(rotateSubscriber),
       backlog: bound(listBacklog),
       retry: bound(retrySubscriber),
-      replay: bound(replayEvents),
+      replay: lasting(replayEvents),
       list: bound(listSubscribers),
-      pause: (name) => setPaused(runtime, name, true),
-      resume: (name) => setPaused(runtime, name, false),
-      delete: bound(deleteSubscriber),
+      pause: (name) => lasting(setPaused)(name, true),
+      resume: (name) => lasting(setPaused)(name, false),
+      delete: lasting(deleteSubscriber),
     },
     deadLetters: {
       list: bound(listDeadLetters),
-      replay: async (selection) => ({ replayed: await resolveDeadLetters(runtime, 'replay', selection) }),
-      discard: async (selection) => ({ discarded: await resolveDeadLetters(runtime, 'discard', selection) }),
+      replay: async (selection) => ({ replayed: await lasting(resolveDeadLetters)('replay', selection) }),
+      discard: async (selection) => ({ discarded: await lasting(resolveDeadLetters)('discard', selection) }),
     },
     notifications: { list: bound(listNotifications) },
     events: { stream: bound(streamEvents) },

@@ -79,5 +79,7 @@ export async function renderMetrics({ store, metrics }: Runtime): Promise<string
   // A failure shows as redis_up 0, and the connection logs its cause.
   const shared = await withDeadline(readGauges(store), READ_DEADLINE_MS, () => '').catch(() => '');
   metrics.redisUp.set(shared === '' ? 0 : 1);
+  for (const [state, count] of Object.entries(store.db.replicas.counts))
+    metrics.replicas.set({ state }, count);
   return `${await metrics.registry.metrics()}\n${shared}`;
 }

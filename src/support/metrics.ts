@@ -59,6 +59,13 @@ export class Metrics {
     registers: [this.registry],
   });
 
+  readonly replicas = new Gauge({
+    name: 'a2a_inbox_redis_replicas',
+    help: "Redis's replicas: those that this process's writes wait for, and those that it goes on without.",
+    labelNames: ['state'] as const,
+    registers: [this.registry],
+  });
+
   readonly ackSeconds = new Histogram({
     name: 'a2a_inbox_ack_seconds',
     help: 'From the arrival of a push to its 202.',

@@ -123,10 +123,11 @@ export class RequestStore extends Documents<StoredRequest> {
   /** Makes a request the one that began a task. False if another has begun a task of this id. */
   async claimTask(subject: string, key: string): Promise<boolean> {
     const links = this.#keys.links(subject);
-    const [, origin] = await this.#db.use((redis) =>
-      Promise.all([redis.hsetnx(links, ORIGIN_LINK, key), redis.hget(links, ORIGIN_LINK)]),
+    // One after the other: a cluster's client can reorder the commands that it redirects in a failover.
+    return this.#db.use(
+      async (redis) =>
+        (await redis.hsetnx(links, ORIGIN_LINK, key)) === 1 || (await redis.hget(links, ORIGIN_LINK)) === key,
     );
-    return origin === key;
   }
 
   /** Oldest first. */
