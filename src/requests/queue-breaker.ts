@@ -61,6 +61,8 @@ export async function noteQueuedFailure(
   const { code, message, outcome, mayPass, retryAfterMs, rpcCode } = failure;
   // The call has stored a Retry-After by itself.
   if (retryAfterMs !== undefined) return false;
+  // Our own outage says nothing about the agent.
+  if (outcome === 'failed' && (code === 'redis_unavailable' || code === 'closed')) return false;
   let isKept = false;
   const credentials = await credentialsOfRequest(runtime, request.record);
   await runtime.store.breakers.change(request.record.agent, credentials, (all, standing, now) => {
