@@ -6,7 +6,7 @@ import { World } from './world.js';
 
 const STEPS = 50;
 /** Without these, few others have anything to work on. */
-const ALWAYS = ['send', 'finish', 'subscribe'];
+const ALWAYS = ['send', 'reply', 'finish', 'subscribe'];
 const SHRINKS_AT_ONCE = 6;
 
 const stepOf = (name) => fc.tuple(fc.constant(name), fc.record(OPERATIONS[name].choices ?? {}));

@@ -31,6 +31,10 @@ export class World {
   latePushes = [];
   /** The running subscriptions, by `<subscriber> <process>`. */
   subscriptions = new Map();
+  /** Whether a task has been seen to reach the archive. */
+  hasArchived = false;
+  /** What the endpoint answers for a task that it fails for. */
+  refusalStatus = 500;
   workerSettings = { packAfterMs: HOUR_MS };
   #startedAt = performance.now();
   #processes = new Map();

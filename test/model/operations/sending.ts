@@ -1,5 +1,6 @@
 // What users send, and the agent's outages.
 import { setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
 import { committed, demandSame, eventsOf, outcomeOf } from '../checks.js';
 import { AGENT, CUSTOMERS, refOf } from '../model.js';
 import { customer, describeLabels, ending, flag, outage, pick, picked, stage } from './choices.js';
@@ -9,6 +10,9 @@ import { moveTask } from './tasks.js';
 const HEAD_START_MS = 300;
 /** The inbox waits for a send's answer only for a bounded time. A machine that takes this long may have passed it. */
 const SLOW_ANSWER_MS = 2000;
+
+/** Enough tasks that their failures can open a circuit breaker. */
+const BATCH = 6;
 
 const call = ({ inbox }, { messageId, secret, labels }, options) =>
   inbox.send(AGENT, `${secret}prompt`, { messageId, labels, data: { secret }, ...options });
@@ -24,6 +28,7 @@ async function send(world, request, queue) {
   );
   demandSame('A send has its outcome', request.messageId, status, queue ? 'queued' : request.status);
   if (task) await committed(world, task);
+  return task;
 }
 
 const describe = ({ messageId, taskId, labels, isShared }, queue) =>
@@ -50,11 +55,30 @@ const waiting = ({ model }) => (model.isAgentAway ? [] : model.kept('input-requi
 export const sending = {
   send: {
     weight: 8,
-    choices: { customer, stage, queue: flag, isShared: flag },
-    async play(world, { queue, isShared, ...labels }, say) {
+    choices: {
+      customer,
+      stage,
+      queue: flag,
+      isShared: flag,
+      next: fc.constantFrom('working', 'working', 'input-required', 'completed'),
+    },
+    async play(world, { queue, isShared, next, ...labels }, say) {
       const request = world.model.addRequest({ labels, isShared });
       say(describe(request, queue));
-      await send(world, request, queue);
+      const task = await send(world, request, queue);
+      if (!task || next === 'working') return;
+      say(`${task.taskId} goes on to ${next}`);
+      await moveTask(world, task, next);
+    },
+  },
+
+  sendBatch: {
+    weight: 1,
+    choices: { customer, stage },
+    async play(world, labels, say) {
+      const requests = Array.from({ length: BATCH }, () => world.model.addRequest({ labels }));
+      say(`queue ${requests.map(({ messageId }) => messageId).join(', ')} with ${describeLabels(labels)}`);
+      await Promise.all(requests.map((request) => send(world, request, true)));
     },
   },
 

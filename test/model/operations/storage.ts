@@ -10,6 +10,9 @@ const ONE_MS_IN_DAYS = 1 / 86_400_000;
 
 const ended = (model) => model.kept().filter(hasEnded);
 
+/** A worker that stops during a try at a queued send leaves its outcome unknown, which the model does not follow. */
+const canRestart = ({ model }) => model.requestsThatAre('queued').length === 0;
+
 /** From now on, ended tasks move by themselves, while later steps go on. */
 async function moveTasks(world, settings) {
   const { model } = world;
@@ -45,6 +48,7 @@ export const storage = {
   pack: {
     weight: 1,
     async play(world, _choices, say) {
+      if (!canRestart(world)) return;
       say('restart the worker, to pack ended tasks');
       await moveTasks(world, { packAfterMs: 0 });
     },
@@ -53,6 +57,7 @@ export const storage = {
   archive: {
     weight: 3,
     async play(world, _choices, say) {
+      if (!canRestart(world) || world.hasArchived) return;
       say('restart the worker, to archive ended tasks');
       await moveTasks(world, { packAfterMs: 0, archiveUrl: world.archive.url });
     },
@@ -117,7 +122,7 @@ export const storage = {
     weight: 1,
     async play(world, _choices, say) {
       const { model } = world;
-      if (model.isArchiveAway) return;
+      if (model.isArchiveAway || !canRestart(world)) return;
       say('let the retention period pass');
       await checkDeliveries(world);
       await latePushesApplied(world);

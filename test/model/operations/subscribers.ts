@@ -8,6 +8,8 @@ import { customer, describeLabels, flag, outage, pick, picked } from './choices.
 
 /** Quick retries, and so many that no event becomes a dead letter. */
 const RETRY = { attempts: 1000, delayMs: 25 };
+/** With more, a replay to a subscriber that is paused waits before it looks for the rest. */
+const MAX_REPLAYED_TASKS = 20;
 const PROCESSES = ['A', 'B'];
 
 const events = fc.constantFrom(
@@ -208,7 +210,7 @@ export const subscribers = {
     async play(world, { pick: place }, say) {
       const { model, inbox } = world;
       const subscriber = picked(all(world), place);
-      if (!subscriber || model.isArchiveAway) return;
+      if (!subscriber || model.isArchiveAway || model.kept().length > MAX_REPLAYED_TASKS) return;
       await checkDeliveries(world);
       // An event that is both owed and replayed could not be told from its copy.
       if (subscriber.unpaid().some(({ isRequired }) => isRequired)) return;
