@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError } from 'commander';
 import { mapLimited } from '../../src/support/async.js';
 import { groupBy } from '../../src/support/objects.js';
-import { cleanUp } from '../support/cleanup.js';
+import { cleanUp, tempFolder } from '../support/cleanup.js';
 import { startRedis } from '../support/redis.js';
 import { OPERATIONS } from './operations/index.js';
 import { play, shrink, stepsOf } from './play.js';
@@ -77,7 +77,7 @@ async function report(failures, settings) {
 async function main() {
   const { seed, seeds = seed === undefined && !options.steps ? 40 : 1, steps, without } = options;
   const redis = await startRedis();
-  const settings = { redis, waitLimitMs: 1000 * options.wait };
+  const settings = { redis, folder: tempFolder(), waitLimitMs: 1000 * options.wait };
   const numbers = Array.from({ length: seeds }, (_, index) => (seed ?? 1) + index);
   const results = await mapLimited(numbers, options.atOnce, async (number) => {
     const name = `${steps ? 'play' : 'seed'} ${number}`;

@@ -30,8 +30,8 @@ export function stepsOf(seed, without) {
 }
 
 /** Resolves to the steps that did something, their story in words, and any failure. */
-export async function play(steps, { redis, waitLimitMs }) {
-  const world = new World(redis, waitLimitMs);
+export async function play(steps, settings) {
+  const world = new World(settings);
   const [played, story] = [[], []];
   const say = (line) => story.push(line);
   try {

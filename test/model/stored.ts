@@ -1,7 +1,6 @@
 // Reads all that one inbox has stored, in Redis and in its archive, to search it for content.
 import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { brotliDecompressSync } from 'node:zlib';
@@ -48,8 +47,8 @@ export async function readRedis(client, keyPrefix) {
 }
 
 /** An archive on a volume that can be unmounted, which leaves an empty folder in its place. */
-export function mountArchive() {
-  const root = mkdtempSync(join(tmpdir(), 'inbox-model-'));
+export function mountArchive(parent) {
+  const root = mkdtempSync(join(parent, 'archive-'));
   const folders = ['volume', 'mount-point'];
   for (const folder of folders) mkdirSync(join(root, folder));
   const show = (folder) => {

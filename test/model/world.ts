@@ -40,14 +40,14 @@ export class World {
   #processes = new Map();
   #breach;
 
-  constructor(redis, waitLimitMs) {
-    Object.assign(this, { redis, waitLimitMs });
+  constructor({ redis, folder, waitLimitMs }) {
+    Object.assign(this, { redis, folder, waitLimitMs });
   }
 
   async start() {
     const note = ({ error = '' }, message) => this.logs.add(`${message} ${error}`.trim());
     const logger = { debug() {}, info() {}, warn: note, error: note };
-    this.archive = mountArchive();
+    this.archive = mountArchive(this.folder);
     this.options = await freshOptions({ redis: this.redis.url, logger });
     this.service = await startService(
       readSettings(
