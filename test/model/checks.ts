@@ -95,7 +95,7 @@ async function checkRecord(world, task) {
       if (!error.code?.startsWith('archive_')) throw error;
       if (model.isArchiveAway && hasEnded(task) && !task.gone) return;
       // The volume is there, so nothing will bring a missing object back.
-      throw /missing|ENOENT/.test(error.message)
+      throw error.code === 'archive_damaged' || error.message.includes('ENOENT')
         ? new Breach('An archived task can be read', `${task.taskId}: ${error.message}`)
         : error;
     }
@@ -153,10 +153,11 @@ async function checkGone(world) {
   const gone = model.requestsThatAre('gone');
   if (gone.length === 0) return;
   await world.eventually('Nothing is left of what was erased or has expired', async () => {
-    const places = [...(await world.readRedis()), ...(await archive.read())];
+    const keys = await world.readRedis();
+    const places = [...keys, ...(await archive.read())];
     // While its volume is away, nobody can delete from the archive.
     expectNoTrace(
-      places.filter(({ place }) => !model.isArchiveAway || place !== "the archive's volume"),
+      model.isArchiveAway ? keys : places,
       gone.filter(({ mayLeaveTrace }) => !mayLeaveTrace).map(({ secret }) => secret),
     );
     for (const { messageId } of gone)

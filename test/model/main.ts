@@ -1,13 +1,17 @@
+import { availableParallelism } from 'node:os';
 import { Command, InvalidArgumentError } from 'commander';
 import { mapLimited } from '../../src/support/async.js';
 import { groupBy } from '../../src/support/objects.js';
 import { cleanUp, tempFolder } from '../support/cleanup.js';
 import { startRedis } from '../support/redis.js';
 import { OPERATIONS } from './operations/index.js';
-import { play, shrink, stepsOf } from './play.js';
+import { startPlayers } from './players.js';
+import { shrink, stepsOf } from './steps.js';
 
 /** While shrinking, a wait that is cut short costs only a less exact list of steps. */
 const SHRINK_WAIT_LIMIT_MS = 15_000;
+
+const PLAYS_FOR_A_PROCESS = 4;
 
 const wholeNumber = (least) => (text) => {
   if (!/^\d+$/.test(text) || Number(text) < least)
@@ -45,7 +49,7 @@ const options = new Command('npm run test:model --')
     (text) => known(text.split(',')),
     [],
   )
-  .option('--at-once <count>', 'how many seeds play side by side', wholeNumber(1), 12)
+  .option('--at-once <count>', 'how many seeds play side by side', wholeNumber(1), 16)
   .option('--shrink <seconds>', 'begin no more shrinking after this long in all', wholeNumber(0), 90)
   .option('--wait <seconds>', 'how long a wait lasts before it counts as a hang', wholeNumber(1), 120)
   .parse()
@@ -59,9 +63,9 @@ function show(title, { played, story, failure }) {
 }
 
 /** Shows one shrunk play for each rule that was broken, with all the seeds that broke it. */
-async function report(failures, settings) {
+async function report(failures, play) {
   const groups = [...groupBy(failures, ({ failure }) => failure.rule).values()];
-  const quick = { ...settings, waitLimitMs: Math.min(settings.waitLimitMs, SHRINK_WAIT_LIMIT_MS) };
+  const quick = (steps) => play(steps, Math.min(1000 * options.wait, SHRINK_WAIT_LIMIT_MS));
   for (const group of groups) {
     const [shortest] = group.toSorted((a, b) => a.played.length - b.played.length);
     const shrunk = await shrink(shortest, quick, (1000 * options.shrink) / groups.length);
@@ -77,18 +81,22 @@ async function report(failures, settings) {
 async function main() {
   const { seed, seeds = seed === undefined && !options.steps ? 40 : 1, steps, without } = options;
   const redis = await startRedis();
-  const settings = { redis, folder: tempFolder(), waitLimitMs: 1000 * options.wait };
+  const processes = Math.min(
+    availableParallelism(),
+    Math.ceil(Math.min(seeds, options.atOnce) / PLAYS_FOR_A_PROCESS),
+  );
+  const play = startPlayers(processes, redis.url, tempFolder());
   const numbers = Array.from({ length: seeds }, (_, index) => (seed ?? 1) + index);
   const results = await mapLimited(numbers, options.atOnce, async (number) => {
     const name = `${steps ? 'play' : 'seed'} ${number}`;
-    const result = await play(steps ?? stepsOf(number, without), settings);
+    const result = await play(steps ?? stepsOf(number, without), 1000 * options.wait);
     if (result.failure) console.log(`${name} fails. ${result.failure.message.split('\n')[0]}`);
     return { name, ...result };
   });
   const seconds = Math.round(performance.now() / 1000);
 
   const failures = results.filter(({ failure }) => failure);
-  await report(failures, settings);
+  await report(failures, play);
   const played = groupBy(
     results.flatMap((result) => result.played),
     ([name]) => name,

@@ -49,26 +49,24 @@ export async function readRedis(client, keyPrefix) {
 /** An archive on a volume that can be unmounted, which leaves an empty folder in its place. */
 export function mountArchive(parent) {
   const root = mkdtempSync(join(parent, 'archive-'));
-  const folders = ['volume', 'mount-point'];
-  for (const folder of folders) mkdirSync(join(root, folder));
+  for (const folder of ['volume', 'mount-point']) mkdirSync(join(root, folder));
   const show = (folder) => {
     symlinkSync(folder, join(root, 'next'));
     renameSync(join(root, 'next'), join(root, 'archive'));
   };
   show('volume');
 
-  const readFolder = (folder) =>
-    readdirSync(join(root, folder), { recursive: true }).map(async (name) => ({
-      place: `the archive's ${folder}`,
-      // A folder has no content, and an object may have been deleted since the listing.
-      text: await readFile(join(root, folder, name)).then(readable, () => ''),
-    }));
+  const readObject = async (name) => ({
+    place: `the object ${name}`,
+    // A folder has no content, and an object may have been deleted since the listing.
+    text: await readFile(join(root, 'volume', name)).then(readable, () => ''),
+  });
   return {
     url: pathToFileURL(join(root, 'archive')).href,
     goAway: () => show('mount-point'),
     comeBack: () => show('volume'),
-    /** Each file as `{ place, text }`. */
-    read: () => Promise.all(folders.flatMap(readFolder)),
+    /** Each file on the volume as `{ place, text }`. */
+    read: () => Promise.all(readdirSync(join(root, 'volume'), { recursive: true }).map(readObject)),
     stop: () => rmSync(root, { recursive: true, force: true, maxRetries: 5 }),
   };
 }

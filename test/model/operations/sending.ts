@@ -52,6 +52,8 @@ const questionsOf = async (world, task) =>
 
 const waiting = ({ model }) => (model.isAgentAway ? [] : model.kept('input-required'));
 
+const hasAnsweredQuestion = ({ state, questions }) => questions > (state === 'input-required' ? 1 : 0);
+
 export const sending = {
   send: {
     weight: 8,
@@ -190,10 +192,7 @@ export const sending = {
     weight: 1,
     choices: { pick },
     async play(world, { pick: place }, say) {
-      const task = picked(
-        waiting(world).filter(({ questions }) => questions > 1),
-        place,
-      );
+      const task = picked(world.model.kept('working', 'input-required').filter(hasAnsweredQuestion), place);
       if (!task) return;
       say(`reply to the first question of ${task.taskId} with another answer`);
       await refusedReply(

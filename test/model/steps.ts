@@ -1,8 +1,6 @@
-// A step is `[operation, choices]`. This makes a seed's steps, plays them, and shrinks those that fail.
+// A step is `[operation, choices]`. This makes a seed's steps, and shrinks those that fail.
 import fc from 'fast-check';
-import { checkAll, checkNothingOwed } from './checks.js';
 import { OPERATIONS } from './operations/index.js';
-import { World } from './world.js';
 
 const STEPS = 50;
 /** Without these, few others have anything to work on. */
@@ -29,41 +27,11 @@ export function stepsOf(seed, without) {
   return JSON.parse(JSON.stringify(steps)).filter(([name]) => !without.includes(name));
 }
 
-/** Resolves to the steps that did something, their story in words, and any failure. */
-export async function play(steps, settings) {
-  const world = new World(settings);
-  const [played, story] = [[], []];
-  const say = (line) => story.push(line);
-  try {
-    await world.start();
-    for (const step of steps) {
-      const [name, choices] = step;
-      const lines = story.length;
-      played.push(step);
-      await OPERATIONS[name].play(world, choices, say);
-      world.checkReceipts();
-      if (story.length === lines) played.pop();
-    }
-    for (const operation of Object.values(OPERATIONS))
-      if (operation.isRepair) await operation.play(world, {}, (line) => say(`at the end, ${line}`));
-    await checkAll(world);
-    await checkNothingOwed(world);
-    world.checkReceipts();
-    return { played, story };
-  } catch (error) {
-    const rule = error.rule ?? `A call failed with ${error.code ?? error.name}`;
-    const message = error.rule ? error.message : `${rule}: ${error.stack}`;
-    return { played, story, failure: { rule, message, logs: [...world.logs] } };
-  } finally {
-    await world.stop();
-  }
-}
-
 /**
  * Drops ever smaller runs of steps, for as long as the same rule breaks and there is time. fast-check's own shrinking
  * tries one candidate at a time, which is too slow for plays that mostly wait.
  */
-export async function shrink(failed, settings, limitMs) {
+export async function shrink(failed, play, limitMs) {
   const deadline = performance.now() + limitMs;
   let best = failed;
   let size = Math.ceil(best.played.length / 4);
@@ -76,9 +44,9 @@ export async function shrink(failed, settings, limitMs) {
     const without = (...chosen) =>
       best.played.filter((_, index) => !chosen.some((to) => index >= to - size && index < to));
     const isSame = ({ failure }) => failure?.rule === failed.failure.rule;
-    const results = await Promise.all(ends.map((to) => play(without(to), settings)));
+    const results = await Promise.all(ends.map((to) => play(without(to))));
     const needless = ends.filter((_, index) => isSame(results[index]));
-    if (needless.length > 1) results.push(await play(without(...needless), settings));
+    if (needless.length > 1) results.push(await play(without(...needless)));
     const [shortest] = results.filter(isSame).sort((a, b) => a.played.length - b.played.length);
     if (shortest) [best, hasShrunk] = [shortest, true];
     end = Math.min(end - SHRINKS_AT_ONCE * size, best.played.length);
