@@ -40,7 +40,7 @@ function parseSteps(text) {
 
 const options = new Command('npm run test:model --')
   .description('Plays random mixes of operations on a real Redis, and holds the inbox against a model.')
-  .option('--seeds <count>', 'how many seeds to play (default: 40, or 1 with --seed)', wholeNumber(1))
+  .option('--seeds <count>', 'how many seeds to play (default: 60, or 1 with --seed)', wholeNumber(1))
   .option('--seed <number>', 'the first seed (default: 1)', wholeNumber(0))
   .option('--steps <json>', 'play these steps in place of a seed', parseSteps)
   .option(
@@ -79,7 +79,7 @@ async function report(failures, play) {
 }
 
 async function main() {
-  const { seed, seeds = seed === undefined && !options.steps ? 40 : 1, steps, without } = options;
+  const { seed, seeds = seed === undefined && !options.steps ? 60 : 1, steps, without } = options;
   const redis = await startRedis();
   const processes = Math.min(
     availableParallelism(),
