@@ -1,29 +1,36 @@
 // A process that plays the steps that it is sent, many at once, each in a world of its own.
 import { Redis } from 'ioredis';
+import { withDeadline } from '../../src/support/async.js';
 import { checkAll, checkNothingOwed } from './checks.js';
 import { OPERATIONS } from './operations/index.js';
-import { World } from './world.js';
+import { Breach, World } from './world.js';
 
 const [url, folder] = process.argv.slice(2);
 const redis = { url, client: new Redis(url) };
 
 /** Resolves to the steps that did something, their story in words, and any failure. */
 async function play(steps, waitLimitMs) {
+  const startedAt = performance.now();
   const world = new World({ redis, folder, waitLimitMs });
   const [played, story] = [[], []];
   const say = (line) => story.push(line);
+  // A call to the product has no limit of its own. This one is longer than a wait's, so that a wait reports first.
+  const bounded = (work) =>
+    withDeadline(work, 3 * waitLimitMs + performance.now() - startedAt, () => {
+      throw new Breach('A call returns', 'the last step is still waiting');
+    });
   try {
-    await world.start();
+    await bounded(world.start());
     for (const step of steps) {
       const [name, choices] = step;
       const lines = story.length;
       played.push(step);
-      await OPERATIONS[name].play(world, choices, say);
+      await bounded(OPERATIONS[name].play(world, choices, say));
       world.checkReceipts();
       if (story.length === lines) played.pop();
     }
     for (const operation of Object.values(OPERATIONS))
-      if (operation.isRepair) await operation.play(world, {}, (line) => say(`at the end, ${line}`));
+      if (operation.isRepair) await bounded(operation.play(world, {}, (line) => say(`at the end, ${line}`)));
     await checkAll(world);
     await checkNothingOwed(world);
     world.checkReceipts();
