@@ -4,6 +4,7 @@ import type { WebhookCredentials } from '../agents/types.js';
 import { publicUrlOf } from '../agents/webhooks.js';
 import { AgentClient } from '../client/client.js';
 import { CallError } from '../client/errors.js';
+import { errorFields } from '../config/logger.js';
 import { gapOf, NoRoomError } from '../intake/intake.js';
 import { isTerminal, type Update } from '../protocol/model.js';
 import { fetchSoon } from '../recovery/sweeps.js';
@@ -13,7 +14,6 @@ import type { Runtime } from '../runtime.js';
 import { pollFor } from '../support/async.js';
 import { uniqueId } from '../support/ids.js';
 import { compact } from '../support/objects.js';
-import { messageOf } from '../support/text.js';
 import {
   newArrival,
   requestSubject,
@@ -57,7 +57,7 @@ export function warnOf(
   what: string,
 ): (error: unknown) => undefined {
   return (error) => {
-    log.warn({ agent, messageId, error: messageOf(error) }, what);
+    log.warn({ agent, messageId, ...errorFields(error) }, what);
   };
 }
 

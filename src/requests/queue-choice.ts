@@ -77,8 +77,17 @@ export class QueueChooser {
   }
 
   async next(oldest: StoredRequest, all: AgentBreakers | undefined): Promise<Choice> {
-    const { db, requests } = this.#runtime.store;
     if (!all) return { action: 'send', request: oldest, credentials: '' };
+    const choice = await this.#choose(all);
+    // A refusal that came after the breakers were read would look like one that stands alone.
+    const isStale =
+      choice.action === 'fail' &&
+      JSON.stringify(await this.#runtime.store.breakers.get(this.#agent)) !== JSON.stringify(all);
+    return isStale ? { action: 'wait', ms: 0 } : choice;
+  }
+
+  async #choose(all: AgentBreakers): Promise<Choice> {
+    const { db, requests } = this.#runtime.store;
     const now = db.now();
     const breakers = JSON.stringify(all);
     if (this.#skip.breakers !== breakers || this.#skip.until <= now)

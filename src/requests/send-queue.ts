@@ -133,8 +133,11 @@ async function step(
     nextRpcId: randomUUID(),
     dueAt: senderDueAt(runtime),
   } as const;
+  if (runtime.closing.aborted) return 0;
   const taken = await start(runtime, request.record, news, store.sendGates.replacing(name, gate, next));
-  if (taken) send(runtime, agent, taken, parts).then(() => onDone(), onDone);
+  const sending = taken && send(runtime, agent, taken, parts).then(() => onDone(), onDone);
+  // A closing process waits only for the sends that it had begun by then, and for this turn.
+  if (runtime.closing.aborted) await sending;
   return 0;
 }
 

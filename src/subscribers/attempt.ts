@@ -53,7 +53,7 @@ function hand(
 }
 
 /** With the stacks of its causes, and none of its other fields, which may hold a request's credentials. */
-function stackOf(error: unknown): string | undefined {
+function stacksOf(error: unknown): string | undefined {
   const stacks: string[] = [];
   for (
     let next = error;
@@ -109,7 +109,7 @@ export async function attemptDelivery(
   const attempts: Attempt[] = [
     // Only the last stack is kept, since an event may fail a hundred times.
     ...delivery.attempts.map(({ stack: _stack, ...earlier }) => earlier),
-    { at: isoTime(store.db.now()), error, stack: recipient.isEndpoint ? undefined : stackOf(result.error) },
+    { at: isoTime(store.db.now()), error, stack: recipient.isEndpoint ? undefined : stacksOf(result.error) },
   ];
   const failures = attempts.filter(({ died }) => !died).length;
   return afterFailure(

@@ -165,6 +165,20 @@ test('a held queue sends nothing, and a withdrawn request never goes', async () 
   expect(sentTo(agent)).toEqual(['direct', 'm1']);
 });
 
+test('a worker that stops as it takes a request still sends it', async () => {
+  const agent = await quickStandIn();
+  const { inbox, options } = await withAgent(agent, {}, { roles: ['ingest'] });
+  const worker = await startInbox({ ...options, roles: ['worker'] });
+  const { requests } = worker.runtime.store;
+  const update = requests.update.bind(requests);
+  let closing;
+  requests.update = (...args) => ((closing ??= worker.inbox.close()), update(...args));
+  await queueAll(inbox, ids(1));
+  await until(() => closing !== undefined);
+  await closing;
+  expect((await inbox.requests.get('live', 'm0')).status).toBe('answered');
+});
+
 test("a deleted agent's queue fails by name", async () => {
   const { inbox } = await withAgent(await quickStandIn());
   await inbox.queue.hold();

@@ -113,6 +113,19 @@ test('an event whose handler has been removed everywhere does not hold up its ta
   await eventually(() => expect(got).toEqual(['task.completed']));
 });
 
+test('the failures at an event that is passed over are forgotten, and count against no other', async () => {
+  const { inbox, push } = await startInbox();
+  const attempts = [];
+  const fail = () => Promise.reject(new Error('Cannot save'));
+  const first = await inbox.subscribe('app', { 'task.*': fail }, { retry: { delayMs: 3_600_000 } });
+  for (const state of ['working', 'completed']) await push(status('t', state));
+  await until(async () => (await inbox.tasks.deliveries(ref)).items[0].attempts.length === 1);
+  await first.stop();
+  await inbox.subscribe('app', { 'task.completed': (_event, { attempt }) => void attempts.push(attempt) });
+  await inbox.subscribers.retry('app');
+  await eventually(() => expect(attempts).toEqual([1]));
+});
+
 test.each(['creation', 'resumption'])('a %s that a crash cut short is finished by a worker', async (kind) => {
   const { inbox, options, runtime, push } = await startInbox({ roles: ['ingest', 'worker'] });
   const endpoint = await record();

@@ -10,9 +10,6 @@ const ONE_MS_IN_DAYS = 1 / 86_400_000;
 
 const ended = (model) => model.kept().filter(hasEnded);
 
-/** A worker that stops during a try at a queued send leaves its outcome unknown, which the model does not follow. */
-const canRestart = ({ model }) => model.requestsThatAre('queued').length === 0;
-
 /** From now on, ended tasks move by themselves, while later steps go on. */
 async function moveTasks(world, settings) {
   const { model } = world;
@@ -48,7 +45,6 @@ export const storage = {
   pack: {
     weight: 1,
     async play(world, _choices, say) {
-      if (!canRestart(world)) return;
       say('restart the worker, to pack ended tasks');
       await moveTasks(world, { packAfterMs: 0 });
     },
@@ -57,7 +53,7 @@ export const storage = {
   archive: {
     weight: 3,
     async play(world, _choices, say) {
-      if (!canRestart(world) || world.hasArchived) return;
+      if (world.hasArchived) return;
       say('restart the worker, to archive ended tasks');
       await moveTasks(world, { packAfterMs: 0, archiveUrl: world.archive.url });
     },
@@ -122,7 +118,7 @@ export const storage = {
     weight: 1,
     async play(world, _choices, say) {
       const { model } = world;
-      if (model.isArchiveAway || !canRestart(world)) return;
+      if (model.isArchiveAway) return;
       say('let the retention period pass');
       await checkDeliveries(world);
       await latePushesApplied(world);

@@ -57,7 +57,7 @@ if #due > 0 then
       lane.reserved = how == 'alone' or (how == 'own' and reserved)
       if how == 'own' then lane.last = last end
       if how == 'died' then lane.doubted = last or lane.doubted end
-      result[6], result[7] = attempts[index], how
+      result[6], result[7] = not lane.has_passed and attempts[index], how
       claimed[#claimed + 1] = result
     end
     if bytes > MAX_BYTES then break end

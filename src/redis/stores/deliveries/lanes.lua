@@ -138,6 +138,11 @@ local function advance(lane, done, most)
     pass(kind)
     done = done + 1
   end
-  if done >= first then save_outcome(subscriber, subject, first, done, 'unwanted', now) end
+  if done >= first then
+    save_outcome(subscriber, subject, first, done, 'unwanted', now)
+    -- The failed attempts were at an event that has now been passed over, and they may quote it.
+    call('HDEL', attempts_key, lane.name)
+    lane.has_passed = true
+  end
   return result
 end

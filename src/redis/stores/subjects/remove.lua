@@ -75,6 +75,8 @@ each_lane(function(subscriber, lane, from)
   call('HDEL', key('lanes', subscriber), lane)
   optional('HDEL', key('attempts', subscriber), lane)
 end)
+-- Format 2 could keep the attempts of a lane that had closed.
+for _, subscriber in ipairs(subscribers) do optional('HDEL', key('attempts', subscriber), subject) end
 for index = 1, #dead, 2 do
   local subscriber = string.match(dead[index], '^(%S+) %d+$')
   if subscriber then unlist_dead(subscriber, dead[index + 1]) end
