@@ -6,6 +6,7 @@ import { messageOf } from '../support/text.js';
 import { CallError, METHOD_NOT_FOUND, VERSION_NOT_SUPPORTED } from './errors.js';
 import { Courier, EXTENSION_HEADERS, type HttpRequest, type Scope } from './exchange.js';
 import { type Opened } from './http-answer.js';
+import { isStillExecuting } from './quirks.js';
 import { Reach, reachOf } from './reach.js';
 import { otherGeneration, type Route } from './routes.js';
 import { writeCall, type Invoke } from './wire.js';
@@ -146,6 +147,7 @@ export class Caller {
     const { store, log } = this.#runtime;
     const agent = this.#agent.name;
     const error = thrown.without(this.courier.secrets);
+    if (isStillExecuting(error.message)) return new CallError(error.code, 'failed', error.message, error);
     if (error.retryAfterMs !== undefined) {
       await store.breakers
         .hold(agent, this.#credentials, error.retryAfterMs, error.message)

@@ -14,6 +14,11 @@ export function isRetryableConflict(rpcCode: number | undefined, status = 409): 
   return rpcCode === -32_054 && status === 409;
 }
 
+/** The Go SDK answers a reply with this internal error while its last turn waits for a push. The reply has begun nothing. */
+export function isStillExecuting(message: string): boolean {
+  return message.includes('task execution is already in progress');
+}
+
 export type Framework = 'adk' | 'langgraph';
 
 /** Google ADK makes a skill of each model that the agent has. LangGraph's server lists extensions of its own. */

@@ -10,7 +10,8 @@ const OUTCOME =
   /^task\.(input-required|auth-required|completed|failed|canceled|rejected|overdue|lost|blocked)$/;
 
 async function open(env = {}) {
-  const { inbox, options } = await startInbox({ env });
+  // Dozens of scenes share one server and a busy machine, so a send can take longer than the default allows.
+  const { inbox, options } = await startInbox({ env: { INBOX_AGENT_TIMEOUT_MS: '120000', ...env } });
   const heard = [];
   await inbox.subscribe('scenes', { 'task.*': (event) => void heard.push(event) });
   const outcomesOf = ({ agent, taskId }) =>

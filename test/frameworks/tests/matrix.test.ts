@@ -29,6 +29,8 @@ beforeAll(async () => {
     withRefusedPushes(),
     withHangingPushes(),
   ]);
+  // Some servers load most of their code at their first task, which no scene should have to wait for.
+  await playFirstTask(await stageFor('work'));
 });
 
 const stageFor = async (pushes) => ({ ...inboxes[pushes], agent, name: await inboxes[pushes].add(agent) });

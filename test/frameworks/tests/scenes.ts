@@ -1,7 +1,7 @@
 // The scenes that run on every server. Each gets a stage: an inbox, a running agent, and that agent's name in it.
 import { expect } from '@jest/globals';
 import { questionOf, resultOf } from '../../../src/index.js';
-import { eventually } from '../../support/until.js';
+import { eventually, until } from '../../support/until.js';
 import { playFirstTask } from './inboxes.js';
 import { ASK, CRASH, FAIL, flyTo, slowFlight } from './prompts.js';
 
@@ -56,7 +56,8 @@ async function question(stage) {
   if (agent.limits.noQuestion) return expectAnswer(stage, sent, 'Paris');
   const asked = await expectOutcomes(stage, sent, ['task.input-required']);
   expect(questionOf(asked)).toMatch(agent.question ?? /^Which city\?$/);
-  await inbox.reply(asked, 'Oslo');
+  // The Go SDK refuses a reply while its push of the question hangs. A handler would be retried, and so is this.
+  await until(() => inbox.reply(asked, 'Oslo'));
   await expectAnswer(stage, sent, 'Oslo', ['task.input-required']);
 }
 

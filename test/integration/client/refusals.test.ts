@@ -26,6 +26,12 @@ test.each([
   ['a 503 with Retry-After', httpAnswer(503, 'Busy', { 'retry-after': '1' }), 'failed', 'Busy'],
   ['a bare 502', httpAnswer(502, '<html><h1>Bad gateway</h1></html>'), 'unknown', 'Bad gateway'],
   ['-32603', rpcError(-32_603, 'It broke'), 'unknown', 'It broke'],
+  [
+    "the Go SDK's busy task",
+    rpcError(-32_603, 'task execution is already in progress'),
+    'failed',
+    'in progress',
+  ],
   ['-32006', rpcError(-32_006, 'Bad event'), 'unknown', 'Bad event'],
   ["a vendor's own code", rpcError(-32_050, 'Quota'), 'unknown', 'Quota'],
   [
