@@ -11,7 +11,7 @@ const OUTCOME =
 
 async function open(env = {}) {
   // Dozens of scenes share one server and a busy machine, so a send can take longer than the default allows.
-  const { inbox, options } = await startInbox({ env: { INBOX_AGENT_TIMEOUT_MS: '120000', ...env } });
+  const { inbox, options } = await startInbox({ env: { INBOX_AGENT_TIMEOUT_MS: '60000', ...env } });
   const heard = [];
   await inbox.subscribe('scenes', { 'task.*': (event) => void heard.push(event) });
   const outcomesOf = ({ agent, taskId }) =>
