@@ -79,7 +79,7 @@ export class QueueChooser {
   async next(oldest: StoredRequest, all: AgentBreakers | undefined): Promise<Choice> {
     if (!all) return { action: 'send', request: oldest, credentials: '' };
     const choice = await this.#choose(all);
-    // A refusal that came after the breakers were read would look like one that stands alone.
+    // A message that was refused after `all` was read is missing from its refusals, and would be failed too soon.
     const isStale =
       choice.action === 'fail' &&
       JSON.stringify(await this.#runtime.store.breakers.get(this.#agent)) !== JSON.stringify(all);
@@ -117,7 +117,7 @@ export class QueueChooser {
       }
     }
     if (!undecided) return { action: 'wait', ms: this.#skip.until - now };
-    // With no other send to learn from, the refusal stands.
+    // If no open call can show that the agent refuses everything, the refused message fails.
     return (await requests.countPending(this.#agent)) > 0 ? { action: 'wait', ms: LOOK_MS } : fail(undecided);
   }
 }

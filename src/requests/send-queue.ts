@@ -17,12 +17,12 @@ import { QueueChooser } from './queue-choice.js';
 import { RETRY_FOR_MS } from './rules.js';
 
 const LOOK_MS = 200;
-/** About a minute of them. */
+/** After this many probes, which take about a minute, a 500 to the harmless call no longer holds the queue. */
 const PROBES_BEFORE_A_MESSAGE = 8;
 /** A turn ends after this long, so that the agent's queue can pass to another worker. */
 const TURN_MS = 30_000;
 
-/** Resolves to how long to wait before the next request. */
+/** Fails a queued request. Resolves to 0, since the next request need not wait. */
 async function giveUp(
   runtime: Runtime,
   { record }: StoredRequest,
@@ -136,7 +136,7 @@ async function step(
   if (runtime.closing.aborted) return 0;
   const taken = await start(runtime, request.record, news, store.sendGates.replacing(name, gate, next));
   const sending = taken && send(runtime, agent, taken, parts).then(() => onDone(), onDone);
-  // A closing process waits only for the sends that it had begun by then, and for this turn.
+  // `close()` does not know of a send that began after it was called. It does wait for this turn, so wait here.
   if (runtime.closing.aborted) await sending;
   return 0;
 }

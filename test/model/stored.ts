@@ -4,15 +4,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { brotliDecompressSync } from 'node:zlib';
-
-const READ_COMMANDS = {
-  string: ['get'],
-  hash: ['hgetall'],
-  list: ['lrange', 0, -1],
-  set: ['smembers'],
-  zset: ['zrange', 0, -1],
-  stream: ['xrange', '-', '+'],
-};
+import { READ_COMMANDS } from '../support/redis.js';
 
 /** A pack is compressed, so a plain search would miss what it holds. */
 function readable(bytes) {

@@ -104,7 +104,8 @@ export async function stopSharedRedis() {
   shared = undefined;
 }
 
-const READ_COMMANDS = {
+/** By a key's type, the command that reads all of it. */
+export const READ_COMMANDS = {
   string: ['get'],
   hash: ['hgetall'],
   list: ['lrange', 0, -1],
