@@ -2,7 +2,7 @@ export { InboxError, NonRetryableError, type ErrorCode } from './support/errors.
 export { RequestError } from './requests/errors.js';
 export { createInbox } from './library/create-inbox.js';
 export { textOf } from './protocol/text.js';
-export { questionOf, resultOf, type ResultOptions, type TaskResult } from './queries/result.js';
+export { questionOf, resultOf, type ResultOptions } from './queries/result.js';
 
 export type { AgentRecord, WebhookCredentials, WebhookOptions, WebhookRecord } from './agents/types.js';
 export type { AgentChanges, AgentConfig } from './config/agent.js';
@@ -25,6 +25,7 @@ export type {
   StreamItem,
   StreamOptions,
   TaskFilter,
+  TaskResult,
   TaskStreamOptions,
 } from './queries/types.js';
 export type {

@@ -1,24 +1,44 @@
-import type { AgentConfig, OAuth2Config } from '../config/agent.js';
-import type { TaskTerms } from '../config/terms.js';
+import { z } from 'zod';
+import { agentConfigSchema, oauth2Schema, type AgentConfig, type OAuth2Config } from '../config/agent.js';
+import { termsFields, type TaskTerms } from '../config/terms.js';
+import { count, text, time, type Shape } from '../protocol/shape.js';
 import type { AgentStats } from '../redis/stores/notifications/counters.js';
-import { PushNotificationConfig } from './push-config.js';
+import { countsByVerdict } from '../tasks/records.js';
+import type { PushNotificationConfig } from './push-config.js';
+
+const queueStateFields = {
+  waitingFor: z.enum(['limit', 'held', 'retry-after', 'unreachable', 'refusals']).optional(),
+  since: time.optional(),
+  message: text.optional(),
+};
 
 /** Why queued work waits. Empty while nothing does. */
-export interface QueueState {
-  waitingFor?: 'limit' | 'held' | 'retry-after' | 'unreachable' | 'refusals';
-  since?: string;
-  message?: string;
-}
+export type QueueState = Shape<typeof queueStateFields>;
+export const queueStateSchema: z.ZodType<QueueState> = z.object(queueStateFields);
 
-export interface AgentRecord extends Omit<AgentConfig, 'headers' | 'oauth2'> {
-  oauth2?: Omit<OAuth2Config, 'clientSecret'>;
-  name: string;
-  headerNames: string[];
-  stats: AgentStats;
-  queue: QueueState;
-  createdAt: string;
-  updatedAt: string;
-}
+const stats: z.ZodType<AgentStats> = z.object({
+  lastPushAt: time.optional(),
+  pushes: countsByVerdict,
+  endings: z.object({ push: count, response: count, poll: count, stream: count }),
+});
+
+const agentFields = {
+  name: text,
+  oauth2: oauth2Schema.omit({ clientSecret: true }).optional() as z.ZodOptional<
+    z.ZodType<Omit<OAuth2Config, 'clientSecret'>>
+  >,
+  headerNames: z.array(text),
+  queue: queueStateSchema,
+  stats,
+  createdAt: time,
+  updatedAt: time,
+};
+
+export interface AgentRecord extends Omit<AgentConfig, 'headers' | 'oauth2'>, Shape<typeof agentFields> {}
+export const agentSchema: z.ZodType<AgentRecord> = z.object({
+  ...agentConfigSchema.omit({ headers: true }).shape,
+  ...agentFields,
+});
 
 export interface WebhookOptions<Data = unknown> extends TaskTerms<Data> {
   /** Default `task`. */
@@ -27,32 +47,43 @@ export interface WebhookOptions<Data = unknown> extends TaskTerms<Data> {
   name?: string;
 }
 
-/** Its tasks get its `data`, `labels` and deadlines from their first event. */
-export interface WebhookRecord extends TaskTerms {
-  id: string;
-  name?: string;
+const webhookFields = {
+  id: text,
+  name: text.optional(),
   /** The request that it was made for, if a send made it. */
-  messageId?: string;
+  messageId: text.optional(),
   /** Until when the token before the last rotation stays valid. */
-  overlapUntil?: string;
-  agent: string;
+  overlapUntil: time.optional(),
+  agent: text,
   /** `task`: it binds to the first task that it hears of. `agent`: it takes any task. */
-  scope: 'task' | 'agent';
-  url: string;
-  taskId?: string;
-  createdAt: string;
-}
+  scope: z.enum(['task', 'agent']),
+  url: text,
+  taskId: text.optional(),
+  createdAt: time,
+};
+
+/** Its tasks get its `data`, `labels` and deadlines from their first event. */
+export interface WebhookRecord extends TaskTerms, Shape<typeof webhookFields> {}
+export const webhookSchema: z.ZodType<WebhookRecord> = z.object({ ...webhookFields, ...termsFields });
+
+const pushConfig = z.object({ id: text, url: text, token: text });
+
+const credentialsFields = {
+  token: text,
+  /** To give to an agent on A2A 1.0. */
+  pushNotificationConfig: pushConfig.extend({
+    authentication: z.object({ scheme: text, credentials: text.optional() }),
+  }) as z.ZodType as z.ZodType<PushNotificationConfig>,
+  /** The same for A2A 0.3 and older. Strict SDKs refuse the other's form. */
+  legacyPushNotificationConfig: pushConfig.extend({
+    authentication: z.object({ schemes: z.array(text), credentials: text.exactOptional() }),
+  }),
+};
 
 /** A webhook with its token, which is shown this once. */
-export interface WebhookCredentials extends WebhookRecord {
-  token: string;
-  /** To give to an agent on A2A 1.0. */
-  pushNotificationConfig: PushNotificationConfig;
-  /** The same for A2A 0.3 and older. Strict SDKs refuse the other's form. */
-  legacyPushNotificationConfig: {
-    id: string;
-    url: string;
-    token: string;
-    authentication: { schemes: string[]; credentials?: string };
-  };
-}
+export interface WebhookCredentials extends WebhookRecord, Shape<typeof credentialsFields> {}
+export const webhookCredentialsSchema: z.ZodType<WebhookCredentials> = z.object({
+  ...webhookFields,
+  ...termsFields,
+  ...credentialsFields,
+});

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { streamFilterSchema, taskStreamSchema } from '../queries/schemas.js';
 import { VERSION } from '../support/version.js';
+import { eventSchema } from '../tasks/events.js';
 import { propertiesOf } from './query.js';
-import { components, event, problem } from './responses.js';
+import { components, problemSchema } from './responses.js';
 import type { Route } from './route.js';
 import { ROUTES } from './routes/index.js';
 import { TASK } from './routes/tasks.js';
@@ -29,7 +30,7 @@ const OTHER_OPERATIONS: Operation[] = [
     operationId: 'events.stream',
     summary: 'Follow events as server-sent events; resume with the Last-Event-ID header',
     query: streamFilterSchema,
-    response: event,
+    response: eventSchema,
     mediaType: 'text/event-stream',
   },
   {
@@ -39,7 +40,7 @@ const OTHER_OPERATIONS: Operation[] = [
     summary:
       "Follow a task's events from its first, as server-sent events, until it ends; resume with Last-Event-ID",
     query: taskStreamSchema,
-    response: event,
+    response: eventSchema,
     mediaType: 'text/event-stream',
   },
   {
@@ -151,7 +152,7 @@ function describe(operation: Operation, schemas: Schemas): Json {
     requestBody: body && { required: !body.safeParse({}).success, ...schemas.content(body) },
     responses: {
       ...success,
-      default: { description: 'A problem', ...schemas.content(problem, 'application/problem+json') },
+      default: { description: 'A problem', ...schemas.content(problemSchema, 'application/problem+json') },
     },
   };
 }
@@ -168,7 +169,7 @@ export function openApiDocument(): Json {
   }
   const callback = {
     summary: 'An event for an HTTP subscriber, signed per Standard Webhooks',
-    requestBody: schemas.content(event),
+    requestBody: schemas.content(eventSchema),
     responses: { '2XX': { description: 'Delivered. Anything else is retried.' } },
   };
   return {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { isTooDeep, MAX_DEPTH } from '../protocol/json.js';
+import { jsonBytes, MUST_BE_JSON } from '../protocol/json.js';
 import type { Labels } from '../tasks/records.js';
 import { deadlineFields, type Deadlines } from './agent.js';
 
@@ -13,17 +13,6 @@ export interface TaskTerms<Data = unknown> extends Deadlines {
 
 const MAX_DATA_BYTES = 65_536;
 const MAX_LABELS = 20;
-
-export function jsonBytes(value: unknown): number {
-  try {
-    return isTooDeep(value) ? Infinity : Buffer.byteLength(JSON.stringify(value));
-  } catch {
-    // A cycle or a BigInt. The schema reports it.
-    return Infinity;
-  }
-}
-
-export const MUST_BE_JSON = `must be JSON, nested at most ${MAX_DEPTH} deep`;
 
 export const labelsSchema = z
   .record(

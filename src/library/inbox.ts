@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AgentRecord, WebhookCredentials, WebhookOptions, WebhookRecord } from '../agents/types.js';
 import type { AgentChanges, AgentConfig } from '../config/agent.js';
-import type { ResultOptions, TaskResult } from '../queries/result.js';
+import type { ResultOptions } from '../queries/result.js';
 import type {
   ContentOption,
   CountFilter,
@@ -12,6 +12,7 @@ import type {
   StreamOptions,
   TaskFilter,
   TaskStreamOptions,
+  TaskResult,
 } from '../queries/types.js';
 import type { WebhookKind } from '../redis/stores/webhooks.js';
 import type {

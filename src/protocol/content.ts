@@ -13,9 +13,8 @@ import {
   wireObject,
 } from './fields.js';
 import type { Artifact, Message, Part, TaskState, TaskStatus } from './model.js';
+import { base64Schema } from './schemas.js';
 import { readTimestamp } from './timestamp.js';
-
-export const base64Schema = z.string().regex(/^[\w+/\s-]*[=\s]*$/, 'must be base64');
 
 /** Senders differ in alphabet, padding and line breaks. */
 const standardBase64 = (text: string): string => Buffer.from(text, 'base64').toString('base64');

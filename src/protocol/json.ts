@@ -12,6 +12,17 @@ export function isTooDeep(value: unknown, levelsLeft = MAX_DEPTH): boolean {
   return children.some((child) => isTooDeep(child, levelsLeft - 1));
 }
 
+export function jsonBytes(value: unknown): number {
+  try {
+    return isTooDeep(value) ? Infinity : Buffer.byteLength(JSON.stringify(value));
+  } catch {
+    // A cycle or a BigInt. The schema reports it.
+    return Infinity;
+  }
+}
+
+export const MUST_BE_JSON = `must be JSON, nested at most ${MAX_DEPTH} deep`;
+
 /** Reads a body as JSON, whatever its content type says: some senders name none. */
 export function readJson(bytes: Buffer, code: ErrorCode): unknown {
   const text = legacyHookDecode(bytes);

@@ -1,3 +1,8 @@
+import type { Artifact, Message, Metadata, Part, TaskStatus } from './schemas.js';
+
+// The console imports this file, so zod must stay out of it.
+export type { Artifact, Message, Metadata, Part, TaskStatus };
+
 export const TASK_STATES = [
   'unknown',
   'submitted',
@@ -20,49 +25,6 @@ export function isTerminal(state: TaskState): state is TerminalState {
 
 export function isWaiting(state: TaskState): state is WaitingState {
   return state === 'input-required' || state === 'auth-required';
-}
-
-export type Metadata = Record<string, unknown>;
-
-/** A piece of content in the JSON form of A2A 1.0. It has exactly one of `text`, `raw`, `url` and `data`. */
-export interface Part {
-  text?: string;
-  /** A file's bytes in base64. */
-  raw?: string;
-  /** Where a file is. The inbox never fetches it. */
-  url?: string;
-  /** Any JSON value, null included. */
-  data?: unknown;
-  filename?: string;
-  mediaType?: string;
-  metadata?: Metadata;
-}
-
-export interface Message {
-  /** Agents on A2A 0.1 send none. */
-  messageId?: string;
-  role: 'user' | 'agent';
-  parts: Part[];
-  taskId?: string;
-  contextId?: string;
-  referenceTaskIds?: string[];
-  extensions?: string[];
-  metadata?: Metadata;
-}
-
-export interface Artifact {
-  artifactId: string;
-  name?: string;
-  description?: string;
-  parts: Part[];
-  extensions?: string[];
-  metadata?: Metadata;
-}
-
-export interface TaskStatus {
-  message?: Message;
-  /** By the agent's clock, in UTC, with the precision that the agent sent. */
-  timestamp?: string;
 }
 
 interface AboutTask {

@@ -7,15 +7,7 @@ import { describe, vendorQuestionsIn } from '../protocol/vendors/questions.js';
 import { InboxError } from '../support/errors.js';
 import { isObject } from '../support/objects.js';
 import type { TaskRecord } from '../tasks/records.js';
-
-export interface TaskResult {
-  /** Each artifact's text, with a line break between artifacts. */
-  text: string;
-  /** The values of the data parts. */
-  data: unknown[];
-  /** The parts that have `raw` or `url`. */
-  files: Part[];
-}
+import type { TaskResult } from './types.js';
 
 export interface ResultOptions {
   /** Gives what there is of a result that is known to lack content, in place of `result_incomplete`. */

@@ -1,7 +1,10 @@
-import type { TaskState } from '../protocol/model.js';
+import { z } from 'zod';
+import { TASK_STATES, type TaskState } from '../protocol/model.js';
+import { partSchema } from '../protocol/schemas.js';
+import { count, text, time, type Shape } from '../protocol/shape.js';
 import type { PageOptions } from '../support/paging.js';
 import type { InboxEvent } from '../tasks/events.js';
-import type { Source, Verdict } from '../tasks/records.js';
+import { countsByVerdict, type Source, type Verdict } from '../tasks/records.js';
 
 export interface ContentOption {
   /** False leaves out tasks' history and artifacts' parts, which can be large. Default true. */
@@ -30,14 +33,29 @@ export interface TaskFilter extends PageOptions, ContentOption {
   search?: string;
 }
 
+const resultFields = {
+  /** Each artifact's text, with a line break between artifacts. */
+  text: text,
+  /** The values of the data parts. */
+  data: z.array(z.unknown()),
+  /** The parts that have `raw` or `url`. */
+  files: z.array(partSchema),
+};
+
+export type TaskResult = Shape<typeof resultFields>;
+export const resultSchema: z.ZodType<TaskResult> = z.object(resultFields);
+
 export type CountFilter = Pick<TaskFilter, 'agent' | 'label'>;
 
-export interface Counts {
+const countsFields = {
   /** A task whose result is being confirmed counts as `open`, and in no state. */
-  tasks: Record<'open' | 'overdue' | 'lost' | 'blocked' | TaskState, number>;
+  tasks: z.record(z.enum(['open', 'overdue', 'lost', 'blocked', ...TASK_STATES]), count),
   /** A request counts as `pending` until its task is recorded. */
-  requests: Record<'queued' | 'pending' | 'failed' | 'unknown', number>;
-}
+  requests: z.record(z.enum(['queued', 'pending', 'failed', 'unknown']), count),
+};
+
+export type Counts = Shape<typeof countsFields>;
+export const countsSchema: z.ZodType<Counts> = z.object(countsFields);
 
 export interface NotificationFilter extends PageOptions {
   agent?: string;
@@ -70,19 +88,22 @@ export interface StreamItem<Data = unknown> {
   gap?: true;
 }
 
-export interface Overview {
-  tasks: { open: number; waiting: number };
-  queue: { jobs: number; oldestAgeMs: number };
+const overviewFields = {
+  tasks: z.object({ open: count, waiting: count }),
+  queue: z.object({ jobs: count, oldestAgeMs: count }),
   /** Summed over all subscribers. */
-  backlog: number;
-  deadLetters: number;
+  backlog: count,
+  deadLetters: count,
   /** Pushes by verdict in each minute of the last hour, oldest first. */
-  activity: { at: string; pushes: Record<Verdict, number> }[];
+  activity: z.array(z.object({ at: time, pushes: countsByVerdict })),
   /** The live processes. Roles are `ingest`, `api`, `worker` and `subscriber:<name>`. */
-  processes: { id: string; roles: string[]; startedAt: string; seenAt: string }[];
+  processes: z.array(z.object({ id: text, roles: z.array(text), startedAt: time, seenAt: time })),
   /** `risks` names the settings under which this Redis could lose data. */
-  redis: { usedBytes: number; maxBytes?: number; partitions: number; risks: string[] };
+  redis: z.object({ usedBytes: count, maxBytes: count.optional(), partitions: count, risks: z.array(text) }),
   /** The size of the tasks in each place; that of live ones is an estimate. `warnings` says what needs attention. */
-  storage: { liveBytes: number; packedBytes: number; archivedBytes: number; warnings: string[] };
-  publicUrl?: string;
-}
+  storage: z.object({ liveBytes: count, packedBytes: count, archivedBytes: count, warnings: z.array(text) }),
+  publicUrl: text.optional(),
+};
+
+export type Overview = Shape<typeof overviewFields>;
+export const overviewSchema: z.ZodType<Overview> = z.object(overviewFields);

@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { changesTo, extensionsSchema, headersSchema } from '../config/agent.js';
-import { jsonBytes, MUST_BE_JSON, termsFields, type TaskTerms } from '../config/terms.js';
-import { base64Schema } from '../protocol/content.js';
-import type { Metadata, Part } from '../protocol/model.js';
+import { termsFields, type TaskTerms } from '../config/terms.js';
+import { metadataSchema, partSchema, type Metadata, type Part } from '../protocol/schemas.js';
 import { idSchema } from '../support/validate.js';
 
 export interface TaskOptions<Data = unknown> extends TaskTerms<Data> {
@@ -61,26 +60,6 @@ export interface WaitOptions {
   timeoutMs?: number;
   signal?: AbortSignal;
 }
-
-const isJson = (value: unknown): boolean => jsonBytes(value) < Infinity;
-
-const metadataSchema = z.record(z.string(), z.unknown()).refine(isJson, MUST_BE_JSON);
-
-export const partSchema = z
-  .strictObject({
-    text: z.string().optional(),
-    raw: base64Schema.optional(),
-    url: z.string().min(1).optional(),
-    data: z.unknown().refine(isJson, MUST_BE_JSON).optional(),
-    filename: z.string().optional(),
-    mediaType: z.string().optional(),
-    metadata: metadataSchema.optional(),
-  })
-  .refine(
-    ({ text, raw, url, data }) =>
-      [text, raw, url, data].filter((content) => content !== undefined).length === 1,
-    'must have exactly one of text, raw, url and data',
-  );
 
 export const partsSchema = z.array(partSchema).min(1, 'must have at least one part');
 export const textSchema = z.string().min(1, 'must not be empty');

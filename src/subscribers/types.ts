@@ -1,9 +1,11 @@
-import type { QueueState } from '../agents/types.js';
+import { z } from 'zod';
+import { queueStateSchema } from '../agents/types.js';
 import type { Nullable } from '../config/agent.js';
 import type { RetryOptions } from '../config/options.js';
+import { count, text, time, type Shape } from '../protocol/shape.js';
 import type { Attempt } from '../redis/stores/deliveries/dead-letters.js';
-import type { EventPattern, InboxEvent } from '../tasks/events.js';
-import type { Labels } from '../tasks/records.js';
+import { EVENT_PATTERNS, eventSchema, type EventPattern, type InboxEvent } from '../tasks/events.js';
+import { recordLabels, type Labels } from '../tasks/records.js';
 
 interface CommonOptions {
   retry?: RetryOptions;
@@ -58,41 +60,57 @@ export interface ReplayOptions {
   dryRun?: boolean;
 }
 
-export interface SubscriberRecord {
-  name: string;
-  kind: 'handlers' | 'http';
-  url?: string;
-  events: EventPattern[];
-  agents?: string[];
-  labels?: Labels;
+const subscriberFields = {
+  name: text,
+  kind: z.enum(['handlers', 'http']),
+  url: text.optional(),
+  events: z.array(z.enum(EVENT_PATTERNS)),
+  agents: z.array(text).optional(),
+  labels: recordLabels.optional(),
   /** Of an HTTP subscriber's `headers`. */
-  headerNames?: string[];
-  retry: Required<RetryOptions>;
-  paused: boolean;
+  headerNames: z.array(text).optional(),
+  retry: z.object({ attempts: count, delayMs: count }) as z.ZodType<Required<RetryOptions>>,
+  paused: z.boolean(),
   /** `failing`: its last attempt failed. `absent`: no running process takes its events. */
-  health: 'ok' | 'failing' | 'absent';
-  lastError?: { message: string; at: string };
+  health: z.enum(['ok', 'failing', 'absent']),
+  lastError: z.object({ message: text, at: time }).optional(),
   /** While it is failing: when it is next tried. */
-  nextTryAt?: string;
+  nextTryAt: time.optional(),
   /** Only while the endpoint's breaker is open: why its events wait. */
-  queue?: QueueState;
+  queue: queueStateSchema.optional(),
   /** Until when callbacks also carry the signature of the secret before the last rotation. */
-  overlapUntil?: string;
+  overlapUntil: time.optional(),
   /** How many replays are still looking for events. Those that they have found are in the backlog. */
-  replays: number;
+  replays: count,
   /** Events that it has yet to get. */
-  backlog: number;
-  deadLetters: number;
-  createdAt: string;
-}
+  backlog: count,
+  deadLetters: count,
+  createdAt: time,
+};
 
-export interface DeadLetter<Data = unknown> {
-  id: string;
-  subscriber: string;
+export type SubscriberRecord = Shape<typeof subscriberFields>;
+export const subscriberSchema: z.ZodType<SubscriberRecord> = z.object(subscriberFields);
+export const subscriberWithSecretSchema = z.object({ ...subscriberFields, secret: text });
+
+const attempt: z.ZodType<Attempt> = z.object({
+  at: time,
+  error: text,
+  stack: text.optional(),
+  died: z.literal(true).optional(),
+});
+
+const deadLetterFields = {
+  id: text,
+  subscriber: text,
+  event: eventSchema,
+  attempts: z.array(attempt),
+  at: time,
+};
+
+export interface DeadLetter<Data = unknown> extends Shape<typeof deadLetterFields> {
   event: InboxEvent<'*', Data>;
-  attempts: Attempt[];
-  at: string;
 }
+export const deadLetterSchema = z.object(deadLetterFields);
 
 export interface DeadLetterSelection {
   subscriber?: string;
@@ -110,38 +128,47 @@ export const OUTCOMES = [
   'unrecorded',
 ] as const;
 
-/** What became of one event for one subscriber. */
-export interface EventOutcome {
-  seq: number;
-  outcome: (typeof OUTCOMES)[number];
+const eventOutcomeFields = {
+  seq: count,
+  outcome: z.enum(OUTCOMES),
   /** When it was delivered, became a dead letter or was discarded, to the second. */
-  at?: string;
-}
+  at: time.optional(),
+};
+
+/** What became of one event for one subscriber. */
+export type EventOutcome = Shape<typeof eventOutcomeFields>;
+const eventOutcome: z.ZodType<EventOutcome> = z.object(eventOutcomeFields);
+
+const deliveryProgressFields = {
+  subscriber: text,
+  /** One for each of the task's events. */
+  outcomes: z.array(eventOutcome),
+  /** It has no new event to get up to this one. That does not say that it got them. */
+  doneSeq: count,
+  /** The task's last event. */
+  lastSeq: count,
+  /** The failed attempts at the event after `doneSeq`. */
+  attempts: z.array(attempt),
+  /** When the next is due. */
+  nextTryAt: time.optional(),
+  /** The events that are dead letters. */
+  deadSeqs: z.array(count),
+};
 
 /** Where one subscriber stands in one task's events. */
-export interface DeliveryProgress {
-  subscriber: string;
-  /** One for each of the task's events. */
-  outcomes: EventOutcome[];
-  /** It has no new event to get up to this one. That does not say that it got them. */
-  doneSeq: number;
-  /** The task's last event. */
-  lastSeq: number;
-  /** The failed attempts at the event after `doneSeq`. */
-  attempts: Attempt[];
-  /** When the next is due. */
-  nextTryAt?: string;
-  /** The events that are dead letters. */
-  deadSeqs: number[];
-}
+export type DeliveryProgress = Shape<typeof deliveryProgressFields>;
+export const deliveryProgressSchema: z.ZodType<DeliveryProgress> = z.object(deliveryProgressFields);
+
+const backlogEntryFields = {
+  agent: text,
+  /** Absent for events that have no task. */
+  taskId: text.optional(),
+  isReplay: z.boolean(),
+  /** The failed attempts at its next event, and when another is due. */
+  attempts: z.array(attempt),
+  nextTryAt: time.optional(),
+};
 
 /** One task in which a subscriber has events to get. */
-export interface BacklogEntry {
-  agent: string;
-  /** Absent for events that have no task. */
-  taskId?: string;
-  isReplay: boolean;
-  /** The failed attempts at its next event, and when another is due. */
-  attempts: Attempt[];
-  nextTryAt?: string;
-}
+export type BacklogEntry = Shape<typeof backlogEntryFields>;
+export const backlogEntrySchema: z.ZodType<BacklogEntry> = z.object(backlogEntryFields);

@@ -1,73 +1,7 @@
-import type { Artifact, Message, Metadata, TaskStatus } from '../protocol/model.js';
-import type { Labels, RequestRecord, Source, TaskRecord } from './records.js';
-
-interface EventBase<Type, Data> {
-  /** Never changes, through retries and replays: use it as an idempotency key. */
-  id: string;
-  type: Type;
-  /** Counts from 1 for each task. */
-  seq: number;
-  agent: string;
-  taskId?: string;
-  contextId?: string;
-  source: Source;
-  /** When the inbox received the news. */
-  at: string;
-  data?: Data;
-  labels: Labels;
-}
-
-interface StatusFields {
-  taskId: string;
-  /** As of this event. */
-  status: TaskStatus;
-  /** What the agent attached to the status update, such as a percentage. */
-  metadata?: Metadata;
-}
-
-interface TaskFields<Data> {
-  taskId: string;
-  /** As of delivery, which may be later than this event. */
-  task: TaskRecord<Data>;
-}
-
-interface FieldsByType<Data> {
-  'task.submitted': StatusFields;
-  'task.working': StatusFields;
-  'task.input-required': StatusFields & TaskFields<Data>;
-  'task.auth-required': StatusFields & TaskFields<Data>;
-  'task.completed': StatusFields & TaskFields<Data>;
-  'task.failed': StatusFields & TaskFields<Data>;
-  'task.canceled': StatusFields & TaskFields<Data>;
-  'task.rejected': StatusFields & TaskFields<Data>;
-  'task.confirmed': TaskFields<Data>;
-  'task.overdue': TaskFields<Data> & { waitingOn: 'agent' | 'input' };
-  'task.lost': TaskFields<Data>;
-  /** The task is open, and cannot be fetched as things stand. `task.fetchError` says why. */
-  'task.blocked': TaskFields<Data>;
-  /** The agent answered a reply under a new task id, `task.continuedAs`. This task gets no further events. */
-  'task.continued': TaskFields<Data>;
-  /** With `append`, the artifact holds only the new parts; without, it is the replacement. */
-  'artifact.updated': { taskId: string; artifact: Artifact; append: boolean; metadata?: Metadata };
-  'artifact.completed': { taskId: string; artifact: Artifact; metadata?: Metadata };
-  'message.received': { message: Message };
-  'request.failed': { request: RequestRecord };
-  'request.unknown': { request: RequestRecord };
-}
-
-export type EventType = keyof FieldsByType<unknown>;
-
-/** An event type, a group such as `task.*`, or `*` for all. */
-export type EventPattern = EventType | 'task.*' | 'artifact.*' | 'message.*' | 'request.*' | '*';
-
-type TypesIn<Pattern> = Pattern extends `${infer Start}*`
-  ? Extract<EventType, `${Start}${string}`>
-  : Pattern & EventType;
-
-/** The events that a pattern matches; by default, any event. Later versions may add types. */
-export type InboxEvent<Pattern extends EventPattern = '*', Data = unknown> = {
-  [Type in EventType]: EventBase<Type, Data> & FieldsByType<Data>[Type];
-}[TypesIn<Pattern>];
+import { z } from 'zod';
+import { artifactSchema, messageSchema, metadataSchema, statusSchema } from '../protocol/schemas.js';
+import { count, text, time, type Shape } from '../protocol/shape.js';
+import { recordLabels, requestSchema, SOURCES, taskSchema, type TaskRecord } from './records.js';
 
 export const EVENT_TYPES = [
   'task.submitted',
@@ -88,7 +22,94 @@ export const EVENT_TYPES = [
   'message.received',
   'request.failed',
   'request.unknown',
-] as const satisfies EventType[];
+] as const;
+
+export type EventType = (typeof EVENT_TYPES)[number];
+
+const baseFields = {
+  /** Never changes, through retries and replays: use it as an idempotency key. */
+  id: text,
+  // Later versions may add types.
+  type: z.enum(EVENT_TYPES).or(text),
+  /** Counts from 1 for each task. */
+  seq: count,
+  agent: text,
+  taskId: text.optional(),
+  contextId: text.optional(),
+  source: z.enum(SOURCES),
+  /** When the inbox received the news. */
+  at: time,
+  data: z.unknown().optional(),
+  labels: recordLabels,
+};
+
+/** The fields that only some types of event have. `FieldsByType` says which. */
+const detailFields = {
+  taskId: text,
+  /** As of this event. */
+  status: statusSchema,
+  /** What the agent attached to the update, such as a percentage. */
+  metadata: metadataSchema.optional(),
+  task: taskSchema,
+  artifact: artifactSchema,
+  append: z.boolean(),
+  message: messageSchema,
+  request: requestSchema,
+  waitingOn: z.enum(['agent', 'input']),
+};
+
+export const eventSchema: z.ZodType = z.object(detailFields).partial().extend(baseFields);
+
+interface EventBase<Type extends string, Data> extends Shape<typeof baseFields> {
+  type: Type;
+  data?: Data;
+}
+
+type EventDetails = Shape<typeof detailFields>;
+type StatusFields = Pick<EventDetails, 'taskId' | 'status' | 'metadata'>;
+type ArtifactFields = Pick<EventDetails, 'taskId' | 'artifact' | 'metadata'>;
+
+interface TaskFields<Data> {
+  taskId: string;
+  /** As of delivery, which may be later than this event. */
+  task: TaskRecord<Data>;
+}
+
+interface FieldsByType<Data> {
+  'task.submitted': StatusFields;
+  'task.working': StatusFields;
+  'task.input-required': StatusFields & TaskFields<Data>;
+  'task.auth-required': StatusFields & TaskFields<Data>;
+  'task.completed': StatusFields & TaskFields<Data>;
+  'task.failed': StatusFields & TaskFields<Data>;
+  'task.canceled': StatusFields & TaskFields<Data>;
+  'task.rejected': StatusFields & TaskFields<Data>;
+  'task.confirmed': TaskFields<Data>;
+  'task.overdue': TaskFields<Data> & Pick<EventDetails, 'waitingOn'>;
+  'task.lost': TaskFields<Data>;
+  /** The task is open, and cannot be fetched as things stand. `task.fetchError` says why. */
+  'task.blocked': TaskFields<Data>;
+  /** The agent answered a reply under a new task id, `task.continuedAs`. This task gets no further events. */
+  'task.continued': TaskFields<Data>;
+  /** With `append`, the artifact holds only the new parts; without, it is the replacement. */
+  'artifact.updated': ArtifactFields & Pick<EventDetails, 'append'>;
+  'artifact.completed': ArtifactFields;
+  'message.received': Pick<EventDetails, 'message'>;
+  'request.failed': Pick<EventDetails, 'request'>;
+  'request.unknown': Pick<EventDetails, 'request'>;
+}
+
+/** An event type, a group such as `task.*`, or `*` for all. */
+export type EventPattern = EventType | 'task.*' | 'artifact.*' | 'message.*' | 'request.*' | '*';
+
+type TypesIn<Pattern> = Pattern extends `${infer Start}*`
+  ? Extract<EventType, `${Start}${string}`>
+  : Pattern & EventType;
+
+/** The events that a pattern matches; by default, any event. Later versions may add types. */
+export type InboxEvent<Pattern extends EventPattern = '*', Data = unknown> = {
+  [Type in EventType]: EventBase<Type, Data> & FieldsByType<Data>[Type];
+}[TypesIn<Pattern>];
 
 export const EVENT_PATTERNS = [
   ...EVENT_TYPES,

@@ -1,11 +1,12 @@
 import { z } from 'zod';
+import { agentSchema, webhookSchema, webhookCredentialsSchema } from '../../agents/types.js';
 import type { AgentRecord } from '../../agents/types.js';
 import { rotateOptionsSchema, webhookFilterSchema, webhookOptionsSchema } from '../../agents/webhooks.js';
 import { agentChangesSchema, agentConfigSchema } from '../../config/agent.js';
 import { checkOptionsSchema } from '../../library/check.js';
 import { InboxError } from '../../support/errors.js';
 import { pageSchema } from '../../support/paging.js';
-import { agent, pageOf, webhook, webhookCredentials } from '../responses.js';
+import { pageOf } from '../responses.js';
 import { route, type Route } from '../route.js';
 
 function isConfigured(record: AgentRecord | undefined): boolean {
@@ -22,7 +23,7 @@ export const agentRoutes: Route[] = [
     operationId: 'agents.list',
     summary: 'List agents, by name',
     query: pageSchema,
-    response: pageOf(agent),
+    response: pageOf(agentSchema),
     handle: (inbox, { query }) => inbox.agents.list(query),
   }),
   route({
@@ -31,7 +32,7 @@ export const agentRoutes: Route[] = [
     operationId: 'agents.set',
     summary: 'Create an agent, or replace its whole configuration',
     body: agentConfigSchema,
-    response: agent,
+    response: agentSchema,
     handle: async (inbox, { params, body, bodyless }) => {
       // A PUT without a body must not wipe the stored headers, since they cannot be read back.
       if (bodyless && isConfigured(await inbox.agents.get(params.agent))) {
@@ -46,7 +47,7 @@ export const agentRoutes: Route[] = [
     operationId: 'agents.update',
     summary: 'Change only the fields that are given; null clears one',
     body: agentChangesSchema,
-    response: agent,
+    response: agentSchema,
     handle: (inbox, { params, body }) => inbox.agents.update(params.agent, body),
   }),
   route({
@@ -54,7 +55,7 @@ export const agentRoutes: Route[] = [
     path: '/v1/agents/:agent',
     operationId: 'agents.get',
     summary: 'Get an agent',
-    response: agent,
+    response: agentSchema,
     handle: (inbox, { params }) => inbox.agents.get(params.agent),
   }),
   route({
@@ -89,7 +90,7 @@ export const agentRoutes: Route[] = [
     operationId: 'webhooks.create',
     summary: 'Make a webhook; its token is shown this once',
     body: webhookOptionsSchema,
-    response: webhookCredentials,
+    response: webhookCredentialsSchema,
     status: 201,
     handle: (inbox, { params, body }) => inbox.webhooks.create(params.agent, body),
   }),
@@ -99,7 +100,7 @@ export const agentRoutes: Route[] = [
     operationId: 'webhooks.list',
     summary: "List an agent's webhooks, newest first",
     query: webhookFilterSchema,
-    response: pageOf(webhook),
+    response: pageOf(webhookSchema),
     handle: (inbox, { params, query }) => inbox.webhooks.list(params.agent, query),
   }),
   route({
@@ -108,7 +109,7 @@ export const agentRoutes: Route[] = [
     operationId: 'webhooks.rotate',
     summary: 'Make a new token; the old one stays valid for an overlap',
     body: rotateOptionsSchema,
-    response: webhookCredentials,
+    response: webhookCredentialsSchema,
     handle: (inbox, { params, body }) => inbox.webhooks.rotate(params.id, body),
   }),
   route({

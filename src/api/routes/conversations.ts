@@ -13,8 +13,9 @@ import {
   type Content,
 } from '../../requests/options.js';
 import { InboxError } from '../../support/errors.js';
+import { requestSchema, requestWithTaskSchema, taskSchema } from '../../tasks/records.js';
 import type { RequestRecord, TaskRecord } from '../../tasks/records.js';
-import { pageOf, request, task } from '../responses.js';
+import { pageOf } from '../responses.js';
 import { route, type Route } from '../route.js';
 import { TASK } from './tasks.js';
 
@@ -66,7 +67,7 @@ export const conversationRoutes: Route[] = [
     summary:
       'Start a task; answers once the agent has accepted the message or, with queue, once it is stored',
     body: sendBody,
-    response: request,
+    response: requestSchema,
     handle: (inbox, call) => inbox.send(call.params.agent, ...split(call)),
   }),
   route({
@@ -75,7 +76,7 @@ export const conversationRoutes: Route[] = [
     operationId: 'reply',
     summary: "Answer a task's question; inReplyTo must name it if the task has asked more than once",
     body: replyBody,
-    response: request,
+    response: requestSchema,
     handle: (inbox, call) => {
       const { approve, ...body } = call.body;
       if (approve === undefined) return inbox.reply(call.params, ...split({ ...call, body }));
@@ -90,7 +91,7 @@ export const conversationRoutes: Route[] = [
     operationId: 'refine',
     summary: 'Start a task that builds on this one, in its context',
     body: sendBody,
-    response: request,
+    response: requestSchema,
     handle: (inbox, call) => inbox.refine(call.params, ...split(call)),
   }),
   route({
@@ -99,7 +100,7 @@ export const conversationRoutes: Route[] = [
     operationId: 'watch',
     summary: 'Register a webhook for a task that was begun elsewhere, and fetch it',
     body: taskOptionsSchema,
-    response: task,
+    response: taskSchema,
     handle: (inbox, { params, body }) => inbox.watch(params, body),
   }),
   route({
@@ -107,7 +108,7 @@ export const conversationRoutes: Route[] = [
     path: `${TASK}/sync`,
     operationId: 'sync',
     summary: 'Fetch a task from its agent now',
-    response: task,
+    response: taskSchema,
     handle: (inbox, { params }) => inbox.sync(params),
   }),
   route({
@@ -115,7 +116,7 @@ export const conversationRoutes: Route[] = [
     path: `${TASK}/cancel`,
     operationId: 'cancel',
     summary: 'Ask the agent to cancel a task',
-    response: task,
+    response: taskSchema,
     handle: (inbox, { params }) => inbox.cancel(params),
   }),
   route({
@@ -147,7 +148,7 @@ export const conversationRoutes: Route[] = [
     operationId: 'requests.list',
     summary: 'List the requests to an agent, newest first',
     query: requestFilterSchema,
-    response: pageOf(request),
+    response: pageOf(requestSchema),
     handle: (inbox, { params, query }) => inbox.requests.list(params.agent, query),
   }),
   route({
@@ -157,7 +158,7 @@ export const conversationRoutes: Route[] = [
     summary:
       'Get a request by messageId or RPC id; with waitMs, also its task, once that has ended or asks a question',
     query: z.strictObject({ waitMs: z.int().min(0).max(MAX_WAIT_MS).optional() }),
-    response: request.extend({ task: task.optional() }),
+    response: requestWithTaskSchema,
     handle: async (inbox, { params, query, signal }) => {
       const sent = await inbox.requests.get(params.agent, params.id);
       if (!sent || query.waitMs === undefined) return sent;

@@ -7,8 +7,14 @@ import {
   subscriberChangesSchema,
   subscriberConfigSchema,
 } from '../../subscribers/schemas.js';
+import {
+  backlogEntrySchema,
+  deadLetterSchema,
+  subscriberSchema,
+  subscriberWithSecretSchema,
+} from '../../subscribers/types.js';
 import { pageSchema } from '../../support/paging.js';
-import { backlogEntry, deadLetter, pageOf, subscriber } from '../responses.js';
+import { pageOf } from '../responses.js';
 import { route, type Route } from '../route.js';
 
 export const subscriberRoutes: Route[] = [
@@ -18,7 +24,7 @@ export const subscriberRoutes: Route[] = [
     operationId: 'subscribers.list',
     summary: 'List subscribers with their backlogs, by name',
     query: pageSchema,
-    response: pageOf(subscriber),
+    response: pageOf(subscriberSchema),
     handle: (inbox, { query }) => inbox.subscribers.list(query),
   }),
   route({
@@ -27,7 +33,7 @@ export const subscriberRoutes: Route[] = [
     operationId: 'subscribers.set',
     summary: 'Create or change an HTTP subscriber; a change keeps its secret and its position',
     body: subscriberConfigSchema,
-    response: subscriber.extend({ secret: z.string() }),
+    response: subscriberWithSecretSchema,
     handle: (inbox, { params, body }) => inbox.subscribers.set(params.name, body),
   }),
   route({
@@ -35,7 +41,7 @@ export const subscriberRoutes: Route[] = [
     path: '/v1/subscribers/:name',
     operationId: 'subscribers.get',
     summary: 'Get a subscriber',
-    response: subscriber,
+    response: subscriberSchema,
     handle: (inbox, { params }) => inbox.subscribers.get(params.name),
   }),
   route({
@@ -44,7 +50,7 @@ export const subscriberRoutes: Route[] = [
     operationId: 'subscribers.update',
     summary: 'Change only the fields of an HTTP subscriber that are given; null clears one',
     body: subscriberChangesSchema,
-    response: subscriber,
+    response: subscriberSchema,
     handle: (inbox, { params, body }) => inbox.subscribers.update(params.name, body),
   }),
   route({
@@ -53,7 +59,7 @@ export const subscriberRoutes: Route[] = [
     operationId: 'subscribers.backlog',
     summary: 'List the tasks in which a subscriber has events to get, those that are due first in front',
     query: pageSchema,
-    response: pageOf(backlogEntry),
+    response: pageOf(backlogEntrySchema),
     handle: (inbox, { params, query }) => inbox.subscribers.backlog(params.name, query),
   }),
   route({
@@ -78,7 +84,7 @@ export const subscriberRoutes: Route[] = [
     path: '/v1/subscribers/:name/retry',
     operationId: 'subscribers.retry',
     summary: 'Try now all that is waiting for another attempt',
-    response: subscriber,
+    response: subscriberSchema,
     handle: (inbox, { params }) => inbox.subscribers.retry(params.name),
   }),
   route({
@@ -102,7 +108,7 @@ export const subscriberRoutes: Route[] = [
     path: '/v1/subscribers/:name/pause',
     operationId: 'subscribers.pause',
     summary: 'Pause a subscriber; its events wait',
-    response: subscriber,
+    response: subscriberSchema,
     handle: (inbox, { params }) => inbox.subscribers.pause(params.name),
   }),
   route({
@@ -110,7 +116,7 @@ export const subscriberRoutes: Route[] = [
     path: '/v1/subscribers/:name/resume',
     operationId: 'subscribers.resume',
     summary: 'Resume a subscriber',
-    response: subscriber,
+    response: subscriberSchema,
     handle: (inbox, { params }) => inbox.subscribers.resume(params.name),
   }),
   route({
@@ -119,7 +125,7 @@ export const subscriberRoutes: Route[] = [
     operationId: 'deadLetters.list',
     summary: 'List dead letters, newest first',
     query: deadLetterFilterSchema,
-    response: pageOf(deadLetter),
+    response: pageOf(deadLetterSchema),
     handle: (inbox, { query }) => inbox.deadLetters.list(query),
   }),
   route({

@@ -7,21 +7,14 @@ import {
   resultOptionsSchema,
   taskFilterSchema,
 } from '../../queries/schemas.js';
+import { countsSchema, overviewSchema, resultSchema } from '../../queries/types.js';
 import { taskChangesSchema } from '../../requests/options.js';
 import { eraseFilterSchema } from '../../retention/erase-label.js';
+import { deliveryProgressSchema } from '../../subscribers/types.js';
 import { pageSchema } from '../../support/paging.js';
-import {
-  context,
-  counts,
-  deliveryProgress,
-  event,
-  notification,
-  overview,
-  pageOf,
-  result,
-  sentRequest,
-  task,
-} from '../responses.js';
+import { eventSchema } from '../../tasks/events.js';
+import { contextSchema, notificationSchema, sentRequestSchema, taskSchema } from '../../tasks/records.js';
+import { pageOf } from '../responses.js';
 import { route, type Route } from '../route.js';
 
 export const TASK = '/v1/agents/:agent/tasks/:taskId';
@@ -33,7 +26,7 @@ export const taskRoutes: Route[] = [
     operationId: 'tasks.list',
     summary: 'List tasks, newest first',
     query: taskFilterSchema,
-    response: pageOf(task),
+    response: pageOf(taskSchema),
     handle: (inbox, { query }) => inbox.tasks.list(query),
   }),
   route({
@@ -42,7 +35,7 @@ export const taskRoutes: Route[] = [
     operationId: 'tasks.get',
     summary: "Get a task's record",
     query: contentSchema,
-    response: task,
+    response: taskSchema,
     handle: (inbox, { params, query }) => inbox.tasks.get(params, query),
   }),
   route({
@@ -52,7 +45,7 @@ export const taskRoutes: Route[] = [
     summary:
       "Get a task's answer, wherever its agent put it; one that lacks content is a 409 without partial",
     query: resultOptionsSchema,
-    response: result,
+    response: resultSchema,
     handle: (inbox, { params, query }) => inbox.tasks.result(params, query),
   }),
   route({
@@ -61,7 +54,7 @@ export const taskRoutes: Route[] = [
     operationId: 'counts',
     summary: 'Count tasks and requests; a batch is done when open, queued and pending are all 0',
     query: countFilterSchema,
-    response: counts,
+    response: countsSchema,
     handle: (inbox, { query }) => inbox.counts(query),
   }),
   route({
@@ -70,7 +63,7 @@ export const taskRoutes: Route[] = [
     operationId: 'tasks.update',
     summary: 'Change only the fields that are given; null clears one, and a deadline counts from now',
     body: taskChangesSchema,
-    response: task,
+    response: taskSchema,
     handle: (inbox, { params, body }) => inbox.tasks.update(params, body),
   }),
   route({
@@ -95,7 +88,7 @@ export const taskRoutes: Route[] = [
     operationId: 'tasks.events',
     summary: "List a task's events, oldest first",
     query: eventOptionsSchema,
-    response: pageOf(event),
+    response: pageOf(eventSchema),
     handle: (inbox, { params, query }) => inbox.tasks.events(params, query),
   }),
   route({
@@ -104,7 +97,7 @@ export const taskRoutes: Route[] = [
     operationId: 'tasks.requests',
     summary: 'List what was sent for a task, oldest first',
     query: pageSchema,
-    response: pageOf(sentRequest),
+    response: pageOf(sentRequestSchema),
     handle: (inbox, { params, query }) => inbox.tasks.requests(params, query),
   }),
   route({
@@ -113,7 +106,7 @@ export const taskRoutes: Route[] = [
     operationId: 'tasks.deliveries',
     summary: "Say what became of each of a task's events, for each subscriber",
     query: pageSchema,
-    response: pageOf(deliveryProgress),
+    response: pageOf(deliveryProgressSchema),
     handle: (inbox, { params, query }) => inbox.tasks.deliveries(params, query),
   }),
   route({
@@ -122,7 +115,7 @@ export const taskRoutes: Route[] = [
     operationId: 'contexts.get',
     summary: "Get a context's tasks, messages and artifact versions",
     query: contentSchema,
-    response: context,
+    response: contextSchema,
     handle: (inbox, { params, query }) => inbox.contexts.get(params, query),
   }),
   route({
@@ -131,7 +124,7 @@ export const taskRoutes: Route[] = [
     operationId: 'notifications.list',
     summary: 'List recent pushes with their verdicts, newest first',
     query: notificationFilterSchema,
-    response: pageOf(notification),
+    response: pageOf(notificationSchema),
     handle: (inbox, { query }) => inbox.notifications.list(query),
   }),
   route({
@@ -139,7 +132,7 @@ export const taskRoutes: Route[] = [
     path: '/v1/overview',
     operationId: 'overview',
     summary: 'Get counts and health',
-    response: overview,
+    response: overviewSchema,
     handle: (inbox) => inbox.overview(),
   }),
 ];

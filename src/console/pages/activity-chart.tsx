@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Overview } from '../../queries/types.js';
-import { VERDICTS } from '../../tasks/records.js';
+import { VERDICTS } from '../../tasks/verdicts.js';
 import { count, minuteOf, plural, sum } from '../format.js';
 import { Card } from '../ui/layout.js';
 import { VerdictMark } from '../ui/marks.js';
