@@ -34,8 +34,9 @@ export async function* framesOfAll(
     for await (const item of inbox.events.stream({ ...query, cursor: lastEventId || query.cursor, signal }))
       yield frame(item);
   } catch (error) {
-    throw lastEventId && error instanceof InboxError
-      ? new InboxError(error.code, error.message.replace(/^cursor/, 'Last-Event-ID'))
+    // The query has been validated, so only the cursor can be invalid.
+    throw lastEventId && (error as InboxError).code === 'invalid_input'
+      ? new InboxError('invalid_input', 'Last-Event-ID: is not one that this stream gave out')
       : error;
   }
 }

@@ -31,13 +31,14 @@ function readLine(line: string, where: string): Line {
   if (line.includes(UNDECODABLE))
     throw new InboxError('invalid_input', `${where}: is not UTF-8; save the file as UTF-8`);
   if (!line.startsWith('{')) return { content: line, options: {} };
+  const json = readJson(Buffer.from(line), 'invalid_input', where);
   try {
-    const { text, parts, ...options } = validate(lineSchema, readJson(Buffer.from(line), 'invalid_input'));
+    const { text, parts, ...options } = validate(lineSchema, json);
     const content = text ?? parts;
     if (content === undefined) throw new Error('has neither text nor parts');
     return { content, options };
   } catch (error) {
-    throw new InboxError('invalid_input', `${where}: ${messageOf(error).replace(/^body: /, '')}`);
+    throw new InboxError('invalid_input', `${where}: ${messageOf(error)}`);
   }
 }
 

@@ -72,6 +72,7 @@ export class Rejections implements Running {
       source: 'push',
       verdict: 'rejected',
       reason,
+      code: error.code,
     } as const;
     this.#runtime.metrics.pushes.inc({ agent: agent ?? '', verdict: 'rejected' });
     if ((verified ? this.#verified : this.#unverified).add({ ...entry, agent, taskId, webhookId })) {

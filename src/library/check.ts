@@ -107,6 +107,7 @@ async function* converse(
   if (isTerminal(task.state) && task.push?.mode !== 'polling')
     await pollFor(async () => endWasPushed(await pushes()) || undefined, PUSH_GRACE_MS);
   const rejections = (await logged({ verdict: 'rejected' })).filter(({ at }) => at >= sent.createdAt);
+  const head = await runtime.store.subjects.head(readTaskRef(task).subject);
   yield* diagnose({
     task,
     pushes: await pushes(),
@@ -114,6 +115,7 @@ async function* converse(
     publicUrl: await publicUrlOf(runtime),
     agentUrl: addressOf(agent) as string,
     wasOfferedWebhook: whyNoWebhook(agent, await AgentClient.open(runtime, agent)) === undefined,
+    isWebhookUnproven: head?.task?.unproven === true,
     needsPushes: agent.updates === 'push',
   });
 }

@@ -35,6 +35,8 @@ export interface Evidence {
   publicUrl: string;
   agentUrl: string;
   wasOfferedWebhook: boolean;
+  /** The agent took the webhook, and none of its pushes had ever arrived. */
+  isWebhookUnproven: boolean;
   /** The agent is set to `updates: push`, so nothing else is meant to find its tasks' ends. */
   needsPushes: boolean;
 }
@@ -54,21 +56,24 @@ export const ADVICE_BY_CODE: Record<string, string | undefined> = {
 export const endWasPushed = (pushes: NotificationRecord[]): boolean =>
   pushes.some(({ state, verdict }) => isTerminal(state ?? 'unknown') && verdict !== 'quarantined');
 
-function whyNoPush({ task, rejections, publicUrl, agentUrl, wasOfferedWebhook }: Evidence): Finding {
-  const reason = task.push?.reason ?? '';
+function whyNoPush(evidence: Evidence): Finding {
+  const { task, rejections, publicUrl, agentUrl, wasOfferedWebhook, isWebhookUnproven } = evidence;
+  const { mode, reason = '' } = task.push ?? {};
   if (!wasOfferedWebhook) {
-    const how = task.push?.mode === 'streaming' ? 'a stream' : 'polls';
+    const how = mode === 'streaming' ? 'a stream' : 'polls';
     return { ok: true, text: `Its tasks are followed by ${how}. ${reason}.` };
   }
-  if (reason.includes('could not be registered') || task.push?.mode === 'polling') {
+  // A stream has a reason only if it stands in for a webhook that is unproven or was refused.
+  if (mode === 'polling' || (mode === 'streaming' && reason && !isWebhookUnproven)) {
     const advice = `Many agents take only public https URLs. Set PUBLIC_URL to one, through a tunnel if need be. ${POLLING_COVERS}`;
     return { ok: false, text: `The agent refused the webhook URL under ${publicUrl} (${reason})`, advice };
   }
   const [rejection] = rejections;
   if (rejection) {
-    const advice = /token|JWT|jwks/i.test(rejection.reason ?? '')
-      ? 'Its credentials are missing or wrong. The agent must send the token of its push config, and no proxy may strip it. For a JWT, set --jwks-url.'
-      : 'The reason names what to change.';
+    const advice =
+      rejection.code === 'unauthorized' || rejection.code === 'keys_unavailable'
+        ? 'Its credentials are missing or wrong. The agent must send the token of its push config, and no proxy may strip it. For a JWT, set --jwks-url.'
+        : 'The reason names what to change.';
     return { ok: false, text: `Pushes arrived, but were rejected: ${rejection.reason}`, advice };
   }
   const fix = `Set PUBLIC_URL to a public address, such as a tunnel's. ${POLLING_COVERS}`;

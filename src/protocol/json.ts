@@ -23,16 +23,16 @@ export function jsonBytes(value: unknown): number {
 
 export const MUST_BE_JSON = `must be JSON, nested at most ${MAX_DEPTH} deep`;
 
-/** Reads a body as JSON, whatever its content type says: some senders name none. */
-export function readJson(bytes: Buffer, code: ErrorCode): unknown {
+/** Reads a body as JSON, whatever its content type says: some senders name none. Errors call it `name`. */
+export function readJson(bytes: Buffer, code: ErrorCode, name = 'body'): unknown {
   const text = legacyHookDecode(bytes);
-  if (text.includes(UNDECODABLE) && !isUtf8(bytes)) throw new InboxError(code, 'body: is not valid UTF-8');
+  if (text.includes(UNDECODABLE) && !isUtf8(bytes)) throw new InboxError(code, `${name}: is not valid UTF-8`);
   try {
     return JSON.parse(text);
   } catch (error) {
-    if (text.trim() === '') throw new InboxError(code, 'body: is empty, expected JSON');
+    if (text.trim() === '') throw new InboxError(code, `${name}: is empty, expected JSON`);
     // The engine's own message quotes the body, which must stay out of logs.
     const position = /at position \d+/.exec((error as Error).message)?.[0];
-    throw new InboxError(code, `body: is not valid JSON${position ? ` ${position}` : ''}`);
+    throw new InboxError(code, `${name}: is not valid JSON${position ? ` ${position}` : ''}`);
   }
 }

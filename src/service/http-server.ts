@@ -23,12 +23,15 @@ function classesOf(app: Express): {
   return { IncomingMessage: Request, ServerResponse: Response as typeof ServerResponse };
 }
 
+export class PortUnavailableError extends InboxError {}
+
 function listenError({ code }: NodeJS.ErrnoException, host: string, port: number): InboxError {
-  const problem =
-    code === 'EADDRINUSE' || code === 'EACCES'
-      ? `PORT must be a free port that this user may open; ${port} gave ${code}`
-      : `HOST must be an address of this machine; ${host} gave ${code}`;
-  return new InboxError('invalid_setting', problem);
+  return code === 'EADDRINUSE' || code === 'EACCES'
+    ? new PortUnavailableError(
+        'invalid_setting',
+        `PORT must be a free port that this user may open; ${port} gave ${code}`,
+      )
+    : new InboxError('invalid_setting', `HOST must be an address of this machine; ${host} gave ${code}`);
 }
 
 export async function listen(app: Express, host: string, port: number): Promise<Running & { port: number }> {

@@ -161,6 +161,8 @@ const notificationFields = {
   source: z.enum(SOURCES),
   verdict: z.enum(VERDICTS),
   reason: text.optional(),
+  /** For a rejected push: the error that its sender was given. */
+  code: errorCode.optional(),
   /** Absent when the webhook is unknown. */
   agent: text.optional(),
   taskId: text.optional(),

@@ -3,9 +3,9 @@ import type { Command } from 'commander';
 import { ensureDataFolder } from '../../config/data-folder.js';
 import { createLogger } from '../../config/logger.js';
 import { readSettings, type Settings } from '../../config/settings.js';
+import { PortUnavailableError } from '../../service/http-server.js';
 import { startService, type Service } from '../../service/service.js';
 import { consoleHint } from '../../service/welcome.js';
-import type { InboxError } from '../../support/errors.js';
 import { print } from '../output.js';
 import { stopSignal, withInbox } from '../session.js';
 
@@ -14,8 +14,10 @@ async function startOwnService(settings: Settings): Promise<Service> {
   // The sample agent is on this machine, whatever address real agents are given.
   const local = { ...settings, publicUrl: settings.production ? settings.publicUrl : undefined };
   const options = { logger: createLogger('error', process.stderr) };
-  const service = await startService(local, options).catch((error: InboxError) =>
-    error.message.startsWith('PORT') ? startService({ ...local, port: 0 }, options) : Promise.reject(error),
+  const service = await startService(local, options).catch((error: unknown) =>
+    error instanceof PortUnavailableError
+      ? startService({ ...local, port: 0 }, options)
+      : Promise.reject(error),
   );
   await service.started;
   return service;
