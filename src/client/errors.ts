@@ -1,18 +1,18 @@
 import { InboxError, type ErrorCode } from '../support/errors.js';
 import { messageOf, truncate } from '../support/text.js';
 
-export const PARSE_ERROR = -32_700;
+const PARSE_ERROR = -32_700;
 export const INVALID_REQUEST = -32_600;
 export const METHOD_NOT_FOUND = -32_601;
 export const INVALID_PARAMS = -32_602;
-export const INTERNAL_ERROR = -32_603;
+const INTERNAL_ERROR = -32_603;
 export const TASK_NOT_FOUND = -32_001;
 export const TASK_NOT_CANCELABLE = -32_002;
 export const PUSH_NOT_SUPPORTED = -32_003;
 export const UNSUPPORTED_OPERATION = -32_004;
 export const CONTENT_TYPE_NOT_SUPPORTED = -32_005;
 export const INVALID_AGENT_RESPONSE = -32_006;
-export const EXTENDED_CARD_NOT_CONFIGURED = -32_007;
+const EXTENDED_CARD_NOT_CONFIGURED = -32_007;
 export const EXTENSION_REQUIRED = -32_008;
 export const VERSION_NOT_SUPPORTED = -32_009;
 

@@ -5,7 +5,7 @@ import { isObject } from '../support/objects.js';
 /** In one update, and in one task. */
 export const MAX_ARTIFACTS = 10_000;
 /** In one update. A task that was streamed has a part for each chunk, so this is far more than a model's tokens. */
-export const MAX_PARTS = 250_000;
+const MAX_PARTS = 250_000;
 
 /** An update is over `MAX_ARTIFACTS` or `MAX_PARTS`. */
 export class TooManyError extends InboxError {

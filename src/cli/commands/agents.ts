@@ -128,10 +128,7 @@ export function addAgents(program: Command): void {
   );
 
   withConfigFlags(
-    agents
-      .command('set <name> [url]')
-      .alias('add')
-      .description('create an agent, or replace its whole configuration'),
+    agents.command('set <name> [url]').description('create an agent, or replace its whole configuration'),
   ).action((name: string, url: string | undefined, flags: AgentFlags) =>
     withInbox(async (inbox) => {
       const agent = await inbox.agents.set(name, { url, ...configOf(flags) });
@@ -225,7 +222,6 @@ export function addWebhooks(program: Command): void {
 
   webhooks
     .command('delete <id>')
-    .alias('revoke')
     .description('revoke a webhook')
     .action((id: string) =>
       withInbox(async (inbox) => {

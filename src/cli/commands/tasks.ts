@@ -93,7 +93,7 @@ export function addTasks(program: Command): void {
   const onTask = (name: string, description: string): Command =>
     tasks.command(`${name} <agent> <taskId>`).description(description);
 
-  withJsonFlag(onTask('get', "show a task's record").alias('show')).action(
+  withJsonFlag(onTask('get', "show a task's record")).action(
     (agent: string, taskId: string, { json }: ListFlags) =>
       withInbox(async (inbox) => {
         const task = await inbox.tasks.get({ agent, taskId });
