@@ -6,14 +6,9 @@ export { questionOf, resultOf, type ResultOptions } from './queries/result.js';
 
 export type { AgentRecord, WebhookCredentials, WebhookOptions, WebhookRecord } from './agents/types.js';
 export type { AgentChanges, AgentConfig } from './config/agent.js';
-export type {
-  Content,
-  ReplyOptions,
-  SendOptions,
-  TaskChanges,
-  TaskOptions,
-  WaitOptions,
-} from './requests/options.js';
+export type { TaskChanges } from './actions/update.js';
+export type { WaitOptions } from './queries/wait.js';
+export type { Content, ReplyOptions, SendOptions, TaskOptions } from './requests/options.js';
 export type { Page, PageOptions } from './support/paging.js';
 export type { InboxOptions, RetryOptions } from './config/options.js';
 export type { HandlerContext, Handlers, Inbox } from './library/inbox.js';

@@ -1,3 +1,7 @@
+import { cancelTask } from '../actions/cancel.js';
+import { syncTask } from '../actions/sync.js';
+import { updateTask } from '../actions/update.js';
+import { watchTask } from '../actions/watch.js';
 import { deleteAgent, getAgent, listAgents, setAgent, updateAgent } from '../agents/registry.js';
 import { createWebhook, deleteWebhook, listWebhooks, rotateWebhook } from '../agents/webhooks.js';
 import { answerFetch, nodeHandler } from '../ingest/adapters.js';
@@ -17,12 +21,10 @@ import {
   listTaskRequests,
   listTasks,
 } from '../queries/tasks.js';
-import { updateTask } from '../requests/change.js';
+import { waitFor } from '../queries/wait.js';
 import { refine, send } from '../requests/conversation.js';
-import { cancelTask, syncTask, watchTask } from '../requests/remote-tasks.js';
 import { reply } from '../requests/reply.js';
 import { setQueueHeld } from '../requests/send-queue.js';
-import { waitFor } from '../requests/wait.js';
 import { eraseByLabel } from '../retention/erase-label.js';
 import { eraseRequest } from '../retention/erase-taskless.js';
 import { eraseTask } from '../retention/erase.js';

@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { TaskChanges } from '../actions/update.js';
 import type { AgentRecord, WebhookCredentials, WebhookOptions, WebhookRecord } from '../agents/types.js';
 import type { AgentChanges, AgentConfig } from '../config/agent.js';
 import type { ResultOptions } from '../queries/result.js';
@@ -14,16 +15,9 @@ import type {
   TaskStreamOptions,
   TaskResult,
 } from '../queries/types.js';
+import type { WaitOptions } from '../queries/wait.js';
 import type { WebhookKind } from '../redis/stores/webhooks.js';
-import type {
-  Content,
-  ReplyContent,
-  ReplyOptions,
-  SendOptions,
-  TaskChanges,
-  TaskOptions,
-  WaitOptions,
-} from '../requests/options.js';
+import type { Content, ReplyContent, ReplyOptions, SendOptions, TaskOptions } from '../requests/options.js';
 import type {
   BacklogEntry,
   DeadLetter,

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { changesTo, extensionsSchema, headersSchema } from '../config/agent.js';
+import { extensionsSchema, headersSchema } from '../config/agent.js';
 import { termsFields, type TaskTerms } from '../config/terms.js';
 import { metadataSchema, partSchema, type Metadata, type Part } from '../protocol/schemas.js';
 import { idSchema } from '../support/validate.js';
@@ -7,17 +7,6 @@ import { idSchema } from '../support/validate.js';
 export interface TaskOptions<Data = unknown> extends TaskTerms<Data> {
   /** This task's own credentials, over the agent's, for all calls about it. Encrypted, and never read back. */
   headers?: Record<string, string>;
-}
-
-/** The fields to change; `null` clears one. Within `labels` and `headers`, the same holds again. */
-export interface TaskChanges<Data = unknown> {
-  data?: Data | null;
-  labels?: Record<string, string | null> | null;
-  headers?: Record<string, string | null> | null;
-  /** If the task is waiting for its agent, this counts from now, and `task.overdue` can fire again. */
-  deadlineMs?: number | null;
-  /** The same, if the task is waiting for an answer. */
-  inputDeadlineMs?: number | null;
 }
 
 export interface SendOptions<Data = unknown> extends TaskOptions<Data> {
@@ -55,20 +44,12 @@ export type Content = string | Part[];
 /** A reply's content, or a decision, which goes in the form that the agent takes. */
 export type ReplyContent = Content | { approve: boolean };
 
-export interface WaitOptions {
-  /** Throws `wait_timeout` after this long. By default there is no limit. */
-  timeoutMs?: number;
-  signal?: AbortSignal;
-}
-
 export const partsSchema = z.array(partSchema).min(1, 'must have at least one part');
 export const textSchema = z.string().min(1, 'must not be empty');
 
 export const decisionSchema = z.strictObject({ approve: z.boolean() });
 
 export const taskOptionsSchema = z.strictObject({ ...termsFields, headers: headersSchema.optional() });
-
-export const taskChangesSchema = changesTo(taskOptionsSchema) as z.ZodType<TaskChanges>;
 
 export const sendOptionsSchema = taskOptionsSchema.extend({
   messageId: idSchema.optional(),

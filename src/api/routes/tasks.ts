@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { taskChangesSchema } from '../../actions/update.js';
 import {
   contentSchema,
   countFilterSchema,
@@ -8,7 +9,6 @@ import {
   taskFilterSchema,
 } from '../../queries/schemas.js';
 import { countsSchema, overviewSchema, resultSchema } from '../../queries/types.js';
-import { taskChangesSchema } from '../../requests/options.js';
 import { eraseFilterSchema } from '../../retention/erase-label.js';
 import { deliveryProgressSchema } from '../../subscribers/types.js';
 import { pageSchema } from '../../support/paging.js';

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
+import type { TaskChanges } from '../../actions/update.js';
 import { noSuchTask } from '../../agents/task-refs.js';
 import { resultOf } from '../../queries/result.js';
 import type { TaskFilter } from '../../queries/types.js';
-import type { TaskChanges } from '../../requests/options.js';
 import type { DeliveryProgress } from '../../subscribers/types.js';
 import { truncate } from '../../support/text.js';
 import type { Labels, TaskRecord } from '../../tasks/records.js';

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { requireTask } from '../agents/task-refs.js';
 import { isOutage } from '../redis/connection/outage.js';
+import { requestError, RequestError } from '../requests/errors.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { Bell } from '../support/loop.js';
@@ -10,8 +11,12 @@ import { openQuestion, type Head } from '../tasks/head.js';
 import { phaseOf } from '../tasks/phase.js';
 import type { TaskRecord, TaskRef } from '../tasks/records.js';
 import { toTaskRecord } from '../tasks/views.js';
-import { requestError, RequestError } from './errors.js';
-import type { WaitOptions } from './options.js';
+
+export interface WaitOptions {
+  /** Throws `wait_timeout` after this long. By default there is no limit. */
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
 
 const targetSchema = z.object({ agent: nameSchema, messageId: idSchema.optional() });
 const optionsSchema = z.strictObject({
