@@ -13,7 +13,7 @@ import { newArrival } from '../tasks/arrival.js';
 import type { TaskRecord, TaskRef } from '../tasks/records.js';
 import { applyAndRead } from './apply-and-read.js';
 
-/** The fields to change; `null` clears one. Within `labels` and `headers`, the same holds again. */
+/** The fields to change; `null` clears one. Within `labels` and `headers`, `null` clears one entry. */
 export interface TaskChanges<Data = unknown> {
   data?: Data | null;
   labels?: Record<string, string | null> | null;

@@ -132,7 +132,7 @@ export async function rotateWebhook(
   const now = Date.now();
   const webhook = await runtime.store.webhooks.update(validate(idSchema, id, 'id'), (current) => {
     if (!current) return undefined;
-    // Those that have run out stay too, so that the operator can be told that an agent still uses one.
+    // Expired tokens are kept, so that the operator can be told that an agent still uses one.
     const older = current.tokens.map(({ hash, expiresAt = Infinity }) => ({
       hash,
       expiresAt: Math.min(expiresAt, now + overlapMs),

@@ -5,7 +5,7 @@ const SMALL_HEAP_BYTES = 50 << 20;
 
 /**
  * V8 lets the heap grow to four times what is in use, which is too much for a worker with many streams.
- * A share that suits that one would have a small heap collected all the time, so the share follows the size.
+ * A growth limit that suits a large heap would collect a small one constantly, so the limit depends on the size.
  */
 export function limitHeapGrowth(): void {
   const adjust = (): void => {

@@ -35,7 +35,7 @@ function isWorthNextRoute(error: CallError, isProven: boolean): boolean {
   return !isProven && (isNobodyThere(error) || error.rpcCode === VERSION_NOT_SUPPORTED);
 }
 
-/** Takes a call to whichever of an agent's routes will have it. It moves on only from a try that began nothing. */
+/** Tries a call on each of an agent's routes. It goes to the next route only if the last try began no work. */
 export class Caller {
   readonly courier: Courier;
   readonly reach: Reach;
@@ -98,7 +98,7 @@ export class Caller {
       const outcome = await this.#try(route, rpcId, invoke, read, options);
       if (!(outcome instanceof CallError)) return outcome;
       errors.push(outcome);
-      // A route that has worked stays in use for what it lacks, unless the agent has stopped knowing a send.
+      // Keep a route that has worked even if it lacks this method, unless the missing method is the send.
       const switches: boolean =
         isUnknownMethod(outcome, route) &&
         !hasSwitched &&

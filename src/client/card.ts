@@ -181,7 +181,7 @@ async function search(courier: Courier, agentUrl: string, known: FoundCard | und
   for (const url of [...own, ...atOrigin]) {
     const answer = await ask(courier, url);
     const found = answer.status === 200 && toCard(answer, agentUrl, url);
-    // If the agent's own card may only be hidden or down, the origin's counts only if it names this very address.
+    // The agent's own card may just be protected or down. Then use the origin's card only if it names the agent's URL.
     const namesUs =
       found &&
       found.card.routes.some((route) => withoutQuery(new URL(route.url)).replace(/\/+$/, '') === base);

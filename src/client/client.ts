@@ -231,7 +231,7 @@ export class AgentClient {
 
   /**
    * A task's updates from now on, until the agent closes the stream. As a rule the first is a snapshot.
-   * With `onlyIfSafe`, it refuses a server on A2A 0.3 that is not known to bear a subscriber.
+   * With `onlyIfSafe`, it refuses a server on A2A 0.3 that is not known to be safe to subscribe to.
    */
   async *subscribe(id: string, { onlyIfSafe }: { onlyIfSafe: boolean }): AsyncGenerator<Update> {
     if (onlyIfSafe) await this.#learnIfSafeToSubscribe();

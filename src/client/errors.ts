@@ -16,7 +16,7 @@ const EXTENDED_CARD_NOT_CONFIGURED = -32_007;
 export const EXTENSION_REQUIRED = -32_008;
 export const VERSION_NOT_SUPPORTED = -32_009;
 
-/** The errors with which JSON-RPC and A2A turn a call down before any work begins. */
+/** The errors with which JSON-RPC and A2A refuse a call before any work begins. */
 const REFUSING_CODES = new Set<number | undefined>([
   PARSE_ERROR,
   INVALID_REQUEST,
@@ -32,7 +32,7 @@ const REFUSING_CODES = new Set<number | undefined>([
   VERSION_NOT_SUPPORTED,
 ]);
 
-/** The statuses with which HTTP does so. 303 and 424 are not among them, and a 5xx may be a proxy's that had passed the call on. */
+/** The HTTP statuses that prove that no work began. Not 303 or 424, nor a 5xx, which a proxy may give after forwarding the call. */
 const REFUSING_STATUSES = new Set<number | undefined>([
   300, 301, 302, 307, 308, 400, 401, 402, 403, 404, 405, 406, 407, 408, 409, 410, 411, 412, 413, 414, 415,
   416, 417, 421, 422, 423, 425, 426, 428, 429, 431, 451, 501, 505, 511,
@@ -84,7 +84,7 @@ export class CallError extends InboxError implements Details {
     return new CallError(this.code, this.outcome, message, this);
   }
 
-  /** Fit to be stored and logged: an agent's error may be long, and may quote the credentials that it was sent. */
+  /** A copy that is safe to store and log: truncated, and without any credentials that the agent quoted. */
   without(secrets: Iterable<string>): CallError {
     const words = [...secrets]
       .flatMap((secret) => secret.split(' '))

@@ -196,7 +196,7 @@ export class Courier {
     };
   }
 
-  /** Resolves once the headers have come. Redirects are followed by hand, to keep the credentials at home. */
+  /** Resolves once the headers have come. Redirects are followed by hand, so that no other origin gets the credentials. */
   async open(request: HttpRequest): Promise<Opened> {
     let url = new URL(request.url);
     for (let redirects = 0; ; redirects += 1) {

@@ -61,7 +61,7 @@ export class TokenSource {
     }
   }
 
-  /** For a token that the agent has refused. Of many calls that say so, only the first causes a new one. */
+  /** Call this when the agent refuses a token. If many calls report the same token, it is renewed only once. */
   drop(value: string): void {
     if (this.#token?.value === value) this.#token = undefined;
   }

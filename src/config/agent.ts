@@ -73,7 +73,7 @@ export const deadlineFields = {
 
 export type Nullable<T> = { [Field in keyof T]?: T[Field] | null };
 
-/** The fields to change; `null` clears one. Within `headers`, `oauth2`, `endpoint` and `jwt`, the same holds again. */
+/** The fields to change; `null` clears one. Within `headers`, `oauth2`, `endpoint` and `jwt`, `null` clears one entry. */
 export type AgentChanges = Nullable<Omit<AgentConfig, 'headers' | 'oauth2' | 'endpoint' | 'jwt'>> & {
   [Field in 'headers' | 'endpoint' | 'jwt']?: Nullable<NonNullable<AgentConfig[Field]>> | null;
 } & { oauth2?: Nullable<Omit<OAuth2Config, 'params'> & { params: Record<string, string | null> }> | null };

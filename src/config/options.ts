@@ -57,7 +57,7 @@ export interface InboxOptions {
   agentTimeoutMs?: number;
   /** `INBOX_ANSWER_TIMEOUT_MS`: how long a send's call stays open, for an agent that blocks until it is done. */
   answerTimeoutMs?: number;
-  /** `INBOX_MAX_STREAMS`: how many streams this process holds. Tasks beyond that are polled. */
+  /** `INBOX_MAX_STREAMS`: how many streams this process keeps open. Tasks beyond that are polled. */
   maxStreams?: number;
   /** `INBOX_PACK_AFTER_MS`: how long an ended task rests before it is compressed. */
   packAfterMs?: number;

@@ -49,7 +49,7 @@ export class KeySet {
   readonly #runtime: Runtime;
   readonly #url: string;
   readonly #report: (error: unknown) => void;
-  #held: { find: JWTVerifyGetKey; at: number } | undefined;
+  #cached: { find: JWTVerifyGetKey; at: number } | undefined;
   #restoring: Promise<void> | undefined;
   #fetching: Promise<void> | undefined;
   #triedAt = -Infinity;
@@ -65,22 +65,22 @@ export class KeySet {
   }
 
   get #age(): number {
-    return Date.now() - (this.#held?.at ?? -Infinity);
+    return Date.now() - (this.#cached?.at ?? -Infinity);
   }
 
-  #hold({ jwks, at }: Fetched): void {
-    this.#held = { find: createLocalJWKSet(jwks), at };
+  #cache({ jwks, at }: Fetched): void {
+    this.#cached = { find: createLocalJWKSet(jwks), at };
   }
 
   async #restore(): Promise<void> {
     const json = await this.#runtime.store.deployment.jwks(this.#url);
-    if (json && !this.#held) this.#hold(JSON.parse(json) as Fetched);
+    if (json && !this.#cached) this.#cache(JSON.parse(json) as Fetched);
   }
 
   async #fetch(): Promise<void> {
     try {
       const fetched = { jwks: await download(this.#runtime.outbound, this.#url), at: Date.now() };
-      this.#hold(fetched);
+      this.#cache(fetched);
       this.#fault = undefined;
       this.#runtime.store.deployment
         .keepJwks(this.#url, JSON.stringify(fetched), KEPT_MS)
@@ -101,7 +101,7 @@ export class KeySet {
 
   /** Throws `keys_unavailable` if the fault is not the sender's. */
   readonly find: JWTVerifyGetKey = async (header, token) => {
-    if (!this.#held)
+    if (!this.#cached)
       await withDeadline(
         (this.#restoring ??= this.#restore().catch(this.#report)),
         PATIENCE_MS,
@@ -113,7 +113,7 @@ export class KeySet {
 
     for (let renewed = false; ; renewed = true) {
       try {
-        if (this.#held && this.#age <= KEPT_MS) return await this.#held.find(header, token);
+        if (this.#cached && this.#age <= KEPT_MS) return await this.#cached.find(header, token);
       } catch (error) {
         if (!(error instanceof errors.JWKSNoMatchingKey) || (renewed && !this.#fault)) throw error;
       }

@@ -33,7 +33,7 @@ import {
 
 /** Senders wait for our answer inside their task, some for only five seconds. */
 const REDIS_DEADLINE_MS = 1800;
-/** What is left for the write itself, where the wait for replicas is set so long that it needs a later deadline. */
+/** The time allowed for the write, on top of the wait for replicas, when that wait exceeds the usual deadline. */
 const WRITE_MS = 800;
 const MAX_RATE_LIMITS = 50_000;
 
@@ -43,7 +43,7 @@ function inTime<T>(work: Promise<T>, ms = REDIS_DEADLINE_MS): Promise<T> {
   });
 }
 
-/** An agent that starts a trace of its own for each push must not take the push out of its task's. */
+/** Keeps a push in its task's trace, even if the agent starts a new trace for each push. */
 function parentOf({ headers }: Incoming, { traceparent: ours }: StoredWebhook): string | undefined {
   const theirs = validTraceparent(headers.traceparent);
   return ours === undefined || (theirs !== undefined && isSameTrace(theirs, ours)) ? theirs : ours;
@@ -181,7 +181,7 @@ export class Receiver {
     arrival.messageId = webhook.messageId;
     arrival.pushId = pushIdOf(request.headers, claims);
     arrival.traceparent = traceparent;
-    // They travel with the push, since the webhook may be revoked before that is applied.
+    // Copy the terms, since the webhook may be revoked before the push is applied.
     arrival.terms = webhook.terms;
     const bytes = body.bytes.length + (webhook.terms ? JSON.stringify(webhook.terms).length : 0);
     const deadlineMs = Math.max(REDIS_DEADLINE_MS, this.#runtime.settings.replicaWaitMs + WRITE_MS);

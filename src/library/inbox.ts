@@ -52,7 +52,7 @@ export interface HandlerContext<Data = unknown> {
   inbox: Inbox<Data>;
 }
 
-/** Handlers by event type or pattern. If several match an event, they run in turn, the most specific first. */
+/** Handlers by event type or pattern. If several match an event, they run one after another, the most specific first. */
 export type Handlers<Data = unknown> = {
   [Pattern in EventPattern]?: (event: InboxEvent<Pattern, Data>, context: HandlerContext<Data>) => unknown;
 };
@@ -154,7 +154,7 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
     update(task: TaskRef, changes: TaskChanges<Data>): Promise<TaskRecord<Data>>;
     /** What became of each event, for each subscriber. */
     deliveries(task: TaskRef, options?: PageOptions): Promise<Page<DeliveryProgress>>;
-    /** Erases the task and all that is held of it, events that subscribers are owed included. */
+    /** Erases the task and all that is stored about it, events that subscribers are owed included. */
     delete(task: TaskRef): Promise<void>;
     /** Erases the tasks that have a label (`key:value`), and the webhooks, requests and messages that have it. */
     deleteMany(filter: { label: string | string[] }): Promise<{ erased: number }>;

@@ -12,7 +12,7 @@ import { taskStreamSchema } from './schemas.js';
 import type { TaskStreamOptions } from './types.js';
 
 const EVENTS_PER_READ = 100;
-/** Erasing a task makes no event, so its reader looks for itself now and then. */
+/** Erasing a task makes no event, so its reader also polls. */
 const LOOK_MS = 15_000;
 
 /** One task's events from its first, each once and in order, until it has ended. It waits out an outage of Redis. */

@@ -27,7 +27,7 @@ const optionsSchema = z.strictObject({
 /** How often the record is read. Signals can be lost, so they only shorten the wait. */
 const LOOK_MS = 1000;
 
-/** What to wait for: a stop in `subject` after `afterSeq` or, without one, for the task to be at a stop. */
+/** Wait until the task `subject` ends or asks a question: after the event `afterSeq`, if that is given. */
 interface Watched {
   subject: string;
   afterSeq?: number;
@@ -80,7 +80,7 @@ export async function waitFor(
   let listeningTo: string | undefined;
   let stopListening: (() => void) | undefined;
 
-  const look = async (): Promise<TaskRecord | undefined> => {
+  const readIfStopped = async (): Promise<TaskRecord | undefined> => {
     for (let watched = await resolve(runtime, target); watched;) {
       const { subject, afterSeq } = watched;
       if (subject !== listeningTo) {
@@ -105,9 +105,9 @@ export async function waitFor(
 
   signal?.addEventListener('abort', bell.ring);
   try {
-    for (let looks = 1; ; looks += 1) {
+    for (let reads = 1; ; reads += 1) {
       signal?.throwIfAborted();
-      const task = await look().catch((error: unknown) => {
+      const task = await readIfStopped().catch((error: unknown) => {
         // A wait of hours must outlast a restart of Redis.
         if (!isOutage(error)) throw error;
       });
@@ -118,7 +118,7 @@ export async function waitFor(
           'wait_timeout',
           `The task has neither ended nor asked anything within ${timeoutMs} ms`,
         );
-      await bell.wait(Math.min(left, stopListening ? LOOK_MS : Math.min(LOOK_MS, 20 * looks)));
+      await bell.wait(Math.min(left, stopListening ? LOOK_MS : Math.min(LOOK_MS, 20 * reads)));
     }
   } finally {
     signal?.removeEventListener('abort', bell.ring);

@@ -151,7 +151,7 @@ async function submitAll(runtime: Runtime, sent: Sent, arrivalId: string): Promi
     awaited: true,
     opensStream: sent.rest && true,
     isFromAdk: client.isFromAdk,
-    // What is about a known task meets that task's tombstone.
+    // An answer about a known task needs no rpcId: the task's own tombstone catches an erasure.
     rpcId: repliedTo === undefined || newTask !== undefined ? rpcId : undefined,
   };
   const learnt = { session: client.session, tenant: access.tenant };

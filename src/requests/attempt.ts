@@ -45,7 +45,7 @@ export interface Prepared {
   basis?: string;
 }
 
-/** What the attempt takes the place of: one with its messageId, and another answer to its question. */
+/** What the attempt replaces: an earlier attempt with the same messageId, and an earlier answer to the same question. */
 interface Earlier {
   request?: StoredRequest;
   reply?: StoredRequest;
@@ -186,7 +186,7 @@ async function storeAndSend(
     commands: [...commands, ...credentials.commands],
   });
   if (!stored) return undefined;
-  // An erasure that ended before this write has not seen it, and the request holds some of that task's content.
+  // The request copies content from a task, and an erasure of that task that ended before this write has missed the copy.
   if (
     basis !== undefined &&
     (await tidyIfErased(runtime, basis).catch(

@@ -15,7 +15,7 @@ async function beginTask(
   inherited: Access = {},
 ): Promise<RequestRecord> {
   const { headers: chosen = inherited.headers, force } = prepared.options;
-  // Stored as an empty map, they would read as headers that have been replaced.
+  // Do not store empty headers: an empty map means that the headers have been replaced.
   const headers = Object.keys(chosen ?? {}).length > 0 ? chosen : undefined;
   for (let raced = false; ; raced = true) {
     const earlier = await earlierAttempt(runtime, prepared);

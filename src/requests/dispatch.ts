@@ -214,7 +214,7 @@ export class Dispatch {
     return { ...access, extensions };
   }
 
-  /** A further try needs one before it that began nothing. Resolves to its JSON-RPC id. */
+  /** Allows another try only if the last one began no work. Resolves to the new try's JSON-RPC id. */
   async #tryAgain(): Promise<string | undefined> {
     if (await this.#wasPushedTo()) return undefined;
     this.#hasLeft = false;

@@ -1,5 +1,5 @@
-// How a call that races with an erasure loses. The erasure writes its tombstone and then deletes; the call writes and
-// then looks for a tombstone. Whichever is second sees the other, and deletes what the call wrote.
+// Makes an erasure win any race with a call. The erasure writes its tombstone and then deletes; the call writes and
+// then checks for a tombstone. Whichever is second sees the other, and deletes what the call wrote.
 import {
   belongingsOfRequest,
   belongingsOfTask,

@@ -63,7 +63,7 @@ export async function followingFor(
 export const mentionsPush = ({ message }: CallError): boolean =>
   /push.?(notification|config|url)|webhook/i.test(message);
 
-/** Whether the agent may have turned a message down for its push config, and so has begun no task. */
+/** Whether the agent may have refused a message for its push config, and so has begun no task. */
 export function refusesPushConfig(error: unknown): boolean {
   if (!(error instanceof CallError) || error.outcome !== 'failed' || error.mayPass) return false;
   const { rpcCode, status = 0 } = error;

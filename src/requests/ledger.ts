@@ -20,7 +20,7 @@ const FAILOVER_WAIT_MS = 30_000;
 
 export const keyOf = ({ agent, messageId }: RequestRef): string => requestKey(agent, messageId);
 
-/** Only the sender knows these, so they must outlast a failover. Reconcile finds any other news again. */
+/** News that only the sender knows, so it must survive a failover. Reconcile can rediscover any other news. */
 const SENDERS_NEWS = new Set<RequestNews['kind']>(['answered', 'unanswered', 'retried']);
 
 /** Applies news to a request, and resolves to the request as it then stands. */
@@ -57,7 +57,7 @@ export function isReplicated(
 
 /**
  * Applies news that starts an attempt, together with other writes. Undefined if the request, or anything that
- * those writes rest on, has changed, or if a failover has undone the write: the sender must then look again.
+ * those writes depend on, has changed, or if a failover has undone the write: the sender must then read it again.
  */
 export async function start(
   runtime: Runtime,
@@ -80,7 +80,7 @@ export async function start(
     });
   if (stored?.record.rpcId !== (news.kind === 'begun' ? news.attempt.record.rpcId : news.nextRpcId))
     return undefined;
-  // Accepting a queued request is a promise. Waiting when one is taken keeps those behind it from leaving in a burst.
+  // An accepted queued request must survive a failover. Waiting when a worker takes one keeps the next ones from leaving in a burst.
   return !stored.queued || (await isReplicated(runtime, stored.record)) ? stored : undefined;
 }
 
@@ -134,12 +134,12 @@ export async function firstOutcome(runtime: Runtime, stored: StoredRequest): Pro
     if (await isReplicated(runtime, record)) return record;
     throw unavailable('a failover has undone the request');
   }
-  const look = async (): Promise<StoredRequest | undefined> => {
+  const readOutcome = async (): Promise<StoredRequest | undefined> => {
     const current = await store.requests.get(keyOf(record));
     return current?.record.status === 'pending' ? undefined : current;
   };
   const ended =
-    (await pollFor(look, dueAt - store.db.now() + 1)) ??
+    (await pollFor(readOutcome, dueAt - store.db.now() + 1)) ??
     (await noteUnanswered(runtime, record, { kind: 'abandoned', rpcId: record.rpcId }));
   return answeredOrThrow((ended ?? stored).record);
 }

@@ -48,7 +48,7 @@ function questionIn(ref: TaskRef): string | undefined {
   return isQuestion(type) ? id : recordIn(ref).openQuestion;
 }
 
-/** A record names no question while a reply to it is under way, but its status still shows which one that is. */
+/** While a reply is under way, the record has no `openQuestion`, but its status still identifies the question. */
 function questionShownBy(ref: TaskRef): StatusMark | undefined {
   const { state, status } = recordIn(ref);
   return state !== undefined && status !== undefined && isWaiting(state)

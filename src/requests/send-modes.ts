@@ -31,7 +31,7 @@ export async function sendModesFor(
   return blocks && card?.streaming ? ['stream', ...plain] : plain;
 }
 
-/** Whether the agent may have turned a message down for the way in which it was sent. */
+/** Whether the agent may have refused a message for the way in which it was sent. */
 export function refusesMode(error: unknown, mode: SendMode): boolean {
   if (!(error instanceof CallError) || error.outcome !== 'failed' || error.mayPass) return false;
   const { rpcCode, status, message } = error;

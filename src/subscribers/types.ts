@@ -38,7 +38,7 @@ export interface SubscriberConfig extends CommonOptions {
   headers?: Record<string, string>;
 }
 
-/** The fields to change; `null` clears one. Within `retry`, `labels` and `headers`, the same holds again. */
+/** The fields to change; `null` clears one. Within `retry`, `labels` and `headers`, `null` clears one entry. */
 export interface SubscriberChanges extends Nullable<Pick<SubscriberConfig, 'events' | 'agents'>> {
   url?: string;
   retry?: Nullable<RetryOptions> | null;

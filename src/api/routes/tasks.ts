@@ -79,7 +79,7 @@ export const taskRoutes: Route[] = [
     method: 'delete',
     path: TASK,
     operationId: 'tasks.delete',
-    summary: 'Erase a task and all that is held of it',
+    summary: 'Erase a task and all that is stored about it',
     handle: (inbox, { params }) => inbox.tasks.delete(params),
   }),
   route({

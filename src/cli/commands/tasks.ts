@@ -173,7 +173,7 @@ export function addTasks(program: Command): void {
     );
   }
 
-  onTask('delete', 'erase a task and all that is held of it').action((agent: string, taskId: string) =>
+  onTask('delete', 'erase a task and all that is stored about it').action((agent: string, taskId: string) =>
     withInbox(async (inbox) => {
       await inbox.tasks.delete({ agent, taskId });
       print('Erased.');

@@ -36,16 +36,16 @@ const OTHER_TONES: Record<string, Tone> = {
 
 interface RowProps {
   at: string;
-  look: string;
+  tone: string;
   title: ComponentChildren;
   origin: string;
   outcome?: VNode;
   children: ComponentChildren;
 }
 
-function Row({ at, look, title, origin, outcome, children }: RowProps): VNode {
+function Row({ at, tone, title, origin, outcome, children }: RowProps): VNode {
   return (
-    <li class={`entry ${look}`}>
+    <li class={`entry ${tone}`}>
       <time dateTime={at} title={at}>
         {secondOf(at)}
       </time>
@@ -75,7 +75,7 @@ function RequestRow({ request }: { request: SentRequest }): VNode {
   return (
     <Row
       at={request.createdAt}
-      look="sent"
+      tone="sent"
       title={<strong>Sent {what}</strong>}
       origin="Request"
       outcome={<span class={`dotted ${tone}`}>{status}</span>}
@@ -99,7 +99,7 @@ function NotificationRow({ notification, repeats }: Extract<Entry, { kind: 'noti
   return (
     <Row
       at={at}
-      look="minor"
+      tone="minor"
       title={[
         what,
         repeats && ` ${count(repeats)} times`,
@@ -138,7 +138,7 @@ function EventRow({ entry: { event, last, cause, sharesCause }, deliveries }: Ev
   return (
     <Row
       at={at}
-      look={OTHER_TONES[type] ?? STATE_TONES[type.replace('task.', '') as TaskState] ?? 'plain'}
+      tone={OTHER_TONES[type] ?? STATE_TONES[type.replace('task.', '') as TaskState] ?? 'plain'}
       title={
         <>
           <strong title={`Event ${seq}`}>{type}</strong> <bdi class="muted">{subjectOf(event, last)}</bdi>
@@ -203,7 +203,7 @@ export function TaskTimeline({ story }: { story: TaskStory }): VNode {
         {entry.kind === 'cancel' && (
           <Row
             at={entry.at}
-            look="sent"
+            tone="sent"
             title={<strong>Asked the agent to cancel</strong>}
             origin="Request"
             outcome={

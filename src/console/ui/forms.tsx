@@ -169,11 +169,11 @@ interface OpenerProps {
 }
 
 /** A button that opens a dialog. */
-export function Opener({ label, class: look, children: draw }: OpenerProps): VNode {
+export function Opener({ label, class: className, children: draw }: OpenerProps): VNode {
   const [isOpen, setOpen] = useState(false);
   return (
     <>
-      <button class={look} onClick={() => setOpen(true)}>
+      <button class={className} onClick={() => setOpen(true)}>
         {label}
       </button>
       {isOpen && draw(() => setOpen(false))}
@@ -184,11 +184,11 @@ export function Opener({ label, class: look, children: draw }: OpenerProps): VNo
 /** A button that asks before it acts. */
 export function DialogButton({
   label,
-  class: look,
+  class: className,
   ...dialog
 }: Omit<FormDialogProps, 'onClose'> & Omit<OpenerProps, 'children'>): VNode {
   return (
-    <Opener label={label} class={look}>
+    <Opener label={label} class={className}>
       {(close) => <FormDialog {...dialog} onClose={close} />}
     </Opener>
   );

@@ -119,7 +119,7 @@ export function Some<Item>({ of: items, step, children: draw }: SomeProps<Item>)
 /** Draws its content only while it is open. */
 export function Fold({
   title,
-  class: look,
+  class: className,
   children: draw,
 }: {
   title: string;
@@ -128,7 +128,7 @@ export function Fold({
 }): VNode {
   const [isOpen, setOpen] = useState(false);
   return (
-    <details class={look} onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
+    <details class={className} onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
       <summary>{title}</summary>
       {isOpen && draw()}
     </details>

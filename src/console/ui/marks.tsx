@@ -82,7 +82,13 @@ async function copy(text: string): Promise<void> {
   if (!isCopied) throw new Error('The browser refused');
 }
 
-export function CopyButton({ text, class: look = 'primary' }: { text: () => string; class?: string }): VNode {
+export function CopyButton({
+  text,
+  class: className = 'primary',
+}: {
+  text: () => string;
+  class?: string;
+}): VNode {
   const [outcome, setOutcome] = useState<string>();
   useEffect(() => {
     const timer = outcome && setTimeout(() => setOutcome(undefined), 3000);
@@ -94,7 +100,7 @@ export function CopyButton({ text, class: look = 'primary' }: { text: () => stri
       () => setOutcome('Could not copy'),
     );
   return (
-    <button type="button" class={look} aria-live="polite" onClick={run}>
+    <button type="button" class={className} aria-live="polite" onClick={run}>
       {outcome ?? 'Copy'}
     </button>
   );
