@@ -80,7 +80,8 @@ export async function start(
     });
   if (stored?.record.rpcId !== (news.kind === 'begun' ? news.attempt.record.rpcId : news.nextRpcId))
     return undefined;
-  // An accepted queued request must survive a failover. Waiting when a worker takes one keeps the next ones from leaving in a burst.
+  // An accepted queued request must survive a failover.
+  // Waiting when a worker takes one keeps the next ones from leaving in a burst.
   return !stored.queued || (await isReplicated(runtime, stored.record)) ? stored : undefined;
 }
 
