@@ -16,3 +16,9 @@ test('the package depends on exactly what its code imports', () => {
 });
 
 test('every link between the docs leads somewhere', () => expect(brokenLinksIn(ROOT)).toEqual([]));
+
+test("the declarations keep the doc comments of records' fields", () =>
+  expect(read('dist/src/tasks/records.d.ts')).toMatch(/\*\/\s+confirmed:/));
+
+test("the console's bundle has no zod", () =>
+  expect(read('dist/console/assets/licenses.txt')).not.toMatch(/^zod$/m));

@@ -1,7 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { event as eventSchema } from '../../../src/api/responses.js';
 import { textOf } from '../../../src/index.js';
-import { EVENT_TYPES } from '../../../src/tasks/events.js';
+import { EVENT_TYPES, eventSchema } from '../../../src/tasks/events.js';
 import { deliver, fakeEvent } from '../../../src/testing.js';
 
 test.each(EVENT_TYPES)('a made-up %s has the shape of a real one', (type) => {
