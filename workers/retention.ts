@@ -4,7 +4,6 @@ import { memoryWarning } from '../src/queries/storage.js';
 import { findForgotten, tendArchive } from '../src/retention/archive.js';
 import { removeExpired } from '../src/retention/expire.js';
 import { packResting } from '../src/retention/pack.js';
-import { finishUpgrade } from '../src/retention/upgrade.js';
 import type { Runtime } from '../src/runtime.js';
 import { Loop, stopAll, type Running } from '../src/support/loop.js';
 
@@ -13,11 +12,7 @@ const WATCH_MS = 60_000;
 export function startRetention(runtime: Runtime): Running {
   const intervalMs = Math.min(Math.max(runtime.settings.retentionMs / 2, 100), 60_000);
   const onError = faultReporter(runtime.log, 'Cannot remove expired tasks; trying again');
-  const step = async (): Promise<void> => {
-    await removeExpired(runtime, onError);
-    await finishUpgrade(runtime, onError);
-  };
-  return new Loop(intervalMs, step, onError);
+  return new Loop(intervalMs, () => removeExpired(runtime, onError), onError);
 }
 
 /** Packing and archiving have a loop each, so that a slow archive keeps nothing from being packed. */

@@ -17,13 +17,6 @@ export function fetchSoon({ intake }: Runtime, subject: string): Promise<void> {
   return intake.submit(taskNotice(subject, 'missed'));
 }
 
-/** Formats 1 and 2 listed a confirming task as ended. Any commit lists it as open, and its fetch may be far off. */
-async function relistConfirming({ store, intake }: Runtime): Promise<void> {
-  for (const keys of store.db.partitions)
-    for await (const subjects of store.schedule.scheduled(keys, ['confirm']))
-      await Promise.all(subjects.map((subject) => intake.submit(taskNotice(subject, 'tick'))));
-}
-
 /** Has every open task fetched now, and after each spell without Redis. */
 export function sweepAfterOutages(runtime: Runtime): void {
   const { store, log, closing } = runtime;
@@ -32,7 +25,6 @@ export function sweepAfterOutages(runtime: Runtime): void {
     void onceRedisAnswers(runtime, work).catch((error: unknown) => closing.aborted || report(error));
   // A process may have been restarted with settings that unblock tasks, such as a higher size limit.
   run(() => store.queues.addSweep({ tiers: ['routine', 'waiting', 'rare'] }));
-  run(() => relistConfirming(runtime));
   store.db.onReconnect(() => run(() => store.queues.addSweep({ tiers: ['routine', 'waiting'] })));
 }
 

@@ -18,7 +18,7 @@ function printOfHeaders(headers: Access['headers'] = {}): string {
   );
 }
 
-/** Undefined if nobody can tell: format 2 kept no trace of headers that were replaced. */
+/** Undefined if the headers were replaced and their fingerprint is not on record. */
 function printOfSentHeaders({ headers, replacedHeaders }: Access = {}): string | undefined {
   const areReplaced = headers !== undefined && Object.keys(headers).length === 0;
   return areReplaced ? replacedHeaders : printOfHeaders(headers);
@@ -32,7 +32,7 @@ export async function retireHeaders(runtime: Runtime, agent: string, messageId: 
 }
 
 function hasSameLabels({ terms, ownLabels }: StoredRequest, { labels = {}, isRefinement }: Given): boolean {
-  // Format 2 stored a refinement's own labels only mixed with the inherited ones.
+  // If a request's own labels are not on record, all that is known is that its terms include them.
   if (isRefinement && !ownLabels)
     return Object.entries(labels).every(([key, value]) => terms.labels?.[key] === value);
   return fingerprint(ownLabels ?? terms.labels ?? {}) === fingerprint(labels);

@@ -113,11 +113,8 @@ async function eraseMessages(runtime: Runtime, labels: Label[]): Promise<number>
 export async function eraseByLabel(runtime: Runtime, filter: object): Promise<{ erased: number }> {
   const { webhooks, deployment } = runtime.store;
   const labels = validate(eraseFilterSchema, filter).label.map(splitLabel);
-  if ((await deployment.upgradeCursor()) !== undefined)
-    throw new InboxError(
-      'workers_unavailable',
-      'The workers have yet to finish upgrading the data, so not all labels are indexed',
-    );
+  // An upgrade may have yet to index the labels, so this refuses until the data is open.
+  await deployment.ping();
 
   let [erased, found, underWay] = [0, Infinity, 0];
   // A task can pass its labels on, to a continuation or a refinement, while it waits for its turn here.

@@ -51,7 +51,7 @@ function outcomeOf(
   { seq, type, at, skip }: Seen,
   { doneSeq = Infinity, dead, replaying }: Position,
   recorded: Recorded,
-  upgradedAt: number,
+  outcomesSince: number,
 ): EventOutcome {
   const known = recorded.get(seq);
   if (dead.has(seq)) return { seq, outcome: 'dead', at: isoTime(dead.get(seq)) };
@@ -64,7 +64,7 @@ function outcomeOf(
   if (seq > doneSeq) return { seq, outcome: isWanted ? 'owed' : 'unwanted' };
   if (at <= subscriber.createdAt) return { seq, outcome: 'earlier' };
   // A commit opens no lane for a subscriber that is not owed the event.
-  return { seq, outcome: at < upgradedAt ? 'unrecorded' : 'unwanted' };
+  return { seq, outcome: at < outcomesSince ? 'unrecorded' : 'unwanted' };
 }
 
 /** An open breaker holds back the events that have never been tried too. */
@@ -89,8 +89,8 @@ export async function progressOf(
   const positions = await Promise.all(
     subscribers.map(({ name }) => store.deliveries.position(name, subject)),
   );
-  const [upgradedAt, [about, entries]] = await Promise.all([
-    store.deployment.upgradedAt(),
+  const [outcomesSince, [about, entries]] = await Promise.all([
+    store.deployment.outcomesSince(),
     store.subjects.reading(
       subject,
       async (stored) => [stored.head?.about, await store.contents.list(stored, 'outcomes')] as const,
@@ -106,7 +106,7 @@ export async function progressOf(
     return compact({
       subscriber: subscriber.name,
       outcomes: events.map((event) =>
-        outcomeOf({ ...subscriber, events: patterns[index] ?? [] }, event, position, recorded, upgradedAt),
+        outcomeOf({ ...subscriber, events: patterns[index] ?? [] }, event, position, recorded, outcomesSince),
       ),
       doneSeq: position.doneSeq ?? events.length,
       lastSeq: events.length,

@@ -73,8 +73,7 @@ export interface StoredRequest {
 }
 
 export interface FetchFailure {
-  /** Absent in jobs that format 1 queued. */
-  code?: ErrorCode;
+  code: ErrorCode;
   reason: string;
   notFound: boolean;
   /** Trying again cannot help until the agent or its settings change. */
@@ -127,8 +126,6 @@ export interface Arrival extends CallStart {
   rpcId?: string;
   /** The sender's own id for this push. */
   pushId?: string;
-  /** What format 1 called `pushId`. */
-  deliveryId?: string;
   /** Why this must not touch the task that it names. */
   quarantine?: string;
   /** For the response that begins a task. */

@@ -91,10 +91,10 @@ function replace(draft: Draft, head: ArtifactHead, parts: Part[], startLength: n
   for (const key of sealedKeys(draft, head)) draft.dedupeKeys.push(key);
   const delta = difference(parts, draft.partsOf(head.info.artifactId));
   const deltaBytes = delta && (head.deltaBytes ?? 0) + sizeOfParts(delta.parts);
-  const events = draft.head.seq - (head.fromSeq ?? 1);
+  const events = draft.head.seq - head.fromSeq;
   const change = delta && !isChainTooLong(events, deltaBytes ?? 0, sizeOfParts(parts)) ? delta : undefined;
   head.deltaBytes = change && deltaBytes;
-  const earlier: EventFields | undefined = change && { keeps: change.keeps, partsIn: [head.fromSeq ?? 1] };
+  const earlier: EventFields | undefined = change && { keeps: change.keeps, partsIn: [head.fromSeq] };
   emitUpdate(draft, head, change?.parts ?? parts, { append: false, ...earlier });
   if (!change) head.fromSeq = head.seq;
   Object.assign(head, { startLength, length: lengthOf(parts), sinceSeal: undefined });

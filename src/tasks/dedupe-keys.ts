@@ -46,7 +46,7 @@ export interface KeyedArrival extends Arrival {
 }
 
 export function withKeys(arrival: Arrival): KeyedArrival {
-  const { update, pushId = arrival.deliveryId } = arrival;
+  const { update, pushId } = arrival;
   // The spread comes last: V8 is slow to add fields to a copy.
   const keyed: KeyedArrival = {
     receiptKeys: [receiptKey(arrival)],

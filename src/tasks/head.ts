@@ -30,19 +30,19 @@ export interface ArtifactHead {
   order: number;
   /** The event that last changed it. */
   seq: number;
-  /** The events from this one to `seq` hold its parts. Absent in format 1, where they may begin at the first. */
-  fromSeq?: number;
+  /** The events from this one to `seq` hold its parts. */
+  fromSeq: number;
   /** The size of the deltas that have replaced it since `fromSeq`. */
   deltaBytes?: number;
   /** What last set its parts, chunks aside. `nothing`: chunks came without their start. */
   basis: 'nothing' | 'update' | 'snapshot' | 'fetch';
-  /** The `lengthOf` its parts. Absent in format 1. */
+  /** The `lengthOf` its parts. While that is unknown, a stream's chunk has the task fetched. */
   length?: number;
   /** How many parts came before the first appended chunk. A chunk never counts as a repeat of those. */
   startLength: number;
   /** Its last chunk or the task's end has arrived, so a chunk that we already hold is a repeat. */
   sealed: boolean;
-  /** How many parts have come since it was sealed. Absent in format 1, which kept a dedupe key for each held part. */
+  /** How many parts have come since it was sealed. Absent while it has no sealed chunks that lack a dedupe key. */
   sinceSeal?: number;
   /** `artifact.completed` has been emitted for the present content. */
   complete: boolean;
@@ -195,7 +195,7 @@ export interface StoredEvent extends EventFields {
   seq: number;
   source: Source;
   at: number;
-  /** The end of its id. Absent on a terminal event, and in format 1. */
+  /** The end of its id. A terminal event never has one. */
   tag?: string;
   /** Absent if it is the subject's own. */
   traceparent?: string;

@@ -57,10 +57,7 @@ function noteAgentChange(draft: Draft): void {
   tick(draft);
 }
 
-function noteFetchFailure(
-  draft: Draft,
-  { code = 'agent_error', reason, notFound, lasting }: FetchFailure,
-): void {
+function noteFetchFailure(draft: Draft, { code, reason, notFound, lasting }: FetchFailure): void {
   if (draft.task.confirmed || draft.task.continuedAs !== undefined) return;
   noteFetchError(draft, code, reason);
   if (code === 'response_too_large' || code === 'overloaded') noteGap(draft, { code, message: reason });

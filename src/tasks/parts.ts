@@ -59,7 +59,7 @@ export function isChainTooLong(events: number, deltaBytes: number, wholeBytes: n
   return events * EVENT_BYTES + deltaBytes > 2 * wholeBytes + SHORT_CHAIN_BYTES;
 }
 
-export function rangeOf({ fromSeq = 1, seq }: ArtifactHead): SeqRange {
+export function rangeOf({ fromSeq, seq }: ArtifactHead): SeqRange {
   return [fromSeq, seq];
 }
 

@@ -20,7 +20,6 @@ interface Progress {
 
 export type Phase = 'open' | 'confirming' | 'ended' | 'settled';
 
-/** Derived and not stored, so it also holds for what earlier releases wrote. */
 export function phaseOf({ endedAt, heldEnd, polling, timerAt }: Progress): Phase {
   if (endedAt === undefined) return 'open';
   if (heldEnd) return 'confirming';

@@ -15,7 +15,8 @@ import { eventually, inLanes, until } from '../support/until.js';
 
 /** The last release that wrote format 1. */
 const RELEASE = '3a33e3e';
-const TASKS = 450;
+/** Enough for the second of two partitions to be past its first page when 50 are left. */
+const TASKS = 650;
 
 const hasHistory = spawnSync('git', ['cat-file', '-e', RELEASE], { cwd: ROOT }).status === 0;
 if (!hasHistory)
@@ -132,8 +133,12 @@ testWithHistory(
     const pushing = (async () => {
       for (; isUpgrading; pushed += 1) await pushAll(chunk('during', 'x'));
     })();
-    await killDuringUpgrade(redis, upgraded, TASKS / 2);
-    expect(await redis.client.hget(`${options.keyPrefix}:{registry}:meta`, 'upgrade')).toMatch(/^\d{13}:/);
+    await killDuringUpgrade(redis, upgraded, TASKS - 50);
+    const progressOf = (slot) => redis.client.hget(`${options.keyPrefix}:{${slot}}:migration`, 3);
+    expect([await progressOf('p0'), await progressOf('p1')]).toEqual([
+      'done',
+      expect.stringMatching(/^task-indexes \d{13}:/),
+    ]);
     const current = await spawnService({ args: ['--role', 'api,worker'], env: upgraded });
     api = apiAt(current.url);
     expect(await read()).toMatchObject(before);

@@ -27,6 +27,8 @@ export { unavailable };
 /** A hash field, and what it must still hold for a write to go through. */
 export type Guard = [hash: string, field: string, expected: string | null];
 
+type Migrate = (db: Database) => Promise<void>;
+
 const results = new Unpackr({ useRecords: false, int64AsType: 'number' });
 
 const RETRY_MS = 250;
@@ -63,9 +65,10 @@ export class Database {
   /** Why this Redis can never be opened. */
   #refusal: unknown;
   #serverChecked = false;
+  #isOpen = false;
   #awaitingSlots = false;
 
-  constructor(address: RedisAddress, settings: Settings, log: Logger) {
+  constructor(address: RedisAddress, settings: Settings, log: Logger, migrate: Migrate) {
     this.#address = address;
     this.#settings = settings;
     this.#report = faultReporter(log, 'Cannot reach Redis; trying again');
@@ -95,7 +98,7 @@ export class Database {
     });
 
     const failedOnce = new AbortController();
-    this.opened = this.#open(() => failedOnce.abort());
+    this.opened = this.#open(migrate, () => failedOnce.abort());
     this.opened.catch((error: unknown) => (this.#refusal = this.closed ? undefined : error));
     this.tried = Promise.race([this.opened, sleep(FIRST_TRY_MS, failedOnce.signal)]).finally(() =>
       failedOnce.abort(),
@@ -107,7 +110,7 @@ export class Database {
     this.#report(this.#fault);
   }
 
-  async #open(onFailure: () => void): Promise<void> {
+  async #open(migrate: Migrate, onFailure: () => void): Promise<void> {
     const { keyPrefix, partitions } = this.#settings;
     while (!this.closed) {
       try {
@@ -116,10 +119,15 @@ export class Database {
         await pollFor(async () => this.closed || this.client.status === 'ready' || undefined, FIRST_TRY_MS);
         const { time } = await this.#pulse.read();
         await requireCommands(this);
-        const { partitions: length, epoch } = await agreeOnFormat(this, partitions);
-        this.#partitions = Array.from({ length }, (_, index) => new PartitionKeys(keyPrefix, index));
+        const { partitions: length, epoch, isMigrating } = await agreeOnFormat(this, partitions);
+        this.#partitions ??= Array.from({ length }, (_, index) => new PartitionKeys(keyPrefix, index));
         this.#pulse.epoch = { id: epoch, seenAt: time };
-        this.#pulsing = new Loop(PULSE_MS, () => this.#checkPulse(), this.#report, this.tempo);
+        this.#pulsing ??= new Loop(PULSE_MS, () => this.#checkPulse(), this.#report, this.tempo);
+        if (isMigrating) {
+          this.#fault = 'its data is being upgraded';
+          await migrate(this);
+        }
+        this.#isOpen = true;
         return;
       } catch (error) {
         if (this.closed) break;
@@ -137,9 +145,9 @@ export class Database {
 
   async #checkPulse(): Promise<void> {
     // The connection reports its own outage.
-    if (!this.isConnected || this.closed) return;
+    if (this.client.status !== 'ready' || this.closed) return;
     void this.replicas.count();
-    await this.#pulse.check(this.partitions.length);
+    await this.#pulse.check(this.layout.length);
   }
 
   /** Names the data in Redis. It stays the same through a restore, and changes when Redis has lost the data. */
@@ -189,7 +197,7 @@ export class Database {
   }
 
   get isOpen(): boolean {
-    return this.#partitions !== undefined;
+    return this.#isOpen;
   }
 
   get isRefused(): boolean {
@@ -200,17 +208,22 @@ export class Database {
     return this.isOpen && this.client.status === 'ready';
   }
 
-  get partitions(): PartitionKeys[] {
+  /** The partitions, even during a migration. Only that and the queue may use them then. */
+  get layout(): PartitionKeys[] {
     if (!this.#partitions) throw this.#refusal ?? unavailable(this.#fault);
     return this.#partitions;
+  }
+
+  get partitions(): PartitionKeys[] {
+    if (!this.#isOpen) throw this.#refusal ?? unavailable(this.#fault);
+    return this.layout;
   }
 
   get #slots(): { base: string }[] {
     return [this.registry, ...(this.#partitions ?? [])];
   }
 
-  partitionFor(subject: string): PartitionKeys {
-    const { partitions } = this;
+  partitionFor(subject: string, partitions = this.partitions): PartitionKeys {
     return partitions[partitionOf(subject, partitions.length)] as PartitionKeys;
   }
 

@@ -31,30 +31,30 @@ export class OldProcessesError extends InboxError {
   }
 }
 
-/** An old ingest may go on: it only queues pushes, and those have the same form in every format. */
+/** An old ingest may go on: it only queues pushes, and its jobs are converted as they are read. */
 async function requireOldReadersStopped(db: Connection): Promise<void> {
   const stored = await db.use((redis) => redis.hvals(db.registry.processes()));
   const running = stored
     .map((json) => JSON.parse(json) as { id: string; roles: string[]; seenAt: string; format?: number })
-    .filter(({ format = 1, roles }) => format < FORMAT && roles.some((role) => role !== 'ingest'))
+    .filter(({ format = 0, roles }) => format < FORMAT && roles.some((role) => role !== 'ingest'))
     .filter(({ seenAt }) => db.now() - Date.parse(seenAt) < PROCESS_GONE_MS);
   if (running.length > 0) throw new OldProcessesError(running.map(({ id }) => id));
 }
 
 /**
- * Marks an empty Redis as ours, upgrades older data and refuses newer. Every record of an older format reads
- * as it is, so this only changes the number, which keeps older processes from starting. Workers fill in the indexes that format 1 lacks.
+ * Marks an empty Redis as ours, and refuses newer data. Older data gets the present number at once, which keeps older
+ * processes from starting, and is marked as `migratingFrom` until `src/migrations` has converted it.
  */
 export async function agreeOnFormat(
   db: Connection,
   wanted: number | undefined,
-): Promise<{ partitions: number; epoch: string }> {
+): Promise<{ partitions: number; epoch: string; isMigrating: boolean }> {
   const key = db.registry.meta();
   for (;;) {
-    const [format = null, partitions, epoch] = await db.use((redis) =>
-      redis.hmget(key, 'format', 'partitions', 'epoch'),
+    const [format = null, partitions, epoch, migratingFrom] = await db.use((redis) =>
+      redis.hmget(key, 'format', 'partitions', 'epoch', 'migratingFrom'),
     );
-    const isOlder = format === '1' || format === '2';
+    const isOlder = Number(format) > 0 && Number(format) < FORMAT;
     if (format !== null && !isOlder && format !== String(FORMAT)) {
       throw new InboxError(
         'unsupported_format',
@@ -67,7 +67,8 @@ export async function agreeOnFormat(
         `INBOX_PARTITIONS must be ${partitions} or unset: the data in Redis is spread over that many partitions`,
       );
     }
-    if (format === String(FORMAT) && epoch) return { partitions: Number(partitions), epoch };
+    if (format === String(FORMAT) && epoch)
+      return { partitions: Number(partitions), epoch, isMigrating: Boolean(migratingFrom) };
 
     if (isOlder) await requireOldReadersStopped(db);
     const fields = [
@@ -79,7 +80,7 @@ export async function agreeOnFormat(
       // The archive's objects are named after the epoch, so an upgrade keeps it.
       epoch ?? uniqueId(),
     ];
-    if (format === '1') fields.push('upgrade', 'start', 'upgradedAt', db.now());
+    if (isOlder) fields.push('migratingFrom', Number(format));
     // Deleting comes first, so that a Redis that is full can still be opened and drained.
     const commands = [
       ['HDEL', key, 'epoch'],

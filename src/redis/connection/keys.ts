@@ -39,8 +39,6 @@ export class PartitionKeys {
     `${this.base}quarantined:${subject}:${webhookId}`;
   quarantinedIn = (subject: string): string => `${this.base}quarantined-in:${subject}`;
   quarantinedFrom = (webhookId: string): string => `${this.base}quarantined-from:${webhookId}`;
-  /** Format 1 kept a second copy of each artifact's parts here. */
-  parts = (subject: string, escapedId: string): string => `${this.base}parts:${subject}:${escapedId}`;
   index = (name: string): string => `${this.base}index:${name}`;
   ids = (): string => `${this.base}ids`;
   receipt = (arrivalId: string): string => `${this.base}receipt:${arrivalId}`;

@@ -1,4 +1,5 @@
 import type { Job } from 'bullmq';
+import { presentArrivals } from '../../migrations/on-read.js';
 import { groupBy } from '../../support/objects.js';
 import type { Arrival } from '../../tasks/arrival.js';
 import type { Database } from '../connection/database.js';
@@ -60,7 +61,7 @@ export async function nextJobs(
           new Args(queue, job.id as string, String(job.timestamp), job.name, room, QUIET_BYTES),
         );
 
-  const jobs = [{ arrivals: job.data.arrivals, bytes: bytesOf(job.name) }];
+  const jobs = [{ arrivals: presentArrivals(job.name, job.data.arrivals), bytes: bytesOf(job.name) }];
   const taken = new Args(queue);
   for (const [id, addedAt, name, data] of waiting) {
     const arrivals = arrivalsIn(data);

@@ -11,9 +11,9 @@ if #active ~= 1 or active[1] ~= job_id then return {} end
 -- After a failover, another job may have been given the same id.
 if call('HGET', queue .. job_id, 'timestamp') ~= added_at then return {} end
 
--- A sweep has no size. A job of format 1 names no agent, and may hold any agent's pushes.
+-- A sweep has no size and no agent.
 local function read_name(name)
-  local bytes, agent = string.match(name or '', '^(%d+) bytes ?(.*)$')
+  local bytes, agent = string.match(name or '', '^(%d+) bytes from (.*)$')
   return tonumber(bytes), agent
 end
 
@@ -25,7 +25,8 @@ for index = #ids, 1, -1 do
   local name = call('HGET', queue .. ids[index], 'name')
   local bytes, agent = read_name(name)
   is_in_line = is_in_line and bytes and bytes <= room and #jobs < MAX_JOBS
-  if agent == '' and not is_in_line then break end
+  -- Nothing says whose pushes an unknown job holds, so no job may pass it.
+  if not bytes and name ~= 'sweep' then break end
   if bytes then
     by_agent[agent] = (by_agent[agent] or 0) + bytes
     if is_in_line or by_agent[agent] <= share then

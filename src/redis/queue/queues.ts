@@ -80,7 +80,7 @@ export class Queues {
 
   /** For intake alone. Resolves once Redis and its replicas have the job. An agent's arrivals that come together share one. */
   async add(arrival: Arrival, bytes: number): Promise<void> {
-    const keys = this.#db.partitionFor(subjectOf(arrival));
+    const keys = this.#db.partitionFor(subjectOf(arrival), this.#db.layout);
     const checking = this.#db.sizeLimit.check(keys, bytes);
     if (checking) await checking;
     const add = (): Promise<void> => this.#open(keys).batchers.memo(arrival.agent).add(arrival, bytes);
@@ -120,7 +120,7 @@ export class Queues {
 
   /** The bytes of all that waits to be applied. */
   async weight(): Promise<number> {
-    const weights = this.#db.partitions.map((keys) => this.#open(keys).weight);
+    const weights = this.#db.layout.map((keys) => this.#open(keys).weight);
     const bytes = await this.#db.use((redis) => Promise.all(weights.map((weight) => weight.read(redis))));
     return bytes.reduce((sum, each) => sum + each, 0);
   }

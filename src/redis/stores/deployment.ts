@@ -86,24 +86,9 @@ export class Deployment {
     await this.#db.use((redis) => redis.hset(this.#db.registry.meta(), 'queueHeld', String(held)));
   }
 
-  /** When format 2 took over from format 1. 0 if it never did. */
-  async upgradedAt(): Promise<number> {
-    return Number(await this.#db.use((redis) => redis.hget(this.#db.registry.meta(), 'upgradedAt')));
-  }
-
-  /** How far the upgrade from format 1 has come. Undefined once it is done. */
-  async upgradeCursor(): Promise<string | undefined> {
-    return (await this.#db.use((redis) => redis.hget(this.#db.registry.meta(), 'upgrade'))) ?? undefined;
-  }
-
-  async moveUpgrade(from: string, to: string | undefined): Promise<void> {
-    const meta = this.#db.registry.meta();
-    // Deleting comes first, so that the upgrade, which frees memory, goes on in a Redis that is full.
-    const commands = [
-      ['HDEL', meta, 'upgrade'],
-      ...(to === undefined ? [] : [['HSET', meta, 'upgrade', to]]),
-    ];
-    await this.#db.write(this.#db.registry, commands, [[meta, 'upgrade', from]]);
+  /** What became of the events before this time is not on record. 0 if the record is complete. */
+  async outcomesSince(): Promise<number> {
+    return Number(await this.#db.use((redis) => redis.hget(this.#db.registry.meta(), 'outcomesSince')));
   }
 
   /** True for one caller in each `ms`. */

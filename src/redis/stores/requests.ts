@@ -33,7 +33,7 @@ const requestLink = (key: string): string => `request ${key}`;
 const answerLink = (questionId: string): string => `answer ${questionId}`;
 
 /** Everything that points at a request, as the commands that add it and the commands that remove it. */
-function pointers(
+export function pointers(
   keys: RegistryKeys,
   key: string,
   stored: StoredRequest | undefined,

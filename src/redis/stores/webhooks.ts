@@ -25,7 +25,7 @@ export interface StoredWebhook {
   contextId?: string;
   /** The request that it was made for. */
   messageId?: string;
-  /** The address that it was last given out under. Absent in format 1. */
+  /** The address that it was last given out under. Without it, a push proves no address. */
   publicUrl?: string;
   /** A push that was refused for its size before the webhook had a task. */
   gap?: Gap;
@@ -43,7 +43,7 @@ function kindOf({ name, messageId, isAutomatic }: StoredWebhook): WebhookKind {
   return name === undefined ? 'unnamed' : 'named';
 }
 
-function bookkeeping(keys: RegistryKeys, before?: StoredWebhook, after?: StoredWebhook): Command[] {
+export function bookkeeping(keys: RegistryKeys, before?: StoredWebhook, after?: StoredWebhook): Command[] {
   const webhook = after ?? before;
   if (!webhook) return [];
   const { id, agent, createdAt, taskId } = webhook;

@@ -123,7 +123,7 @@ test("a new subscriber gets a lost task's past before its return, however slow t
   expect((await inbox.counts()).tasks).toMatchObject({ open: 0, lost: 0, completed: 1 });
 });
 
-/** A confirming task, listed as formats 1 and 2 listed it. */
+/** A confirming task, listed as format 2 listed it, and then migrated. */
 async function listedAsEnded() {
   const service = await slowToConfirm();
   await service.push(status('t', 'completed'));
@@ -131,16 +131,14 @@ async function listedAsEnded() {
   const keys = db.partitionFor('live:t');
   await until(() => service.agent.callsOf('get').length > 0);
   await db.use((redis) => redis.rename(keys.index('open'), keys.index('ended')));
+  await db.use((redis) => redis.hset(db.registry.meta(), 'format', 2));
+  await connect(service.options);
   return service;
 }
 
-test('a confirming task that an earlier release listed as ended is open once a worker has started', async () => {
-  const { inbox, options, confirm } = await listedAsEnded();
-  await (await connect(options)).startWorkers();
-  await eventually(
-    async () => expect([await listed(inbox, true), await listed(inbox, false)]).toEqual([['t'], []]),
-    5000,
-  );
+test('a confirming task that an earlier release listed as ended is open after the upgrade', async () => {
+  const { inbox, confirm } = await listedAsEnded();
+  expect([await listed(inbox, true), await listed(inbox, false)]).toEqual([['t'], []]);
   confirm();
   await inbox.waitFor(ref);
   expect([await listed(inbox, true), await listed(inbox, false)]).toEqual([[], ['t']]);

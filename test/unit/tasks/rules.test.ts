@@ -151,7 +151,7 @@ describe('artifacts', () => {
   test('a chunk with a known delivery id is a duplicate, unless the sender reused the id for other content', () => {
     const model = after(artifact('t', '1'));
     const verdicts = ['0', '0', '5'].flatMap((text) =>
-      model.apply(pushed(chunk('t', text), { deliveryId: 'd' })),
+      model.apply(pushed(chunk('t', text), { pushId: 'd' })),
     );
     expect([verdicts, textsOf(model.task)]).toEqual([['applied', 'duplicate', 'applied'], { out: '105' }]);
   });

@@ -22,8 +22,8 @@ end
 -- Reads what `encodeInterests` in filters.ts writes. A part that is empty leaves nothing out.
 local function parse_interests(text)
   local interests = {}
-  for line in string.gmatch(text or '|', '[^\n]+') do
-    local agents, labels, patterns = string.match(line, '^([^|]*)|([^|]*)|?(.*)$')
+  for line in string.gmatch(text or '||', '[^\n]+') do
+    local agents, labels, patterns = string.match(line, '^([^|]*)|([^|]*)|(.*)$')
     interests[#interests + 1] = { agents = agents, labels = labels, matches = matcher(patterns == '' and '*' or patterns) }
   end
   return interests
@@ -70,13 +70,10 @@ local function take_left(subscriber, prefix, limit, now)
   end
 end
 
--- Returns the lane's subject, its list, and the index at which it ends (-1: with the list).
+-- Returns the lane's subject and its list.
 local function source_of(subscriber, lane)
   local subject, id = string.match(lane, '^([^#]*)#?(.*)$')
-  if id == '' then return subject, key('events', subject), -1 end
-  -- Format 1 named a replayed dead letter by its seq, and had no stubs.
-  if tonumber(id) then return subject, key('events', subject), id - 1 end
-  return subject, key('stubs', subscriber .. ':' .. lane), -1
+  return subject, id == '' and key('events', subject) or key('stubs', subscriber .. ':' .. lane)
 end
 
 -- The stubs are ARGV[first] to ARGV[last].

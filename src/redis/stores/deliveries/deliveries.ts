@@ -173,7 +173,6 @@ export class Deliveries {
   async #replaying(keys: PartitionKeys, subscriber: string, lane: string): Promise<number[]> {
     const state = await this.#db.use((redis) => redis.hget(keys.lanes(subscriber), lane));
     if (state === null) return [];
-    if (/#\d+$/.test(lane)) return [parseInt(state) + 1];
     const stubs = await this.#db.use((redis) =>
       redis.lrange(keys.stubs(subscriber, lane), parseInt(state), -1),
     );

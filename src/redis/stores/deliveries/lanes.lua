@@ -97,13 +97,13 @@ end
 -- If `most` is 0, or once this answer is large, only parks it. Returns 'idle' if nothing is owed any more, and
 -- 'parked' if it waits for another claim.
 local function advance(lane, done, most)
-  local subject, source, last = source_of(subscriber, lane.name)
+  local subject, source = source_of(subscriber, lane.name)
   local is_replay, first = subject ~= lane.name, done + 1
   local result = 'parked'
   park(lane, done + MAX_SKIPPED, now)
 
   for _ = 1, MAX_SKIPPED do
-    local event = (last < 0 or done <= last) and redis.pcall('LINDEX', source, done)
+    local event = redis.pcall('LINDEX', source, done)
     if not event then
       park(lane, nil, now)
       if is_replay then drop_replay(subscriber, lane.name) end

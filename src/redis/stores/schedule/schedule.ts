@@ -168,16 +168,6 @@ export class Schedule {
     return (await Promise.all(taken)).flat();
   }
 
-  /** Some of the subjects whose retention has begun, in no order. The cursor starts and ends at `0`. */
-  async scanRetained(
-    keys: PartitionKeys,
-    cursor: string,
-    count: number,
-  ): Promise<{ subjects: string[]; next: string }> {
-    const [next, flat] = await this.#db.use((redis) => redis.zscan(keys.retained(), cursor, 'COUNT', count));
-    return { subjects: flat.filter((_, index) => index % 2 === 0), next };
-  }
-
   /** Subjects whose retention began by `time`, oldest first, less the first `skip`. */
   retainedSince(keys: PartitionKeys, time: number, skip: number, limit: number): Promise<string[]> {
     return this.#db.use((redis) => redis.zrangebyscore(keys.retained(), '-inf', time, 'LIMIT', skip, limit));

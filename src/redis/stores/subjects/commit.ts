@@ -3,7 +3,7 @@ import { escapeId, uniqueId } from '../../../support/ids.js';
 import { agentOf } from '../../../tasks/arrival.js';
 import type { Change } from '../../../tasks/fold.js';
 import { restingFrom, retainedFrom, type Head } from '../../../tasks/head.js';
-import { isOver, phaseOf } from '../../../tasks/phase.js';
+import { isOver } from '../../../tasks/phase.js';
 import type { NotificationRecord } from '../../../tasks/records.js';
 import type { Database } from '../../connection/database.js';
 import { fetchList, type PartitionKeys } from '../../connection/keys.js';
@@ -14,7 +14,7 @@ import { sizeOf } from '../lists.js';
 import { quarantineCommands } from './quarantine.js';
 import type { StoredSubject } from './read.js';
 import type { RecentSubjects } from './recent.js';
-import { ENDED, idsOf, indexesOf, OPEN } from './task-index.js';
+import { idsOf, indexesOf } from './task-index.js';
 import { encodeLogEntry } from './task-log.js';
 
 export interface Commit {
@@ -39,10 +39,7 @@ export const stopsChannel = (db: Database): string => `${db.registry.base}stops`
 export const fetchChannel = (db: Database): string => `${db.registry.base}fetch`;
 
 function indexCommands(keys: PartitionKeys, subject: string, before?: Head, after?: Head): Command[] {
-  // Formats 1 and 2 listed a confirming task as ended, so its entry is written again wherever it was.
-  const wasConfirming = before?.task !== undefined && phaseOf(before.task) === 'confirming';
   const unchanged =
-    !wasConfirming &&
     before?.about === after?.about &&
     before?.eventLabels === after?.eventLabels &&
     (before?.task && isOver(before.task)) === (after?.task && isOver(after.task)) &&
@@ -53,15 +50,13 @@ function indexCommands(keys: PartitionKeys, subject: string, before?: Head, afte
   if (unchanged) return [];
   const entry = indexEntry((before ?? after)?.createdAt ?? 0, subject);
   const [was, is] = [indexesOf(before), indexesOf(after)];
-  const kept = was.filter((name) => is.includes(name) && !(wasConfirming && name === OPEN));
-  if (wasConfirming) was.push(ENDED);
   const [hadIds, hasIds] = [idsOf(subject, before), idsOf(subject, after)];
   const newIds = hasIds.filter((member) => !hadIds.includes(member));
   return [
     ...hadIds.filter((member) => !hasIds.includes(member)).map((member) => ['ZREM', keys.ids(), member]),
     ...(newIds.length > 0 ? [['ZADD', keys.ids(), ...newIds.flatMap((member) => [0, member])]] : []),
     ...was.filter((name) => !is.includes(name)).map((name) => ['ZREM', keys.index(name), entry]),
-    ...is.filter((name) => !kept.includes(name)).map((name) => ['ZADD', keys.index(name), 0, entry]),
+    ...is.filter((name) => !was.includes(name)).map((name) => ['ZADD', keys.index(name), 0, entry]),
   ];
 }
 
@@ -89,16 +84,16 @@ export function bookkeeping(keys: PartitionKeys, subject: string, before?: Head,
 }
 
 /** Writes only the artifacts' heads that differ from the stored ones. */
-export function artifactCommands(
+function artifactCommands(
   keys: PartitionKeys,
   stored: StoredSubject,
   changed: Change['artifacts'],
 ): Command[] {
-  const { subject, artifacts, hasInlineArtifacts } = stored;
+  const { subject, artifacts } = stored;
   const commands: Command[] = [];
-  for (const [artifactId, artifact] of hasInlineArtifacts ? new Map([...artifacts, ...changed]) : changed) {
+  for (const [artifactId, artifact] of changed) {
     const json = JSON.stringify(artifact);
-    if (!hasInlineArtifacts && json === JSON.stringify(artifacts.get(artifactId))) continue;
+    if (json === JSON.stringify(artifacts.get(artifactId))) continue;
     const field = [keys.artifacts(subject), escapeId(artifactId)];
     commands.push(artifact ? ['HSET', ...field, json] : ['HDEL', ...field]);
   }
@@ -154,6 +149,10 @@ function headFields({ stored, change }: Commit, addedBytes: number): Arg[] {
   return fields;
 }
 
+/** A quarantined body is stored beside the task's log; see quarantine.ts. */
+const ownEntry = (notification: NotificationRecord): string =>
+  encodeLogEntry(notification.update === undefined ? notification : { ...notification, update: undefined });
+
 /** The shared log holds pushes alone, and no content. What was quarantined goes to the task's own log alone. */
 function sharedEntry(notification: NotificationRecord): [verdict: string, entry: string] {
   const { source, verdict, taskId, update } = notification;
@@ -195,7 +194,7 @@ export async function commitSubjects(
         .list(eventLabelsOf(change))
         .commands([...artifactCommands(keys, stored, change.artifacts), ...sideCommands(db, keys, commit)])
         .list(countedEndings(change))
-        .list(change.notifications.map(encodeLogEntry));
+        .list(change.notifications.map(ownEntry));
       for (const notification of change.notifications) args.add(...sharedEntry(notification));
     });
   }

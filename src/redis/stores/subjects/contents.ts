@@ -45,10 +45,10 @@ export class Contents {
 
   /** The JSON of a range of events, a piece at a time. */
   async *#pieces(stored: StoredSubject, [fromSeq, toSeq]: SeqRange): AsyncGenerator<string[]> {
-    const { subject, place, liveBytes, hasOldParts } = stored;
+    const { subject, place, liveBytes } = stored;
     if (place !== 'live') return yield (await this.#pack(stored)).events.slice(fromSeq - 1, toSeq);
     const limit = toSeq - fromSeq + 1;
-    const range = { from: fromSeq - 1, limit, isSmall: liveBytes <= PIECE_BYTES && !hasOldParts };
+    const range = { from: fromSeq - 1, limit, isSmall: liveBytes <= PIECE_BYTES };
     let count = 0;
     for await (const piece of readList(this.#db, this.#db.partitionFor(subject).events(subject), range)) {
       count += piece.length;

@@ -22,8 +22,6 @@ export function advance(from: FeedPosition, { partition, position }: FeedEntry):
 }
 
 const START = '0-0';
-/** The same as FEED_LENGTH in `commit.lua`. */
-const FEED_LENGTH = 10_000;
 const ENTRIES_PER_READ = 50;
 
 /** The latest events of all subjects, as pointers: it holds no content, so erasing a task need not touch it. */
@@ -50,10 +48,7 @@ export class Feed {
         this.#db.use(async (redis) => {
           const last = entryIdOf(from[index] ?? START);
           const range = await redis.xrange(keys.feed(), last, '+', 'COUNT', ENTRIES_PER_READ);
-          // Format 1 left no mark of trimming.
-          const isTrimmed = async (): Promise<boolean> =>
-            (await redis.hexists(keys.counters(), 'feed:trimmed')) === 1 ||
-            (await redis.xlen(keys.feed())) >= FEED_LENGTH;
+          const isTrimmed = (): Promise<number> => redis.hexists(keys.counters(), 'feed:trimmed');
           if (range[0] && range[0][0] !== last && (last !== START || (await isTrimmed()))) gap = true;
           return range;
         }),

@@ -22,5 +22,4 @@ call('HDEL', head, 'history')
 call('UNLINK', key('events', subject), key('log', subject), key('seen', subject))
 -- A replay can add outcomes without changing the version.
 optional('LTRIM', key('outcomes', subject), outcomes, -1)
-drop_format_1_parts(subject)
 return 'done'

@@ -3,9 +3,11 @@ import { promisify } from 'node:util';
 import { brotliCompress, brotliDecompress, constants } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import { pack, unpack } from 'msgpackr';
+import { presentPack } from '../../../migrations/on-read.js';
 import type { Archive } from '../../../support/archive.js';
 import { uniqueId } from '../../../support/ids.js';
 import type { Database } from '../../connection/database.js';
+import { FORMAT } from '../../connection/format.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args } from '../../connection/scripts.js';
 import { inPieces, readList, sizeOf } from '../lists.js';
@@ -13,6 +15,8 @@ import { damaged, type StoredSubject } from './read.js';
 
 /** The subject's live keys, text for text. Part of the stored format. */
 export interface Pack {
+  /** The format that wrote it. */
+  format?: number;
   events: string[];
   log: string[];
   seen: string[];
@@ -70,7 +74,7 @@ export class Packs {
     if (!bytes) return undefined;
     try {
       const plain = await decompress(bytes);
-      const opened = unpack(plain) as Pack;
+      const opened = presentPack(unpack(plain) as Pack);
       this.#opened.set(key, opened, { size: plain.length });
       return opened;
     } catch {
@@ -108,7 +112,7 @@ export class Packs {
     );
     if (bytes + sizeOf(log) + (history ?? '').length > maxBytes) return undefined;
     // Sorted keys share their beginnings, and so compress better.
-    return { events, history, log, outcomes, seen: seen.sort() };
+    return { format: FORMAT, events, history, log, outcomes, seen: seen.sort() };
   }
 
   /**

@@ -3,7 +3,7 @@ import { InboxError } from '../../../support/errors.js';
 import { escapeId } from '../../../support/ids.js';
 import { parseStored } from '../../../support/objects.js';
 import type { Held } from '../../../tasks/draft.js';
-import type { About, ArtifactHead, Head, TaskHead } from '../../../tasks/head.js';
+import type { About, ArtifactHead, Head } from '../../../tasks/head.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args, isDamaged, type Damaged } from '../../connection/scripts.js';
@@ -32,10 +32,6 @@ export interface StoredSubject extends Held {
   bytes: number;
   /** About how much it takes while it is live. */
   liveBytes: number;
-  /** It has parts of format 1, which `liveBytes` does not count yet. */
-  hasOldParts: boolean;
-  /** Its artifacts' heads were inside its own, as in format 1. The next write stores them all apart. */
-  hasInlineArtifacts: boolean;
 }
 
 type Text = string | false;
@@ -49,24 +45,13 @@ type Reply = [
   liveBytes: number,
   place: Place,
   parked: boolean,
-  isCounted: boolean,
 ];
 
-function takeInlineArtifacts(task?: TaskHead & { artifacts?: ArtifactHead[] }): ArtifactHead[] | undefined {
-  if (!task?.artifacts) return undefined;
-  const artifacts = task.artifacts.map((artifact, order) => ({ ...artifact, order }));
-  task.artifacts = undefined;
-  task.artifactCount = artifacts.length;
-  task.incomplete = artifacts.filter(({ complete }) => !complete).length;
-  return artifacts;
-}
-
 function decode({ subject, dedupeKeys = [] }: ReadRequest, reply: Reply): StoredSubject {
-  const [version, about, rest, seen, storedArtifacts, history, liveBytes, place, parked, isCounted] = reply;
+  const [version, about, rest, seen, storedArtifacts, history, liveBytes, place, parked] = reply;
   const head = parseStored<Head>(rest);
   if (head) head.about = JSON.parse(about as string) as About;
-  const inline = takeInlineArtifacts(head?.task);
-  const artifacts = inline ?? (JSON.parse(`[${storedArtifacts}]`) as ArtifactHead[]);
+  const artifacts = JSON.parse(`[${storedArtifacts}]`) as ArtifactHead[];
   return {
     subject,
     version: version || '',
@@ -80,8 +65,6 @@ function decode({ subject, dedupeKeys = [] }: ReadRequest, reply: Reply): Stored
     history: parseStored(history) ?? [],
     bytes: (rest || '').length + storedArtifacts.length + (history || '').length,
     liveBytes,
-    hasOldParts: !isCounted,
-    hasInlineArtifacts: inline !== undefined,
   };
 }
 

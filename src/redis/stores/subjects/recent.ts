@@ -49,8 +49,6 @@ export class RecentSubjects {
       history: [],
       bytes: 0,
       liveBytes: known.liveBytes,
-      hasOldParts: false,
-      hasInlineArtifacts: false,
     };
   }
 

@@ -66,8 +66,8 @@ local quarantined_from = call('HKEYS', key('quarantined-in', subject))
 -- Deleting comes first, which lets this script run on a Redis that is full.
 call('UNLINK', key('seen', subject), key('log', subject), key('dead-of', subject))
 each_lane(function(subscriber, lane, from)
-  local _, source, last = source_of(subscriber, lane)
-  for _, event in ipairs(optional('LRANGE', source, from, last) or {}) do
+  local _, source = source_of(subscriber, lane)
+  for _, event in ipairs(optional('LRANGE', source, from, -1) or {}) do
     if not is_skipped(event, subscriber) then add_backlog(subscriber, type_of(event) or '', -1) end
   end
   drop_replay(subscriber, lane)
@@ -75,8 +75,6 @@ each_lane(function(subscriber, lane, from)
   call('HDEL', key('lanes', subscriber), lane)
   optional('HDEL', key('attempts', subscriber), lane)
 end)
--- Format 2 could keep the attempts of a lane that had closed.
-for _, subscriber in ipairs(subscribers) do optional('HDEL', key('attempts', subscriber), subject) end
 for index = 1, #dead, 2 do
   local subscriber = string.match(dead[index], '^(%S+) %d+$')
   if subscriber then unlist_dead(subscriber, dead[index + 1]) end
@@ -85,7 +83,6 @@ for _, webhook in ipairs(quarantined_from) do
   call('UNLINK', key('quarantined', subject .. ':' .. webhook))
   optional('HDEL', key('quarantined-from', webhook), subject)
 end
-drop_format_1_parts(subject)
 leave_place(subject)
 for kind in words('events artifacts outcomes parked quarantined-in head') do call('UNLINK', key(kind, subject)) end
 run_commands()

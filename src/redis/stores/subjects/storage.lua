@@ -31,10 +31,3 @@ local function leave_place(subject)
     optional('ZADD', key('objects'), 'XX', 0, object)
   end
 end
-
-local function drop_format_1_parts(subject)
-  for artifact in words(call('HGET', key('head', subject), 'artifacts')) do
-    call('UNLINK', key('parts', subject .. ':' .. artifact))
-  end
-  call('HDEL', key('head', subject), 'artifacts', 'size')
-end

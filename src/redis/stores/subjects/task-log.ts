@@ -4,7 +4,7 @@ import { isoTime } from '../../../support/text.js';
 import { taskOf } from '../../../tasks/arrival.js';
 import type { NotificationRecord } from '../../../tasks/records.js';
 
-/** After the time. Part of the stored format. Only formats 1 and 2 wrote `update` here; see quarantine.ts. */
+/** After the time. Part of the stored format. */
 const FIELDS = ['id', 'source', 'verdict', 'kind', 'webhookId', 'state', 'reason', 'update'] as const;
 /** What nearly all entries of a long task have. A 0 stands for it. */
 const USUAL: Record<string, string | undefined> = { source: 'push', verdict: 'applied', kind: 'artifact' };
@@ -12,17 +12,14 @@ const USUAL: Record<string, string | undefined> = { source: 'push', verdict: 'ap
 export function encodeLogEntry(notification: NotificationRecord): string {
   const values = FIELDS.map((name) => {
     const value = notification[name];
-    if (value === undefined || name === 'update') return undefined;
-    return value === USUAL[name] ? 0 : value;
+    return value !== undefined && value === USUAL[name] ? 0 : value;
   });
   while (values.at(-1) === undefined) values.pop();
   return JSON.stringify([Date.parse(notification.at), ...values]);
 }
 
 export function decodeLogEntry(subject: string, json: string): NotificationRecord {
-  const entry = JSON.parse(json) as NotificationRecord | [number, ...unknown[]];
-  // Format 1 stored the whole record.
-  if (!Array.isArray(entry)) return entry;
+  const entry = JSON.parse(json) as [number, ...unknown[]];
   const fields = Object.fromEntries(
     FIELDS.map((name, index) => [
       name,
