@@ -60,7 +60,7 @@ export async function openRuntime(
       parseRedisUrl(settings.redis ?? `unix://${embedded?.socket}`) as RedisAddress,
       settings,
       log,
-      async (opening) => (await import('./migrations/migrate.js')).migrate(opening, log),
+      async () => (await import('./migrations/migrate.js')).migrate(db as Database, log),
     );
     await db.tried;
   } catch (error) {

@@ -11,9 +11,9 @@ export interface Slot<Keys> {
   /** What the step last yielded in this slot. Empty at its start. */
   cursor: string;
   /** Like `db.write`, but works on a full Redis. Ends the step if another process has got further. */
-  write(commands: Command[], guards?: Guard[]): Promise<boolean>;
+  write: (commands: Command[], guards?: Guard[]) => Promise<boolean>;
   /** Visits a few ids at a time. A visit that resolves to false is repeated. One that meets damage is logged and left. */
-  each(ids: string[], visit: Visit): Promise<void>;
+  each: (ids: string[], visit: Visit) => Promise<void>;
 }
 
 export type Visit = (id: string) => Promise<boolean | void>;

@@ -1,4 +1,3 @@
-import { Cluster, type Redis } from 'ioredis';
 import { Unpackr } from 'msgpackr';
 import { faultReporter } from '../../config/logger.js';
 import type { Logger } from '../../config/options.js';
@@ -11,11 +10,11 @@ import { messageOf } from '../../support/text.js';
 import type { RedisAddress } from '../../config/redis-url.js';
 import { checkServer } from './check-server.js';
 import { connect, type Client, type Manner } from './connect.js';
-import { faultOf, lacksCommand, unavailable } from './faults.js';
+import { faultOf, unavailable } from './faults.js';
 import { agreeOnFormat, OldProcessesError } from './format.js';
 import { missingPermission, requireCommands } from './permissions.js';
 import { PartitionKeys, partitionOf, RegistryKeys } from './keys.js';
-import { Nodes } from './nodes.js';
+import { Nodes, readInfo } from './nodes.js';
 import { Pulse } from './pulse.js';
 import { Replicas } from './replicas.js';
 import { Args, scriptSources, type Command, type ScriptName } from './scripts.js';
@@ -26,8 +25,6 @@ export { unavailable };
 
 /** A hash field, and what it must still hold for a write to go through. */
 export type Guard = [hash: string, field: string, expected: string | null];
-
-type Migrate = (db: Database) => Promise<void>;
 
 const results = new Unpackr({ useRecords: false, int64AsType: 'number' });
 
@@ -42,6 +39,8 @@ export class Database {
   readonly replicas: Replicas;
   readonly sizeLimit: SizeLimit;
   readonly tempo = new Tempo();
+  /** Redis has been reached, and its data is in the present format. */
+  isOpen = false;
   /** For BullMQ. Everything else goes through `use`. */
   readonly client: Client;
   /** Resolves once Redis has been reached and its data accepted. Rejects if it never can be. */
@@ -65,10 +64,9 @@ export class Database {
   /** Why this Redis can never be opened. */
   #refusal: unknown;
   #serverChecked = false;
-  #isOpen = false;
   #awaitingSlots = false;
 
-  constructor(address: RedisAddress, settings: Settings, log: Logger, migrate: Migrate) {
+  constructor(address: RedisAddress, settings: Settings, log: Logger, migrate: () => Promise<void>) {
     this.#address = address;
     this.#settings = settings;
     this.#report = faultReporter(log, 'Cannot reach Redis; trying again');
@@ -110,7 +108,7 @@ export class Database {
     this.#report(this.#fault);
   }
 
-  async #open(migrate: Migrate, onFailure: () => void): Promise<void> {
+  async #open(migrate: () => Promise<void>, onFailure: () => void): Promise<void> {
     const { keyPrefix, partitions } = this.#settings;
     while (!this.closed) {
       try {
@@ -125,9 +123,9 @@ export class Database {
         this.#pulsing ??= new Loop(PULSE_MS, () => this.#checkPulse(), this.#report, this.tempo);
         if (isMigrating) {
           this.#fault = 'its data is being upgraded';
-          await migrate(this);
+          await migrate();
         }
-        this.#isOpen = true;
+        this.isOpen = true;
         return;
       } catch (error) {
         if (this.closed) break;
@@ -196,10 +194,6 @@ export class Database {
     return this.#address.topology === 'cluster';
   }
 
-  get isOpen(): boolean {
-    return this.#isOpen;
-  }
-
   get isRefused(): boolean {
     return this.#refusal !== undefined;
   }
@@ -215,7 +209,7 @@ export class Database {
   }
 
   get partitions(): PartitionKeys[] {
-    if (!this.#isOpen) throw this.#refusal ?? unavailable(this.#fault);
+    if (!this.isOpen) throw this.#refusal ?? unavailable(this.#fault);
     return this.layout;
   }
 
@@ -292,15 +286,8 @@ export class Database {
   }
 
   /** The `INFO` fields of each primary. None if this user may not run it, or the host has turned it off. */
-  async info(section: string): Promise<Record<string, string | undefined>[]> {
-    const texts = await this.use((client) => {
-      const nodes: Redis[] = client instanceof Cluster ? client.nodes('master') : [client];
-      return Promise.all(nodes.map((node) => node.info(section))).catch((error: unknown) => {
-        if (lacksCommand(error)) return [];
-        throw error;
-      });
-    });
-    return texts.map((text) => Object.fromEntries(text.split('\r\n').map((line) => line.split(':', 2))));
+  info(section: string): Promise<Record<string, string | undefined>[]> {
+    return this.use((client) => readInfo(client, section));
   }
 
   close(): void {

@@ -4,7 +4,7 @@ import { Cluster, Command, type Redis } from 'ioredis';
 import type { RedisAddress } from '../../config/redis-url.js';
 import type { Settings } from '../../config/settings.js';
 import { connectOnce, type Client } from './connect.js';
-import { unavailable } from './faults.js';
+import { lacksCommand, unavailable } from './faults.js';
 import { hostNames } from './tls.js';
 
 /** The keys of one hash slot. */
@@ -63,4 +63,16 @@ export class Nodes {
   close(): void {
     for (const redis of this.#open) redis.disconnect();
   }
+}
+
+export async function readInfo(
+  client: Client,
+  section: string,
+): Promise<Record<string, string | undefined>[]> {
+  const nodes: Redis[] = client instanceof Cluster ? client.nodes('master') : [client];
+  const texts = await Promise.all(nodes.map((node) => node.info(section))).catch((error: unknown) => {
+    if (lacksCommand(error)) return [];
+    throw error;
+  });
+  return texts.map((text) => Object.fromEntries(text.split('\r\n').map((line) => line.split(':', 2))));
 }

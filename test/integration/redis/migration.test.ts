@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { brotliCompressSync, brotliDecompressSync } from 'node:zlib';
 import { afterEach, expect, jest, test } from '@jest/globals';
+import { Cluster } from 'ioredis';
 import { pack, unpack } from 'msgpackr';
 import { readSettings } from '../../../src/config/settings.js';
 import { presentArrivals } from '../../../src/migrations/on-read.js';
@@ -11,13 +12,14 @@ import { defer } from '../../support/cleanup.js';
 import { connect, post, SECRET, startInbox } from '../../support/inbox.js';
 import { status, textsOf } from '../../support/pushes.js';
 import { startRedis } from '../../support/redis.js';
+import { startCluster } from '../../support/topologies.js';
 import { eventually, until } from '../../support/until.js';
 
 const datasetOf = (format) =>
   JSON.parse(readFileSync(new URL(`../../fixtures/format-${format}.json`, import.meta.url), 'utf8'));
 const [META, P0, P1] = ['a2a:{registry}:meta', 'a2a:{p0}:', 'a2a:{p1}:'];
 const OPEN_TASK = 'a:open%003a1';
-const { write } = Database.prototype;
+const write = Reflect.get(Database.prototype, 'write');
 
 afterEach(() => void jest.restoreAllMocks());
 
@@ -74,7 +76,9 @@ test('a migration that is cut short again and again goes on, and leaves the same
   interceptWrites((db) => writesLeft-- === 0 && db.close());
   for (let inbox; !inbox; tries += 1) {
     writesLeft = 3 + tries;
-    inbox = await connect(options).catch((error) => expect(error.code).toBe('closed'));
+    inbox = await connect(options).catch((error) =>
+      error.code === 'closed' ? undefined : Promise.reject(error),
+    );
     // This keeps the earlier releases from starting.
     expect(await client.hget(META, 'format')).toBe('3');
   }
@@ -135,6 +139,15 @@ test('a Redis that is full is migrated', async () => {
   expect(await dump(client)).toEqual(expected);
 });
 
+test('a cluster is migrated', async () => {
+  const { url, nodes } = await startCluster();
+  const client = new Cluster([{ host: '127.0.0.1', port: nodes[0].port }]);
+  defer(() => client.disconnect());
+  const inbox = await connect((await loadFiltered({ client, url })).options);
+  const { task } = datasetOf(1).expected;
+  await eventually(async () => expect(await inbox.tasks.get(task)).toMatchObject(task));
+});
+
 test('a damaged task is logged, loses its second copy of the parts, and stops no other', async () => {
   const { client, options } = await load(1);
   await client.hset(`${P1}head:a:failed`, 'head', '{"secret');
@@ -188,8 +201,14 @@ test('a pack in which 0.2 put the log of format 1 reads whole', async () => {
   const head = `${P1}head:a:packed`;
   const content = unpack(brotliDecompressSync(await client.hgetBuffer(head, 'pack')));
   const entry = {
-    ...{ id: 'old', at: '2026-01-01T00:00:00.000Z', source: 'push', verdict: 'quarantined' },
-    ...{ agent: 'a', taskId: 'packed', kind: 'status', update: { said: 'this' } },
+    id: 'old',
+    at: '2026-01-01T00:00:00.000Z',
+    source: 'push',
+    verdict: 'quarantined',
+    agent: 'a',
+    taskId: 'packed',
+    kind: 'status',
+    update: { said: 'this' },
   };
   content.log.unshift(JSON.stringify(entry));
   await client.hset(head, 'pack', brotliCompressSync(pack(content)));
