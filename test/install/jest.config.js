@@ -1,11 +1,8 @@
-import main from '../../jest.config.js';
-
-const withRedis = main.projects.find(({ displayName }) => displayName === 'redis');
+import standard from '../support/runner/standard.config.js';
 
 export default {
-  ...withRedis,
+  ...standard,
   displayName: 'install',
-  rootDir: '../..',
   roots: ['<rootDir>/test/install'],
   testTimeout: 400_000,
   maxWorkers: 2,

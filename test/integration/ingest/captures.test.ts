@@ -77,13 +77,7 @@ test.each(Object.keys(ORDERS))('every capture gives what it should: %s', async (
 });
 
 describe('A2A 0.1 with its own JWTs', () => {
-  afterEach(() => void jest.useRealTimers());
-
-  const freezeDate = (now) => {
-    const timers = ['hrtime', 'nextTick', 'performance', 'queueMicrotask'];
-    for (const kind of ['Immediate', 'Interval', 'Timeout']) timers.push(`set${kind}`, `clear${kind}`);
-    jest.useFakeTimers({ now, doNotFake: timers });
-  };
+  afterEach(() => void jest.restoreAllMocks());
 
   test.each(captures.filter(({ protocol }) => protocol === '0.1'))('$name', async (capture) => {
     const keys = await record((_, response) =>
@@ -94,13 +88,13 @@ describe('A2A 0.1 with its own JWTs', () => {
     const [first] = capture.requests;
     const issuedAt = decodeJwt(first.headers.authorization.slice('Bearer '.length)).iat * 1000;
 
-    freezeDate(issuedAt + 1000);
+    const now = jest.spyOn(Date, 'now').mockReturnValue(issuedAt + 1000);
     for (const { headers, body } of capture.requests)
       await service.push(Buffer.from(body), service.webhook, headers);
     await expectOutcome(service, 'a', capture, capture.expect.inputRequiredCount);
     expect((await post(service.webhook, `${first.body} `, first.headers)).status).toBe(401);
 
-    jest.setSystemTime(issuedAt + 301_000);
+    now.mockReturnValue(issuedAt + 301_000);
     expect((await post(service.webhook, first.body, first.headers)).status).toBe(401);
   });
 });

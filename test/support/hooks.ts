@@ -11,5 +11,7 @@ for (const level of ['info', 'error']) {
     ) || original(...args);
 }
 
-afterEach(cleanUp);
-afterAll(stopSharedRedis);
+export function addHooks() {
+  afterEach(cleanUp);
+  afterAll(stopSharedRedis);
+}

@@ -1,0 +1,3 @@
+import { addHooks } from '../hooks.js';
+
+addHooks();

@@ -1,4 +1,0 @@
-import { afterEach } from '@jest/globals';
-import { cleanUp } from './cleanup.js';
-
-afterEach(cleanUp);

@@ -1,0 +1,9 @@
+import main from '../../jest.config.js';
+
+export default {
+  ...main,
+  rootDir: '../..',
+  roots: ['<rootDir>/test/unit'],
+  globalSetup: undefined,
+  maxWorkers: 1,
+};
