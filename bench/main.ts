@@ -2,7 +2,7 @@ import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { cleanUp } from '../test/support/cleanup.js';
 import { batch } from './scenarios/batch.js';
-import { idle, readers } from './scenarios/commands.js';
+import { idle, queues, readers, subscribers } from './scenarios/commands.js';
 import { durable, latency, throughput, tokens } from './scenarios/compare.js';
 import { distance, fairness } from './scenarios/delays.js';
 import { failover } from './scenarios/failover.js';
@@ -25,6 +25,8 @@ const SCENARIOS = {
   fairness,
   readers,
   idle,
+  queues,
+  subscribers,
   chunks,
   lists,
   soak,

@@ -1,19 +1,25 @@
+import pTimeout from 'p-timeout';
 import { createLogger } from './config/logger.js';
 import type { InboxOptions, Logger } from './config/options.js';
 import { parseRedisUrl, type RedisAddress } from './config/redis-url.js';
 import { Secrets } from './config/secrets.js';
 import { requireInProduction, type Settings } from './config/settings.js';
+import { DeliveryLock } from './delivery/lock.js';
 import { Intake } from './intake/intake.js';
+import { Connection } from './redis/connection/connection.js';
 import { Database } from './redis/connection/database.js';
 import { startEmbeddedRedis } from './redis/connection/embedded-server.js';
+import { Liveness } from './redis/connection/liveness.js';
 import { throughOutage } from './redis/connection/outage.js';
+import { Heartbeat } from './redis/heartbeat.js';
 import { Store } from './redis/store.js';
-import { Presence } from './redis/stores/presence.js';
+import { Clock } from './scheduling/clock.js';
+import { Leases } from './scheduling/leases.js';
+import { Runner } from './scheduling/runner.js';
+import { TIMINGS } from './scheduling/timings.js';
 import { Archive } from './support/archive.js';
-import { withDeadline } from './support/async.js';
-import { Floor } from './support/floor.js';
 import { Outbound } from './support/http/outbound.js';
-import { stopAll, type Running } from './support/loop.js';
+import { stopAll, type Running } from './support/running.js';
 import { Metrics } from './support/metrics.js';
 
 /** What every feature works with. */
@@ -22,10 +28,13 @@ export interface Runtime {
   readonly log: Logger;
   readonly store: Store;
   readonly intake: Intake;
-  readonly floor: Floor;
+  readonly liveness: Liveness;
+  readonly runner: Runner;
+  readonly leases: Leases;
+  readonly deliveryLock: DeliveryLock;
   readonly secrets: Secrets;
   readonly metrics: Metrics;
-  readonly presence: Presence;
+  readonly heartbeat: Heartbeat;
   readonly outbound: Outbound;
   readonly verify: InboxOptions['verify'];
   readonly authorize: InboxOptions['authorize'];
@@ -36,60 +45,67 @@ export interface Runtime {
   close(): Promise<void>;
 }
 
-/** Longer than the time that handlers get to finish. */
-const CLOSE_DEADLINE_MS = 12_000;
-
-/** Resolves even if Redis is away, and then goes on trying; `store.db.opened` says when it is there. */
+/** Resolves even if Redis is away, and then goes on trying; `liveness.opened` says when it is there. */
 export async function openRuntime(
   settings: Settings,
   options: Pick<InboxOptions, 'logger' | 'verify' | 'authorize'> = {},
 ): Promise<Runtime> {
   requireInProduction(settings, ['redis']);
   const log = options.logger ?? createLogger(settings.logLevel);
-  const embedded = settings.redis === undefined ? await startEmbeddedRedis(settings.dataDir, log) : undefined;
+  const metrics = new Metrics();
+  const runner = new Runner(new Clock(), log, metrics);
+  const embedded =
+    settings.redis === undefined ? await startEmbeddedRedis(settings.dataDir, log, runner) : undefined;
   const outbound = new Outbound(
     settings.proxyUrl === undefined ? undefined : { url: settings.proxyUrl, except: settings.noProxy },
   );
-  let db: Database | undefined;
+  let connection: Connection | undefined;
   const disconnect = async (): Promise<void> => {
-    db?.close();
+    connection?.close();
     await Promise.all([outbound.close(), embedded?.stop()]);
   };
+  let db: Database, liveness: Liveness;
   try {
-    db = new Database(
-      parseRedisUrl(settings.redis ?? `unix://${embedded?.socket}`) as RedisAddress,
-      settings,
-      log,
-      async () => (await import('./migrations/migrate.js')).migrate(db as Database, log),
-    );
-    await db.tried;
+    const address = parseRedisUrl(settings.redis ?? `unix://${embedded?.socket}`) as RedisAddress;
+    db = new Database((connection = new Connection(address, settings, log)), settings, runner, log);
+    const migrate = async (): Promise<void> => (await import('./migrations/migrate.js')).migrate(db, log);
+    liveness = new Liveness(db, { runner, log, partitions: settings.partitions, migrate });
+    await liveness.tried;
   } catch (error) {
     await disconnect();
     throw error;
   }
 
-  const metrics = new Metrics();
   const store = new Store(
     db,
     new Archive(settings.archiveUrl, settings.aws, () => metrics.archiveFailures.inc()),
   );
-  const presence = new Presence(store.deployment);
-  const running = new Set<Running>([presence]);
+  const heartbeat = new Heartbeat(store, runner, liveness);
+  const leases = new Leases(runner, store.dueSets);
+  const running = new Set<Running>([heartbeat]);
   const closing = new AbortController();
   let closed: Promise<void> | undefined;
   const close = async (): Promise<void> => {
     closing.abort();
-    await withDeadline(stopAll([...running]), CLOSE_DEADLINE_MS, () => undefined).finally(disconnect);
+    const stopped = pTimeout(stopAll([...running]), {
+      milliseconds: TIMINGS.process.closeTimeoutMs,
+      message: false,
+    });
+    // Leases are renewed for as long as work is finishing.
+    await stopped.finally(() => leases.stop().then(disconnect));
   };
   return {
     settings,
     log,
     store,
     intake: new Intake(store),
-    floor: new Floor(),
+    liveness,
+    runner,
+    leases,
+    deliveryLock: new DeliveryLock(),
     secrets: new Secrets(settings),
     metrics,
-    presence,
+    heartbeat,
     outbound,
     verify: options.verify,
     authorize: options.authorize,
@@ -100,13 +116,16 @@ export async function openRuntime(
 }
 
 /** Runs `work` as soon as Redis is there, and again for as long as it fails for want of Redis. */
-export async function onceRedisAnswers<T>({ store, closing }: Runtime, work: () => Promise<T>): Promise<T> {
-  await store.db.opened;
+export async function onceRedisAnswers<T>(
+  { liveness, closing }: Runtime,
+  work: () => Promise<T>,
+): Promise<T> {
+  await liveness.opened;
   return throughOutage(work, closing);
 }
 
 /** Makes the function that gives each inbox its own instance of a cache. */
-export function perInbox<T>(create: () => T): (runtime: Runtime) => T {
+export function perInbox<T>(create: (runtime: Runtime) => T): (runtime: Runtime) => T {
   const instances = new WeakMap<Runtime, T>();
-  return (runtime) => instances.get(runtime) ?? (instances.set(runtime, create()).get(runtime) as T);
+  return (runtime) => instances.get(runtime) ?? (instances.set(runtime, create(runtime)).get(runtime) as T);
 }

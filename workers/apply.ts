@@ -1,12 +1,12 @@
 import { Batch } from '../src/apply/batch.js';
 import { reportUnapplied } from '../src/apply/report.js';
 import { applyUnlessErased } from '../src/apply/unless-erased.js';
-import { errorFields, faultReporter, stackOf } from '../src/config/logger.js';
+import { errorFields, stackOf } from '../src/config/logger.js';
 import type { PartitionKeys } from '../src/redis/connection/keys.js';
 import { isPassing } from '../src/redis/connection/outage.js';
 import type { Applier, Fault } from '../src/redis/queue/queues.js';
 import type { Runtime } from '../src/runtime.js';
-import type { Running } from '../src/support/loop.js';
+import type { Running } from '../src/support/running.js';
 import { messageOf } from '../src/support/text.js';
 import type { Arrival } from '../src/tasks/arrival.js';
 import type { RequestLinks } from '../src/tasks/fold.js';
@@ -71,9 +71,5 @@ export function startApplying(runtime: Runtime, links: RequestLinks): Running {
     sweep: (keys, sweep) => schedule.sweep(keys, sweep),
     hasRoom: (bytes) => runtime.intake.hasRoom(bytes),
   };
-  return queues.work(
-    applier,
-    runtime.closing,
-    faultReporter(runtime.log, 'Cannot apply pushes; trying again'),
-  );
+  return queues.work(applier, runtime.runner, runtime.closing);
 }

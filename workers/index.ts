@@ -1,23 +1,60 @@
-import { requestLinks } from '../src/requests/ledger.js';
+import { lateNews } from '../src/apply/recall.js';
+import { timers } from '../src/apply/timers.js';
+import { Fetcher } from '../src/recovery/fetcher.js';
+import { streams } from '../src/recovery/stream-reader.js';
+import { overdueRequests, requestLinks } from '../src/requests/ledger.js';
+import { sendQueues } from '../src/requests/send-queue.js';
+import { archiveWork, reportMissingArchive } from '../src/retention/archive.js';
+import { requestExpiry, taskExpiry } from '../src/retention/expire.js';
+import { packing } from '../src/retention/pack.js';
+import { memoryWarning } from '../src/queries/storage.js';
 import type { Runtime } from '../src/runtime.js';
-import { stopAll, type Running } from '../src/support/loop.js';
+import { chore, DueWorker, type DueWork } from '../src/scheduling/due-work.js';
+import { TIMINGS } from '../src/scheduling/timings.js';
+import { catchingUp } from '../src/subscribers/catch-up.js';
+import { replays } from '../src/subscribers/replay.js';
+import { stopAll, type Running } from '../src/support/running.js';
 import { startApplying } from './apply.js';
-import { startCallbacks } from './deliver.js';
-import { startReconciling } from './reconcile.js';
-import { startReplaying } from './replay.js';
-import { startPacking, startRetention } from './retention.js';
-import { startSending } from './send.js';
+import { startSubscribers } from './deliver.js';
+
+function upkeep(runtime: Runtime): DueWork {
+  const { store, settings, log } = runtime;
+  const everyMs = Math.min(TIMINGS.storage.upkeepMs, settings.retentionMs);
+  return chore(
+    runtime,
+    { name: 'upkeep', failure: 'Cannot check on Redis; trying again', everyMs },
+    async () => {
+      const warning = await memoryWarning(store);
+      if (warning !== undefined) log.warn({}, warning);
+      await store.queues.dropFailed(settings.retentionMs);
+      await reportMissingArchive(runtime);
+    },
+  );
+}
+
+/** All timed work. `src/scheduling/due-work.ts` says how to add some. */
+const DUE_WORK: ((runtime: Runtime) => DueWork | DueWork[])[] = [
+  timers,
+  streams,
+  sendQueues,
+  overdueRequests,
+  catchingUp,
+  replays,
+  packing,
+  lateNews,
+  archiveWork,
+  taskExpiry,
+  requestExpiry,
+  upkeep,
+];
 
 /** Everything that the `worker` role does. Redis must have been opened. */
 export function startWorkers(runtime: Runtime): Running {
   const running = [
     startApplying(runtime, requestLinks(runtime)),
-    startReconciling(runtime),
-    startSending(runtime),
-    startCallbacks(runtime),
-    startReplaying(runtime),
-    startRetention(runtime),
-    startPacking(runtime),
+    startSubscribers(runtime),
+    new Fetcher(runtime),
+    ...DUE_WORK.flatMap((describe) => describe(runtime)).map((work) => new DueWorker(runtime, work)),
   ];
   return { stop: () => stopAll(running) };
 }

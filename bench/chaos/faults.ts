@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LANE_LEASE_MS } from '../../src/redis/stores/deliveries/deliveries.js';
+import { TIMINGS } from '../../src/scheduling/timings.js';
 import { cleanUp, defer } from '../../test/support/cleanup.js';
 import { until } from '../../test/support/until.js';
 import { KINDS } from './fleet.js';
@@ -7,7 +7,7 @@ import { seeded } from './random.js';
 import { tally } from './request.js';
 
 /** Longer than a job's lock, a lease and the patience of a connection to Redis. */
-const LONG_FREEZE_MS = LANE_LEASE_MS + 2000;
+const LONG_FREEZE_MS = TIMINGS.runner.leaseMs + 2000;
 
 /** Each kind of process has a timeline of its own, so faults of different kinds overlap. */
 export function planFaults({ seed, kills, pushes }) {

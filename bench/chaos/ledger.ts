@@ -1,5 +1,5 @@
 // The verdict: what was acknowledged, held against what was stored and what the handlers were given.
-import { MAX_RUN } from '../../src/redis/stores/deliveries/leases.js';
+import { MAX_RUN } from '../../src/redis/stores/deliveries/runs.js';
 import { groupBy } from '../../src/support/objects.js';
 import { terminalOf, textsOf } from '../../test/support/pushes.js';
 

@@ -19,7 +19,7 @@ export async function watchWork({ redis: { client }, keyPrefix }) {
   const leases = () =>
     inEach(async (keys) =>
       (await lanesIn(keys))
-        .filter(([, state]) => state.includes(' '))
+        .filter(([, state]) => JSON.parse(state).state === 'leased')
         .map(([lane, state]) => [keys.lanes('ledger'), lane, state]),
     );
   const holdings = { ingest: [], worker: [jobs], subscriber: [leases], redis: [jobs, leases] };

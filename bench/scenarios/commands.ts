@@ -3,8 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { cleanUp, defer } from '../../test/support/cleanup.js';
 import { API_TOKEN, post } from '../../test/support/inbox.js';
 import { chunk, status } from '../../test/support/pushes.js';
+import { quickStandIn } from '../../test/support/stand-in.js';
 import { inLanes, until } from '../../test/support/until.js';
-import { show } from '../figures.js';
+import { median, show } from '../figures.js';
+import { clock, openConnections, send, statusUpdates } from '../load.js';
 import { startApi, startOurs } from '../receivers.js';
 
 const READERS = 500;
@@ -57,4 +59,71 @@ export async function readers() {
   }
   show('Ten pushes a second, with all else that Redis runs meanwhile', rows);
   await cleanUp();
+}
+
+const QUEUES = 1100;
+const QUEUE_SECONDS = 130;
+
+/** Agents at their `maxOpenTasks`, each with a message queued, beside one that is free. It spans a recheck of them all. */
+export async function queues() {
+  const { inbox, ...rig } = await startOurs();
+  const agent = await quickStandIn();
+  await inLanes(QUEUES, async (index) => {
+    const name = `full-${index}`;
+    // Its task is not polled meanwhile, so only its queue is measured.
+    await inbox.agents.set(name, { url: agent.url, maxOpenTasks: 1, pollAfterMs: 3_600_000 });
+    await post(await inbox.webhooks.create(name, { scope: 'agent' }), status('open', 'working'));
+    await until(() => inbox.tasks.get({ agent: name, taskId: 'open' }));
+    await inbox.send(name, 'Hi', { queue: true });
+  });
+  await inbox.agents.set('free', { url: agent.url });
+  await sleep(2000);
+  const before = await rig.commands();
+  const delays = [];
+  for (const end = clock() + 1000 * QUEUE_SECONDS; clock() < end; await sleep(5000)) {
+    const [startedAt, request] = [clock(), await inbox.send('free', 'Hi', { queue: true })];
+    await until(async () => (await inbox.requests.get(request)).status === 'answered');
+    delays.push(clock() - startedAt);
+  }
+  const figures = {
+    waiting: (await inbox.counts()).requests.queued,
+    'commands/s': ((await rig.commands()) - before) / QUEUE_SECONDS,
+    'free agent, median ms': median(delays),
+    'longest ms': Math.max(...delays),
+  };
+  show('Queues that wait', { [`${QUEUES} agents`]: figures });
+  await cleanUp();
+}
+
+/** What a push costs when one subscriber wants it, alone and among others that want only other labels or events. */
+export async function subscribers() {
+  const rows = {};
+  for (const count of [1, 100]) {
+    const rig = await startOurs();
+    for (let index = 1; index < count; index += 1) {
+      const filter = index % 2 ? { labels: { customer: `c${index}` } } : { events: ['task.failed'] };
+      await rig.inbox.subscribers.set(`other-${index}`, { url: 'http://127.0.0.1:1/', ...filter });
+    }
+    const connections = await openConnections(rig.webhook);
+    const cpuUs = async () =>
+      (await rig.worker()).cpuUs + (await rig.ingest()).cpuUs + (await rig.redisCpuUs());
+    const measure = async (bodies, perSecond?) => {
+      const before = [await rig.commands(), await cpuUs(), (await rig.worker()).handled];
+      const { acks } = await send(connections, bodies, perSecond);
+      await until(async () => (await rig.worker()).handled === before[2] + acks.length);
+      return [(await rig.commands()) - before[0], (await cpuUs()) - before[1]].map(
+        (all) => all / acks.length,
+      );
+    };
+    await measure(statusUpdates(1, 500));
+    const [slow, fast] = [await measure(statusUpdates(1, 20), 10), await measure(statusUpdates(1))];
+    rows[`${count} subscribers`] = {
+      'commands, 10/s': slow[0],
+      'CPU µs, 10/s': slow[1],
+      'commands, full speed': fast[0],
+      'CPU µs, full speed': fast[1],
+    };
+    await cleanUp();
+  }
+  show('For each push, in ingest, the worker and Redis together', rows);
 }

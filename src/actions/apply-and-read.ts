@@ -1,11 +1,10 @@
 import type { Runtime } from '../runtime.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { pollFor } from '../support/async.js';
 import { InboxError } from '../support/errors.js';
 import type { Arrival } from '../tasks/arrival.js';
 import type { TaskRecord } from '../tasks/records.js';
 import { tidyIfErased } from '../requests/erased.js';
-
-const APPLY_WAIT_MS = 10_000;
 
 export const erasedError = (): InboxError => new InboxError('not_found', 'This task has been erased');
 
@@ -22,7 +21,7 @@ export async function applyAndRead(
     const isApplied = await store.subjects.hasApplied(arrivals.at(-1) as Arrival);
     return isApplied ? store.subjects.task(subject) : undefined;
   };
-  const task = await pollFor(readIfApplied, APPLY_WAIT_MS);
+  const task = await pollFor(readIfApplied, TIMINGS.apply.waitMs);
   if (!task)
     throw new InboxError('workers_unavailable', 'The change is queued, but no worker has applied it yet');
   return task;

@@ -45,7 +45,7 @@ export async function cancelTask(runtime: Runtime, ref: TaskRef): Promise<TaskRe
   const remote = await openTask(runtime, ref);
   const { agent, client, taskId, subject, head } = remote;
 
-  const asked = { kind: 'cancel-asked', taskId, at: isoTime(Date.now()) } as const;
+  const asked = { kind: 'cancel-asked', taskId, at: isoTime(runtime.store.db.now()) } as const;
   let answer: SnapshotUpdate;
   try {
     answer = await client.cancelTask(taskId);

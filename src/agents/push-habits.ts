@@ -3,11 +3,10 @@
 import { isTerminal } from '../protocol/model.js';
 import type { Habits } from '../redis/stores/habits.js';
 import type { Runtime } from '../runtime.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import type { Head } from '../tasks/head.js';
 
 export const MAX_UNPUSHED_TASKS = 5;
-/** How often one task is offered a webhook all the same, in case pushes have begun to work. */
-const RETRY_MS = 600_000;
 
 const countFor = (unpushed: Habits['unpushed'], publicUrl: string): number =>
   unpushed?.publicUrl === publicUrl ? unpushed.count : 0;
@@ -36,7 +35,7 @@ export async function isWebhookWorthOffering(
     const now = store.db.now();
     isWithdrawn = countFor(unpushed, publicUrl) >= MAX_UNPUSHED_TASKS;
     return unpushed && isWithdrawn && now >= unpushed.retryAt
-      ? { ...unpushed, retryAt: now + RETRY_MS }
+      ? { ...unpushed, retryAt: now + TIMINGS.agents.offerWebhookMs }
       : unpushed;
   });
   return isRetry || !isWithdrawn;
@@ -61,6 +60,6 @@ export function notePushHabit(
   return store.habits.change(about.agent, 'unpushed', (unpushed) => ({
     publicUrl,
     count: countFor(unpushed, publicUrl) + 1,
-    retryAt: store.db.now() + RETRY_MS,
+    retryAt: store.db.now() + TIMINGS.agents.offerWebhookMs,
   }));
 }

@@ -22,7 +22,7 @@ export function rateWaitMs(
 
 /** Undefined if one more message may leave. */
 export async function whyNoPlace(
-  { store, intake }: Runtime,
+  { store }: Runtime,
   { name, maxOpenTasks }: StoredAgent,
 ): Promise<string | undefined> {
   // In this order, since a request counts as pending until its task counts as open.
@@ -36,7 +36,7 @@ export async function whyNoPlace(
   ) {
     return `The agent is at its maxOpenTasks of ${maxOpenTasks}`;
   }
-  return (await intake.hasRoom()) ? undefined : 'Redis has no room for more tasks';
+  return undefined;
 }
 
 export async function queueStateOf(runtime: Runtime, agent: StoredAgent): Promise<QueueState> {
@@ -44,9 +44,9 @@ export async function queueStateOf(runtime: Runtime, agent: StoredAgent): Promis
   const [oldest] = await store.requests.queuedAfter(agent.name, undefined, 1);
   if (!oldest) return {};
   const since = oldest.record.createdAt;
-  if (await store.deployment.isQueueHeld())
+  if (await store.requests.isQueueHeld())
     return { waitingFor: 'held', since, message: 'The queue is held; run "a2a-inbox queue release"' };
-  if (!(await store.deployment.isPlayed('worker'))) return { since, message: 'No worker is running' };
+  if (!(await store.processes.isPlayed('worker'))) return { since, message: 'No worker is running' };
 
   const all = await store.breakers.get(agent.name);
   const breaker =
@@ -56,6 +56,7 @@ export async function queueStateOf(runtime: Runtime, agent: StoredAgent): Promis
   const isTooSoon = rateWaitMs(agent, await store.sendGates.get(agent.name), store.db.now()) > 0;
   const message = isTooSoon
     ? `The agent is at its maxSendsPerSecond of ${agent.maxSendsPerSecond}`
-    : await whyNoPlace(runtime, agent);
+    : ((await whyNoPlace(runtime, agent)) ??
+      ((await runtime.intake.hasRoom()) ? undefined : 'Redis has no room for more tasks'));
   return message === undefined ? {} : { waitingFor: 'limit', since, message };
 }

@@ -94,7 +94,7 @@ async function storeAgent(
   const agent = (await store.agents.update(validate(nameSchema, name, 'agent'), (current) => {
     previous = current;
     const { headers, oauth2, ...config } = validate(agentConfigSchema, configure(current));
-    const now = Math.max(Date.now(), (current?.updatedAt ?? 0) + 1);
+    const now = Math.max(store.db.now(), (current?.updatedAt ?? 0) + 1);
     return {
       next: {
         name,

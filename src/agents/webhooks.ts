@@ -6,6 +6,7 @@ import { termsFields } from '../config/terms.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import { WEBHOOK_KINDS, type StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import { randomId } from '../support/ids.js';
 import { compact } from '../support/objects.js';
@@ -27,7 +28,6 @@ export const rotateOptionsSchema = z.strictObject({
   overlapMs: z.int().min(0).max(31_536_000_000).optional(),
 });
 
-export const DEFAULT_OVERLAP_MS = 86_400_000;
 const MAX_TOKENS = 10;
 
 export const newWebhookId = (): string => randomId('wh');
@@ -36,7 +36,7 @@ const noSuchWebhook = (): InboxError => new InboxError('not_found', 'There is no
 
 /** This process's own setting, else the address that the running service announced. */
 export async function publicUrlOf({ settings, store }: Runtime): Promise<string> {
-  const url = settings.publicUrl ?? (await store.deployment.publicUrl());
+  const url = settings.publicUrl ?? (await store.meta.get('publicUrl'));
   if (url !== undefined) return url;
   requireInProduction(settings, ['publicUrl']);
   return localUrl(settings.host, settings.port);
@@ -126,7 +126,7 @@ export async function rotateWebhook(
   id: string,
   options: object = {},
 ): Promise<WebhookCredentials> {
-  const { overlapMs = DEFAULT_OVERLAP_MS } = validate(rotateOptionsSchema, options);
+  const { overlapMs = TIMINGS.ingest.overlapMs } = validate(rotateOptionsSchema, options);
   const publicUrl = await publicUrlOf(runtime);
   const token = newToken();
   const now = Date.now();

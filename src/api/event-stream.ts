@@ -1,18 +1,15 @@
 import { once } from 'node:events';
 import type { Request, Response } from 'express';
+import pTimeout from 'p-timeout';
 import { noSuchTask } from '../agents/task-refs.js';
 import type { Inbox } from '../library/inbox.js';
 import { streamFilterSchema, taskStreamSchema } from '../queries/schemas.js';
 import type { StreamItem } from '../queries/types.js';
-import { withDeadline } from '../support/async.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import type { TaskRef } from '../tasks/records.js';
 import { queryReader } from './query.js';
 
-/** Keeps proxies from closing a quiet stream. */
-const HEARTBEAT_MS = 15_000;
-/** A reader that takes nothing for this long is dropped. It can resume where it was. */
-const SLOW_READER_MS = 10_000;
 const RETRY = 'retry: 1000\n\n';
 
 const readFilter = queryReader(streamFilterSchema);
@@ -65,7 +62,10 @@ export async function serveFrames(
   response: Response,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const heartbeat = setInterval(() => response.headersSent && response.write(':\n\n'), HEARTBEAT_MS);
+  const heartbeat = setInterval(
+    () => response.headersSent && response.write(':\n\n'),
+    TIMINGS.readers.keepAliveMs,
+  );
   const begin = (): unknown =>
     response.headersSent ||
     response.writeHead(200, { 'content-type': 'text/event-stream', 'x-accel-buffering': 'no' });
@@ -73,7 +73,12 @@ export async function serveFrames(
     for await (const text of frames) {
       begin();
       if (response.write(text)) continue;
-      if (!(await withDeadline<unknown>(once(response, 'drain', { signal }), SLOW_READER_MS, () => false))) {
+      if (
+        !(await pTimeout(once(response, 'drain', { signal }), {
+          milliseconds: TIMINGS.readers.slowTimeoutMs,
+          fallback: () => false,
+        }))
+      ) {
         response.destroy();
         return false;
       }

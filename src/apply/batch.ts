@@ -11,6 +11,7 @@ import { withKeys, type KeyedArrival } from '../tasks/dedupe-keys.js';
 import type { Origin } from '../tasks/draft.js';
 import { fold, type Change, type RequestLinks } from '../tasks/fold.js';
 import { partsNeeded } from '../tasks/needs.js';
+import { isOver } from '../tasks/phase.js';
 import { parkUntilAnswered } from './answer-wait.js';
 import { agentFor, readRequest } from './context.js';
 import { takeLateNews } from './late-news.js';
@@ -129,14 +130,18 @@ export class Batch {
     if (commits.length === 0) return;
     const results = await this.#runtime.store.subjects.commit(this.#keys, commits);
     const notes: Promise<unknown>[] = [];
+    const ended = new Set<string>();
     for (const [index, { stored, change }] of commits.entries()) {
       if (results[index] !== 'committed') continue;
       this.#pending.delete(stored.subject);
       reportChange(this.#runtime, change);
+      const [before, after] = [stored.head?.task, change.head.task];
+      if (after && isOver(after) && !(before && isOver(before))) ended.add(change.head.about.agent);
       const note = notePushHabit(this.#runtime, stored.head, change.head);
       if (note) notes.push(note);
     }
-    // A count that is lost only delays the withdrawal of a webhook, and the connection reports its own faults.
+    if (ended.size > 0) notes.push(this.#runtime.store.requests.wakeQueues(ended));
+    // A note that is lost only delays a queue or the withdrawal of a webhook, and the connection reports its own faults.
     await Promise.allSettled(notes);
     const failure = results.find(isDamaged);
     if (failure) throw new Error(`what Redis holds is damaged: ${failure.damaged}`);

@@ -6,6 +6,7 @@ import { MovedError } from '../redis/stores/subjects/contents.js';
 import type { Pack } from '../redis/stores/subjects/packs.js';
 import { damaged, type StoredSubject } from '../redis/stores/subjects/read.js';
 import type { Runtime } from '../runtime.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { canonicalJson } from '../support/ids.js';
 import { agentOf } from '../tasks/arrival.js';
 import type { KeyedArrival } from '../tasks/dedupe-keys.js';
@@ -15,8 +16,6 @@ import { partsNeeded } from '../tasks/needs.js';
 import { agentFor } from './context.js';
 import { reportChange } from './report.js';
 
-/** After this long, news is unpacked with less room to spare. */
-const OVERDUE_MS = 300_000;
 /** What Redis takes for an entry of a list or a set, beside its text. */
 const ENTRY_BYTES = 64;
 
@@ -86,7 +85,8 @@ export async function takeLateNews(
     if (isNoChange(stored, change)) return commitBesidePack(runtime, stored, change);
   }
 
-  const isOverdue = stored.parked && arrivals.some(({ receivedAt }) => now - receivedAt > OVERDUE_MS);
+  const isOverdue =
+    stored.parked && arrivals.some(({ receivedAt }) => now - receivedAt > TIMINGS.storage.overdueMs);
   const hadRoom = await intake.unpacking({ ...sizeUnpacked(pack), isOverdue }, () =>
     store.packs.unpack(stored),
   );

@@ -1,13 +1,10 @@
 // Takes up the arrivals that apply has parked. This may wait for the archive, so it runs apart from the queue.
-import { isPassing } from '../redis/connection/outage.js';
 import type { Runtime } from '../runtime.js';
+import type { DueWork } from '../scheduling/due-work.js';
 import { taskNotice } from '../tasks/arrival.js';
 import { withKeys } from '../tasks/dedupe-keys.js';
 import { readRequest } from './context.js';
 import { takeLateNews } from './late-news.js';
-
-/** Each may hold a whole pack in memory. */
-const AT_ONCE = 4;
 
 async function recall(runtime: Runtime, subject: string): Promise<void> {
   const { store, intake, closing } = runtime;
@@ -30,21 +27,14 @@ async function recall(runtime: Runtime, subject: string): Promise<void> {
   }
 }
 
-/** Works until nothing is due. A subject that fails or must wait comes due again when its lease ends. */
-export async function recallParked(runtime: Runtime, onError: (error: unknown) => void): Promise<void> {
-  const { store, closing } = runtime;
-  for (let count = 1; count > 0 && !closing.aborted;) {
-    count = 0;
-    for (const keys of store.db.partitions) {
-      const subjects = await store.archived.takeRecalls(keys, AT_ONCE);
-      count += subjects.length;
-      await Promise.all(
-        subjects.map((subject) =>
-          recall(runtime, subject).catch((error: unknown) =>
-            isPassing(error) ? Promise.reject(error) : onError(error),
-          ),
-        ),
-      );
-    }
-  }
+/** A subject that must wait for room is tried again when its lease has run out. */
+export function lateNews(runtime: Runtime): DueWork {
+  return {
+    name: 'late-news',
+    failure: 'Cannot use the archive; late news waits meanwhile',
+    sets: runtime.store.db.partitions.map((slot) => ({ slot, key: slot.recalls() })),
+    // Each may hold a whole pack in memory.
+    concurrency: 4,
+    run: (subject) => recall(runtime, subject),
+  };
 }

@@ -11,14 +11,13 @@ import {
   type Content,
   type SendOptions,
 } from '../requests/options.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { sleep } from '../support/async.js';
 import { InboxError } from '../support/errors.js';
 import { fingerprint } from '../support/ids.js';
 import { messageOf, UNDECODABLE } from '../support/text.js';
 import { validate } from '../support/validate.js';
 import { note } from './output.js';
-
-const LOOK_MS = 500;
 
 const lineSchema = sendOptionsSchema.extend({ text: textSchema.optional(), parts: partsSchema.optional() });
 
@@ -123,7 +122,11 @@ export async function sendBatch(
       show(`Queued ${index + 1} of ${lines.length}, with the label ${label}`, isLast);
   }
 
-  for (const deadline = performance.now() + ((wait && wait.timeoutMs) || Infinity); ; await sleep(LOOK_MS)) {
+  for (
+    const deadline = performance.now() + ((wait && wait.timeoutMs) || Infinity);
+    ;
+    await sleep(TIMINGS.readers.pollMs)
+  ) {
     const counts = await inbox.counts({ agent, label });
     const { tasks, requests } = counts;
     const isDone =

@@ -12,7 +12,7 @@ import { agentCardHandler, jsonRpcHandler, UserBuilder } from '@a2a-js/sdk/serve
 import express from 'express';
 import { listen } from '../service/http-server.js';
 import { sleep } from '../support/async.js';
-import type { Running } from '../support/loop.js';
+import type { Running } from '../support/running.js';
 
 /** Slow enough to watch. */
 const STEP_MS = 250;

@@ -36,7 +36,7 @@ export async function withInbox(
       : await loadHandlersFile(hooksFile, 'INBOX_HOOKS_FILE');
   const runtime = await openRuntime(settings, { logger, authorize });
   try {
-    await runtime.store.deployment.ping();
+    await runtime.store.db.ping();
     await work(assembleInbox(runtime), runtime);
   } finally {
     await runtime.close();
@@ -44,7 +44,7 @@ export async function withInbox(
 }
 
 export async function requireWorker(runtime: Runtime): Promise<void> {
-  if (await runtime.store.deployment.isPlayed('worker')) return;
+  if (await runtime.store.processes.isPlayed('worker')) return;
   throw new InboxError(
     'workers_unavailable',
     'No worker is running, so nothing would arrive. Start one with "a2a-inbox serve".',

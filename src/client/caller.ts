@@ -5,7 +5,7 @@ import type { Runtime } from '../runtime.js';
 import { messageOf } from '../support/text.js';
 import { CallError, METHOD_NOT_FOUND, VERSION_NOT_SUPPORTED } from './errors.js';
 import { Courier, EXTENSION_HEADERS, type HttpRequest, type Scope } from './exchange.js';
-import { type Opened } from './http-answer.js';
+import type { Opened } from './http-answer.js';
 import { isStillExecuting } from './quirks.js';
 import { Reach, reachOf } from './reach.js';
 import { otherGeneration, type Route } from './routes.js';

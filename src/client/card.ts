@@ -1,4 +1,5 @@
 import { tidy } from '../protocol/fields.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { groupBy, isObject } from '../support/objects.js';
 import { withoutQuery } from '../support/text.js';
 import { statusError } from './answers.js';
@@ -7,9 +8,6 @@ import { Courier } from './exchange.js';
 import { jsonOf, type HttpAnswer } from './http-answer.js';
 import { frameworkOf, type Framework } from './quirks.js';
 import { addressesFor, type Route } from './routes.js';
-
-const DEFAULT_FRESH_MS = 60_000;
-const MAX_FRESH_MS = 86_400_000;
 
 /** What we use of an agent's card. A flaw in any other field refuses nothing. */
 export interface Card {
@@ -107,7 +105,9 @@ function freshMsOf(answer: HttpAnswer): number {
   const directives = answer.header('cache-control') ?? '';
   if (/no-cache|no-store/i.test(directives)) return 0;
   const seconds = /(?:^|[,\s])max-age="?(\d+)/i.exec(directives)?.[1];
-  return seconds === undefined ? DEFAULT_FRESH_MS : Math.min(Number(seconds) * 1000, MAX_FRESH_MS);
+  return seconds === undefined
+    ? TIMINGS.agents.cardFreshMs
+    : Math.min(Number(seconds) * 1000, TIMINGS.agents.cardMaxFreshMs);
 }
 
 /** Undefined if the answer is no card at all, such as a web page or a health check. */

@@ -12,6 +12,7 @@ import { addressOf } from '../config/agent.js';
 import type { Message, SnapshotUpdate, Update } from '../protocol/model.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import type { MessageExtras } from '../tasks/arrival.js';
 import { resultIn, toUpdate } from './answers.js';
@@ -19,7 +20,7 @@ import { Caller, type CallOptions, type ReadAnswer } from './caller.js';
 import type { Card } from './card.js';
 import { CallError, INVALID_PARAMS, UNSUPPORTED_OPERATION } from './errors.js';
 import { Courier, limitsOf, type Scope, type SizeLimit } from './exchange.js';
-import { type Opened } from './http-answer.js';
+import type { Opened } from './http-answer.js';
 import { isJavaScriptNotFound } from './quirks.js';
 import type { Route } from './routes.js';
 import { firstOf, isStream, readUpdates, type SendAnswer } from './stream.js';
@@ -37,8 +38,6 @@ export type SendMode = 'immediate' | 'blocking' | 'stream';
 
 /** Agents on A2A 0.3 return no history unless they are asked for a number of messages. */
 const LEGACY_HISTORY_LENGTH = 10_000;
-/** A stream that says nothing for this long is taken for dead. */
-const STREAM_SILENCE_MS = 60_000;
 
 export const SUBSCRIBING_MAY_HARM =
   'The task is not subscribed to, since some servers on A2A 0.3 then store each chunk twice';
@@ -247,6 +246,9 @@ export class AgentClient {
       isStream(response)
         ? this.#readStream(response, route, rpcId, this.#limits.body)
         : [toUpdate(await this.#readResult(response, route, rpcId))];
-    yield* await this.#caller.call(invoke, read, { silenceMs: STREAM_SILENCE_MS, mayUseGet: true });
+    yield* await this.#caller.call(invoke, read, {
+      silenceMs: TIMINGS.streams.silenceTimeoutMs,
+      mayUseGet: true,
+    });
   }
 }

@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache';
+import pTimeout from 'p-timeout';
 import { headersOf, oauth2Of, type Access } from '../agents/credentials.js';
 import { headersSchema } from '../config/agent.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import { perInbox, type Runtime } from '../runtime.js';
-import { withDeadline } from '../support/async.js';
 import { readUpTo, type OutboundRequest, type OutboundResponse } from '../support/http/outbound.js';
 import { fingerprint } from '../support/ids.js';
 import { messageOf, withoutQuery } from '../support/text.js';
@@ -76,9 +76,10 @@ export class Courier {
     const call = async (): Promise<unknown> =>
       authorize({ agent: this.#agent.name, taskId: this.#scope.taskId, method, url: url.href, body });
     try {
-      const headers = await withDeadline(call(), settings.agentTimeoutMs / 2, () =>
-        Promise.reject(new Error('it did not answer in time')),
-      );
+      const headers = await pTimeout(call(), {
+        milliseconds: settings.agentTimeoutMs / 2,
+        fallback: () => Promise.reject(new Error('it did not answer in time')),
+      });
       return validate(headersSchema, headers ?? {}, 'headers');
     } catch (error) {
       throw new CallError(

@@ -1,9 +1,7 @@
 // An HTTP answer from an agent or a token endpoint, and what can be read from it without knowing A2A.
 import { readJson } from '../protocol/json.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { retryAfterMs, type OutboundResponse } from '../support/http/outbound.js';
-
-/** For a 429 that does not say how long to wait. */
-const DEFAULT_RETRY_AFTER_MS = 1000;
 
 export interface Opened extends OutboundResponse {
   /** Where it came from, without a query. */
@@ -32,6 +30,6 @@ export const succeeded = ({ status }: Pick<HttpAnswer, 'status'>): boolean => st
 /** How long a 429, or a 503 with `Retry-After`, asks us to wait. Undefined for any other answer. */
 export function pauseAskedFor(answer: Pick<HttpAnswer, 'status' | 'header'>): number | undefined {
   const asked = retryAfterMs(answer.header('retry-after'));
-  if (answer.status === 429) return asked ?? DEFAULT_RETRY_AFTER_MS;
+  if (answer.status === 429) return asked ?? TIMINGS.agents.retryAfterMs;
   return answer.status === 503 ? asked : undefined;
 }

@@ -1,17 +1,14 @@
 import type { OAuth2Config } from '../config/agent.js';
 import type { Runtime } from '../runtime.js';
-import { beginProbe, trip, type Breaker } from '../scheduling/breaker.js';
+import { beginProbe, afterFailure, type Breaker } from '../scheduling/breaker.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { Outbound, readUpTo } from '../support/http/outbound.js';
 import { compact, isObject } from '../support/objects.js';
 import { oneLine, withoutQuery } from '../support/text.js';
 import { jsonOf, pauseAskedFor, succeeded } from './http-answer.js';
 import { CallError, connectionFault } from './errors.js';
 
-const TIMEOUT_MS = 10_000;
 const MAX_BYTES = 1 << 20;
-/** For a token that does not say how long it lasts. A 401 or a 403 renews it sooner. */
-const DEFAULT_LIFETIME_MS = 3_600_000;
-const MAX_MARGIN_MS = 60_000;
 
 interface Grant {
   value: string;
@@ -25,7 +22,7 @@ function grantIn(bytes: Buffer): Grant | undefined {
     ? json
     : Object.fromEntries(new URLSearchParams(String(bytes).trim()));
   if (typeof value !== 'string' || !/^[!-~]+$/.test(value)) return undefined;
-  return { value, lifetimeMs: Number(seconds) > 0 ? Number(seconds) * 1000 : DEFAULT_LIFETIME_MS };
+  return { value, lifetimeMs: Number(seconds) > 0 ? Number(seconds) * 1000 : TIMINGS.agents.tokenLifetimeMs };
 }
 
 /** One agent's access token, which all calls of this process share. It is never stored. */
@@ -45,7 +42,7 @@ export class TokenSource {
     this.#outbound = outbound;
     this.#config = config;
     // Sooner than the call itself gives up, so that its error names the endpoint.
-    this.#timeoutMs = Math.min(TIMEOUT_MS, Math.ceil(settings.agentTimeoutMs / 2));
+    this.#timeoutMs = Math.min(TIMINGS.agents.credentialsTimeoutMs, Math.ceil(settings.agentTimeoutMs / 2));
     this.#name = `The token endpoint ${withoutQuery(new URL(config.tokenUrl))}`;
   }
 
@@ -96,14 +93,18 @@ export class TokenSource {
         const { message, retryAfterMs, mayPass } = error;
         const cause = retryAfterMs === undefined ? (mayPass ? 'unreachable' : 'refusals') : 'retry-after';
         this.#outage = {
-          breaker: trip(this.#outage?.breaker, { cause, message, retryAfterMs }, performance.now()),
+          breaker: afterFailure(this.#outage?.breaker, { cause, message, retryAfterMs }, performance.now()),
           error,
         };
         throw error;
       });
     this.#outage = undefined;
     const expiresAt = askedAt + lifetimeMs;
-    this.#token = { value, expiresAt, renewAt: expiresAt - Math.min(lifetimeMs / 4, MAX_MARGIN_MS) };
+    this.#token = {
+      value,
+      expiresAt,
+      renewAt: expiresAt - Math.min(lifetimeMs / 4, TIMINGS.agents.tokenMarginMs),
+    };
     return value;
   }
 

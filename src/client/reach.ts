@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import { perInbox, type Runtime } from '../runtime.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { fingerprint } from '../support/ids.js';
 import { compact } from '../support/objects.js';
 import { findCard, type FoundCard } from './card.js';
@@ -71,7 +72,7 @@ export class Reach {
       if (!this.#agent.endpoint) throw error;
     }
     if (fingerprint(found?.card.routes) !== fingerprint(this.found?.card.routes)) this.#proven = undefined;
-    this.#freshUntil = performance.now() + (this.found?.freshMs ?? 60_000);
+    this.#freshUntil = performance.now() + (this.found?.freshMs ?? TIMINGS.agents.cardFreshMs);
   }
 
   /** Fetches the card if it is not fresh. Calls that come together share one fetch, unless their credentials differ. */

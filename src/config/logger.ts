@@ -1,4 +1,5 @@
 import { pino } from 'pino';
+import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import { messageOf, printable, printableJson } from '../support/text.js';
 import type { Logger } from './options.js';
@@ -39,14 +40,12 @@ export function errorFields(error: unknown): { error: string; stack?: string } {
   return stack === undefined ? { error: messageOf(error) } : { error: messageOf(error), stack };
 }
 
-const QUIET_MS = 10_000;
-
 /** Reports a fault that may repeat many times a second, at most once in ten seconds. An outage hides no unforeseen error. */
 export function faultReporter(log: Logger, message: string, fields: object = {}): (error: unknown) => void {
   const reportedAt = { foreseen: -Infinity, unforeseen: -Infinity };
   return (error) => {
     const kind = isForeseen(error) ? 'foreseen' : 'unforeseen';
-    if (performance.now() - reportedAt[kind] < QUIET_MS) return;
+    if (performance.now() - reportedAt[kind] < TIMINGS.runner.logFaultMs) return;
     reportedAt[kind] = performance.now();
     log.error({ ...fields, ...errorFields(error) }, message);
   };

@@ -1,20 +1,13 @@
 import { createLocalJWKSet, errors, type JSONWebKeySet, type JWTVerifyGetKey } from 'jose';
+import pTimeout from 'p-timeout';
 import { faultReporter } from '../config/logger.js';
 import { readJson } from '../protocol/json.js';
 import type { Runtime } from '../runtime.js';
-import { withDeadline } from '../support/async.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import { Outbound, readUpTo } from '../support/http/outbound.js';
 import { messageOf } from '../support/text.js';
 
-const FRESH_MS = 600_000;
-/** How long the last good keys serve while their server is down. A key that was withdrawn meanwhile passes too. */
-const KEPT_MS = 86_400_000;
-/** The keys are fetched at most this often, however many unknown `kid`s come. */
-const REFETCH_MS = 1000;
-const TIMEOUT_MS = 10_000;
-/** With older keys at hand, a push waits no longer than this for newer ones. Some senders give up after 5 s. */
-const PATIENCE_MS = 1000;
 const MAX_REDIRECTS = 3;
 const MAX_BYTES = 1 << 20;
 
@@ -24,7 +17,7 @@ interface Fetched {
 }
 
 async function download(outbound: Outbound, jwksUrl: string): Promise<JSONWebKeySet> {
-  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const signal = AbortSignal.timeout(TIMINGS.agents.credentialsTimeoutMs);
   let url = new URL(jwksUrl);
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects += 1) {
     const response = await outbound.request(url, {
@@ -73,7 +66,7 @@ export class KeySet {
   }
 
   async #restore(): Promise<void> {
-    const json = await this.#runtime.store.deployment.jwks(this.#url);
+    const json = await this.#runtime.store.agents.jwks(this.#url);
     if (json && !this.#cached) this.#cache(JSON.parse(json) as Fetched);
   }
 
@@ -82,8 +75,8 @@ export class KeySet {
       const fetched = { jwks: await download(this.#runtime.outbound, this.#url), at: Date.now() };
       this.#cache(fetched);
       this.#fault = undefined;
-      this.#runtime.store.deployment
-        .keepJwks(this.#url, JSON.stringify(fetched), KEPT_MS)
+      this.#runtime.store.agents
+        .keepJwks(this.#url, JSON.stringify(fetched), TIMINGS.ingest.keysKeptMs)
         .catch(this.#report);
     } catch (error) {
       this.#fault = messageOf(error);
@@ -95,25 +88,28 @@ export class KeySet {
   }
 
   async #renew(): Promise<void> {
-    if (performance.now() - this.#triedAt >= REFETCH_MS) this.#fetching ??= this.#fetch();
+    if (performance.now() - this.#triedAt >= TIMINGS.ingest.keysRefetchMs) this.#fetching ??= this.#fetch();
     await this.#fetching;
   }
 
   /** Throws `keys_unavailable` if the fault is not the sender's. */
   readonly find: JWTVerifyGetKey = async (header, token) => {
     if (!this.#cached)
-      await withDeadline(
-        (this.#restoring ??= this.#restore().catch(this.#report)),
-        PATIENCE_MS,
-        () => undefined,
-      );
-    if (this.#age > KEPT_MS) await this.#renew();
-    else if (this.#age > FRESH_MS)
-      await withDeadline(this.#renew(), this.#fault ? 0 : PATIENCE_MS, () => undefined);
+      await pTimeout((this.#restoring ??= this.#restore().catch(this.#report)), {
+        milliseconds: TIMINGS.ingest.keysRefetchMs,
+        message: false,
+      });
+    if (this.#age > TIMINGS.ingest.keysKeptMs) await this.#renew();
+    else if (this.#age > TIMINGS.ingest.keysFreshMs)
+      await pTimeout(this.#renew(), {
+        milliseconds: this.#fault ? 1 : TIMINGS.ingest.keysRefetchMs,
+        message: false,
+      });
 
     for (let renewed = false; ; renewed = true) {
       try {
-        if (this.#cached && this.#age <= KEPT_MS) return await this.#cached.find(header, token);
+        if (this.#cached && this.#age <= TIMINGS.ingest.keysKeptMs)
+          return await this.#cached.find(header, token);
       } catch (error) {
         if (!(error instanceof errors.JWKSNoMatchingKey) || (renewed && !this.#fault)) throw error;
       }

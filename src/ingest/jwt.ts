@@ -1,17 +1,13 @@
 import { errors, jwtVerify, type JWTPayload, type JWTVerifyGetKey, type JWTVerifyOptions } from 'jose';
 import type { JwtConfig } from '../config/agent.js';
 import type { Runtime } from '../runtime.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import { messageOf } from '../support/text.js';
 import { KeySet } from './jwks.js';
 
 const ALGORITHMS = ['RS', 'PS', 'ES'].flatMap((family) => ['256', '384', '512'].map((bits) => family + bits));
 ALGORITHMS.push('EdDSA', 'Ed25519');
-
-/** How old a JWT with no `exp` may be. */
-const MAX_AGE_SECONDS = 300;
-/** An agent whose clock is a little off would otherwise lose every push to `nbf` or `exp`. */
-const CLOCK_SKEW_SECONDS = 60;
 
 export const unauthorized = (reason: string): InboxError => new InboxError('unauthorized', reason);
 
@@ -48,13 +44,21 @@ export class JwtVerifier {
     let keys = this.#keys.get(jwksUrl);
     if (!keys) this.#keys.set(jwksUrl, (keys = new KeySet(this.#runtime, jwksUrl)));
 
-    const options = { algorithms: ALGORITHMS, issuer, audience, clockTolerance: CLOCK_SKEW_SECONDS };
+    const options = {
+      algorithms: ALGORITHMS,
+      issuer,
+      audience,
+      clockTolerance: TIMINGS.ingest.jwtSkewMs / 1000,
+    };
     const claims = await verifySignature(jwt, keys.find, options).catch((error: unknown) => {
       throw error instanceof InboxError ? error : unauthorized(`The JWT is not valid: ${messageOf(error)}`);
     });
 
     const now = Date.now() / 1000;
-    if (claims.exp === undefined && !(Math.abs(now - (claims.iat ?? NaN)) <= MAX_AGE_SECONDS)) {
+    if (
+      claims.exp === undefined &&
+      !(Math.abs(now - (claims.iat ?? NaN)) <= TIMINGS.ingest.jwtMaxAgeMs / 1000)
+    ) {
       throw unauthorized('The JWT is not valid: with no "exp", its "iat" must be within 5 minutes');
     }
     return claims;

@@ -7,13 +7,12 @@ import { readJson } from '../protocol/json.js';
 import { TooManyError } from '../protocol/limits.js';
 import type { Update } from '../protocol/model.js';
 import { parseUpdate } from '../protocol/parse.js';
-import { MissedPushes } from '../recovery/sweeps.js';
 import { unavailable } from '../redis/connection/faults.js';
 import { TooLargeForRedisError } from '../redis/connection/size-limit.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
-import { withDeadline } from '../support/async.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import { BodyReader, type Body, type Incoming } from '../support/http/body.js';
 import { asInboxError } from '../support/http/problem.js';
@@ -31,15 +30,13 @@ import {
   WrongCredentials,
 } from './verify.js';
 
-/** Senders wait for our answer inside their task, some for only five seconds. */
-const REDIS_DEADLINE_MS = 1800;
-/** The time allowed for the write, on top of the wait for replicas, when that wait exceeds the usual deadline. */
-const WRITE_MS = 800;
 const MAX_RATE_LIMITS = 50_000;
 
-function inTime<T>(work: Promise<T>, ms = REDIS_DEADLINE_MS): Promise<T> {
-  return withDeadline(work, ms, () => {
-    throw unavailable('it did not answer in time');
+/** `p-timeout` would capture a stack for each push, which costs a tenth of what ingest does. */
+function inTime<T>(work: Promise<T>, ms: number = TIMINGS.ingest.answerTimeoutMs): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(unavailable('it did not answer in time')), ms);
+    work.then(resolve, reject).then(() => clearTimeout(timer), reject);
   });
 }
 
@@ -59,7 +56,6 @@ export class Receiver {
     memoMethod: () => new RateLimit(),
   });
   readonly #rejections: Rejections;
-  readonly #missed: MissedPushes;
   /** By agent, so that a proof is stored once in a while and not with each push. */
   readonly #proofs = new LRUCache<string, string>({ max: 10_000, ttl: 5000 });
   readonly #report: (error: unknown) => void;
@@ -70,8 +66,7 @@ export class Receiver {
     this.#jwts = new JwtVerifier(runtime);
     this.#rejections = new Rejections(runtime);
     this.#report = faultReporter(runtime.log, 'Could not take a push');
-    this.#missed = new MissedPushes(runtime);
-    runtime.running.add(this.#rejections).add(this.#missed);
+    runtime.running.add(this.#rejections);
   }
 
   /** Resolves to the receipt id, once Redis and its replicas have the push. */
@@ -97,7 +92,8 @@ export class Receiver {
       const isGenuine = verified && error.code !== 'unauthorized';
       this.#rejections.add(error, known, isGenuine);
       if (known && isGenuine) await inTime(this.#noteGap(known, error)).catch(this.#report);
-      if (known && (isGenuine || error.code === 'keys_unavailable')) this.#missed.add(known, error, bytes);
+      if (known && (isGenuine || error.code === 'keys_unavailable'))
+        this.#rejections.missed.add(known, error, bytes);
       throw error;
     }
   }
@@ -184,7 +180,10 @@ export class Receiver {
     // Copy the terms, since the webhook may be revoked before the push is applied.
     arrival.terms = webhook.terms;
     const bytes = body.bytes.length + (webhook.terms ? JSON.stringify(webhook.terms).length : 0);
-    const deadlineMs = Math.max(REDIS_DEADLINE_MS, this.#runtime.settings.replicaWaitMs + WRITE_MS);
+    const deadlineMs = Math.max(
+      TIMINGS.ingest.answerTimeoutMs,
+      this.#runtime.settings.replicaWaitMs + TIMINGS.ingest.writeTimeoutMs,
+    );
     await inTime(this.#enqueue(arrival, update, webhook, bytes), deadlineMs);
     this.#notePushReached(webhook);
     return arrival.id;

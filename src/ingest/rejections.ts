@@ -1,16 +1,17 @@
-import { faultReporter } from '../config/logger.js';
+import { MissedPushes } from '../recovery/sweeps.js';
 import type { Tally } from '../redis/stores/notifications/log.js';
 import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
+import type { Loop } from '../scheduling/loop.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import type { InboxError } from '../support/errors.js';
 import { uniqueId } from '../support/ids.js';
-import { Loop, type Running } from '../support/loop.js';
+import type { Running } from '../support/running.js';
 import { RateLimit } from '../support/rate-limit.js';
 import { isoTime, truncate } from '../support/text.js';
 import type { NotificationRecord } from '../tasks/records.js';
 import { WrongCredentials } from './verify.js';
 
-const FLUSH_MS = 100;
 const ENTRIES_PER_SECOND = 50;
 const LOG_LINES_PER_SECOND = 5;
 /** While Redis is away, no more than this many entries wait. */
@@ -43,18 +44,23 @@ class Sampler {
   }
 }
 
-/** Counts and logs refused pushes. */
+/** Counts and logs refused pushes, and has their tasks fetched. */
 export class Rejections implements Running {
+  readonly missed: MissedPushes;
   readonly #runtime: Runtime;
   readonly #verified = new Sampler();
   readonly #unverified = new Sampler();
   readonly #loop: Loop;
-  readonly #report: (error: unknown) => void;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
-    this.#report = faultReporter(runtime.log, 'Cannot record rejected pushes');
-    this.#loop = new Loop(FLUSH_MS, () => this.#flush(), this.#report);
+    this.missed = new MissedPushes(runtime);
+    this.#loop = runtime.runner.start({
+      name: 'refused-pushes',
+      failure: 'Cannot record refused pushes; trying again',
+      pollMs: TIMINGS.ingest.recordRefusalsMs,
+      run: () => this.#flush(false),
+    });
   }
 
   add(error: InboxError, webhook: StoredWebhook | undefined, verified: boolean): void {
@@ -68,7 +74,7 @@ export class Rejections implements Running {
     const reason = truncate(refusal?.reason ?? error.message, 300);
     const entry = {
       id: uniqueId(),
-      at: isoTime(Date.now()),
+      at: isoTime(this.#runtime.store.db.now()),
       source: 'push',
       verdict: 'rejected',
       reason,
@@ -83,9 +89,10 @@ export class Rejections implements Running {
     }
   }
 
-  async #flush(): Promise<void> {
+  async #flush(isLast: boolean): Promise<void> {
     const { db, notifications } = this.#runtime.store;
     if (!db.isConnected) return;
+    await this.missed.sweep(isLast).catch(this.#loop.report);
     const [verified, unverified] = [this.#verified.take(), this.#unverified.take()];
     if (verified.length > 0) await notifications.record(verified, db.partitions[0]);
     if (unverified.length > 0) await notifications.record(unverified);
@@ -93,6 +100,6 @@ export class Rejections implements Running {
 
   async stop(): Promise<void> {
     await this.#loop.stop();
-    await this.#flush().catch(this.#report);
+    await this.#flush(true).catch(this.#loop.report);
   }
 }

@@ -1,5 +1,6 @@
-import type { MemoryUse } from '../redis/stores/deployment.js';
+import type { MemoryUse } from '../redis/stores/server.js';
 import type { Store } from '../redis/store.js';
+import { TIMINGS } from '../scheduling/timings.js';
 
 /** At `maxmemory` the workers cannot write, so nothing would ever drain. News is refused well below it. */
 const SHARE_FOR_SMALL = 0.8;
@@ -24,14 +25,11 @@ export interface Unpacked {
   isOverdue: boolean;
 }
 
-const FRESH_MS = 250;
-const FRESH_WITHOUT_LIMIT_MS = 1000;
-
 /** Knows how much more Redis has room to apply. */
 export class Headroom {
   readonly #store: Store;
   #nodes: Required<MemoryUse>[] = [];
-  /** What was queued at the last look, and what this process has admitted since. */
+  /** What was queued at the last reading, and what this process has admitted since. */
   #queuedBytes = 0;
   /** What this process is unpacking now. */
   #unpackingBytes = 0;
@@ -43,7 +41,7 @@ export class Headroom {
     this.#store = store;
   }
 
-  /** Undefined if the last look is recent, which spares most pushes a wait. */
+  /** Undefined if the last reading is recent, which spares most pushes a wait. */
   refresh(): Promise<void> | undefined {
     if (performance.now() < this.#freshUntil) return undefined;
     return (this.#measuring ??= this.#measure().finally(() => (this.#measuring = undefined)));
@@ -51,20 +49,25 @@ export class Headroom {
 
   async #measure(): Promise<void> {
     const limited = async (): Promise<Required<MemoryUse>[]> =>
-      (await this.#store.deployment.memory()).filter(
+      (await this.#store.server.memory()).filter(
         (node): node is Required<MemoryUse> => node.maxBytes !== undefined,
       );
-    // The queue is weighed first: a job that is applied between the two looks then counts twice, not never.
+    // The queue is weighed first: a job that is applied between the two readings then counts twice, not never.
     const hasLimit = this.#nodes.length > 0 || (await limited()).length > 0;
     const queued = hasLimit ? await this.#store.queues.weight() : 0;
     this.#nodes = hasLimit ? await limited() : [];
     this.#queuedBytes = queued;
-    this.#freshUntil = performance.now() + (hasLimit ? FRESH_MS : FRESH_WITHOUT_LIMIT_MS);
+    this.#freshUntil =
+      performance.now() + (hasLimit ? TIMINGS.redis.memoryFreshMs : TIMINGS.redis.unlimitedMemoryFreshMs);
   }
 
   #capacity(bytes: number, usedBy: (node: MemoryUse) => number): number {
     const share = bytes > SMALL_BYTES ? SHARE_FOR_LARGE : SHARE_FOR_SMALL;
     return Math.min(...this.#nodes.map((node) => node.maxBytes * share - usedBy(node))) / GROWTH;
+  }
+
+  get smallestMaxBytes(): number {
+    return Math.min(...this.#nodes.map(({ maxBytes }) => maxBytes));
   }
 
   fits(bytes: number): boolean {
@@ -91,17 +94,17 @@ export class Headroom {
         return after <= maxBytes * share && after + PIECE_COPIES * largestPiece <= maxBytes;
       });
     if (!staysUnder(SHARE_FOR_UNPACKED)) {
-      if (!isOverdue || performance.now() < this.#nextOverdueAt || !staysUnder(SHARE_FOR_OVERDUE))
+      if (!isOverdue || this.#store.db.now() < this.#nextOverdueAt || !staysUnder(SHARE_FOR_OVERDUE))
         return false;
-      const share = bytes / Math.min(...this.#nodes.map(({ maxBytes }) => maxBytes));
-      this.#nextOverdueAt = performance.now() + share / OVERDUE_SHARE_PER_MS;
+      const share = bytes / this.smallestMaxBytes;
+      this.#nextOverdueAt = this.#store.db.now() + share / OVERDUE_SHARE_PER_MS;
     }
     this.#unpackingBytes += bytes;
     try {
       await unpack();
       return true;
     } finally {
-      // A look that is under way may have missed these bytes, so they count until it is over.
+      // A reading that is under way may have missed these bytes, so they count until it is over.
       await this.#measuring?.catch(() => undefined);
       this.#unpackingBytes -= bytes;
       for (const node of this.#nodes) node.usedBytes += bytes;

@@ -1,3 +1,4 @@
+import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import type { Store } from '../redis/store.js';
 import { sleep } from '../support/async.js';
@@ -6,7 +7,6 @@ import { Headroom, SMALL_BYTES, type Unpacked } from './headroom.js';
 
 /** What an arrival costs in Redis beside its own bytes. */
 const OVERHEAD_BYTES = 500;
-const LOOK_MS = 250;
 
 interface SubmitOptions {
   /** The size of its JSON, if the caller knows it. */
@@ -55,10 +55,16 @@ export class Intake {
     return this.#headroom.fits(bytes);
   }
 
+  /** The `maxmemory` of the smallest node. */
+  async smallestMaxBytes(): Promise<number> {
+    await this.#headroom.refresh();
+    return this.#headroom.smallestMaxBytes;
+  }
+
   /** Takes room for something that is about to be stored, or throws a `NoRoomError`. */
   async reserve(bytes: number, waitMs = 0): Promise<void> {
     const headroom = this.#headroom;
-    for (const deadline = performance.now() + waitMs; ; await sleep(LOOK_MS)) {
+    for (const deadline = performance.now() + waitMs; ; await sleep(TIMINGS.redis.memoryFreshMs)) {
       await headroom.refresh();
       if (headroom.fits(bytes)) return headroom.take(bytes);
       const lasting = !headroom.couldEverFit(bytes);
@@ -76,6 +82,8 @@ export class Intake {
     arrival: Arrival,
     { bytes = Buffer.byteLength(JSON.stringify(arrival)), waitMs }: SubmitOptions = {},
   ): Promise<void> {
+    // All times in the records are by the inbox's clock, whatever this host's says.
+    arrival.receivedAt = this.#store.db.now();
     const weight = bytes + OVERHEAD_BYTES;
     // These finish work that was let in earlier, or tell someone that it is stuck. The spare fifth is for them.
     const isOwed =

@@ -11,6 +11,7 @@ import { questionOf } from '../queries/result.js';
 import { fetchSoon } from '../recovery/sweeps.js';
 import { whyNoWebhook } from '../requests/following.js';
 import type { Runtime } from '../runtime.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { pollFor } from '../support/async.js';
 import { InboxError } from '../support/errors.js';
 import { truncate } from '../support/text.js';
@@ -33,10 +34,6 @@ export const checkOptionsSchema = z.strictObject({
 });
 
 const MAX_QUESTIONS = 5;
-/** Much sooner than the inbox would poll, so that an end that is never pushed shows quickly. */
-const ASK_AFTER_MS = 2000;
-/** How long the last push may trail the agent's own answer. */
-const PUSH_GRACE_MS = 3000;
 
 const quote = (text: string): string => `"${truncate(text, 120)}"`;
 
@@ -49,7 +46,7 @@ async function endOfTurn(
 ): Promise<TaskRecord> {
   for (;;) {
     try {
-      return await inbox.waitFor(request, { timeoutMs: ASK_AFTER_MS });
+      return await inbox.waitFor(request, { timeoutMs: TIMINGS.check.askAfterMs });
     } catch (error) {
       if ((error as InboxError).code !== 'wait_timeout') throw error;
       if (Date.now() > deadline) return inbox.sync(request);
@@ -105,7 +102,7 @@ async function* converse(
   const pushes = async (): Promise<NotificationRecord[]> =>
     (await logged({ taskId: task.taskId })).filter(({ verdict }) => verdict !== 'rejected');
   if (isTerminal(task.state) && task.push?.mode !== 'polling')
-    await pollFor(async () => endWasPushed(await pushes()) || undefined, PUSH_GRACE_MS);
+    await pollFor(async () => endWasPushed(await pushes()) || undefined, TIMINGS.check.pushGraceMs);
   const rejections = (await logged({ verdict: 'rejected' })).filter(({ at }) => at >= sent.createdAt);
   const head = await runtime.store.subjects.head(readTaskRef(task).subject);
   yield* diagnose({
@@ -129,7 +126,7 @@ export async function* examine(
 ): AsyncGenerator<Finding> {
   const options = validate(checkOptionsSchema, given);
   for (const role of ['ingest', 'worker']) {
-    if (await runtime.store.deployment.isPlayed(role)) continue;
+    if (await runtime.store.processes.isPlayed(role)) continue;
     return yield {
       ok: false,
       text: `The inbox is not running: no process has the ${role} role.`,

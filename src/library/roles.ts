@@ -8,7 +8,7 @@ import { InboxError } from '../support/errors.js';
 async function warnOfRisks(runtime: Runtime): Promise<void> {
   const { store, log, closing } = runtime;
   try {
-    for (const risk of await onceRedisAnswers(runtime, () => store.deployment.risks())) log.warn({}, risk);
+    for (const risk of await onceRedisAnswers(runtime, () => store.server.risks())) log.warn({}, risk);
   } catch (error) {
     if (!closing.aborted) log.error(errorFields(error), "Cannot check Redis's settings");
   }
@@ -29,7 +29,7 @@ export class Roles {
       sweepAfterOutages(this.#runtime);
       void warnOfRisks(this.#runtime);
     }
-    this.#runtime.presence.play(role);
+    this.#runtime.heartbeat.play(role);
   }
 
   ingest(): WebhookRoutes {
@@ -39,16 +39,19 @@ export class Roles {
 
   /** Rejects if the workers cannot start. If Redis is only away, resolves at once and starts them when it is back. */
   async work(): Promise<void> {
-    const { store, closing } = this.#runtime;
+    const {
+      store: { db },
+      closing,
+    } = this.#runtime;
     if (closing.aborted) throw new InboxError('closed', 'The inbox is closed');
     if (!this.#workers) this.#take('worker');
     this.#workers ??= this.#startWorkers();
-    if (store.db.isOpen || store.db.isRefused) await this.#workers;
+    if (db.isOpen || db.connection.refusal) await this.#workers;
   }
 
   #startWorkers(): Promise<void> {
-    const { store, running, closing, log } = this.#runtime;
-    const started = store.db.opened.then(() => {
+    const { liveness, running, closing, log } = this.#runtime;
+    const started = liveness.opened.then(() => {
       if (!closing.aborted) running.add(startWorkers(this.#runtime));
     });
     // The caller may have gone on while Redis was away. Its next call to the inbox throws this error too.

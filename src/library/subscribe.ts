@@ -1,8 +1,8 @@
 import type { Runtime } from '../runtime.js';
-import { Deliverer } from '../subscribers/deliverer.js';
+import { Deliverer } from '../delivery/deliverer.js';
 import { patternsOf, runHandlers } from '../subscribers/handlers.js';
 import { register } from '../subscribers/registration.js';
-import { withRetryDefaults } from '../subscribers/retry.js';
+import { withRetryDefaults } from '../delivery/retry.js';
 import { subscribeOptionsSchema } from '../subscribers/schemas.js';
 import type { SubscribeOptions, Subscription } from '../subscribers/types.js';
 import { InboxError } from '../support/errors.js';

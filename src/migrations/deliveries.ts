@@ -1,7 +1,9 @@
 // The steps for what subscribers are owed.
+import { CRASHES_BEFORE_ALONE, waitingLane, type Lane } from '../delivery/lane.js';
 import type { Command } from '../redis/connection/scripts.js';
-import type { Stub } from '../redis/stores/deliveries/dead-letters.js';
-import { encodeInterests, isSkipped, passes } from '../redis/stores/deliveries/filters.js';
+import type { Attempt, Stub } from '../redis/stores/deliveries/dead-letters.js';
+import { encodeInterests, isSkipped, passes, withReader } from '../redis/stores/deliveries/filters.js';
+import { crashesIn } from '../redis/stores/deliveries/runs.js';
 import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
 import { readList } from '../redis/stores/lists.js';
 import { parseStored } from '../support/objects.js';
@@ -114,4 +116,40 @@ export function dropStrayAttempts(slot: Partition): Promise<void> {
       await slot.write([['HDEL', keys.attempts(name), lane]], [[keys.lanes(name), lane, null]]);
     }),
   );
+}
+
+/** Formats 1 and 2 stored a lane as `<done>[~<doubted>] [?]<holder>[+<last>]`, where `?` meant that nothing was begun. */
+function toLane(text: string, attempts: Attempt[]): Lane {
+  const [, digits, doubted, reserved, holder, last] = /^(\d+)~?(\d*) ?(\??)([^+]*)\+?(\d*)$/.exec(text) ?? [];
+  const lane = { ...waitingLane(Number(digits ?? 0)), doubted: Number(doubted) || undefined };
+  if (holder && !reserved) return { ...lane, state: 'leased', holder, last: Number(last) || lane.done + 1 };
+  return crashesIn(attempts) >= CRASHES_BEFORE_ALONE ? { ...lane, state: 'suspect' } : lane;
+}
+
+async function convertLane({ db, keys, write }: Partition, name: string, lane: string): Promise<boolean> {
+  const head = keys.head(lane);
+  const [text, attempts, [version, readers = null]] = await db.use((redis) =>
+    Promise.all([
+      redis.hget(keys.lanes(name), lane),
+      redis.hget(keys.attempts(name), lane),
+      redis.hmget(head, 'version', 'readers'),
+    ]),
+  );
+  if (text === null || text.startsWith('{')) return true;
+  const commands = [
+    ['HSET', keys.lanes(name), lane, JSON.stringify(toLane(text, parseStored(attempts) ?? []))],
+  ];
+  // A replay's lane has no head of its own.
+  if (version) commands.push(['HSET', head, 'readers', withReader(readers, name)]);
+  return write(commands, [[head, 'readers', readers]]);
+}
+
+/** Format 2 also did not list the lanes in their subjects' heads, nor the replays by when they are due. */
+export function convertLanes(slot: Partition): Promise<void> {
+  const { db, keys } = slot;
+  return forEachSubscriber(slot, async (name) => {
+    await walkHash(slot, keys.lanes(name), (lane) => convertLane(slot, name, lane));
+    const ids = await db.use((redis) => redis.hkeys(keys.replays(name)));
+    await slot.write(ids.map((id) => ['ZADD', keys.replaysDue(), 0, `${name} ${id}`]));
+  });
 }

@@ -1,10 +1,10 @@
 // Runs the steps. Each hash slot stores its own progress, and every write is guarded by that progress. So processes
 // need no lock: they may do a page twice, but one that has fallen behind can write nothing.
+import pMap from 'p-map';
 import type { Logger } from '../config/options.js';
 import type { Database } from '../redis/connection/database.js';
 import { FORMAT } from '../redis/connection/format.js';
 import { isPassing } from '../redis/connection/outage.js';
-import { mapLimited } from '../support/async.js';
 import { messageOf } from '../support/text.js';
 import type { Slot, Step, Visit } from './step.js';
 import { PARTITION_STEPS, REGISTRY_STEPS } from './steps.js';
@@ -51,16 +51,20 @@ class Progress {
 }
 
 async function visitAll(ids: string[], visit: Visit, step: string, log: Logger): Promise<void> {
-  await mapLimited(ids, AT_ONCE, async (id) => {
-    try {
-      for (;;) if ((await visit(id)) !== false) return;
-    } catch (error) {
-      if (isPassing(error) || error instanceof OvertakenError) throw error;
-      // The parser's own message would quote the content.
-      const cause = error instanceof SyntaxError ? 'It is not valid JSON' : messageOf(error);
-      log.error({ step, id, cause }, 'The upgrade leaves out a damaged record');
-    }
-  });
+  await pMap(
+    ids,
+    async (id) => {
+      try {
+        for (;;) if ((await visit(id)) !== false) return;
+      } catch (error) {
+        if (isPassing(error) || error instanceof OvertakenError) throw error;
+        // The parser's own message would quote the content.
+        const cause = error instanceof SyntaxError ? 'It is not valid JSON' : messageOf(error);
+        log.error({ step, id, cause }, 'The upgrade leaves out a damaged record');
+      }
+    },
+    { concurrency: AT_ONCE },
+  );
 }
 
 async function migrateSlot<Keys extends { base: string }>(

@@ -3,9 +3,10 @@ import type { RegistryKeys } from '../redis/connection/keys.js';
 import type { Command } from '../redis/connection/scripts.js';
 import type { AgentBreakers } from '../redis/stores/breakers.js';
 import type { Health } from '../redis/stores/deliveries/health.js';
+import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
 import { pointers, type SendGate } from '../redis/stores/requests.js';
 import { bookkeeping, type StoredWebhook } from '../redis/stores/webhooks.js';
-import { trip, type Breaker } from '../scheduling/breaker.js';
+import { afterFailure, type Breaker } from '../scheduling/breaker.js';
 import type { StoredRequest } from '../tasks/arrival.js';
 import { walkHash, type Slot } from './step.js';
 
@@ -24,7 +25,7 @@ function forEachDocument<Doc>(
 
 function openBreaker(heldUntil: number, now: number, message = 'It was paused before the upgrade'): Breaker {
   const cause = heldUntil > now ? 'retry-after' : 'unreachable';
-  return trip(undefined, { cause, message, retryAfterMs: heldUntil - now }, now);
+  return afterFailure(undefined, { cause, message, retryAfterMs: heldUntil - now }, now);
 }
 
 /** Format 1 kept no outcomes. Format 2 noted when it took over, and how far its own upgrade had come. */
@@ -74,4 +75,15 @@ export function trimSendGates(slot: Registry): Promise<void> {
   return forEachDocument<SendGate>(slot, hash, ({ taken, takenAt }, agent) => [
     ['HSET', hash, agent, JSON.stringify({ taken, takenAt })],
   ]);
+}
+
+/** Format 2 searched for the subscribers that are starting, and had a BullMQ queue with a job for each agent's sends. */
+export async function listDueWork(slot: Registry): Promise<void> {
+  const { db, keys } = slot;
+  await forEachDocument<StoredSubscriber>(slot, keys.subscribers(), ({ startingFrom }, name) =>
+    startingFrom === undefined ? [] : [['ZADD', keys.starting(), 0, name]],
+  );
+  const jobs = (await db.use((redis) => redis.hkeys(keys.agents()))).map((agent) => `agent-${agent}`);
+  const queueKeys = ['wait', 'active', 'stalled', 'marker', 'meta', 'events', 'id', ...jobs];
+  await slot.write(queueKeys.map((name) => ['UNLINK', `${keys.base}send:${name}`]));
 }

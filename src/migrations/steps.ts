@@ -1,7 +1,20 @@
 // The steps from formats 1 and 2 to format 3, in order. The registry is finished before any partition is begun.
 import type { PartitionKeys, RegistryKeys } from '../redis/connection/keys.js';
-import { dropStrayAttempts, encodeFilters, markSkippedEvents, stubReplays } from './deliveries.js';
-import { convertHealth, convertHolds, dateOutcomes, indexRegistry, trimSendGates } from './registry.js';
+import {
+  convertLanes,
+  dropStrayAttempts,
+  encodeFilters,
+  markSkippedEvents,
+  stubReplays,
+} from './deliveries.js';
+import {
+  convertHealth,
+  convertHolds,
+  dateOutcomes,
+  indexRegistry,
+  listDueWork,
+  trimSendGates,
+} from './registry.js';
 import type { Step } from './step.js';
 import {
   countAndIndex,
@@ -20,6 +33,7 @@ export const REGISTRY_STEPS: Step<RegistryKeys>[] = [
   { name: 'holds', run: convertHolds },
   { name: 'health', run: convertHealth },
   { name: 'send-gates', run: trimSendGates },
+  { name: 'due-work', run: listDueWork },
 ];
 
 export const PARTITION_STEPS: Step<PartitionKeys>[] = [
@@ -37,4 +51,5 @@ export const PARTITION_STEPS: Step<PartitionKeys>[] = [
   { name: 'filters', run: encodeFilters },
   { name: 'skipped-events', run: markSkippedEvents },
   { name: 'stray-attempts', run: dropStrayAttempts },
+  { name: 'lanes', run: convertLanes },
 ];

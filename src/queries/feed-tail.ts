@@ -1,10 +1,5 @@
-import { faultReporter } from '../config/logger.js';
 import type { FeedEntry, FeedPosition } from '../redis/stores/subjects/feed.js';
 import { perInbox, type Runtime } from '../runtime.js';
-import { Loop } from '../support/loop.js';
-
-/** Signals only make the wait shorter. */
-const LOOK_MS = 1000;
 
 /** `gap`: some entries before these were missed. */
 type Listener = (entries: FeedEntry[], gap: boolean) => void;
@@ -14,7 +9,7 @@ class FeedTail {
   readonly #listeners = new Set<Listener>();
   #reading: { started: Promise<unknown>; stop(): void } | undefined;
 
-  #start({ store: { db, feed, deliveries }, log, closing }: Runtime): {
+  #start({ store: { db, feed }, runner, closing }: Runtime): {
     started: Promise<unknown>;
     stop(): void;
   } {
@@ -28,16 +23,14 @@ class FeedTail {
         if (!hasMore) return;
       }
     };
-    const loop = new Loop(
-      LOOK_MS,
-      step,
-      faultReporter(log, 'Cannot read the feed of events; trying again'),
-      db.tempo,
-    );
-    const unsubscribes = db.partitions.map((keys) => deliveries.onEvents(keys, loop.wake));
+    const loop = runner.start({
+      name: 'feed',
+      failure: 'Cannot read the feed of events; trying again',
+      listen: ({ wake }) => db.partitions.map((keys) => db.signals.on(keys.eventsChannel(), wake)),
+      run: step,
+    });
     const stop = (): void => {
       closing.removeEventListener('abort', stop);
-      for (const unsubscribe of unsubscribes) unsubscribe();
       void loop.stop();
     };
     closing.addEventListener('abort', stop);

@@ -1,11 +1,10 @@
 import { Gauge, Registry } from 'prom-client';
+import pTimeout from 'p-timeout';
 import type { Store } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
-import { withDeadline } from '../support/async.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { allSubscribers, queueState } from './overview.js';
 import { memoryShare } from './storage.js';
-
-const READ_DEADLINE_MS = 2000;
 
 /** The state in Redis. Every process reports the same values. */
 async function readGauges(store: Store): Promise<string> {
@@ -34,7 +33,7 @@ async function readGauges(store: Store): Promise<string> {
     await memoryShare(store),
   );
   gauge('archive_failing', "Whether a worker's last call to the archive failed.").set(
-    Number((await store.deployment.archiveError()) !== undefined),
+    Number((await store.meta.get('archiveError')) !== undefined),
   );
   gauge('parked_tasks', 'Archived tasks whose late news waits for the archive.').set(
     await store.archived.countParked(),
@@ -58,7 +57,7 @@ async function readGauges(store: Store): Promise<string> {
   );
   const queued = gauge('queued_requests', 'Requests that wait to be sent.', 'agent');
   const pending = gauge('pending_requests', 'Requests that are on their way.', 'agent');
-  gauge('queue_held', 'Whether queued sends are held.').set(Number(await store.deployment.isQueueHeld()));
+  gauge('queue_held', 'Whether queued sends are held.').set(Number(await store.requests.isQueueHeld()));
   for (const [agent, requests] of await Promise.all(
     agents.map(async ({ name }) => [name, await store.requests.counts([name])] as const),
   )) {
@@ -75,11 +74,17 @@ async function readGauges(store: Store): Promise<string> {
 }
 
 /** Still answers while Redis is away, which is when metrics matter most. */
-export async function renderMetrics({ store, metrics }: Runtime): Promise<string> {
+export async function renderMetrics({ store, metrics, runner }: Runtime): Promise<string> {
   // A failure shows as redis_up 0, and the connection logs its cause.
-  const shared = await withDeadline(readGauges(store), READ_DEADLINE_MS, () => '').catch(() => '');
+  const shared = await pTimeout(readGauges(store), {
+    milliseconds: TIMINGS.redis.metricsTimeoutMs,
+    fallback: () => '',
+  }).catch(() => '');
   metrics.redisUp.set(shared === '' ? 0 : 1);
   for (const [state, count] of Object.entries(store.db.replicas.counts))
     metrics.replicas.set({ state }, count);
+  metrics.loopFailing.reset();
+  for (const { name, error } of runner.health())
+    metrics.loopFailing.set({ loop: name }, Number(error !== undefined));
   return `${await metrics.registry.metrics()}\n${shared}`;
 }

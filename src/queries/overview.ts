@@ -27,8 +27,8 @@ async function taskCounts({ taskIndex }: Store): Promise<Overview['tasks']> {
   return { open, waiting: sum(counts) };
 }
 
-async function redisState({ deployment, db }: Store): Promise<Overview['redis']> {
-  const [nodes, risks] = await Promise.all([deployment.memory(), deployment.risks()]);
+async function redisState({ server, db }: Store): Promise<Overview['redis']> {
+  const [nodes, risks] = await Promise.all([server.memory(), server.risks()]);
   return compact({
     usedBytes: sum(nodes.map(({ usedBytes }) => usedBytes)),
     maxBytes: sum(nodes.map(({ maxBytes = 0 }) => maxBytes)) || undefined,
@@ -43,10 +43,10 @@ export async function getOverview({ store, settings }: Runtime): Promise<Overvie
     queueState(store),
     allSubscribers(store),
     store.counters.byMinute(),
-    store.deployment.processes(),
+    store.processes.running(),
     redisState(store),
     storageState(store),
-    store.deployment.publicUrl(),
+    store.meta.get('publicUrl'),
   ]);
   const backlog = sum(subscribers.map((subscriber) => subscriber.backlog));
   const deadLetters = sum(subscribers.map((subscriber) => subscriber.deadLetters));
@@ -56,7 +56,13 @@ export async function getOverview({ store, settings }: Runtime): Promise<Overvie
     backlog,
     deadLetters,
     activity,
-    processes,
+    processes: processes.map(({ id, roles, loops = [], startedAt, seenAt }) => ({
+      id,
+      roles,
+      loops,
+      startedAt,
+      seenAt,
+    })),
     redis,
     storage,
     publicUrl: settings.publicUrl ?? announced,

@@ -5,8 +5,8 @@ import type { Overview } from './types.js';
 const WARNING_SHARE = 0.6;
 
 /** How full the fullest node is. 0 without a `maxmemory`. */
-export async function memoryShare({ deployment }: Store): Promise<number> {
-  const nodes = await deployment.memory();
+export async function memoryShare({ server }: Store): Promise<number> {
+  const nodes = await server.memory();
   return Math.max(0, ...nodes.map(({ usedBytes, maxBytes = Infinity }) => usedBytes / maxBytes));
 }
 
@@ -21,7 +21,7 @@ export async function storageState(store: Store): Promise<Overview['storage']> {
     store.counters.bytes(),
     store.archived.countParked(),
     memoryWarning(store),
-    store.deployment.archiveError(),
+    store.meta.get('archiveError'),
   ]);
   if (parked > 0)
     warnings.push(

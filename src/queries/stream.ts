@@ -3,9 +3,9 @@ import type { Store } from '../redis/store.js';
 import { lineIdSchema } from '../redis/stores/journal.js';
 import { advance, type FeedEntry } from '../redis/stores/subjects/feed.js';
 import type { Runtime } from '../runtime.js';
-import { sleep } from '../support/async.js';
+import { TIMINGS } from '../scheduling/timings.js';
+import { Notifier, sleep } from '../support/async.js';
 import { InboxError } from '../support/errors.js';
-import { Bell } from '../support/loop.js';
 import { decodeCursor, encodeCursor } from '../support/paging.js';
 import { validate } from '../support/validate.js';
 import { agentOf, taskSubject } from '../tasks/arrival.js';
@@ -53,20 +53,20 @@ export async function* streamEvents(
   let position =
     decodeCursor(z.array(lineIdSchema).length(db.partitions.length), cursor) ?? (await feed.end());
 
-  const bell = new Bell();
+  const notifier = new Notifier();
   /** Undefined while this reader is behind the shared one. */
   let waiting: FeedEntry[] | undefined;
   const stopListening = await listenToFeed(runtime, (entries, gap) => {
     const wanted = entries.filter(matches);
     waiting = gap || !waiting || waiting.length > MAX_WAITING ? undefined : waiting.concat(wanted);
-    if (gap || wanted.length > 0) bell.ring();
+    if (gap || wanted.length > 0) notifier.notify();
   });
-  signal?.addEventListener('abort', bell.ring);
+  signal?.addEventListener('abort', notifier.notify);
   try {
     yield { cursor: encodeCursor(position) };
     while (!signal?.aborted && !closing.aborted) {
       if (!db.isConnected) {
-        await sleep(250);
+        await sleep(TIMINGS.runner.wait.maxMs);
       } else if (!waiting) {
         waiting = [];
         const { entries, gap, hasMore } = await feed.after(position);
@@ -82,11 +82,11 @@ export async function* streamEvents(
         }
         yield* itemsFor(store, fresh, content);
       } else {
-        await bell.wait(1000);
+        await notifier.wait(TIMINGS.readers.pollMs);
       }
     }
   } finally {
-    signal?.removeEventListener('abort', bell.ring);
+    signal?.removeEventListener('abort', notifier.notify);
     stopListening();
   }
 }

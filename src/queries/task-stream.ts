@@ -2,7 +2,8 @@ import { setMaxListeners } from 'node:events';
 import { requireTask } from '../agents/task-refs.js';
 import { throughOutage } from '../redis/connection/outage.js';
 import type { Runtime } from '../runtime.js';
-import { Bell } from '../support/loop.js';
+import { TIMINGS } from '../scheduling/timings.js';
+import { Notifier } from '../support/async.js';
 import { validate } from '../support/validate.js';
 import type { InboxEvent } from '../tasks/events.js';
 import { isFinalEvent, isOver } from '../tasks/phase.js';
@@ -12,8 +13,6 @@ import { taskStreamSchema } from './schemas.js';
 import type { TaskStreamOptions } from './types.js';
 
 const EVENTS_PER_READ = 100;
-/** Erasing a task makes no event, so its reader also polls. */
-const LOOK_MS = 15_000;
 
 /** One task's events from its first, each once and in order, until it has ended. It waits out an outage of Redis. */
 export async function* streamTask(
@@ -25,22 +24,22 @@ export async function* streamTask(
   const { signal, ...rest } = options;
   const { after = 0, content } = validate(taskStreamSchema, rest);
   const { subject, about } = await requireTask(runtime, ref);
-  const bell = new Bell();
+  const notifier = new Notifier();
   const stopListening = await listenToFeed(runtime, (entries, gap) => {
-    if (gap || entries.some((entry) => entry.subject === subject)) bell.ring();
+    if (gap || entries.some((entry) => entry.subject === subject)) notifier.notify();
   });
   const stop = new AbortController();
   const signals = signal ? [signal, runtime.closing] : [runtime.closing];
   setMaxListeners(0, runtime.closing);
   for (const each of signals)
-    each.addEventListener('abort', () => (stop.abort(), bell.ring()), { signal: stop.signal });
+    each.addEventListener('abort', () => (stop.abort(), notifier.notify()), { signal: stop.signal });
   try {
     for (let seq = after; !signals.some(({ aborted }) => aborted);) {
       const head = await throughOutage(() => subjects.head(subject), stop.signal);
       if (head?.about.uid !== about.uid) return;
       if (seq >= head.seq) {
         if (!head.task || isOver(head.task)) return;
-        await bell.wait(LOOK_MS);
+        await notifier.wait(TIMINGS.readers.keepAliveMs);
         continue;
       }
       const events = await throughOutage(

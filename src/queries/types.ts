@@ -96,8 +96,16 @@ const overviewFields = {
   deadLetters: count,
   /** Pushes by verdict in each minute of the last hour, oldest first. */
   activity: z.array(z.object({ at: time, pushes: countsByVerdict })),
-  /** The live processes. Roles are `ingest`, `api`, `worker` and `subscriber:<name>`. */
-  processes: z.array(z.object({ id: text, roles: z.array(text), startedAt: time, seenAt: time })),
+  /** The live processes. Roles are `ingest`, `api`, `worker` and `subscriber:<name>`. A loop that fails has an `error`. */
+  processes: z.array(
+    z.object({
+      id: text,
+      roles: z.array(text),
+      loops: z.array(z.object({ name: text, failingSince: time.optional(), error: text.optional() })),
+      startedAt: time,
+      seenAt: time,
+    }),
+  ),
   /** `risks` names the settings under which this Redis could lose data. */
   redis: z.object({ usedBytes: count, maxBytes: count.optional(), partitions: count, risks: z.array(text) }),
   /** The size of the tasks in each place; that of live ones is an estimate. `warnings` says what needs attention. */

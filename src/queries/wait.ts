@@ -3,8 +3,10 @@ import { requireTask } from '../agents/task-refs.js';
 import { isOutage } from '../redis/connection/outage.js';
 import { requestError, RequestError } from '../requests/errors.js';
 import type { Runtime } from '../runtime.js';
+import { backoff } from '../scheduling/backoff.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
-import { Bell } from '../support/loop.js';
+import { Notifier } from '../support/async.js';
 import { idSchema, nameSchema, validate } from '../support/validate.js';
 import { taskSubject } from '../tasks/arrival.js';
 import { openQuestion, type Head } from '../tasks/head.js';
@@ -23,9 +25,6 @@ const optionsSchema = z.strictObject({
   timeoutMs: z.number().min(0).optional(),
   signal: z.custom<AbortSignal>().optional(),
 });
-
-/** How often the record is read. Signals can be lost, so they only shorten the wait. */
-const LOOK_MS = 1000;
 
 /** Wait until the task `subject` ends or asks a question: after the event `afterSeq`, if that is given. */
 interface Watched {
@@ -76,7 +75,7 @@ export async function waitFor(
   const { timeoutMs = Infinity, signal } = validate(optionsSchema, options);
   const { subjects } = runtime.store;
   const deadline = performance.now() + timeoutMs;
-  const bell = new Bell();
+  const notifier = new Notifier();
   let listeningTo: string | undefined;
   let stopListening: (() => void) | undefined;
 
@@ -85,7 +84,7 @@ export async function waitFor(
       const { subject, afterSeq } = watched;
       if (subject !== listeningTo) {
         stopListening?.();
-        [listeningTo, stopListening] = [subject, subjects.onStop(subject, bell.ring)];
+        [listeningTo, stopListening] = [subject, subjects.onStop(subject, notifier.notify)];
       }
       const head = await subjects.head(subject);
       const continuedAs = head?.task?.continuedAs;
@@ -103,7 +102,7 @@ export async function waitFor(
     return undefined;
   };
 
-  signal?.addEventListener('abort', bell.ring);
+  signal?.addEventListener('abort', notifier.notify);
   try {
     for (let reads = 1; ; reads += 1) {
       signal?.throwIfAborted();
@@ -118,10 +117,17 @@ export async function waitFor(
           'wait_timeout',
           `The task has neither ended nor asked anything within ${timeoutMs} ms`,
         );
-      await bell.wait(Math.min(left, stopListening ? LOOK_MS : Math.min(LOOK_MS, 20 * reads)));
+      await notifier.wait(
+        Math.min(
+          left,
+          stopListening
+            ? TIMINGS.readers.pollMs
+            : backoff(reads, { ...TIMINGS.runner.wait, maxMs: TIMINGS.readers.pollMs }),
+        ),
+      );
     }
   } finally {
-    signal?.removeEventListener('abort', bell.ring);
+    signal?.removeEventListener('abort', notifier.notify);
     stopListening?.();
   }
 }

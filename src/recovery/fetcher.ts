@@ -2,14 +2,15 @@ import { accessOf, credentialsId } from '../agents/credentials.js';
 import { AgentClient } from '../client/client.js';
 import { cannotWork } from '../client/errors.js';
 import { addressOf } from '../config/agent.js';
-import { faultReporter } from '../config/logger.js';
 import { NoRoomError } from '../intake/intake.js';
 import { isPassing } from '../redis/connection/outage.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { FetchList } from '../redis/stores/schedule/schedule.js';
 import type { Runtime } from '../runtime.js';
+import type { Loop } from '../scheduling/loop.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
-import { Loop, type Running } from '../support/loop.js';
+import type { Running } from '../support/running.js';
 import { RateLimit } from '../support/rate-limit.js';
 import { messageOf } from '../support/text.js';
 import {
@@ -20,18 +21,12 @@ import {
   type Arrival,
   type FetchFailure,
 } from '../tasks/arrival.js';
-import { CONFIRM_WAIT_MS } from '../tasks/ending.js';
 import { fetchStart, type Head } from '../tasks/head.js';
 
-/** A change of the agent's settings may end a `Retry-After` early. */
-const MAX_POSTPONED_MS = 60_000;
-const LOOK_MS = 200;
 const FETCHES_AT_ONCE = 16;
 const DEFAULT_POLLS_PER_SECOND = 100;
 /** After this many routine fetches, one of a later tier goes first, so that a busy agent's are not put off for ever. */
 const ROUTINE_IN_A_ROW = 9;
-/** How long an answer waits in this process for room in Redis. After that it is fetched again later. */
-const ROOM_WAIT_MS = 5000;
 
 /** One agent's share of this process. Each has its own, so that a slow agent holds up no other. */
 interface Allowance {
@@ -58,31 +53,32 @@ function toFailure(error: unknown): FetchFailure {
   return { code, reason: messageOf(error), notFound: code === 'agent_task_not_found', lasting };
 }
 
-/** Asks agents for the tasks that are due: those that have ended, gone quiet or look damaged. */
+/** Asks agents for the tasks that are due: those that have ended, gone silent or look damaged. */
 export class Fetcher implements Running {
   readonly #runtime: Runtime;
   readonly #allowances = new Map<string, Allowance>();
   readonly #loop: Loop;
-  readonly #onError: (error: unknown) => void;
-  readonly #stopListening: () => void;
-  /** Wakes the loop for a fetch that is due before its next look. */
-  #timer: NodeJS.Timeout | undefined;
   #stopped = false;
 
   constructor(runtime: Runtime) {
+    const { db, dueSets } = runtime.store;
     this.#runtime = runtime;
-    this.#onError = faultReporter(runtime.log, 'Cannot fetch due tasks; trying again');
-    this.#loop = new Loop(LOOK_MS, () => this.#startDue(), this.#onError, runtime.store.db.tempo);
-    this.#stopListening = runtime.store.schedule.onUrgentFetch(this.#loop.wake);
+    this.#loop = runtime.runner.start({
+      name: 'fetch',
+      failure: 'Cannot fetch due tasks; trying again',
+      listen: (loop) => db.partitions.map((keys) => dueSets.onDue(keys.dueAgents(), (at) => loop.wakeAt(at))),
+      run: () => this.#startDue(),
+    });
   }
 
-  async #startDue(): Promise<void> {
+  async #startDue(): Promise<number> {
     const { store, intake } = this.#runtime;
-    const { due, nextInMs } = await store.schedule.dueFetches();
-    clearTimeout(this.#timer);
-    if (nextInMs < LOOK_MS) this.#timer = setTimeout(this.#loop.wake, nextInMs + 1).unref();
-    if (due.size > 0 && !(await intake.hasRoom())) throw new NoRoomError(false);
+    const { due, nextAt } = await store.schedule.dueFetches();
+    if (due.size === 0) return nextAt;
+    if (!(await intake.hasRoom())) throw new NoRoomError(false);
     await Promise.all(Array.from(due, ([name, lists]) => this.#startFor(name, lists)));
+    // Some may have been left for their agent's rate limit.
+    return Math.min(nextAt, store.db.now() + TIMINGS.polls.quickestMs);
   }
 
   async #startFor(name: string, lists: FetchList[]): Promise<void> {
@@ -106,8 +102,9 @@ export class Fetcher implements Running {
         rate.available(agent?.maxPollsPerSecond ?? DEFAULT_POLLS_PER_SECOND),
       );
       if (room === 0) return;
-      for (const subject of await schedule.takeFetches(list, room)) {
-        // A fetch that outlasts its lease is taken again, which renews the lease.
+      const { set, subjects, until } = await schedule.takeFetches(list, room);
+      for (const subject of subjects) {
+        // News of the task can make it due while it is being fetched.
         const key = `${list.tier} ${subject}`;
         if (fetching.has(key)) continue;
         const controller = new AbortController();
@@ -115,9 +112,11 @@ export class Fetcher implements Running {
         if (list.tier !== 'confirm')
           allowance.routineInARow = list.tier === 'routine' ? allowance.routineInARow + 1 : 0;
         fetching.set(key, controller);
+        const lease = this.#runtime.leases.hold(set, subject, until);
         void this.#take(list, agent, subject, controller)
-          .catch(this.#onError)
+          .catch(this.#loop.report)
           .finally(() => {
+            void lease.end();
             fetching.delete(key);
             this.#loop.wake();
           });
@@ -140,17 +139,20 @@ export class Fetcher implements Running {
     // Credentials that cannot be read fail the fetch itself, which says so.
     const access = await accessOf(this.#runtime, subject, stored.head).catch(() => undefined);
     const heldMs = await store.breakers.heldMs(agent.name, credentialsId(access));
-    if (heldMs > 0) return store.schedule.postponeFetch(list, subject, Math.min(heldMs, MAX_POSTPONED_MS));
+    if (heldMs > 0)
+      return store.schedule.postponeFetch(list, subject, Math.min(heldMs, TIMINGS.polls.postponedMs));
     await this.#fetch(agent, taskOf(subject).taskId, stored.head, controller);
   }
 
   async #fetch(agent: StoredAgent, taskId: string, head: Head, controller: AbortController): Promise<void> {
     const { intake, settings, log, metrics } = this.#runtime;
-    const startedAt = performance.now();
+    const { clock } = this.#runtime.runner;
+    const { confirmWaitMs } = TIMINGS.polls;
+    const startedAt = clock.now();
     const arrivalOf = (update: Arrival['update'], countsAsTry = true): Arrival => ({
       ...newArrival(agent.name, 'poll', update),
       ...fetchStart(head),
-      confirmingMs: head.task?.heldEnd && countsAsTry ? Math.ceil(performance.now() - startedAt) : undefined,
+      confirmingMs: head.task?.heldEnd && countsAsTry ? clock.now() - startedAt + 1 : undefined,
     });
     const fail = (error: unknown): Promise<void> => {
       const failure = toFailure(error);
@@ -169,9 +171,9 @@ export class Fetcher implements Running {
     // The call goes on, but the task's end must not wait for it.
     const giveUpWaiting = (): void =>
       void fail(
-        new InboxError('agent_timeout', `The agent did not confirm the result within ${CONFIRM_WAIT_MS} ms`),
-      ).catch(this.#onError);
-    if (head.task?.heldEnd) timers.push(setTimeout(giveUpWaiting, CONFIRM_WAIT_MS));
+        new InboxError('agent_timeout', `The agent did not confirm the result within ${confirmWaitMs} ms`),
+      ).catch(this.#loop.report);
+    if (head.task?.heldEnd) timers.push(setTimeout(giveUpWaiting, clock.realMs(confirmWaitMs)));
     let answer: Arrival;
     try {
       const access = await accessOf(this.#runtime, taskSubject(agent.name, taskId), head);
@@ -189,13 +191,12 @@ export class Fetcher implements Running {
       timers.forEach(clearTimeout);
     }
     await intake
-      .submit(answer, { waitMs: ROOM_WAIT_MS })
+      .submit(answer, { waitMs: TIMINGS.apply.roomWaitMs })
       .catch((error: unknown) => (error instanceof NoRoomError ? fail(error) : Promise.reject(error)));
   }
 
   async stop(): Promise<void> {
     this.#stopped = true;
-    this.#stopListening();
     await this.#loop.stop();
     for (const { fetching } of this.#allowances.values()) {
       for (const controller of fetching.values()) controller.abort();

@@ -5,18 +5,16 @@ import { gapOf, NoRoomError } from '../intake/intake.js';
 import { isTerminal, isWaiting, type TaskState, type Update } from '../protocol/model.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
-import { sleep } from '../support/async.js';
+import { backoff } from '../scheduling/backoff.js';
+import type { DueWork } from '../scheduling/due-work.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { messageOf } from '../support/text.js';
 import { newArrival, taskOf, type CallStart } from '../tasks/arrival.js';
 import { fetchStart, type Head } from '../tasks/head.js';
 import { Offsets } from './offsets.js';
 
-const FIRST_PAUSE_MS = 500;
 /** After this many openings in a row that brought nothing, the task is left to polls. */
 const MAX_FRUITLESS = 5;
-/** A stream that stayed open this long was a good one, even if it had nothing to say. */
-const HEALTHY_MS = 30_000;
-const ROOM_WAIT_MS = 5000;
 
 interface Reading {
   /** It said more than its opening snapshot. */
@@ -51,7 +49,7 @@ async function pass({ intake }: Runtime, stream: Stream, reading: Reading): Prom
       ...opening,
       offset: offsets.place(update),
     };
-    await intake.submit(arrival, { waitMs: ROOM_WAIT_MS });
+    await intake.submit(arrival, { waitMs: TIMINGS.apply.roomWaitMs });
     start = undefined;
     reading.hadNews ||= !opening;
     const state = stateOf(update);
@@ -120,29 +118,53 @@ async function readOnce(
 }
 
 /** Takes one task's stream to intake, and opens it again when it breaks, until the task no longer wants one. */
-export async function followStream(runtime: Runtime, subject: string, signal: AbortSignal): Promise<void> {
+async function followStream(runtime: Runtime, subject: string, signal: AbortSignal): Promise<void> {
   const { store } = runtime;
+  const { clock } = store.db;
   const { agent: name, taskId } = taskOf(subject);
-  for (let fruitless = 0; !signal.aborted; await sleep(FIRST_PAUSE_MS * 2 ** fruitless, signal)) {
+  for (
+    let fruitless = 0;
+    !signal.aborted;
+    await clock.sleep(backoff(fruitless, TIMINGS.streams.reopen), signal)
+  ) {
     const [head, agent] = await Promise.all([store.subjects.head(subject), store.agents.cached(name)]);
     if (signal.aborted || !agent || head?.task?.streamAt === undefined) return;
     const heldMs = await store.breakers.heldMs(name, credentialsId(await accessOf(runtime, subject, head)));
     if (heldMs > 0) {
-      await sleep(heldMs, signal);
+      await clock.sleep(heldMs, signal);
       continue;
     }
 
-    const openedAt = performance.now();
+    const openedAt = clock.now();
     const reading = { hadNews: false, isAtStop: false };
     const fault = await readOnce(runtime, agent, subject, head, signal, reading).catch(
       (error: unknown) => error,
     );
     if (signal.aborted) return;
-    fruitless = reading.hadNews || performance.now() - openedAt > HEALTHY_MS ? 0 : fruitless + 1;
+    fruitless = reading.hadNews || clock.now() - openedAt > TIMINGS.streams.healthyMs ? 0 : fruitless + 1;
     const lasting = cannotWork(fault) || fruitless >= MAX_FRUITLESS;
     if (reading.isAtStop && !lasting) continue;
 
     await reportBreak(runtime, { agent: name, taskId }, fault, lasting);
     if (lasting) return;
   }
+}
+
+/** Holds tasks' streams, up to this process's cap. Tasks that nobody holds are polled. */
+export function streams(runtime: Runtime): DueWork {
+  const { store, settings, metrics } = runtime;
+  return {
+    name: 'streams',
+    failure: 'Cannot hold streams; trying again',
+    sets: store.db.partitions.map((slot) => ({ slot, key: slot.streams() })),
+    concurrency: settings.maxStreams,
+    // A restart must not open thousands at once.
+    perSecond: 200,
+    run: async (subject, { signal }) => {
+      metrics.openStreams.inc();
+      await followStream(runtime, subject, signal).finally(() => metrics.openStreams.dec());
+      // A worker that stops lets another take over at once.
+      return signal.aborted ? store.db.now() : undefined;
+    },
+  };
 }

@@ -3,12 +3,11 @@ import { faultReporter } from '../config/logger.js';
 import { taskNamedIn } from '../protocol/named-task.js';
 import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import { onceRedisAnswers, type Runtime } from '../runtime.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import type { InboxError } from '../support/errors.js';
-import { Loop, type Running } from '../support/loop.js';
 import { taskNotice, taskSubject } from '../tasks/arrival.js';
 import type { FetchTier } from '../tasks/head.js';
 
-const SWEEP_PAUSE_MS = 5000;
 /** While Redis is away, the ids of shared webhooks' tasks pile up. Past this many, their agents are swept instead. */
 const MAX_SUSPECTS = 10_000;
 
@@ -19,36 +18,27 @@ export function fetchSoon({ intake }: Runtime, subject: string): Promise<void> {
 
 /** Has every open task fetched now, and after each spell without Redis. */
 export function sweepAfterOutages(runtime: Runtime): void {
-  const { store, log, closing } = runtime;
+  const { store, liveness, log, closing } = runtime;
   const report = faultReporter(log, 'Cannot have the open tasks fetched');
   const run = (work: () => Promise<void>): void =>
     void onceRedisAnswers(runtime, work).catch((error: unknown) => closing.aborted || report(error));
   // A process may have been restarted with settings that unblock tasks, such as a higher size limit.
   run(() => store.queues.addSweep({ tiers: ['routine', 'waiting', 'rare'] }));
-  store.db.onReconnect(() => run(() => store.queues.addSweep({ tiers: ['routine', 'waiting'] })));
+  liveness.on('reconnect', () => run(() => store.queues.addSweep({ tiers: ['routine', 'waiting'] })));
 }
 
 /** What a refused push may have been about: one task, an agent's working tasks, or those that wait for input. */
 type Suspect = { agent: string } & ({ taskId: string } | { tier: FetchTier });
 
 /** Has the tasks behind refused pushes fetched. */
-export class MissedPushes implements Running {
+export class MissedPushes {
   readonly #runtime: Runtime;
   /** By their JSON, so that each is kept once. */
   readonly #suspects = new Map<string, Suspect>();
-  readonly #loop: Loop;
-  readonly #report: (error: unknown) => void;
   #sweptAt = -Infinity;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
-    this.#report = faultReporter(
-      runtime.log,
-      'Cannot have the tasks of refused pushes fetched; trying again',
-    );
-    const step = async (): Promise<void> =>
-      performance.now() - this.#sweptAt > SWEEP_PAUSE_MS ? this.#sweep() : undefined;
-    this.#loop = new Loop(100, step, this.#report);
   }
 
   /** `body` is the push's, if it was read. */
@@ -65,10 +55,12 @@ export class MissedPushes implements Running {
     this.#suspects.set(JSON.stringify(suspect), suspect);
   }
 
-  async #sweep(): Promise<void> {
+  /** Does nothing if it has been done lately, unless the process is stopping. */
+  async sweep(isLast: boolean): Promise<void> {
     const { db, queues } = this.#runtime.store;
-    if (this.#suspects.size === 0 || !db.isConnected) return;
-    this.#sweptAt = performance.now();
+    const isTooSoon = db.now() - this.#sweptAt < TIMINGS.ingest.fetchRefusedMs && !isLast;
+    if (this.#suspects.size === 0 || isTooSoon) return;
+    this.#sweptAt = db.now();
     const suspects = [...this.#suspects.values()];
     this.#suspects.clear();
     try {
@@ -83,10 +75,5 @@ export class MissedPushes implements Running {
       for (const suspect of suspects) this.#suspect(suspect);
       throw error;
     }
-  }
-
-  async stop(): Promise<void> {
-    await this.#loop.stop();
-    await this.#sweep().catch(this.#report);
   }
 }

@@ -1,7 +1,6 @@
 import { Archive } from '../support/archive.js';
 import type { Database } from './connection/database.js';
 import { Queues } from './queue/queues.js';
-import { SendTurns } from './queue/send-turns.js';
 import { AgentStore } from './stores/agents.js';
 import { BreakerStore } from './stores/breakers.js';
 import { DeadLetterStore } from './stores/deliveries/dead-letters.js';
@@ -9,13 +8,16 @@ import { Deliveries } from './stores/deliveries/deliveries.js';
 import { HealthStore } from './stores/deliveries/health.js';
 import { Replays } from './stores/deliveries/replays.js';
 import { SubscriberStore } from './stores/deliveries/subscribers.js';
-import { Deployment } from './stores/deployment.js';
 import { Documents } from './stores/documents.js';
 import { HabitStore } from './stores/habits.js';
+import { Meta } from './stores/meta.js';
 import { Counters } from './stores/notifications/counters.js';
 import { NotificationLog } from './stores/notifications/log.js';
+import { Processes } from './stores/processes.js';
 import { RequestStore, type SendGate } from './stores/requests.js';
+import { DueSets } from './stores/schedule/due-sets.js';
 import { Schedule } from './stores/schedule/schedule.js';
+import { Server } from './stores/server.js';
 import { ArchivedPacks } from './stores/subjects/archived.js';
 import { Contents } from './stores/subjects/contents.js';
 import { Feed } from './stores/subjects/feed.js';
@@ -32,7 +34,6 @@ export class Store {
   /** Tasks' own credentials, encrypted. */
   readonly access: Documents<string>;
   readonly sendGates: Documents<SendGate>;
-  readonly sendTurns: SendTurns;
   readonly webhooks: WebhookStore;
   readonly requests: RequestStore;
   readonly subscribers: SubscriberStore;
@@ -50,22 +51,27 @@ export class Store {
   readonly feed: Feed;
   readonly notifications: NotificationLog;
   readonly counters: Counters;
-  readonly deployment: Deployment;
+  readonly dueSets: DueSets;
+  readonly processes: Processes;
+  readonly meta: Meta;
+  readonly server: Server;
 
   constructor(
     readonly db: Database,
     archive: Archive,
   ) {
-    this.deployment = new Deployment(db);
+    this.dueSets = new DueSets(db);
+    this.processes = new Processes(db);
+    this.meta = new Meta(db);
+    this.server = new Server(db);
     this.agents = new AgentStore(db);
     this.breakers = new BreakerStore(db);
     this.habits = new HabitStore(db);
     this.access = new Documents(db, db.registry.access());
     this.sendGates = new Documents(db, db.registry.sendGates());
-    this.sendTurns = new SendTurns(db);
     this.webhooks = new WebhookStore(db);
     this.requests = new RequestStore(db);
-    this.subscribers = new SubscriberStore(db, this.deployment);
+    this.subscribers = new SubscriberStore(db, this.processes);
     this.queues = new Queues(db);
     this.packs = new Packs(db, archive);
     this.archived = new ArchivedPacks(db, archive);

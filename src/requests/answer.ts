@@ -11,6 +11,7 @@ import { fetchSoon } from '../recovery/sweeps.js';
 import { throughOutage } from '../redis/connection/outage.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { pollFor } from '../support/async.js';
 import { uniqueId } from '../support/ids.js';
 import { compact } from '../support/objects.js';
@@ -27,10 +28,6 @@ import type { PushSetup, RequestRecord } from '../tasks/records.js';
 import { discardIfErased } from './erased.js';
 import { followingFor, openBriefly, registerWebhook, webhookFor } from './following.js';
 import { keyOf, note } from './ledger.js';
-
-/** How long the caller waits for the task's record to show the answer. Without workers, it never will. */
-const RECORD_WAIT_MS = 1000;
-const ROOM_WAIT_MS = 1000;
 
 /** A message that the agent has answered. */
 export interface Sent {
@@ -109,7 +106,7 @@ export async function requireUsableIds({ store }: Runtime, sent: Sent): Promise<
 async function submitAnswer(runtime: Runtime, arrival: Arrival): Promise<void> {
   const { kind, taskId, contextId } = arrival.update;
   try {
-    await runtime.intake.submit(arrival, { waitMs: ROOM_WAIT_MS });
+    await runtime.intake.submit(arrival, { waitMs: TIMINGS.sends.recordWaitMs });
   } catch (error) {
     if (!(error instanceof NoRoomError) || kind === 'message' || taskId === undefined) throw error;
     await runtime.intake.submit({
@@ -236,7 +233,7 @@ async function finish(runtime: Runtime, sent: Sent, response: Arrival, wasPushed
   }
   const isApplied = await pollFor(
     async () => (await runtime.store.subjects.hasApplied(last)) || undefined,
-    RECORD_WAIT_MS,
+    TIMINGS.sends.recordWaitMs,
   );
   if (isApplied && taskId !== undefined) await note(runtime, request.record, { kind: 'recorded' });
 }

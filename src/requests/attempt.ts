@@ -124,7 +124,7 @@ export function newAttempt(
   earlier: StoredRequest | undefined,
   question?: { id: string; seq: number },
 ): StoredRequest {
-  const now = isoTime(Date.now());
+  const now = isoTime(runtime.store.db.now());
   const { messageId, taskId, contextId, referenceTaskIds } = message;
   const ids = {
     agent: agent.name,

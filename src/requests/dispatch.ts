@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import pTimeout from 'p-timeout';
 import { accessOf, storeAccess, type Access } from '../agents/credentials.js';
 import type { WebhookCredentials } from '../agents/types.js';
 import { issueWebhook } from '../agents/webhooks.js';
@@ -11,7 +12,7 @@ import { unavailable } from '../redis/connection/faults.js';
 import { isPassing, throughOutage } from '../redis/connection/outage.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
-import { withDeadline } from '../support/async.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import { compact } from '../support/objects.js';
 import { messageOf } from '../support/text.js';
@@ -20,19 +21,15 @@ import { requestSubject, taskSubject, type StoredRequest } from '../tasks/arriva
 import type { RequestRecord } from '../tasks/records.js';
 import { recordAnswer, requireUsableIds, warnOf, type Sent } from './answer.js';
 import { whyNoWebhook, whyNoWebhookNow } from './following.js';
-import { isReplicated, note, noteUnanswered, tellTask } from './ledger.js';
+import { isReplicated, keyOf, note, noteUnanswered, tellTask } from './ledger.js';
 import { negotiate } from './negotiate.js';
 import { noteQueuedFailure } from './queue-breaker.js';
 import { hasUnusableAnswer } from './rules.js';
 import { noteBlocking, sendModesFor } from './send-modes.js';
 
-/** A sender that has not reported this long after its time limit is taken for dead. */
-const GRACE_MS = 2000;
-/** How long a closing process waits for calls whose caller is still waiting. */
-const STOP_WAIT_MS = 9000;
-
+/** The call's timeout runs in real time, which the clock may outrun. */
 export function senderDueAt({ store, settings }: Runtime): number {
-  return store.db.now() + settings.agentTimeoutMs + GRACE_MS;
+  return store.db.now() + settings.agentTimeoutMs * store.db.clock.pace.speed + TIMINGS.sends.graceMs;
 }
 
 /** One try at a request that has been stored as pending: the call, and the recording of what came of it. */
@@ -58,11 +55,14 @@ export class Dispatch {
 
   /** Resolves to the request as it then stands. A direct call that outlasts its caller's wait stays open. */
   async run(): Promise<RequestRecord> {
-    const { settings, running } = this.runtime;
+    const { settings, store, leases, running } = this.runtime;
     const { agentTimeoutMs, answerTimeoutMs } = settings;
     const limit = setTimeout(() => this.#call.abort(), Math.max(answerTimeoutMs, agentTimeoutMs));
-    const heartbeat = this.request.queued && setInterval(() => void this.#noteAlive(), agentTimeoutMs / 3);
-    const finished = this.#attempt().finally(() => clearInterval(heartbeat));
+    // Nobody waits for a queued request, so it stays pending for as long as its call is open.
+    const { queued, dueAt = 0 } = this.request;
+    const { registry: slot } = store.db;
+    const lease = queued && leases.hold({ slot, key: slot.requestsDue() }, keyOf(this.#record), dueAt);
+    const finished = this.#attempt().finally(() => lease?.end());
     // A streamed answer is read on after its caller has the task. Each event gives it the full time again.
     const closed = finished
       .then(() => this.#readOn(() => limit.refresh()))
@@ -74,13 +74,16 @@ export class Dispatch {
       });
     const stopper = {
       stop: async () => {
-        await withDeadline<unknown>(closed, this.#isLate ? 0 : STOP_WAIT_MS, () => this.#call.abort());
+        await pTimeout(closed, {
+          milliseconds: this.#isLate ? 1 : TIMINGS.process.sendsTimeoutMs,
+          fallback: () => this.#call.abort(),
+        });
         await closed;
       },
     };
     running.add(stopper);
 
-    const inTime = await withDeadline<RequestRecord | undefined>(finished, agentTimeoutMs, () => undefined);
+    const inTime = await pTimeout(finished, { milliseconds: agentTimeoutMs, message: false });
     if (inTime) return inTime;
     if (!this.#hasLeft) this.#call.abort();
     if (!this.#hasLeft || this.request.queued) return finished;
@@ -102,13 +105,6 @@ export class Dispatch {
       this.runtime,
       { agent: this.agent.name, taskId: first.taskId, first, updates, isNewTask },
       onUpdate,
-    );
-  }
-
-  async #noteAlive(): Promise<void> {
-    const news = { kind: 'alive', rpcId: this.#record.rpcId, dueAt: senderDueAt(this.runtime) } as const;
-    await note(this.runtime, this.#record, news).catch(
-      warnOf(this.runtime, this.#record, 'Could not store that a call is still open'),
     );
   }
 

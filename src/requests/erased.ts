@@ -7,14 +7,13 @@ import {
   erasedAmong,
 } from '../redis/stores/belongings.js';
 import type { Runtime } from '../runtime.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { agentOf, requestSubject, taskNotice, taskSubject, type StoredRequest } from '../tasks/arrival.js';
 import type { RequestRecord } from '../tasks/records.js';
 import { keyOf } from './ledger.js';
 
-const MIN_TOMBSTONE_MS = 86_400_000;
-
 export const tombstoneMsOf = ({ settings }: Runtime): number =>
-  Math.max(settings.retentionMs, MIN_TOMBSTONE_MS);
+  Math.max(settings.retentionMs, TIMINGS.storage.tombstoneMs);
 
 /**
  * If a task has been erased, deletes what has been stored for it since, and resolves to true.

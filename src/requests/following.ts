@@ -14,11 +14,10 @@ import {
 import { withoutAuthentication } from '../client/quirks.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { messageOf } from '../support/text.js';
 import { taskSubject, type Following } from '../tasks/arrival.js';
 import type { PushSetup } from '../tasks/records.js';
-
-const REGISTER_TIMEOUT_MS = 5000;
 
 /** Why the agent is offered no webhook. Undefined if it is offered one, as it is when there is no card to say. */
 export function whyNoWebhook({ updates = 'auto' }: StoredAgent, { card }: AgentClient): string | undefined {
@@ -107,7 +106,9 @@ export function openBriefly(
   taskId: string,
   access: Access,
 ): Promise<AgentClient> {
-  const signal = AbortSignal.timeout(Math.min(REGISTER_TIMEOUT_MS, runtime.settings.agentTimeoutMs));
+  const signal = AbortSignal.timeout(
+    Math.min(TIMINGS.agents.registerTimeoutMs, runtime.settings.agentTimeoutMs),
+  );
   return AgentClient.open(runtime, agent, { signal, taskId, access });
 }
 

@@ -5,6 +5,8 @@ import { isOutage, throughOutage } from '../redis/connection/outage.js';
 import type { Command } from '../redis/connection/scripts.js';
 import { requestKey } from '../redis/stores/requests.js';
 import type { Runtime } from '../runtime.js';
+import type { DueWork } from '../scheduling/due-work.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { pollFor } from '../support/async.js';
 import { newArrival, taskSubject, type StoredRequest } from '../tasks/arrival.js';
 import type { RequestLinks } from '../tasks/fold.js';
@@ -14,9 +16,6 @@ import { noteDeadSender } from './queue-breaker.js';
 import { nextRequest, type RequestNews } from './rules.js';
 
 type RequestRef = Pick<RequestRecord, 'agent' | 'messageId'>;
-
-/** The least time for which a sender waits to learn whether its write has outlasted a failover. */
-const FAILOVER_WAIT_MS = 30_000;
 
 export const keyOf = ({ agent, messageId }: RequestRef): string => requestKey(agent, messageId);
 
@@ -51,7 +50,7 @@ export function isReplicated(
     (webhookId === undefined || (await store.webhooks.get(webhookId)) !== undefined);
   return throughOutage(
     () => store.db.replicas.keeps(store.db.registry, isStored),
-    AbortSignal.timeout(Math.max(settings.agentTimeoutMs, FAILOVER_WAIT_MS)),
+    AbortSignal.timeout(Math.max(settings.agentTimeoutMs, TIMINGS.redis.outageTimeoutMs)),
   );
 }
 
@@ -121,10 +120,18 @@ async function takeOver(runtime: Runtime, { record, unrecorded, queued }: Stored
 }
 
 /** Finishes what senders that died have left undone. */
-export async function takeOverDueRequests(runtime: Runtime, limit: number): Promise<void> {
-  const { requests } = runtime.store;
-  const due = await requests.getMany(await requests.takeDue(limit));
-  await Promise.all(due.map((stored) => takeOver(runtime, stored)));
+export function overdueRequests(runtime: Runtime): DueWork {
+  const { db, requests } = runtime.store;
+  return {
+    name: 'overdue-requests',
+    failure: 'Cannot take over requests; trying again',
+    sets: [{ slot: db.registry, key: db.registry.requestsDue() }],
+    concurrency: 500,
+    run: async (key) => {
+      const stored = await requests.get(key);
+      return stored ? takeOver(runtime, stored) : Infinity;
+    },
+  };
 }
 
 /** The outcome of an attempt that another caller made, and may still be making. A queued one is not waited for. */
@@ -140,7 +147,7 @@ export async function firstOutcome(runtime: Runtime, stored: StoredRequest): Pro
     return current?.record.status === 'pending' ? undefined : current;
   };
   const ended =
-    (await pollFor(readOutcome, dueAt - store.db.now() + 1)) ??
+    (await pollFor(readOutcome, store.db.clock.realMs(dueAt - store.db.now() + 1))) ??
     (await noteUnanswered(runtime, record, { kind: 'abandoned', rpcId: record.rpcId }));
   return answeredOrThrow((ended ?? stored).record);
 }

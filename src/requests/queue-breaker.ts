@@ -9,7 +9,7 @@ import {
 } from '../client/errors.js';
 import type { Standing } from '../redis/stores/breakers.js';
 import type { Runtime } from '../runtime.js';
-import { afterSuccess, FAILURES_TO_OPEN, trip } from '../scheduling/breaker.js';
+import { afterSuccess, FAILURES_TO_OPEN, afterFailure } from '../scheduling/breaker.js';
 import type { StoredRequest } from '../tasks/arrival.js';
 
 export type SendFailure = Pick<
@@ -48,7 +48,12 @@ function noteRefusal(standing: Standing, request: StoredRequest, failure: SendFa
   };
   standing.refusals = refusals;
   if (standing.breaker || refusals.messageIds.length >= (refusals.mayBeTheMessage ? FAILURES_TO_OPEN : 2))
-    standing.breaker = trip(standing.breaker, { cause: 'refusals', message: failure.message }, now, refusals);
+    standing.breaker = afterFailure(
+      standing.breaker,
+      { cause: 'refusals', message: failure.message },
+      now,
+      refusals,
+    );
   return true;
 }
 
@@ -68,10 +73,10 @@ export async function noteQueuedFailure(
   await runtime.store.breakers.change(request.record.agent, credentials, (all, standing, now) => {
     const away = { cause: 'unreachable', message } as const;
     if (ABOUT_CREDENTIALS.has(code)) {
-      standing.breaker = trip(standing.breaker, away, now);
+      standing.breaker = afterFailure(standing.breaker, away, now);
     } else if (outcome === 'unknown' || mayPass) {
       // One is enough, since each further try may cost an unknown outcome.
-      all.away = trip(all.away, away, now);
+      all.away = afterFailure(all.away, away, now);
     } else if (REFUSALS.has(code) && rpcCode !== TASK_NOT_FOUND) {
       all.away = afterSuccess(all.away, leftAt(request), now);
       isKept = noteRefusal(standing, request, failure, now);
@@ -96,6 +101,10 @@ export async function noteQueuedAnswer(runtime: Runtime, request: StoredRequest)
 /** The call may have died with the agent, so the queue looks before it sends more. */
 export function noteDeadSender({ store }: Runtime, agent: string): Promise<void> {
   return store.breakers.change(agent, '', (all, _standing, now) => {
-    all.away = trip(all.away, { cause: 'unreachable', message: 'A sender stopped during its call' }, now);
+    all.away = afterFailure(
+      all.away,
+      { cause: 'unreachable', message: 'A sender stopped during its call' },
+      now,
+    );
   });
 }

@@ -2,18 +2,11 @@
 import { credentialsOfRequest } from '../agents/credentials.js';
 import type { AgentBreakers, Standing } from '../redis/stores/breakers.js';
 import type { Runtime } from '../runtime.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import type { StoredRequest } from '../tasks/arrival.js';
 import type { RequestRecord } from '../tasks/records.js';
-import { RETRY_FOR_MS } from './rules.js';
 
 const PAGE = 100;
-const LOOK_MS = 200;
-/** How long a refused message waits for other sends to show whether all are refused. */
-const UNDECIDED_MS = 300_000;
-/** How long messages are kept that have all been refused with an error that may be their own fault. */
-const OWN_FAULT_MS = 60_000;
-/** How long the held requests at the front are passed over without being read again. */
-const SKIP_MS = 5000;
 
 export type Choice =
   | { action: 'send'; request: StoredRequest; credentials: string }
@@ -72,7 +65,7 @@ export class QueueChooser {
     const isOwnFault =
       best.request.refusedAt !== undefined &&
       refusals?.mayBeTheMessage &&
-      now - (breaker?.since ?? now) > OWN_FAULT_MS;
+      now - (breaker?.since ?? now) > TIMINGS.sends.ownFaultMs;
     return isOwnFault ? fail(oldest.request) : { action: 'send', ...best };
   }
 
@@ -91,7 +84,7 @@ export class QueueChooser {
     const now = db.now();
     const breakers = JSON.stringify(all);
     if (this.#skip.breakers !== breakers || this.#skip.until <= now)
-      this.#skip = { breakers, until: now + SKIP_MS };
+      this.#skip = { breakers, until: now + TIMINGS.sends.skipMs };
 
     let undecided: StoredRequest | undefined;
     for await (const queued of this.#oldestFirst(this.#skip.after)) {
@@ -100,7 +93,7 @@ export class QueueChooser {
       const { breaker, refusals, closedAt = 0 } = standing;
       const { refusedAt = 0, record } = request;
       if (breaker) {
-        if (now - Math.max(breaker.since, Date.parse(record.createdAt)) > RETRY_FOR_MS)
+        if (now - Math.max(breaker.since, Date.parse(record.createdAt)) > TIMINGS.sends.retryForMs)
           return fail(request, record.error ?? { code: 'agent_error', message: breaker.message });
         if (breaker.probeAt <= now)
           return breaker.cause === 'refusals'
@@ -110,7 +103,10 @@ export class QueueChooser {
         if (!undecided) this.#skip.after = request;
       } else if (refusedAt <= Math.max(closedAt, all.resetAt ?? 0)) {
         return { action: 'send', ...queued };
-      } else if (refusals?.messageIds.includes(record.messageId) && now - refusedAt < UNDECIDED_MS) {
+      } else if (
+        refusals?.messageIds.includes(record.messageId) &&
+        now - refusedAt < TIMINGS.sends.undecidedMs
+      ) {
         undecided ??= request;
       } else {
         return fail(request);
@@ -118,6 +114,8 @@ export class QueueChooser {
     }
     if (!undecided) return { action: 'wait', ms: this.#skip.until - now };
     // If no open call can show that the agent refuses everything, the refused message fails.
-    return (await requests.countPending(this.#agent)) > 0 ? { action: 'wait', ms: LOOK_MS } : fail(undecided);
+    return (await requests.countPending(this.#agent)) > 0
+      ? { action: 'wait', ms: Infinity }
+      : fail(undecided);
   }
 }

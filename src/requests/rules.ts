@@ -1,15 +1,12 @@
 // A request's states: queued ⇄ pending → answered | failed | unknown, and unknown → answered.
+import { TIMINGS } from '../scheduling/timings.js';
 import { compact } from '../support/objects.js';
 import { isoTime } from '../support/text.js';
 import type { StoredRequest } from '../tasks/arrival.js';
 import type { RequestRecord } from '../tasks/records.js';
 
-/** How long the sender has to finish its bookkeeping, before reconcile does. */
-const TAKE_OVER_MS = 2000;
 const RPC_IDS_KEPT = 20;
 const MAX_CONFLICTS = 5;
-/** How long a queued request is tried again while its agent is down or busy. */
-export const RETRY_FOR_MS = 86_400_000;
 
 export type Answer = Pick<RequestRecord, 'taskId' | 'contextId' | 'message'>;
 
@@ -19,8 +16,6 @@ export type RequestNews =
   | { kind: 'begun'; attempt: StoredRequest; replaces?: RequestRecord; force?: boolean }
   /** A worker is about to send a queued request. */
   | { kind: 'taken'; rpcId: string; nextRpcId: string; dueAt: number }
-  /** Its call is still open. */
-  | { kind: 'alive'; rpcId: string; dueAt: number }
   /** The agent refused the attempt before it began anything, and it goes again in another form. */
   | { kind: 'retried'; rpcId: string; nextRpcId: string }
   /** The response, or news of the task, shows that the agent has the message. */
@@ -101,7 +96,7 @@ function answer(stored: StoredRequest, news: News<'answered'>, now: number): Sto
     taskId !== undefined && !message && (taskId !== record.taskId || record.message !== undefined);
   const unrecorded = isNewTask || stored.unrecorded;
   return {
-    ...changed(stored, fields, now, unrecorded ? now + TAKE_OVER_MS : undefined),
+    ...changed(stored, fields, now, unrecorded ? now + TIMINGS.sends.graceMs : undefined),
     unrecorded,
     afterSeq: news.isContinuation ? 0 : stored.afterSeq,
   };
@@ -115,10 +110,12 @@ function endAttempt(
   if (isKept && status === 'failed' && stored.queued)
     return { ...changed(stored, { status: 'queued', error }, now), refusedAt: now };
   const isQueuedAgain =
-    status === 'failed' && mayPass && now - (stored.queued?.firstTriedAt ?? -Infinity) < RETRY_FOR_MS;
+    status === 'failed' &&
+    mayPass &&
+    now - (stored.queued?.firstTriedAt ?? -Infinity) < TIMINGS.sends.retryForMs;
   const conflicts = (stored.conflicts ?? 0) + Number(isConflict === true);
   if (!isQueuedAgain || conflicts >= MAX_CONFLICTS)
-    return changed(stored, { status, error }, now, now + TAKE_OVER_MS);
+    return changed(stored, { status, error }, now, now + TIMINGS.sends.graceMs);
   return { ...changed(stored, { status: 'queued', error }, now), conflicts: conflicts || undefined };
 }
 
@@ -135,7 +132,6 @@ function whileQueued(stored: StoredRequest, news: RequestNews, now: number): Sto
 
 function whilePending(stored: StoredRequest, news: RequestNews, now: number): StoredRequest | undefined {
   const { dueAt = 0 } = stored;
-  if (news.kind === 'alive') return news.dueAt > dueAt ? { ...stored, dueAt: news.dueAt } : undefined;
   if (news.kind === 'retried') return withRpcId(stored, stored.rpcIds, news.nextRpcId);
   if (news.kind === 'unanswered') return endAttempt(stored, news, now);
   if (news.kind !== 'abandoned' || dueAt > now) return undefined;

@@ -10,10 +10,7 @@ import {
 } from '../client/errors.js';
 import { isTerminal, isWaiting, type Update } from '../protocol/model.js';
 import type { Runtime } from '../runtime.js';
-
-/** An agent that takes this long to answer, and is then done, has ignored `returnImmediately`. */
-const BLOCKED_MS = 1000;
-const REMEMBER_MS = 86_400_000;
+import { TIMINGS } from '../scheduling/timings.js';
 
 /**
  * The modes to try, in order. A stream gives the task's id at once, but some servers stop the work when that
@@ -50,11 +47,15 @@ export async function noteBlocking(
 ): Promise<void> {
   await store.habits.change(agent, 'blocking', () => ({
     refusesReturnImmediately,
-    until: store.db.now() + REMEMBER_MS,
+    until: store.db.now() + TIMINGS.agents.rememberBlockingMs,
   }));
 }
 
 /** Whether this answer to a message with `returnImmediately` shows that the agent has ignored it. */
 export function showsBlocking(answer: Update, tookMs: number): boolean {
-  return tookMs >= BLOCKED_MS && 'state' in answer && (isTerminal(answer.state) || isWaiting(answer.state));
+  return (
+    tookMs >= TIMINGS.agents.blockingMs &&
+    'state' in answer &&
+    (isTerminal(answer.state) || isWaiting(answer.state))
+  );
 }

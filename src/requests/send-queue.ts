@@ -1,26 +1,34 @@
 import { randomUUID } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 import { readAccess } from '../agents/credentials.js';
 import { rateWaitMs, whyNoPlace } from '../agents/queue-state.js';
 import { AgentClient } from '../client/client.js';
 import { CallError } from '../client/errors.js';
+import { faultReporter } from '../config/logger.js';
+import { NoRoomError } from '../intake/intake.js';
 import type { Part } from '../protocol/model.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
-import type { Runtime } from '../runtime.js';
-import { beginProbe, trip, type Breaker } from '../scheduling/breaker.js';
-import { Bell } from '../support/loop.js';
+import { perInbox, type Runtime } from '../runtime.js';
+import { beginProbe, afterFailure, type Breaker } from '../scheduling/breaker.js';
+import type { DueWork } from '../scheduling/due-work.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { requestSubject, type StoredRequest } from '../tasks/arrival.js';
 import type { RequestRecord } from '../tasks/records.js';
 import { Dispatch, senderDueAt } from './dispatch.js';
 import { noteUnanswered, start } from './ledger.js';
 import { noteQueuedAnswer } from './queue-breaker.js';
 import { QueueChooser } from './queue-choice.js';
-import { RETRY_FOR_MS } from './rules.js';
 
-const LOOK_MS = 200;
 /** After this many probes, which take about a minute, a 500 to the harmless call no longer holds the queue. */
 const PROBES_BEFORE_A_MESSAGE = 8;
-/** A turn ends after this long, so that the agent's queue can pass to another worker. */
-const TURN_MS = 30_000;
+
+const choosersOf = perInbox(
+  (runtime) =>
+    new LRUCache<string, QueueChooser>({
+      max: 10_000,
+      memoMethod: (agent) => new QueueChooser(runtime, agent),
+    }),
+);
 
 /** Fails a queued request. Resolves to 0, since the next request need not wait. */
 async function giveUp(
@@ -56,7 +64,7 @@ async function isStillAway(
   // Some agents answer 500 whenever they do not know a task, so in the end only a message can tell.
   if (!error || (error.status === 500 && probes >= PROBES_BEFORE_A_MESSAGE)) return false;
   await runtime.store.breakers.change(agent.name, '', (all, _standing, now) => {
-    all.away &&= trip(all.away, { cause: 'unreachable', message: error.message }, now);
+    all.away &&= afterFailure(all.away, { cause: 'unreachable', message: error.message }, now);
   });
   return true;
 }
@@ -79,41 +87,48 @@ async function send(
   if (status === 'answered') await noteQueuedAnswer(runtime, taken);
 }
 
-/** Sends the next request if it may go now. Resolves to how long to wait before the next. */
+/** Sends the next request if it may go now. Resolves to how long to wait before the next. Infinity: until it is woken. */
 async function step(
   runtime: Runtime,
-  chooser: QueueChooser,
   oldest: StoredRequest,
-  onDone: (error?: unknown) => void,
+  onError: (error: unknown) => void,
+  warnHeld: (why: string) => void,
 ): Promise<number> {
-  const { store } = runtime;
+  const { store, intake } = runtime;
   const name = oldest.record.agent;
   const [agent, gate, breakers, isHeld] = await Promise.all([
     store.agents.get(name),
     store.sendGates.get(name),
     store.breakers.get(name),
-    store.deployment.isQueueHeld(),
+    store.requests.isQueueHeld(),
   ]);
   if (!agent)
     return giveUp(runtime, oldest, {
       code: 'agent_deleted',
       message: 'The agent has been deleted from the inbox',
     });
-  if (isHeld) return LOOK_MS;
+  if (isHeld) {
+    warnHeld('The queue is held; run "a2a-inbox queue release"');
+    return Infinity;
+  }
   const { away } = breakers ?? {};
-  if (away && store.db.now() - Math.max(away.since, Date.parse(oldest.record.createdAt)) > RETRY_FOR_MS)
+  if (
+    away &&
+    store.db.now() - Math.max(away.since, Date.parse(oldest.record.createdAt)) > TIMINGS.sends.retryForMs
+  )
     return giveUp(runtime, oldest, {
       code: 'agent_unreachable',
       message: 'The agent has not answered for a day',
     });
 
-  const choice = await chooser.next(oldest, breakers);
+  const choice = await choosersOf(runtime).memo(name).next(oldest, breakers);
   if (choice.action === 'wait') return choice.ms;
   if (choice.action === 'fail') return giveUp(runtime, choice.request, choice.error);
   const { request, credentials } = choice;
   const waitMs = Math.max(rateWaitMs(agent, gate, store.db.now()), (away?.probeAt ?? 0) - store.db.now());
   if (waitMs > 0) return waitMs;
-  if ((await whyNoPlace(runtime, agent)) !== undefined) return LOOK_MS;
+  if ((await whyNoPlace(runtime, agent)) !== undefined) return Infinity;
+  if (!(await intake.hasRoom())) throw new NoRoomError(false);
 
   if (away ?? breakers?.byCredentials[credentials]?.breaker) {
     await store.breakers.change(name, credentials, (all, standing, now) => {
@@ -135,31 +150,41 @@ async function step(
   } as const;
   if (runtime.closing.aborted) return 0;
   const taken = await start(runtime, request.record, news, store.sendGates.replacing(name, gate, next));
-  const sending = taken && send(runtime, agent, taken, parts).then(() => onDone(), onDone);
-  // `close()` does not know of a send that began after it was called. It does wait for this turn, so wait here.
+  const sending = taken && send(runtime, agent, taken, parts).catch(onError);
+  // `close()` does not know of a send that began after it was called. It does wait for this step, so wait here.
   if (runtime.closing.aborted) await sending;
   return 0;
 }
 
-/** Sends one agent's queued requests, oldest first and within its limits, until none is left or the turn is over. */
-export async function takeTurn(
-  runtime: Runtime,
-  agent: string,
-  onError: (error: unknown) => void,
-): Promise<void> {
-  const bell = new Bell();
-  const chooser = new QueueChooser(runtime, agent);
-  const onDone = (error?: unknown): void => (error === undefined ? bell.ring() : onError(error));
-  for (const endsAt = performance.now() + TURN_MS; performance.now() < endsAt && !runtime.closing.aborted;) {
-    const oldest = await runtime.store.requests.oldestQueued(agent);
-    if (!oldest) return;
-    const waitMs = await step(runtime, chooser, oldest, onDone);
-    if (waitMs > 0) await bell.wait(Math.min(waitMs, 1000));
-  }
+/**
+ * Sends each agent's queued requests, oldest first and within its limits. A queue that must wait costs nothing: it is
+ * woken by a new request, the end of a call or a task, and any change to the agent, its breakers or the hold.
+ */
+export function sendQueues(runtime: Runtime): DueWork {
+  const { db, requests } = runtime.store;
+  const failure = 'Cannot send queued requests; trying again';
+  const onError = faultReporter(runtime.log, failure);
+  const warnHeld = faultReporter(runtime.log, 'Queued requests are waiting');
+  return {
+    name: 'send',
+    failure,
+    sets: [{ slot: db.registry, key: db.registry.queuedAgents() }],
+    // An agent that is away keeps its place for as long as a probe takes, and must not hold up the others.
+    concurrency: 1000,
+    run: async (agent, { signal }) => {
+      while (!signal.aborted) {
+        const oldest = await requests.oldestQueued(agent);
+        if (!oldest) return Infinity;
+        const waitMs = await step(runtime, oldest, onError, warnHeld);
+        if (waitMs > 0) return db.now() + Math.min(waitMs, TIMINGS.sends.recheckQueueMs);
+      }
+      return db.now();
+    },
+  };
 }
 
 /** Stops or resumes all queued sends, in every process. After a restore, the queues may hold requests that were sent. */
 export async function setQueueHeld({ store }: Runtime, held: boolean): Promise<{ held: boolean }> {
-  await store.deployment.setQueueHeld(held);
+  await store.requests.setQueueHeld(held);
   return { held };
 }

@@ -1,3 +1,4 @@
+import pMap from 'p-map';
 import { z } from 'zod';
 import { labelFilterSchema } from '../config/terms.js';
 import { deleteBelongings } from '../redis/stores/belongings.js';
@@ -5,7 +6,6 @@ import { idInEntry } from '../redis/stores/indexes.js';
 import { eventLabelIndex } from '../redis/stores/subjects/task-index.js';
 import { tombstoneMsOf } from '../requests/erased.js';
 import type { Runtime } from '../runtime.js';
-import { mapLimited } from '../support/async.js';
 import { InboxError } from '../support/errors.js';
 import { validate } from '../support/validate.js';
 import { taskSubject, type StoredRequest } from '../tasks/arrival.js';
@@ -67,7 +67,7 @@ async function eraseRequests(
   labels: Label[],
 ): Promise<{ erased: number; underWay: number }> {
   const keys = await runtime.store.requests.withLabels(labels);
-  const results = await mapLimited(keys, AT_ONCE, (key) => eraseRequest(runtime, key));
+  const results = await pMap(keys, (key) => eraseRequest(runtime, key), { concurrency: AT_ONCE });
   return {
     erased: count(results.map((result) => result === 'erased')),
     underWay: count(results.map((result) => result === 'under way')),
@@ -87,7 +87,7 @@ async function eraseTasks(runtime: Runtime, labels: Label[]): Promise<number> {
   do {
     const { entries, next } = await runtime.store.taskIndex.find({ labels }, BATCH, before);
     erased += count(
-      await mapLimited(entries, AT_ONCE, (entry) => eraseListedTask(runtime, idInEntry(entry))),
+      await pMap(entries, (entry) => eraseListedTask(runtime, idInEntry(entry)), { concurrency: AT_ONCE }),
     );
     before = next;
   } while (before);
@@ -102,7 +102,7 @@ async function eraseMessages(runtime: Runtime, labels: Label[]): Promise<number>
       const entries = await taskIndex.oldest(keys, eventLabelIndex(labels[0] as Label), after, BATCH);
       const erase = (entry: string): Promise<boolean> =>
         eraseEvents(runtime, idInEntry(entry), (event) => hasAll(labels, event.labels));
-      erased += count(await mapLimited(entries, AT_ONCE, erase));
+      erased += count(await pMap(entries, erase, { concurrency: AT_ONCE }));
       after = entries.at(-1);
     }
   }
@@ -111,15 +111,17 @@ async function eraseMessages(runtime: Runtime, labels: Label[]): Promise<number>
 
 /** Erases all that has these labels. What could bring more goes first, and calling it again after a fault finishes the job. */
 export async function eraseByLabel(runtime: Runtime, filter: object): Promise<{ erased: number }> {
-  const { webhooks, deployment } = runtime.store;
+  const { webhooks, db } = runtime.store;
   const labels = validate(eraseFilterSchema, filter).label.map(splitLabel);
   // An upgrade may have yet to index the labels, so this refuses until the data is open.
-  await deployment.ping();
+  await db.ping();
 
   let [erased, found, underWay] = [0, Infinity, 0];
   // A task can pass its labels on, to a continuation or a refinement, while it waits for its turn here.
   for (let pass = 0; found > 0 && pass < MAX_PASSES; pass += 1) {
-    await mapLimited(await webhooks.withLabels(labels), AT_ONCE, (id) => eraseWebhook(runtime, id));
+    await pMap(await webhooks.withLabels(labels), (id) => eraseWebhook(runtime, id), {
+      concurrency: AT_ONCE,
+    });
     const requests = await eraseRequests(runtime, labels);
     found = requests.erased + (await eraseTasks(runtime, labels)) + (await eraseMessages(runtime, labels));
     erased += found;

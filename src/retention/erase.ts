@@ -72,6 +72,8 @@ export async function eraseTaskSubject(runtime: Runtime, subject: string): Promi
   await runtime.store.health.forget(subject);
   await eraseSubject(runtime, subject, tombstoneMsOf(runtime));
   await eraseBelongings(runtime, subject);
+  // The task may have taken one of its agent's places.
+  await runtime.store.requests.wakeQueues([taskOf(subject).agent]);
   runtime.log.info(taskOf(subject), 'Erased a task');
 }
 

@@ -1,13 +1,16 @@
-// Every write here fails if what it was decided from has changed. So workers need no lease, and may all run at once.
+// Every write here fails if what it was decided from has changed, so news that comes meanwhile is never lost.
 import type { Store } from '../redis/store.js';
 import { belongingsOfRequest, belongingsOfTask, deleteBelongings } from '../redis/stores/belongings.js';
+import type { DueSet } from '../redis/stores/schedule/due-sets.js';
 import { expireStored, finishExpiry } from '../redis/stores/subjects/removal.js';
 import type { Runtime } from '../runtime.js';
-import type { StoredRequest } from '../tasks/arrival.js';
+import { backoffByAge } from '../scheduling/backoff.js';
+import type { DueWork } from '../scheduling/due-work.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { retainedFrom } from '../tasks/head.js';
 import { expireMessages } from './expire-messages.js';
 
-const BATCH = 100;
+const AT_ONCE = 100;
 
 /** False if the subject is still due: a subscriber is owed its events, or news of it has just come. */
 async function expire(store: Store, subject: string, cutoff: number): Promise<boolean> {
@@ -28,32 +31,44 @@ async function expire(store: Store, subject: string, cutoff: number): Promise<bo
 }
 
 /** A request that has been sent again, or has got a task, since it was listed stays. */
-async function expireRequest(store: Store, stored: StoredRequest, cutoff: number): Promise<boolean> {
+async function expireRequest(store: Store, key: string, cutoff: number): Promise<boolean> {
+  const stored = await store.requests.get(key);
+  if (!stored) return true;
   const { taskId, updatedAt } = stored.record;
   if (taskId !== undefined || Date.parse(updatedAt) > cutoff) return false;
   return deleteBelongings(store, await belongingsOfRequest(store, stored));
 }
 
-export async function removeExpired(
-  { store, settings, closing }: Runtime,
-  onError: (error: unknown) => void,
-): Promise<void> {
-  const cutoff = store.db.now() - settings.retentionMs;
-  for (const keys of store.db.partitions) {
-    for (let kept = 0; !closing.aborted;) {
-      const subjects = await store.schedule.retainedSince(keys, cutoff, kept, BATCH);
-      // One damaged subject must not keep all the later ones.
-      const removed = await Promise.all(
-        subjects.map((subject) => expire(store, subject, cutoff).catch(onError)),
-      );
-      kept += removed.filter((gone) => !gone).length;
-      if (subjects.length < BATCH) break;
-    }
-  }
-  while (!closing.aborted) {
-    const requests = await store.requests.getMany(await store.requests.retainedSince(cutoff, BATCH));
-    const removed = await Promise.all(requests.map((request) => expireRequest(store, request, cutoff)));
-    if (requests.length < BATCH || !removed.includes(true)) break;
-  }
-  await store.queues.dropFailed(settings.retentionMs);
+function expiry(
+  { store, settings }: Runtime,
+  name: string,
+  sets: DueSet[],
+  remove: (member: string, cutoff: number) => Promise<boolean>,
+): DueWork {
+  const afterMs = settings.retentionMs;
+  return {
+    name,
+    failure: 'Cannot remove expired tasks; trying again',
+    sets: sets.map((set) => ({ ...set, afterMs })),
+    concurrency: AT_ONCE,
+    run: async (member) =>
+      (await remove(member, store.db.now() - afterMs))
+        ? Infinity
+        : store.db.now() + backoffByAge(afterMs, TIMINGS.storage.owedRetry),
+  };
+}
+
+export function taskExpiry(runtime: Runtime): DueWork {
+  const { store } = runtime;
+  const sets = store.db.partitions.map((slot) => ({ slot, key: slot.retained() }));
+  return expiry(runtime, 'expire-tasks', sets, (subject, cutoff) => expire(store, subject, cutoff));
+}
+
+/** Of those that have no task. */
+export function requestExpiry(runtime: Runtime): DueWork {
+  const { store } = runtime;
+  const { registry: slot } = store.db;
+  return expiry(runtime, 'expire-requests', [{ slot, key: slot.requestsRetained() }], (key, cutoff) =>
+    expireRequest(store, key, cutoff),
+  );
 }

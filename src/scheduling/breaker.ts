@@ -1,13 +1,10 @@
 // The circuit breaker for endpoints, agents and token endpoints. A closed one is `undefined`, and lets all calls through.
 // An open one lets one call through at a time, as a probe. Its owner stores it, and says which failures count.
+import { backoff } from './backoff.js';
+import { TIMINGS } from './timings.js';
 
 /** One task's failures may be that task's fault. This many tasks' in a row are the other side's. */
 export const FAILURES_TO_OPEN = 5;
-
-const FIRST_PAUSE_MS = 500;
-const MAX_PAUSE_MS = 15_000;
-/** The longest that the other side can make us wait with `Retry-After`. */
-const MAX_HOLD_MS = 900_000;
 
 /** The other side is away, refuses everything, or has asked for a pause. */
 export type BreakerCause = 'unreachable' | 'refusals' | 'retry-after';
@@ -31,20 +28,19 @@ export interface Breaker {
   heldUntil: number;
 }
 
-const pauseAfter = (probes: number, maxMs = MAX_PAUSE_MS): number =>
-  Math.min(FIRST_PAUSE_MS * 2 ** probes, maxMs);
+const { probes: PAUSES, retryAfterMaxMs } = TIMINGS.breaker;
 
 /** Opens a breaker, or keeps it open. Only probes make the pause longer, so calls that fail together count as one. */
-export function trip(
+export function afterFailure(
   breaker: Breaker | undefined,
   { cause, message, retryAfterMs }: Failure,
   now: number,
   { since = now, maxPauseMs }: { since?: number; maxPauseMs?: number } = {},
 ): Breaker {
   const { probes = 0, heldUntil: held = 0 } = breaker ?? {};
-  const pauseMs = pauseAfter(probes, maxPauseMs);
+  const pauseMs = backoff(probes, { ...PAUSES, maxMs: maxPauseMs ?? PAUSES.maxMs });
   const heldUntil =
-    cause === 'retry-after' ? Math.max(held, now + Math.min(retryAfterMs || pauseMs, MAX_HOLD_MS)) : held;
+    cause === 'retry-after' ? Math.max(held, now + Math.min(retryAfterMs || pauseMs, retryAfterMaxMs)) : held;
   return {
     cause: heldUntil > now ? 'retry-after' : cause,
     message,
@@ -55,15 +51,15 @@ export function trip(
   };
 }
 
-/** Takes the turn to probe. The probe's outcome sets the next time; the time set here is for one that never reports. */
+/** Begins a probe. Its outcome sets the next time; the time set here is for one that never reports. */
 export function beginProbe(breaker: Breaker, now: number, timeoutMs = 0): Breaker {
   const probes = breaker.probes + 1;
-  return { ...breaker, probes, probeAt: now + timeoutMs + pauseAfter(probes) };
+  return { ...breaker, probes, probeAt: now + timeoutMs + backoff(probes, PAUSES) };
 }
 
-/** Gives the turn back, when there was nothing to probe with. */
+/** Undoes `beginProbe`, when there was nothing to probe with. */
 export function cancelProbe(breaker: Breaker, now: number): Breaker {
-  return { ...breaker, probes: breaker.probes - 1, probeAt: now + FIRST_PAUSE_MS };
+  return { ...breaker, probes: breaker.probes - 1, probeAt: now + PAUSES.firstMs };
 }
 
 /** The breaker after a call that began at `startedAt` has worked. One from before the outage proves nothing. */

@@ -1,11 +1,12 @@
 import express, { type ErrorRequestHandler, type Express } from 'express';
+import pTimeout from 'p-timeout';
 import { requireToken } from '../api/auth.js';
 import { createApiRouter } from '../api/router.js';
 import { faultReporter } from '../config/logger.js';
 import type { Inbox } from '../library/inbox.js';
-import { unavailable } from '../redis/connection/database.js';
+import { unavailable } from '../redis/connection/faults.js';
 import type { Runtime } from '../runtime.js';
-import { withDeadline } from '../support/async.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import { asInboxError, problemAnswer, sendAnswer } from '../support/http/problem.js';
 import { truncate } from '../support/text.js';
@@ -22,12 +23,10 @@ interface AppOptions {
   stopping: AbortSignal;
 }
 
-const READY_DEADLINE_MS = 1000;
-
 /** The API alone stays ready on a Redis that is full, since erasing tasks is a way to make room. */
 async function checkRedis({ store, intake }: Runtime, roles: readonly Role[]): Promise<void> {
-  if (roles.every((role) => role === 'api')) return store.deployment.ping();
-  await store.deployment.pingWrite();
+  if (roles.every((role) => role === 'api')) return store.db.ping();
+  await store.server.pingWrite();
   if (!(await intake.hasRoom()))
     throw new InboxError('overloaded', 'Redis is too close to its maxmemory to take any news');
 }
@@ -44,8 +43,11 @@ export function createApp(
 
   app.get('/healthz', (_request, response) => void response.json({ status: 'alive' }));
   app.get('/readyz', async (_request, response) => {
-    await withDeadline(checkRedis(runtime, roles), READY_DEADLINE_MS, () => {
-      throw unavailable('it did not answer in time');
+    await pTimeout(checkRedis(runtime, roles), {
+      milliseconds: TIMINGS.redis.briefTimeoutMs,
+      fallback: () => {
+        throw unavailable('it did not answer in time');
+      },
     });
     if (stopping.aborted) throw new InboxError('closed', 'The process is stopping');
     if (!isStarted()) throw new InboxError('workers_unavailable', 'The process is still starting');

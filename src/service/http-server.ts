@@ -2,11 +2,10 @@ import { once } from 'node:events';
 import { createServer, IncomingMessage, ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Express } from 'express';
+import pTimeout from 'p-timeout';
+import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
-import { withDeadline } from '../support/async.js';
-import type { Running } from '../support/loop.js';
-
-const DRAIN_MS = 5000;
+import type { Running } from '../support/running.js';
 
 /**
  * Express swaps the prototype of each request and response, which costs more than all else that it does.
@@ -58,7 +57,10 @@ export async function listen(app: Express, host: string, port: number): Promise<
       server.prependListener('request', (_request, response) => response.setHeader('connection', 'close'));
       const closed = once(server.close(), 'close');
       const sweeping = setInterval(() => server.closeIdleConnections(), 50);
-      await withDeadline<unknown>(closed, DRAIN_MS, () => server.closeAllConnections());
+      await pTimeout(closed, {
+        milliseconds: TIMINGS.process.drainTimeoutMs,
+        fallback: () => server.closeAllConnections(),
+      });
       clearInterval(sweeping);
     },
   };

@@ -9,7 +9,7 @@ import { assembleInbox } from '../library/assemble.js';
 import type { Inbox } from '../library/inbox.js';
 import { onceRedisAnswers, openRuntime, type Runtime } from '../runtime.js';
 import { reencryptSubscribers } from '../subscribers/http-subscribers.js';
-import type { Running } from '../support/loop.js';
+import type { Running } from '../support/running.js';
 import { createApp, ROLES, type Role } from './app.js';
 import type { FileSubscriber } from './handlers-file.js';
 import { listen } from './http-server.js';
@@ -33,22 +33,22 @@ async function join(
   inbox: Inbox,
   { roles = ROLES, subscribers = [] }: ServiceOptions,
 ): Promise<void> {
-  const { settings, store, presence, log } = runtime;
+  const { settings, store, liveness, heartbeat, log } = runtime;
   // Subscribers come first, so that they are owed the events of what was queued before their first start.
   for (const { name, handlers, options } of subscribers) await inbox.subscribe(name, handlers, options);
-  await store.db.opened;
+  await liveness.opened;
   if (roles.includes('worker')) await inbox.startWorkers();
-  if (roles.includes('api')) presence.play('api');
+  if (roles.includes('api')) heartbeat.play('api');
 
   const announce = async (): Promise<void> => {
-    if (roles.includes('ingest')) await store.deployment.storePublicUrl(settings.publicUrl as string);
-    await presence.beat();
+    if (roles.includes('ingest')) await store.meta.set('publicUrl', settings.publicUrl as string);
+    await heartbeat.beat();
   };
   // The service must start even if these fail, as they do on a full Redis.
   const report = faultReporter(log, "Cannot store this process's address and roles");
   await announce().catch(report);
-  store.db.onReconnect(() => void announce().catch(report));
-  store.db.onDataLoss(() => void announce().catch(report));
+  liveness.on('reconnect', () => void announce().catch(report));
+  liveness.on('data-loss', () => void announce().catch(report));
 
   if (roles.includes('api') && settings.previousSecret !== undefined) {
     await onceRedisAnswers(runtime, () =>

@@ -1,5 +1,7 @@
 // A subscriber with `from` gets a task's past events before its new ones. So the lanes of the tasks that are not
 // settled are wound back before it is given any. The settled tasks follow in a replay.
+import pMap from 'p-map';
+import { faultReporter } from '../config/logger.js';
 import { isPassing } from '../redis/connection/outage.js';
 import type { Store } from '../redis/store.js';
 import { isSkipped, passes } from '../redis/stores/deliveries/filters.js';
@@ -7,7 +9,7 @@ import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js
 import { idInEntry } from '../redis/stores/indexes.js';
 import { OPEN } from '../redis/stores/subjects/task-index.js';
 import type { Runtime } from '../runtime.js';
-import { mapLimited } from '../support/async.js';
+import type { DueWork } from '../scheduling/due-work.js';
 import { phaseOf, type Phase } from '../tasks/phase.js';
 import { newReplay } from './replay.js';
 
@@ -54,7 +56,7 @@ async function isStarting(store: Store, name: string): Promise<boolean> {
 }
 
 /** Safe to repeat, and to run in several workers at once. */
-export async function catchUp(
+async function catchUp(
   { store, closing }: Runtime,
   subscriber: StoredSubscriber,
   onError: (error: unknown) => void,
@@ -62,11 +64,15 @@ export async function catchUp(
   const { name, createdAt, startingFrom: since } = subscriber;
   if (since === undefined || !(await isStarting(store, name))) return;
   const rewindAll = (subjects: string[], only?: Phase): Promise<unknown> =>
-    mapLimited(subjects, AT_ONCE, (subject) =>
-      // One damaged task must not keep the subscriber from starting.
-      rewind(store, subscriber, subject, since, only).catch((error: unknown) =>
-        isPassing(error) ? Promise.reject(error) : onError(error),
-      ),
+    pMap(
+      subjects,
+      (subject) =>
+        // One damaged task must not keep the subscriber from starting.
+        rewind(store, subscriber, subject, since, only).catch((error: unknown) => {
+          if (isPassing(error)) throw error;
+          onError(error);
+        }),
+      { concurrency: AT_ONCE },
     );
   for (const keys of store.db.partitions) {
     // Lost and unconfirmed tasks are still fetched. They come first, since a lost one can open again with no event.
@@ -95,4 +101,21 @@ export async function catchUp(
   );
   if (started) await store.subscribers.enlist(started);
   else await store.subscribers.delist(name);
+}
+
+export function catchingUp(runtime: Runtime): DueWork {
+  const { db, subscribers } = runtime.store;
+  const failure = 'Cannot start a subscriber in the past; trying again';
+  const onError = faultReporter(runtime.log, failure);
+  return {
+    name: 'catch-up',
+    failure,
+    sets: [{ slot: db.registry, key: db.registry.starting() }],
+    concurrency: 4,
+    run: async (name) => {
+      const subscriber = await subscribers.get(name);
+      if (subscriber) await catchUp(runtime, subscriber, onError);
+      return runtime.closing.aborted ? db.now() : Infinity;
+    },
+  };
 }

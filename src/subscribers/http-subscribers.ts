@@ -1,8 +1,9 @@
 // Setting up HTTP subscribers, and how their secrets and headers are kept encrypted.
 import { randomBytes } from 'node:crypto';
-import { DEFAULT_OVERLAP_MS, rotateOptionsSchema } from '../agents/webhooks.js';
+import { rotateOptionsSchema } from '../agents/webhooks.js';
 import type { StoredCallback, StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
 import type { Runtime } from '../runtime.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import { canonicalJson } from '../support/ids.js';
 import { caseless, patched } from '../support/objects.js';
@@ -15,7 +16,7 @@ import {
   requireSubscriber,
   retrySubscriber,
 } from './registry.js';
-import { withRetryDefaults } from './retry.js';
+import { withRetryDefaults } from '../delivery/retry.js';
 import { subscriberChangesSchema, subscriberConfigSchema } from './schemas.js';
 import type { SubscriberChanges, SubscriberConfig, SubscriberRecord } from './types.js';
 
@@ -156,7 +157,7 @@ export async function rotateSubscriber(
   name: string,
   options: object = {},
 ): Promise<{ secret: string }> {
-  const { overlapMs = DEFAULT_OVERLAP_MS } = validate(rotateOptionsSchema, options);
+  const { overlapMs = TIMINGS.ingest.overlapMs } = validate(rotateOptionsSchema, options);
   requireCallback(name, await requireSubscriber(runtime.store, name));
   const [secret, end] = [newSigningSecret(), Date.now() + overlapMs];
   await reseal(runtime, name, (old) => ({

@@ -90,7 +90,7 @@ export async function progressOf(
     subscribers.map(({ name }) => store.deliveries.position(name, subject)),
   );
   const [outcomesSince, [about, entries]] = await Promise.all([
-    store.deployment.outcomesSince(),
+    store.meta.get('outcomesSince').then((since = '0') => Number(since)),
     store.subjects.reading(
       subject,
       async (stored) => [stored.head?.about, await store.contents.list(stored, 'outcomes')] as const,

@@ -2,7 +2,7 @@ import { faultReporter } from '../config/logger.js';
 import type { Interest } from '../redis/stores/deliveries/filters.js';
 import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
 import { onceRedisAnswers, type Runtime } from '../runtime.js';
-import type { Running } from '../support/loop.js';
+import type { Running } from '../support/running.js';
 import { registerSubscriber } from './registry.js';
 import type { SubscribeOptions } from './types.js';
 
@@ -18,11 +18,11 @@ export async function register(
   definition: Interest & Pick<StoredSubscriber, 'retry'>,
   from: SubscribeOptions['from'],
 ): Promise<Registration> {
-  const { store, presence, log } = runtime;
+  const { store, liveness, heartbeat, log } = runtime;
   const { events, agents, labels } = definition;
-  const giveUpRole = presence.play(`subscriber:${name}`, { events, agents, labels });
+  const giveUpRole = heartbeat.play(`subscriber:${name}`, { events, agents, labels });
   // A Redis that is full takes no heartbeat, and the subscriber must start all the same.
-  const beat = (): Promise<void> => presence.beat().catch(() => undefined);
+  const beat = (): Promise<unknown> => heartbeat.beat().catch(() => undefined);
   const write = (start: SubscribeOptions['from']): Promise<StoredSubscriber> =>
     onceRedisAnswers(runtime, async () => {
       await beat();
@@ -53,7 +53,7 @@ export async function register(
       .catch(report)
       .finally(() => (renewing = undefined));
   };
-  const unsubscribes = [store.db.onDataLoss(check), store.db.onReconnect(check)];
+  const unsubscribes = [liveness.on('data-loss', check), liveness.on('reconnect', check)];
 
   return {
     check,

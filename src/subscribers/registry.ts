@@ -32,7 +32,7 @@ export async function describeSubscriber(
     store.deadLetters.count(name),
     store.replays.count(name),
     store.health.get(name),
-    store.deployment.processes(),
+    store.processes.running(),
     store.subscribers.patternsOf(subscriber),
   ]);
   const { failing, lastError, breaker } = stored ?? {};

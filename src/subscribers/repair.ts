@@ -1,13 +1,13 @@
 // A subscriber is written to the registry and then to each partition. A crash between the two, a failover, or the
 // death of one of its processes leaves the partitions behind, so workers compare them.
 import type { Runtime } from '../runtime.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { forgetDebts } from './registry.js';
 import { newReplay } from './replay.js';
 
-/** A registration this young may still be on its way to the partitions. */
-const REGISTERING_MS = 2000;
-
-export async function repairSubscribers({ store }: Runtime): Promise<void> {
+/** Resolves to when to call it again, if a registration was too young to judge. */
+export async function repairSubscribers({ store }: Runtime): Promise<number> {
+  let againAt = Infinity;
   for (const { name, unknownIn } of await store.subscribers.outOfStep()) {
     const subscriber = await store.subscribers.get(name);
     if (!subscriber) {
@@ -15,7 +15,11 @@ export async function repairSubscribers({ store }: Runtime): Promise<void> {
       continue;
     }
     const { agents, labels, createdAt: since, startingFrom } = subscriber;
-    if (unknownIn.length > 0 && store.db.now() - since < REGISTERING_MS) continue;
+    const registeredBy = since + TIMINGS.delivery.registeringMs;
+    if (unknownIn.length > 0 && registeredBy > store.db.now()) {
+      againAt = Math.min(againAt, registeredBy);
+      continue;
+    }
     await store.subscribers.enlist(subscriber);
     if (startingFrom !== undefined) continue;
     // Those partitions have committed events that were owed to it, and did not know.
@@ -23,4 +27,5 @@ export async function repairSubscribers({ store }: Runtime): Promise<void> {
     const replay = newReplay('repair', { since, until, endAt: until, agents, labels, isCatchUp: true });
     await store.replays.start(name, replay, unknownIn);
   }
+  return againAt;
 }

@@ -1,3 +1,4 @@
+import pMap from 'p-map';
 import type { PartitionKeys } from '../redis/connection/keys.js';
 import { throughOutage } from '../redis/connection/outage.js';
 import type { Stub } from '../redis/stores/deliveries/dead-letters.js';
@@ -7,7 +8,9 @@ import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js
 import { idInEntry } from '../redis/stores/indexes.js';
 import { indexesFor, TASKLESS } from '../redis/stores/subjects/task-index.js';
 import type { Runtime } from '../runtime.js';
-import { mapLimited } from '../support/async.js';
+import { backoffByAge } from '../scheduling/backoff.js';
+import type { DueWork } from '../scheduling/due-work.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import { uniqueId } from '../support/ids.js';
 import { msOf, validate } from '../support/validate.js';
@@ -25,10 +28,6 @@ const EVENTS_PER_SECOND = 1000;
 const ENTRIES_PER_READ = 200;
 /** Each may hold a whole pack in memory. */
 const AT_ONCE = 10;
-/** An event's time is by the clock of the process that received it, and its subject's by Redis's. */
-const CLOCK_SKEW_MS = 3_600_000;
-/** A count can take minutes, so it waits this long for a Redis that restarts. */
-const OUTAGE_WAIT_MS = 30_000;
 
 const NEVER_OWED = new Set<unknown>(['earlier', 'unwanted']);
 
@@ -47,7 +46,7 @@ function mayMatch(
   { about, task, updatedAt }: Head,
 ): boolean {
   return (
-    updatedAt >= selection.since - CLOCK_SKEW_MS &&
+    updatedAt >= selection.since - TIMINGS.delivery.replaySkewMs &&
     (!task || (passes(subscriber, about) && passes(selection, about)))
   );
 }
@@ -114,13 +113,17 @@ async function walk(
     .map((entry, index) => ({ entry, head: heads[index] as Head }))
     .filter(({ head }) => head && mayMatch(subscriber, selection, head));
   const taken = candidates.slice(0, room);
-  const lanes = await mapLimited(taken, AT_ONCE, async ({ entry, head }): Promise<Lane> => {
-    const subject = idInEntry(entry);
-    return [
-      subject,
-      (await stubsFor(runtime, subscriber, selection, subject, head).catch(skipDamaged(subject))) ?? [],
-    ];
-  });
+  const lanes = await pMap(
+    taken,
+    async ({ entry, head }): Promise<Lane> => {
+      const subject = idInEntry(entry);
+      return [
+        subject,
+        (await stubsFor(runtime, subscriber, selection, subject, head).catch(skipDamaged(subject))) ?? [],
+      ];
+    },
+    { concurrency: AT_ONCE },
+  );
   const last = candidates.length > room ? taken.at(-1)?.entry : entries.at(-1);
   // Without an end, a walk could chase new tasks for ever.
   const isThrough = last === undefined || parseInt(last) > selection.endAt;
@@ -164,7 +167,7 @@ export async function replayEvents(
     for (let counting = replay; counting.indexes.length > 0;) {
       const { lanes, cursor } = await throughOutage(
         () => walk(runtime, keys, subscriber, counting, ENTRIES_PER_READ),
-        AbortSignal.timeout(OUTAGE_WAIT_MS),
+        AbortSignal.timeout(TIMINGS.redis.outageTimeoutMs),
       );
       replayed += sizeOfLanes(lanes);
       counting = { ...counting, ...cursor };
@@ -174,18 +177,17 @@ export async function replayEvents(
   return { replayed };
 }
 
-/** Opens a replay's next lanes, if its last ones are nearly done. Resolves to whether it has moved on. */
-export async function stepReplay(
-  runtime: Runtime,
-  keys: PartitionKeys,
-  subscriber: StoredSubscriber,
-  replay: Replay,
-): Promise<boolean> {
-  const { db, replays } = runtime.store;
-  if (replay.nextAt > db.now()) return false;
-  const open = await replays.stillOpen(keys, subscriber.name, replay);
-  if (open.length > MAX_OPEN_LANES / 2) return false;
+/** Opens a replay's next lanes, if its last ones are nearly done. Resolves to when it can go on. */
+async function stepReplay(runtime: Runtime, keys: PartitionKeys, name: string, id: string): Promise<number> {
+  const { db, subscribers, replays: stored } = runtime.store;
+  const [subscriber, all] = await Promise.all([subscribers.get(name), stored.of(keys, name)]);
+  const replay = all.find((each) => each.id === id);
+  if (!subscriber || !replay) return Infinity;
   const startedAt = db.now();
+  if (replay.nextAt > startedAt) return replay.nextAt;
+  const open = await stored.stillOpen(keys, name, replay);
+  if (open.length > MAX_OPEN_LANES / 2)
+    return db.now() + backoffByAge(startedAt - replay.nextAt, TIMINGS.delivery.replayWait);
   const { lanes, cursor } = await walk(runtime, keys, subscriber, replay, MAX_OPEN_LANES - open.length);
   const next = {
     ...replay,
@@ -194,6 +196,17 @@ export async function stepReplay(
     nextAt: startedAt + Math.ceil((1000 * sizeOfLanes(lanes)) / EVENTS_PER_SECOND),
   };
   await runtime.intake.reserve(JSON.stringify(lanes).length);
-  await replays.step(keys, subscriber.name, replay, next, lanes);
-  return true;
+  await stored.step(keys, name, replay, next, lanes);
+  return next.nextAt;
+}
+
+export function replays(runtime: Runtime): DueWork {
+  return {
+    name: 'replay',
+    failure: 'Cannot replay events; trying again',
+    sets: runtime.store.db.partitions.map((slot) => ({ slot, key: slot.replaysDue() })),
+    concurrency: 16,
+    run: (member, { set }) =>
+      stepReplay(runtime, set.slot as PartitionKeys, ...(member.split(' ') as [string, string])),
+  };
 }

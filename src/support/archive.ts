@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
-import { withDeadline } from './async.js';
+import pTimeout from 'p-timeout';
+import { TIMINGS } from '../scheduling/timings.js';
 import { lacksMarker, markerOf, type Bucket } from './buckets/bucket.js';
 import { folderBucket } from './buckets/folder.js';
 import { InboxError } from './errors.js';
@@ -11,8 +12,6 @@ export interface Archived {
   name: string;
   checksum: string;
 }
-
-export const ARCHIVE_TIMEOUT_MS = 15_000;
 
 const checksumOf = (bytes: Buffer): string => hash('sha256', bytes, 'base64url').slice(0, 22);
 
@@ -50,9 +49,12 @@ export class Archive {
     try {
       const bucket = await (this.#bucket ??= this.#open());
       // A file system that hangs takes no notice of the signal.
-      return await withDeadline(work(bucket, controller.signal), ARCHIVE_TIMEOUT_MS, () => {
-        controller.abort();
-        throw new Error('it did not answer in time');
+      return await pTimeout(work(bucket, controller.signal), {
+        milliseconds: TIMINGS.archive.callTimeoutMs,
+        fallback: () => {
+          controller.abort();
+          throw new Error('it did not answer in time');
+        },
       });
     } catch (error) {
       this.fail(error);

@@ -53,6 +53,20 @@ export class Metrics {
     registers: [this.registry],
   });
 
+  readonly loopFailures = new Counter({
+    name: 'a2a_inbox_loop_failures_total',
+    help: "Failures of this process's background loops.",
+    labelNames: ['loop'] as const,
+    registers: [this.registry],
+  });
+
+  readonly loopFailing = new Gauge({
+    name: 'a2a_inbox_loop_failing',
+    help: 'Whether a background loop of this process is failing.',
+    labelNames: ['loop'] as const,
+    registers: [this.registry],
+  });
+
   readonly redisUp = new Gauge({
     name: 'a2a_inbox_redis_up',
     help: 'Whether this process can reach Redis.',

@@ -1,6 +1,8 @@
 // A push on a shared webhook does not say which send it belongs to, and it can beat the answer that does. Until that
 // answer comes, the task lacks its `data` and `labels`, so its news waits. These rules say which news, and how long.
 import { isTerminal, isWaiting } from '../protocol/model.js';
+import { backoffByAge } from '../scheduling/backoff.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import type { Arrival, StoredRequest } from './arrival.js';
 import { receiptKey } from './dedupe-keys.js';
 import type { Held } from './draft.js';
@@ -9,8 +11,6 @@ import type { RequestRecord } from './records.js';
 
 /** All that has waited is applied at once, in one worker's memory. */
 export const MAX_WAITING_BYTES = 32 << 20;
-const MIN_CHECK_MS = 100;
-const MAX_CHECK_MS = 2000;
 
 /** Stored beside a task's parked arrivals. */
 export interface AnswerWait {
@@ -72,6 +72,5 @@ export function hasBegunItsTask({ record, unrecorded }: StoredRequest): boolean 
 
 /** When to check again whether the sends have been answered. Each pause is half of the wait so far. */
 export function nextCheck({ startedAt, until }: AnswerWait, now: number): number {
-  const pause = Math.min(Math.max((now - startedAt) / 2, MIN_CHECK_MS), MAX_CHECK_MS);
-  return Math.min(now + Math.round(pause), until);
+  return Math.min(now + backoffByAge(now - startedAt, TIMINGS.apply.answerCheck), until);
 }

@@ -1,3 +1,4 @@
+import { TIMINGS } from '../scheduling/timings.js';
 import type { ErrorCode } from '../support/errors.js';
 import { isTerminal, type Metadata, type SnapshotUpdate, type TerminalState } from '../protocol/model.js';
 import { isStockEnding } from '../protocol/vendors/langgraph.js';
@@ -6,11 +7,6 @@ import { isoTime } from '../support/text.js';
 import { adopt, complete, seal } from './artifact-rules.js';
 import type { Draft } from './draft.js';
 
-/** How long the terminal event waits for the agent to confirm the result, from the first try. */
-export const CONFIRM_WAIT_MS = 10_000;
-/** How long it waits for that first try, behind other fetches or for room in Redis. */
-const FIRST_TRY_WAIT_MS = 900_000;
-
 export function noteFetchError({ task, now }: Draft, code: ErrorCode, message: string): void {
   task.fetchError = { code, message, at: isoTime(now) };
 }
@@ -18,7 +14,7 @@ export function noteFetchError({ task, now }: Draft, code: ErrorCode, message: s
 /** Starts the wait for confirmation, if this arrival is the outcome of its first try. */
 export function countConfirmationTry({ task, arrival, now }: Draft): void {
   if (!task.heldEnd || arrival.confirmingMs === undefined) return;
-  const until = Math.min(task.heldEnd.until, now - arrival.confirmingMs + CONFIRM_WAIT_MS);
+  const until = Math.min(task.heldEnd.until, now - arrival.confirmingMs + TIMINGS.polls.confirmWaitMs);
   task.heldEnd = { ...task.heldEnd, until };
 }
 
@@ -26,7 +22,12 @@ export function countConfirmationTry({ task, arrival, now }: Draft): void {
 export function endTask(draft: Draft, metadata: Metadata | undefined): void {
   const { task, arrival, now } = draft;
   task.endedAt = now;
-  task.heldEnd = { until: now + FIRST_TRY_WAIT_MS, source: arrival.source, at: arrival.receivedAt, metadata };
+  task.heldEnd = {
+    until: now + TIMINGS.polls.firstTryWaitMs,
+    source: arrival.source,
+    at: arrival.receivedAt,
+    metadata,
+  };
   for (const artifact of draft.allArtifacts()) seal(artifact);
   if (!draft.canFetch) releaseEnd(draft);
 }

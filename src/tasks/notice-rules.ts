@@ -1,4 +1,5 @@
 import { isTerminal } from '../protocol/model.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import { patched } from '../support/objects.js';
 import type { FetchFailure, Notice } from './arrival.js';
 import { APPLIED, type Draft, type Judgement } from './draft.js';
@@ -12,8 +13,6 @@ import { deadlineOf, waitingOn } from './schedule.js';
 
 /** One not-found may be a replica that lags, or an agent that is starting. */
 const NOT_FOUND_LIMIT = 3;
-/** How long an ended task that the agent does not find is still asked for. Some agents forget a task at its end. */
-const ASK_FOR_ENDED_MS = 600_000;
 
 const REFUSALS = new Set<unknown>(['agent_error', 'agent_task_not_found']);
 
@@ -71,7 +70,7 @@ function countNotFound(draft: Draft): void {
   task.polling.notFound += 1;
   if (task.polling.notFound < NOT_FOUND_LIMIT) return;
   if (isTerminal(task.state)) {
-    if (now - (task.endedAt ?? now) > ASK_FOR_ENDED_MS) task.polling.givenUp = true;
+    if (now - (task.endedAt ?? now) > TIMINGS.polls.endedForMs) task.polling.givenUp = true;
     if (task.heldEnd) task.heldEnd = { ...task.heldEnd, until: now };
   } else if (task.lostAt === undefined) {
     task.lostAt = task.endedAt = now;

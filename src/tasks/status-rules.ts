@@ -1,5 +1,6 @@
 import { isTerminal, isWaiting, type SnapshotUpdate, type StatusUpdate } from '../protocol/model.js';
 import { comparableTime } from '../protocol/timestamp.js';
+import { TIMINGS } from '../scheduling/timings.js';
 import type { Arrival } from './arrival.js';
 import { APPLIED, duplicate, stale, tagOf, type Draft, type Judgement } from './draft.js';
 import { endTask } from './ending.js';
@@ -7,9 +8,6 @@ import { eventId, type StoredEvent } from './head.js';
 import { isSurelySame, markOf, mayBeSame, saysTheSame } from './status-marks.js';
 
 const ANSWERED_QUESTIONS_KEPT = 8;
-/** A timestamp this far past its own arrival is from a wrong clock. */
-const FAR_AHEAD_MS = 60_000;
-const ON_TIME_MS = 5000;
 
 type Reported = SnapshotUpdate | StatusUpdate;
 
@@ -62,8 +60,8 @@ export function repeatsCurrent(draft: Draft, update: Reported): boolean {
 function isNewestFromWrongClock({ task, arrival }: Draft, timestamp: string): boolean {
   const newest = Date.parse(`${task.newest?.slice(0, 19)}Z`);
   return (
-    newest > (task.newestAt ?? arrival.receivedAt) + FAR_AHEAD_MS &&
-    Date.parse(timestamp) <= arrival.receivedAt + ON_TIME_MS
+    newest > (task.newestAt ?? arrival.receivedAt) + TIMINGS.apply.farAheadMs &&
+    Date.parse(timestamp) <= arrival.receivedAt + TIMINGS.apply.onTimeMs
   );
 }
 
@@ -75,7 +73,8 @@ function mayPredateQuestion({ task, arrival, canFetch }: Draft, { state, status 
   const isUnordered = arrival.source === 'push' || arrival.source === 'response';
   if (state !== 'working' || !isUnordered || !canFetch || task.polling.blocked) return false;
   if (!isWaiting(task.state) || task.replyId !== undefined || !isStamped(task)) return false;
-  const isFarAhead = (timestamp = ''): boolean => Date.parse(timestamp) > arrival.receivedAt + FAR_AHEAD_MS;
+  const isFarAhead = (timestamp = ''): boolean =>
+    Date.parse(timestamp) > arrival.receivedAt + TIMINGS.apply.farAheadMs;
   return (
     status.timestamp === undefined || (isFarAhead(status.timestamp) && !isFarAhead(task.status.timestamp))
   );

@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { Command, InvalidArgumentError } from 'commander';
-import { mapLimited } from '../../src/support/async.js';
+import pMap from 'p-map';
 import { groupBy } from '../../src/support/objects.js';
 import { cleanUp, tempFolder } from '../support/cleanup.js';
 import { startRedis } from '../support/redis.js';
@@ -87,12 +87,16 @@ async function main() {
   );
   const play = startPlayers(processes, redis.url, tempFolder());
   const numbers = Array.from({ length: seeds }, (_, index) => (seed ?? 1) + index);
-  const results = await mapLimited(numbers, options.atOnce, async (number) => {
-    const name = `${steps ? 'play' : 'seed'} ${number}`;
-    const result = await play(steps ?? stepsOf(number, without), 1000 * options.wait);
-    if (result.failure) console.log(`${name} fails. ${result.failure.message.split('\n')[0]}`);
-    return { name, ...result };
-  });
+  const results = await pMap(
+    numbers,
+    async (number) => {
+      const name = `${steps ? 'play' : 'seed'} ${number}`;
+      const result = await play(steps ?? stepsOf(number, without), 1000 * options.wait);
+      if (result.failure) console.log(`${name} fails. ${result.failure.message.split('\n')[0]}`);
+      return { name, ...result };
+    },
+    { concurrency: options.atOnce },
+  );
   const seconds = Math.round(performance.now() / 1000);
 
   const failures = results.filter(({ failure }) => failure);

@@ -1,6 +1,6 @@
 // A process that plays the steps that it is sent, many at once, each in a world of its own.
 import { Redis } from 'ioredis';
-import { withDeadline } from '../../src/support/async.js';
+import pTimeout from 'p-timeout';
 import { checkAll, checkNothingOwed } from './checks.js';
 import { OPERATIONS } from './operations/index.js';
 import { Breach, World } from './world.js';
@@ -16,8 +16,9 @@ async function play(steps, waitLimitMs) {
   const say = (line) => story.push(line);
   // A call to the product has no limit of its own. This one is longer than a wait's, so that a wait reports first.
   const bounded = (work) =>
-    withDeadline(work, 3 * waitLimitMs + performance.now() - startedAt, () => {
-      throw new Breach('A call returns', 'the last step is still waiting');
+    pTimeout(Promise.resolve(work), {
+      milliseconds: 3 * waitLimitMs + performance.now() - startedAt,
+      message: new Breach('A call returns', 'the last step is still waiting'),
     });
   try {
     await bounded(world.start());

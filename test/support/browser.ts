@@ -42,7 +42,10 @@ async function launch() {
 /** Like `describe`. With no browser it skips its tests and says so, except in CI, where that is a failure. */
 export function describeInBrowser(name, define) {
   if (executablePath) {
-    afterAll(async () => (await launched)?.close());
+    afterAll(async () => {
+      await (await launched)?.close();
+      launched = undefined;
+    });
     describe(name, define);
   } else if (process.env.CI && process.env.CI !== 'false') {
     throw new Error(`No browser was found, and CI needs one. ${ADVICE}`);

@@ -5,20 +5,23 @@ import { createInbox } from '../../src/index.js';
 import { startService } from '../../src/service/service.js';
 import { everyItem } from '../../src/support/paging.js';
 import { defer } from './cleanup.js';
+import { setClock } from './clock.js';
 import { sharedRedisUrl } from './redis.js';
 import { until } from './until.js';
 
 export const API_TOKEN = 'test-api-token';
 export const SECRET = 'a-test-secret-of-more-than-32-characters';
 
-/** Options for an inbox that no other test sees. */
-export async function freshOptions(options = {}) {
-  return {
-    redis: options.redis ?? (await sharedRedisUrl()),
+/** Options for an inbox that no other test sees. With a `speed`, even of 1, its clock can be moved. */
+export async function freshOptions({ speed, ...given } = {}) {
+  const options = {
+    redis: given.redis ?? (await sharedRedisUrl()),
     keyPrefix: `t-${randomUUID().slice(0, 8)}`,
     secret: SECRET,
-    ...options,
+    ...given,
   };
+  if (speed) await setClock(options, { speed });
+  return options;
 }
 
 /** The same inbox, for a child process. */

@@ -3,8 +3,8 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { CreateBucketCommand, ListObjectsV2Command, S3Client } from '@aws-sdk/client-s3';
-import { tendArchive } from '../../src/retention/archive.js';
-import { packResting } from '../../src/retention/pack.js';
+import { archiveWork } from '../../src/retention/archive.js';
+import { packing } from '../../src/retention/pack.js';
 import { taskSubject } from '../../src/tasks/arrival.js';
 import { tempFolder } from './cleanup.js';
 import { freePort } from './http.js';
@@ -65,6 +65,14 @@ export async function s3Archive() {
   };
 }
 
+/** Does some due work once, with no lease, so that several calls can race for the same members. */
+export async function runDue({ store: { db } }, work, onError) {
+  for (const set of work.sets) {
+    const due = await db.use((redis) => redis.zrangebyscore(set.key, '-inf', db.now() - set.afterMs));
+    for (const member of due) await work.run(member, { set, lateMs: 0 }).catch(onError);
+  }
+}
+
 /** An inbox that packs only when the test says so. With an archive, packs go on to it. */
 export async function startPacker(options = {}) {
   const service = await startInbox({ packAfterMs: 3_600_000, ...options });
@@ -73,8 +81,11 @@ export async function startPacker(options = {}) {
     (await runtime.store.subjects.read(taskSubject(agent, taskId))).place;
   const isPacked = async (taskId) => (await placeOf(taskId)) !== 'live';
   const packAll = async () => {
-    await packResting({ ...runtime, settings: { packAfterMs: 0 } }, () => {});
-    await tendArchive(runtime, () => {});
+    await runDue(runtime, packing({ ...runtime, settings: { packAfterMs: 0 } }), () => {});
+    for (const work of archiveWork(runtime).filter(({ seed }) => !seed))
+      for (const set of work.sets)
+        for (const [member] of (await runtime.store.dueSets.take(set, 1000)).taken)
+          await work.run(member, { set }).catch(() => {});
   };
   const pack = (taskId, agent?) =>
     until(

@@ -8,9 +8,9 @@ function isProgrammingError({ name, message }) {
 }
 
 /** Resolves to the first result of `look` that is neither falsy nor a throw. The limit only turns a hang into an error. */
-export async function until(look, limitMs = Number(process.env.TEST_WAIT_LIMIT_MS ?? 120_000)) {
+export async function until(look, limitMs = Number(process.env.TEST_WAIT_LIMIT_MS ?? 30_000)) {
   const deadline = performance.now() + limitMs;
-  const failure = new Error(`Never came true: ${look}`);
+  const failure = new Error(`Not true after ${limitMs / 1000} s: ${look}`);
   for (let pause = 5; ; pause = Math.min(pause * 1.5, 100)) {
     try {
       const result = await look();
@@ -19,7 +19,11 @@ export async function until(look, limitMs = Number(process.env.TEST_WAIT_LIMIT_M
       if (isProgrammingError(error)) throw error;
       failure.cause = error;
     }
-    if (performance.now() > deadline) throw failure.cause ?? failure;
+    if (performance.now() > deadline) {
+      if (failure.cause)
+        failure.message = `Still failing after ${limitMs / 1000} s: ${failure.cause.message}`;
+      throw failure;
+    }
     await sleep(pause);
   }
 }

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { tempFolder } from '../support/cleanup.js';
 import { envFor, post, startInbox } from '../support/inbox.js';
-import { CLI, launch, ROOT } from '../support/processes.js';
+import { launch, ROOT, UNBUNDLED_CLI } from '../support/processes.js';
 import { chunk, status, textsOf } from '../support/pushes.js';
 import { startRedis } from '../support/redis.js';
 import { until } from '../support/until.js';
@@ -34,7 +34,11 @@ test('a push that keeps killing its worker is set aside, and those around it are
   void (async () => {
     for (; !isOver; deaths += 1) {
       const env = { ...envFor(options), PORT: '0' };
-      const worker = launch(process.execPath, ['--import', trap, CLI, 'serve', '--role', 'worker'], { env });
+      const worker = launch(
+        process.execPath,
+        ['--import', trap, UNBUNDLED_CLI, 'serve', '--role', 'worker'],
+        { env },
+      );
       await worker.exited;
       // Spares the test the five seconds in which a dead worker's lock runs out.
       for (const lock of isOver ? [] : await client.keys('*:apply:*:lock')) await client.del(lock);

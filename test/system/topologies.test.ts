@@ -266,7 +266,7 @@ describe('a wrong setting', () => {
 test('a second error from a TLS socket does not end the process', async () => {
   const security = secured();
   const { runtime } = await startInbox(optionsFor(await startServer(security), security));
-  const socket = runtime.store.db.client.stream;
+  const socket = runtime.store.db.connection.client.stream;
   defer(() => socket.destroy());
   expect(Object.getOwnPropertyNames(AbstractConnector.prototype)).not.toContain('stream');
   socket.emit('error', new Error('first'));

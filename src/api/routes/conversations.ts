@@ -12,14 +12,13 @@ import {
   textSchema,
   type Content,
 } from '../../requests/options.js';
+import { TIMINGS } from '../../scheduling/timings.js';
 import { InboxError } from '../../support/errors.js';
 import { requestSchema, requestWithTaskSchema, taskSchema } from '../../tasks/records.js';
 import type { RequestRecord, TaskRecord } from '../../tasks/records.js';
 import { pageOf } from '../responses.js';
 import { route, type Route } from '../route.js';
 import { TASK } from './tasks.js';
-
-const MAX_WAIT_MS = 300_000;
 
 const contentFields = { text: textSchema.optional(), parts: partsSchema.optional() };
 const sendBody = sendOptionsSchema.extend(contentFields);
@@ -157,7 +156,7 @@ export const conversationRoutes: Route[] = [
     operationId: 'requests.get',
     summary:
       'Get a request by messageId or RPC id; with waitMs, also its task, once that has ended or asks a question',
-    query: z.strictObject({ waitMs: z.int().min(0).max(MAX_WAIT_MS).optional() }),
+    query: z.strictObject({ waitMs: z.int().min(0).max(TIMINGS.readers.maxWaitMs).optional() }),
     response: requestWithTaskSchema,
     handle: async (inbox, { params, query, signal }) => {
       const sent = await inbox.requests.get(params.agent, params.id);

@@ -35,8 +35,8 @@ async function demo({ keep }: { keep?: boolean }): Promise<void> {
   await withInbox(
     async (shared, runtime) => {
       const isRunning =
-        (await runtime.store.deployment.isPlayed('ingest')) &&
-        (await runtime.store.deployment.isPlayed('worker'));
+        (await runtime.store.processes.isPlayed('ingest')) &&
+        (await runtime.store.processes.isPlayed('worker'));
       const service = isRunning ? undefined : await startOwnService(settings);
       const inbox = service?.inbox ?? shared;
       const agent = await startFlightAgent();

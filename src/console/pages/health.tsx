@@ -18,6 +18,15 @@ function role({ processes }: Overview, name: string, without: string): Finding {
     : ['bad', 'None', without];
 }
 
+function loops({ processes }: Overview): Finding {
+  const failing = processes.flatMap((each) =>
+    each.loops.flatMap(({ name, error }) => (error ? `${name}: ${error}` : [])),
+  );
+  return failing.length > 0
+    ? ['warn', 'Failing', [...new Set(failing)].join('. ')]
+    : ['good', 'Fine', 'No background work is failing'];
+}
+
 function queue({ queue: { jobs, oldestAgeMs } }: Overview): Finding {
   if (jobs === 0) return ['good', 'Clear', 'Nothing waits to be applied'];
   const detail = `${plural(jobs, 'job')} waiting, for up to ${duration(oldestAgeMs)}`;
@@ -61,6 +70,7 @@ export function Health({
   const findings: Record<string, Finding> = {
     Ingest: known(role(overview, 'ingest', 'No process with this role takes pushes')),
     Workers: known(role(overview, 'worker', 'Pushes wait until a worker runs')),
+    Loops: known(loops(overview)),
     Queue: known(queue(overview)),
     Requests: known(requests(counts)),
     Storage: known(storage(overview)),

@@ -38,6 +38,7 @@ end
 local TYPE_WRITTEN_BY = { ZADD = 'zset', ZREM = 'zset', HSET = 'hash', HDEL = 'hash', RPUSH = 'list' }
 
 -- Checks the keys of the commands that come next, and returns the function that runs them.
+-- WAKE is our own: it makes a member of a due set due at once, if it is there, and signals that.
 local function checked_commands()
   local bounds = {}
   for _ = 1, count() do
@@ -49,7 +50,13 @@ local function checked_commands()
   return function()
     for index = 1, #bounds, 2 do
       local first, last = bounds[index], bounds[index + 1]
-      if ARGV[first] == 'PUBLISH' then publish(ARGV[first + 1], ARGV[last]) else call(unpack(ARGV, first, last)) end
+      if ARGV[first] == 'PUBLISH' then
+        publish(ARGV[first + 1], ARGV[last])
+      elseif ARGV[first] ~= 'WAKE' then
+        call(unpack(ARGV, first, last))
+      elseif optional('ZADD', ARGV[first + 1], 'XX', 'CH', 0, ARGV[last]) == 1 then
+        publish(ARGV[first + 1], 0)
+      end
     end
   end
 end

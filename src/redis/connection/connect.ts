@@ -1,6 +1,8 @@
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import type { Settings } from '../../config/settings.js';
 import type { RedisAddress } from '../../config/redis-url.js';
+import { backoff } from '../../scheduling/backoff.js';
+import { TIMINGS } from '../../scheduling/timings.js';
 import { tlsOptions } from './tls.js';
 
 export type Client = Redis | Cluster;
@@ -8,18 +10,15 @@ export type Client = Redis | Cluster;
 /** `prompt` fails a command while Redis is away. `patient` holds it until Redis is back, as BullMQ's workers need. */
 export type Manner = 'prompt' | 'patient';
 
-const CONNECT_TIMEOUT_MS = 3000;
-const COMMAND_TIMEOUT_MS = 8000;
-
 const BASICS = {
   protocol: 2,
-  connectTimeout: CONNECT_TIMEOUT_MS,
+  connectTimeout: TIMINGS.redis.connectTimeoutMs,
   disconnectTimeout: 100,
   // The check needs INFO, which may be turned off. A Redis that is loading refuses commands, like any outage.
   enableReadyCheck: false,
 } as const;
 
-const retryDelay = (attempt: number): number => Math.min(attempt * 50, 500);
+const retryDelay = (attempt: number): number => backoff(attempt - 1, TIMINGS.redis.reconnect);
 
 /** A connection to the address's first node alone, be it a sentinel, that is not made again once it fails. */
 export function connectOnce(address: RedisAddress, settings: Settings, names: string[]): Redis {
@@ -32,7 +31,7 @@ export function connectOnce(address: RedisAddress, settings: Settings, names: st
       : { username, password }),
     path: address.socket,
     tls: tlsOptions(address, settings.redisCaFile, names),
-    commandTimeout: COMMAND_TIMEOUT_MS,
+    commandTimeout: TIMINGS.redis.commandTimeoutMs,
     retryStrategy: null,
   });
 }
@@ -47,9 +46,9 @@ export function connect(address: RedisAddress, settings: Settings, manner: Manne
     tls,
     maxRetriesPerRequest: prompt ? 0 : null,
     autoResendUnfulfilledCommands: !prompt,
-    commandTimeout: prompt ? COMMAND_TIMEOUT_MS : undefined,
+    commandTimeout: prompt ? TIMINGS.redis.commandTimeoutMs : undefined,
     // A host that vanished closes no socket; without this, the connection would stay dead for minutes.
-    socketTimeout: COMMAND_TIMEOUT_MS,
+    socketTimeout: TIMINGS.redis.commandTimeoutMs,
     // After a failover, the old primary still answers but takes no writes.
     reconnectOnError: (error) => error.message.includes('READONLY'),
   } satisfies RedisOptions;
@@ -60,7 +59,7 @@ export function connect(address: RedisAddress, settings: Settings, manner: Manne
       enableOfflineQueue: !prompt,
       clusterRetryStrategy: retryDelay,
       // The default of one second is too little for a TLS handshake on a busy machine.
-      slotsRefreshTimeout: CONNECT_TIMEOUT_MS,
+      slotsRefreshTimeout: TIMINGS.redis.connectTimeoutMs,
       // Keeps host names as they are, so that TLS can check them.
       dnsLookup: (host, callback) => callback(null, host),
     });
@@ -75,7 +74,7 @@ export function connect(address: RedisAddress, settings: Settings, manner: Manne
     sentinelPassword: settings.redisSentinelPassword,
     sentinelRetryStrategy: retryDelay,
     // Without this limit, a sentinel that hangs would keep us from asking the next.
-    sentinelCommandTimeout: CONNECT_TIMEOUT_MS,
+    sentinelCommandTimeout: TIMINGS.redis.connectTimeoutMs,
     sentinelTLS: tls,
     enableTLSForSentinelMode: address.tls,
     failoverDetector: true,

@@ -13,6 +13,7 @@ import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import type { Logger } from '../../config/options.js';
+import { TIMINGS } from '../../scheduling/timings.js';
 import { InboxError } from '../../support/errors.js';
 import { messageOf } from '../../support/text.js';
 
@@ -23,7 +24,6 @@ export interface RedisBinary {
 }
 
 const run = promisify(execFile);
-const FETCH_TIMEOUT_MS = 300_000;
 
 function onPath(name: string): string | undefined {
   const candidates = (process.env.PATH ?? '')
@@ -78,7 +78,10 @@ async function fetchWithConda(tool: string, into: string, scratch: string): Prom
     'conda-forge',
     'redis-server',
   ];
-  await run(tool, args, { timeout: FETCH_TIMEOUT_MS, env: { ...process.env, MAMBA_ROOT_PREFIX: scratch } });
+  await run(tool, args, {
+    timeout: TIMINGS.redis.downloadTimeoutMs,
+    env: { ...process.env, MAMBA_ROOT_PREFIX: scratch },
+  });
 }
 
 /** Keeps apt's lists in a folder of our own, which needs no root. */
@@ -88,7 +91,7 @@ async function fetchWithApt(tool: string, into: string, scratch: string): Promis
   const apt = (...args: string[]): Promise<{ stdout: string }> =>
     run(tool, [...options.flatMap((option) => ['-o', option]), ...args], {
       cwd: scratch,
-      timeout: FETCH_TIMEOUT_MS,
+      timeout: TIMINGS.redis.downloadTimeoutMs,
     });
 
   await apt('update');

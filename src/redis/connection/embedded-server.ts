@@ -5,16 +5,16 @@ import { lstatSync, mkdirSync, readFileSync, realpathSync, rmSync, statSync, wri
 import { createConnection } from 'node:net';
 import { join } from 'node:path';
 import { ensureDataFolder } from '../../config/data-folder.js';
-import { faultReporter } from '../../config/logger.js';
 import type { Logger } from '../../config/options.js';
+import { backoff } from '../../scheduling/backoff.js';
+import type { Runner } from '../../scheduling/runner.js';
+import { TIMINGS } from '../../scheduling/timings.js';
 import { InboxError } from '../../support/errors.js';
 import { sleep } from '../../support/async.js';
-import { Loop, type Running } from '../../support/loop.js';
+import type { Running } from '../../support/running.js';
 import { findRedisBinary, type RedisBinary } from './embedded-binary.js';
 
 const MAX_SOCKET_PATH = 100;
-/** A start takes a moment, so a lock as old as this was left by a process that died. */
-const STALE_LOCK_MS = 10_000;
 
 /** Runs Redis until standard input closes, which it does when we stop and also when we are killed. */
 const WATCHDOG = 'exec 3<&0; "$@" & redis=$!; { read -r _ <&3; kill $redis; } 2>/dev/null & wait $redis';
@@ -53,7 +53,7 @@ function tryLock(path: string): boolean {
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
     const lockedAt = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
-    if (Date.now() - lockedAt > STALE_LOCK_MS) rmSync(path, { force: true });
+    if (Date.now() - lockedAt > TIMINGS.redis.embeddedLockMs) rmSync(path, { force: true });
     return false;
   }
 }
@@ -81,7 +81,7 @@ async function launch(binary: RedisBinary, dataDir: string, socket: string): Pro
     env: { ...process.env, ...binary.env, LC_ALL: 'C' },
   });
   const exited = once(child, 'exit');
-  while (!(await accepts(socket))) {
+  for (let tries = 0; !(await accepts(socket)); tries += 1) {
     if (child.exitCode !== null || child.signalCode !== null) {
       const lastWords = readFileSync(logfile, 'utf8').trim().split('\n').slice(-3).join(' ');
       throw new InboxError(
@@ -89,7 +89,7 @@ async function launch(binary: RedisBinary, dataDir: string, socket: string): Pro
         `The embedded Redis did not start. From ${logfile}: ${lastWords}`,
       );
     }
-    await sleep(10);
+    await sleep(backoff(tries, TIMINGS.runner.wait));
   }
   return {
     stop: async () => {
@@ -106,6 +106,7 @@ async function launch(binary: RedisBinary, dataDir: string, socket: string): Pro
 export async function startEmbeddedRedis(
   dataDir: string,
   log: Logger,
+  runner: Runner,
 ): Promise<Running & { socket: string }> {
   ensureDataFolder(dataDir);
   const socket = socketPath(dataDir);
@@ -113,10 +114,10 @@ export async function startEmbeddedRedis(
   let ours: Running | undefined;
 
   const ensureRunning = async (): Promise<void> => {
-    while (!(await accepts(socket))) {
+    for (let tries = 0; !(await accepts(socket)); tries += 1) {
       const binary = await findRedisBinary(log);
       if (!tryLock(lock)) {
-        await sleep(50);
+        await sleep(backoff(tries, TIMINGS.runner.wait));
         continue;
       }
       try {
@@ -128,7 +129,12 @@ export async function startEmbeddedRedis(
   };
 
   await ensureRunning();
-  const watch = new Loop(500, ensureRunning, faultReporter(log, 'Cannot restart the embedded Redis'));
+  const watch = runner.start({
+    name: 'embedded-redis',
+    failure: 'Cannot restart the embedded Redis',
+    pollMs: TIMINGS.redis.embeddedCheckMs,
+    run: ensureRunning,
+  });
   return {
     socket,
     stop: async () => {

@@ -1,25 +1,14 @@
+import { TIMINGS } from '../../scheduling/timings.js';
 import { InboxError } from '../../support/errors.js';
 import { uniqueId } from '../../support/ids.js';
-import type { Client } from './connect.js';
-import type { RegistryKeys } from './keys.js';
-import type { Command } from './scripts.js';
+import type { Database } from './database.js';
 
 /** The version of everything that is stored. Raise it, with a migration, when old code could misread new data. */
 export const FORMAT = 3;
 
-/** A process that has not reported for this long is taken for dead. */
-export const PROCESS_GONE_MS = 12_000;
-
 /** Two keep one Redis busy, and more would only make batches smaller. A cluster needs some on every node. */
-const defaultPartitions = ({ isCluster }: Connection): number => (isCluster ? 8 : 2);
-
-export interface Connection {
-  registry: RegistryKeys;
-  isCluster: boolean;
-  now(): number;
-  use<T>(work: (redis: Client) => Promise<T>): Promise<T>;
-  write(keys: RegistryKeys, commands: Command[], guards: [string, string, string | null][]): Promise<boolean>;
-}
+const defaultPartitions = ({ connection }: Database): number =>
+  connection.address.topology === 'cluster' ? 8 : 2;
 
 /** The data cannot be upgraded yet. */
 export class OldProcessesError extends InboxError {
@@ -32,12 +21,12 @@ export class OldProcessesError extends InboxError {
 }
 
 /** An old ingest may go on: it only queues pushes, and its jobs are converted as they are read. */
-async function requireOldReadersStopped(db: Connection): Promise<void> {
+async function requireOldReadersStopped(db: Database): Promise<void> {
   const stored = await db.use((redis) => redis.hvals(db.registry.processes()));
   const running = stored
     .map((json) => JSON.parse(json) as { id: string; roles: string[]; seenAt: string; format?: number })
     .filter(({ format = 0, roles }) => format < FORMAT && roles.some((role) => role !== 'ingest'))
-    .filter(({ seenAt }) => db.now() - Date.parse(seenAt) < PROCESS_GONE_MS);
+    .filter(({ seenAt }) => db.now() - Date.parse(seenAt) < TIMINGS.process.goneMs);
   if (running.length > 0) throw new OldProcessesError(running.map(({ id }) => id));
 }
 
@@ -46,7 +35,7 @@ async function requireOldReadersStopped(db: Connection): Promise<void> {
  * processes from starting, and is marked as `migratingFrom` until `src/migrations` has converted it.
  */
 export async function agreeOnFormat(
-  db: Connection,
+  db: Database,
   wanted: number | undefined,
 ): Promise<{ partitions: number; epoch: string; isMigrating: boolean }> {
   const key = db.registry.meta();

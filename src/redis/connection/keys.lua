@@ -1,6 +1,8 @@
 -- Comes before every script. KEYS[1] is the prefix of one hash slot's keys; the names match keys.ts.
 local base = KEYS[1]
 local call = redis.call
+-- How far a test has moved the inbox's clock ahead of Redis's.
+local ahead_ms = tonumber(ARGV[2])
 
 -- Lua's garbage counts against maxmemory, and Redis is slow to collect what large values leave behind.
 if collectgarbage('count') > 8192 then collectgarbage() end
@@ -45,5 +47,5 @@ end
 
 local function clock()
   local time = call('TIME')
-  return time[1] * 1000 + math.floor(time[2] / 1000)
+  return time[1] * 1000 + math.floor(time[2] / 1000) + ahead_ms
 end

@@ -55,6 +55,7 @@ export class PartitionKeys {
   subscribers = (): string => `${this.base}subscribers`;
   filters = (): string => `${this.base}filters`;
   replays = (subscriber: string): string => `${this.base}replays:${subscriber}`;
+  replaysDue = (): string => `${this.base}replays-due`;
   /** What a replay's lane has yet to deliver. */
   stubs = (subscriber: string, lane: string): string => `${this.base}stubs:${subscriber}:${lane}`;
   owed = (subscriber: string): string => `${this.base}owed:${subscriber}`;
@@ -80,6 +81,10 @@ export class RegistryKeys {
   }
 
   meta = (): string => `${this.base}meta`;
+  clockChannel = (): string => `${this.base}clock`;
+  chore = (name: string): string => `${this.base}chore:${name}`;
+  /** The subscribers that begin in the past, and have yet to be wound back. */
+  starting = (): string => `${this.base}starting`;
   processes = (): string => `${this.base}processes`;
   jwks = (url: string): string => `${this.base}jwks:${fingerprint(url)}`;
   agents = (): string => `${this.base}agents`;
@@ -101,7 +106,7 @@ export class RegistryKeys {
   requestIndex = (agent: string, status = ''): string => `${this.base}request-index:${agent}:${status}`;
   requestLabel = (name: string, value: string): string =>
     `${this.base}request-label:${escapeId(name)}:${escapeId(value)}`;
-  /** The agents that have queued requests. */
+  /** The agents that have queued requests, by when their queue is next looked at. */
   queuedAgents = (): string => `${this.base}queued-agents`;
   sendGates = (): string => `${this.base}send-gates`;
   breakers = (): string => `${this.base}breakers`;

@@ -1,7 +1,7 @@
+import { backoff } from '../../scheduling/backoff.js';
+import { TIMINGS } from '../../scheduling/timings.js';
 import { InboxError } from '../../support/errors.js';
 import { sleep } from '../../support/async.js';
-
-const RETRY_MS = 200;
 
 export function isOutage(error: unknown): boolean {
   return error instanceof InboxError && error.code === 'redis_unavailable';
@@ -18,13 +18,13 @@ export async function throughOutage<T>(
   signal: AbortSignal,
   onOutage?: (error: unknown) => void,
 ): Promise<T> {
-  for (;;) {
+  for (let tries = 0; ; tries += 1) {
     try {
       return await work();
     } catch (error) {
       if (signal.aborted || !isOutage(error)) throw error;
       onOutage?.(error);
-      await sleep(RETRY_MS, signal);
+      await sleep(backoff(tries, TIMINGS.redis.reconnect), signal);
     }
   }
 }

@@ -1,5 +1,5 @@
 import { InboxError } from '../../support/errors.js';
-import type { RegistryKeys } from './keys.js';
+import type { Database } from './database.js';
 import { Args, type Command } from './scripts.js';
 
 /** What our scripts run, with as many arguments as Redis needs to check each. K stands for a key. */
@@ -10,12 +10,7 @@ const SCRIPT_COMMANDS =
   'SCARD K,RENAME K K,PERSIST K,HEXISTS K 0,HVALS K,LTRIM K 0 0,ZSCORE K 0,HSCAN K 0,LSET K 0 0,' +
   'XTRIM K MINID 0,EXISTS K';
 
-interface Connection {
-  registry: RegistryKeys;
-  script<T>(name: 'permissions', keys: RegistryKeys, args: Args): Promise<T>;
-}
-
-function denied(db: Connection, commands: Command[]): Promise<string[]> {
+function denied(db: Database, commands: Command[]): Promise<string[]> {
   return db.script('permissions', db.registry, new Args().commands(commands));
 }
 
@@ -27,7 +22,7 @@ export function missingPermission(what: string): InboxError {
 }
 
 /** A script that was refused a command half way could not be undone. */
-export async function requireCommands(db: Connection): Promise<void> {
+export async function requireCommands(db: Database): Promise<void> {
   const commands = SCRIPT_COMMANDS.split(',').map((command) =>
     command.split(' ').map((word) => (word === 'K' ? db.registry.meta() : word)),
   );
@@ -35,6 +30,6 @@ export async function requireCommands(db: Connection): Promise<void> {
   if (names.length > 0) throw missingPermission(`this one may not run ${names.join(', ')}`);
 }
 
-export async function hasChannels(db: Connection): Promise<boolean> {
+export async function hasChannels(db: Database): Promise<boolean> {
   return (await denied(db, [['PUBLISH', db.registry.agents(), '']])).length === 0;
 }

@@ -1,15 +1,10 @@
 import type { Redis } from 'ioredis';
 import type { Logger } from '../../config/options.js';
+import { TIMINGS } from '../../scheduling/timings.js';
 import { sleep } from '../../support/async.js';
 import { Batcher } from '../../support/batcher.js';
 import { messageOf } from '../../support/text.js';
 import { faultOf, lacksCommand, unavailable } from './faults.js';
-
-/** How long a silent replica is waited for. Had it been promoted, the sentinels or the cluster would have said so by then. */
-const FAILOVER_SHOWS_MS = 5000;
-const RETRY_MS = 100;
-/** The database's pulse counts the replicas each second while there is work, so a write seldom has to. */
-const FRESH_MS = 2000;
 
 export interface PrimaryOptions {
   /** The main connection to this server. */
@@ -73,7 +68,7 @@ export class Primary {
 
   /** Undefined if the last count is recent. */
   refresh(): Promise<void> | undefined {
-    return performance.now() - this.#countedAt < FRESH_MS ? undefined : this.count();
+    return performance.now() - this.#countedAt < TIMINGS.redis.replicasFreshMs ? undefined : this.count();
   }
 
   count(): Promise<void> {
@@ -177,7 +172,11 @@ export class Primary {
   async #recover(): Promise<void> {
     const { markerKey, log } = this.#options;
     const id = this.#id;
-    for (const giveUpAt = performance.now() + FAILOVER_SHOWS_MS; ; await sleep(RETRY_MS)) {
+    for (
+      const giveUpAt = performance.now() + TIMINGS.redis.failoverShowsMs;
+      ;
+      await sleep(TIMINGS.runner.retry.firstMs)
+    ) {
       // Only a WAIT that begins after that time may give up: this process may have been frozen since an earlier one.
       const isLast = performance.now() >= giveUpAt;
       const { awaited } = this;

@@ -1,3 +1,3 @@
 -- Arguments: none.
--- Result: { Redis's time in ms, the epoch of the data }. The epoch changes or goes when Redis loses its data.
-return { clock(), call('HGET', key('meta'), 'epoch') }
+-- Result: { Redis's own time in ms, the epoch of the data, the pace that a test has given the clock }.
+return { clock() - ahead_ms, unpack(call('HMGET', key('meta'), 'epoch', 'pace')) }

@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
-import { pack } from 'msgpackr';
+import { pack, Unpackr } from 'msgpackr';
+import type { Clock } from '../../scheduling/clock.js';
 import { isObject } from '../../support/objects.js';
+import type { Client } from './connect.js';
 
 const BACKLOG = 'stores/deliveries/backlog';
 const JOURNAL = 'stores/journal';
@@ -26,11 +28,11 @@ const SCRIPTS = {
   retry: [BACKLOG, 'stores/deliveries/retry'],
   replay: [BACKLOG, 'stores/deliveries/replay'],
   claim: [BACKLOG, LANES, 'stores/deliveries/claim'],
-  settle: [BACKLOG, LANES, 'stores/deliveries/settle'],
+  record: [BACKLOG, LANES, 'stores/deliveries/record'],
   resolveDead: [BACKLOG, 'stores/deliveries/resolve-dead'],
   log: [JOURNAL, TALLY, 'stores/notifications/log'],
-  lease: ['stores/schedule/lease'],
-  holdStreams: ['stores/schedule/hold-streams'],
+  take: ['stores/schedule/take'],
+  move: ['stores/schedule/move'],
   count: ['stores/count'],
 };
 
@@ -47,18 +49,40 @@ export interface Damaged {
 
 export const isDamaged = (result: unknown): result is Damaged => isObject(result) && 'damaged' in result;
 
+const results = new Unpackr({ useRecords: false, int64AsType: 'number' });
+let sources: [name: string, lua: string][] | undefined;
+
 /**
  * Each script's result is packed like its arguments, together with any damage that did not stop it.
  * Lua has no null, so "nothing" comes back as false.
  */
-export function scriptSources(): [ScriptName, string][] {
-  return Object.entries(SCRIPTS).map(([name, files]) => {
-    const body = ['connection/args', ...files].map(readLua).join('\n');
-    return [
-      name as ScriptName,
-      `${readLua('connection/keys')}\nlocal function script() ${body} end return cmsgpack.pack({ script() or false, faults[1] })`,
-    ];
-  });
+function sourceOf(files: string[]): string {
+  const body = ['connection/args', ...files].map(readLua).join('\n');
+  return `${readLua('connection/keys')}\nlocal function script() ${body} end return cmsgpack.pack({ script() or false, faults[1] })`;
+}
+
+export function defineScripts(client: Client): void {
+  for (const [name, lua] of (sources ??= Object.entries(SCRIPTS).map(([each, files]) => [
+    each,
+    sourceOf(files),
+  ])))
+    client.defineCommand(`inbox_${name}`, { lua, numberOfKeys: 2 });
+}
+
+/**
+ * A script declares two keys that never exist, which makes a cluster refuse it while their slot is being moved. With
+ * one, it would run on the new node and see only what had got there.
+ */
+export async function runScript<T>(
+  client: Client,
+  name: ScriptName,
+  { base }: { base: string },
+  [args, ...binary]: Buffer[],
+  { aheadMs }: Clock,
+): Promise<[result: T, damage?: string]> {
+  const commands = client as unknown as Record<string, (...args: unknown[]) => Promise<Buffer>>;
+  const packed = await commands[`inbox_${name}Buffer`]!(base, `${base}-`, args, aheadMs, ...binary);
+  return results.unpack(packed) as [T, string?];
 }
 
 /** Builds a script's arguments in the form that `args.lua` reads. */

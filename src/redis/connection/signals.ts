@@ -1,27 +1,27 @@
-import type { Tempo } from '../../support/tempo.js';
+import type { Runner } from '../../scheduling/runner.js';
 import type { Client } from './connect.js';
 
 type Listener = (message: string) => void;
 
-/** Wake-ups between processes. They are hints only: whoever listens also looks for itself now and then. */
+/** Wake-ups between processes. They are hints only: whoever listens also polls now and then. */
 export class Signals {
-  readonly #connect: () => Client;
   readonly #listeners = new Map<string, Set<Listener>>();
-  readonly #tempo: Tempo;
   #client: Client | undefined;
 
-  constructor(connect: () => Client, tempo: Tempo) {
-    this.#tempo = tempo;
-    this.#connect = connect;
-  }
+  constructor(
+    private readonly connect: () => Client,
+    private readonly runner: Runner,
+  ) {}
 
   /** Returns the function that stops listening. */
   on(channel: string, listener: Listener): () => void {
-    this.#client ??= this.#open();
+    this.#client ??= this.connect()
+      .on('message', (from: string, message: string) => this.emit(from, message))
+      .on('ready', () => this.renew());
     let listeners = this.#listeners.get(channel);
     if (!listeners) {
       this.#listeners.set(channel, (listeners = new Set()));
-      this.#subscribe([channel]);
+      if (this.#client.status === 'ready') this.#subscribe([channel]);
     }
     listeners.add(listener);
     return () => void listeners.delete(listener);
@@ -32,25 +32,17 @@ export class Signals {
     this.#subscribe([...this.#listeners.keys()]);
   }
 
-  /** An outage is followed by `renew`, and a user without channels is warned at start. */
+  /** Signals from before the subscription have been missed. An outage is followed by `renew`. */
   #subscribe(channels: string[]): void {
-    this.#client?.subscribe(...channels).then(
-      () => (this.#tempo.hasSignals = true),
-      () => (this.#tempo.hasSignals = false),
-    );
+    const settle = (hasSignals: boolean) => (): void => {
+      this.runner.hasSignals = hasSignals;
+      this.runner.pollAll();
+    };
+    this.#client?.subscribe(...channels).then(settle(true), settle(false));
   }
 
-  /** Tells this process's own listeners, without the trip through Redis. */
+  /** Tells this process's own listeners, without the round trip through Redis. */
   emit(channel: string, message: string): void {
-    this.#tempo.stir();
     for (const listener of this.#listeners.get(channel) ?? []) listener(message);
-  }
-
-  #open(): Client {
-    const client = this.#connect();
-    client.on('message', (channel: string, message: string) => this.emit(channel, message));
-    // Signals may have been missed while it was away.
-    client.on('ready', () => this.#tempo.stir());
-    return client;
   }
 }

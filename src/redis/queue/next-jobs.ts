@@ -1,14 +1,12 @@
 import type { Job } from 'bullmq';
 import { presentArrivals } from '../../migrations/on-read.js';
+import { TIMINGS } from '../../scheduling/timings.js';
 import { groupBy } from '../../support/objects.js';
 import type { Arrival } from '../../tasks/arrival.js';
 import type { Database } from '../connection/database.js';
 import type { PartitionKeys } from '../connection/keys.js';
 import { Args } from '../connection/scripts.js';
 import { bytesOf } from './weight.js';
-
-/** A job that waited less than this has few behind it, if any, and looking would only add a trip. */
-const BEHIND_MS = 20;
 
 /** An agent with no more than this waiting is quiet, and need not wait for the others' jobs. */
 const QUIET_BYTES = 16_384;
@@ -53,7 +51,7 @@ export async function nextJobs(
 ): Promise<NextJobs> {
   const queue = `${job.queueQualifiedName}:`;
   const waiting =
-    Date.now() - job.timestamp < BEHIND_MS
+    Date.now() - job.timestamp < TIMINGS.apply.behindMs
       ? []
       : await db.script<[id: string, addedAt: string, name: string, data: string | false][]>(
           'peekJobs',

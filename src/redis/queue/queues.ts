@@ -1,17 +1,19 @@
 import { WaitingError, type Job, type Queue } from 'bullmq';
 import { LRUCache } from 'lru-cache';
 
+import type { Runner } from '../../scheduling/runner.js';
+import { TIMINGS } from '../../scheduling/timings.js';
 import { Batcher } from '../../support/batcher.js';
-import { stopAll, type Running } from '../../support/loop.js';
+import { stopAll, type Running } from '../../support/running.js';
 import { subjectOf, type Arrival } from '../../tasks/arrival.js';
 import type { Database } from '../connection/database.js';
 import type { PartitionKeys } from '../connection/keys.js';
 import { isPassing, throughOutage } from '../connection/outage.js';
 import { TooLargeForRedisError } from '../connection/size-limit.js';
 import type { Sweep } from '../stores/schedule/schedule.js';
+import { BatchSizer } from './batch-sizer.js';
 import { nextJobs } from './next-jobs.js';
 import { isSuspect, Suspects } from './suspects.js';
-import { Turns } from './turns.js';
 import { jobName, QueueWeight } from './weight.js';
 import { openQueue, QueueWorker } from './worker.js';
 
@@ -24,7 +26,7 @@ interface Partition {
   queue: Queue<JobData>;
   /** By agent. A job holds one agent's arrivals, so that it can pass another agent's. */
   batchers: LRUCache<string, Batcher<Arrival>>;
-  turns: Turns;
+  sizer: BatchSizer;
   weight: QueueWeight;
 }
 
@@ -69,11 +71,10 @@ export class Queues {
       max: 10_000,
       memoMethod: (agent) =>
         new Batcher<Arrival>(async (arrivals, bytes) => {
-          this.#db.tempo.stir();
           await this.#db.use(() => queue.add(jobName(bytes, agent), { arrivals }), bytes);
         }),
     });
-    partition = { queue, batchers, turns: new Turns(), weight: new QueueWeight(queue) };
+    partition = { queue, batchers, sizer: new BatchSizer(), weight: new QueueWeight(queue) };
     this.#partitions.set(keys, partition);
     return partition;
   }
@@ -132,16 +133,15 @@ export class Queues {
   }
 
   async #run(job: Job<JobData>, keys: PartitionKeys, applier: Applier): Promise<void> {
-    this.#db.tempo.stir();
     if ('sweep' in job.data) return applier.sweep(keys, job.data.sweep);
-    const { turns } = this.#open(keys);
-    const room = await turns.next((bytes) => applier.hasRoom(bytes));
+    const { sizer } = this.#open(keys);
+    const room = await sizer.next((bytes) => applier.hasRoom(bytes));
     const next = await nextJobs(this.#db, keys, job as Job<typeof job.data>, room);
     const startedAt = performance.now();
     // A job goes only once the replicas have its effects. Else a failover could keep its removal and lose those.
     const faults = await this.#db.replicas.confirm(keys, async () => {
       const found = await this.#apply(job, keys, applier, next.batches);
-      turns.noteEnd(startedAt, next.batches.flat().length, next.bytes);
+      sizer.noteEnd(startedAt, next.batches.flat().length, next.bytes);
       return found;
     });
     if (faults.length === 0) return next.drop();
@@ -188,25 +188,34 @@ export class Queues {
   }
 
   /** Works every partition's queue, until `closing` aborts. */
-  work(applier: Applier, closing: AbortSignal, onError: (error: unknown) => void): Running {
+  work(applier: Applier, runner: Runner, closing: AbortSignal): Running {
+    const loop = runner.start({
+      name: 'apply',
+      failure: 'Cannot apply pushes; trying again',
+      run: async (isPoll): Promise<number> => {
+        const haveJobs = await Promise.all(workers.map((worker) => worker.check(isPoll)));
+        return this.#db.now() + (haveJobs.includes(true) ? TIMINGS.apply.checkMs : TIMINGS.apply.idleCheckMs);
+      },
+    });
+    const onError = loop.report;
     // Retried in place: BullMQ's own retries go to the back of the queue, which would reorder pushes.
     const process = (job: Job<JobData>, keys: PartitionKeys): Promise<void> =>
       throughOutage(() => this.#run(job, keys, applier), closing, onError).catch((error: unknown) => {
         // Leaves the job active, so that it stalls and goes to the next worker first.
         throw isPassing(error) ? new WaitingError() : error;
       });
-    const connection = this.#db.connect('patient');
+    const connection = this.#db.connection.connect('patient');
     const workers = this.#db.partitions.map(
       (keys) =>
         new QueueWorker(this.#db, this.#open(keys).queue, {
           connection,
-          concurrency: 1,
           process: (job) => process(job, keys),
           onError,
         }),
     );
     return {
       stop: async () => {
+        void loop.stop();
         await stopAll(workers);
         connection.disconnect();
       },

@@ -1,5 +1,5 @@
 import { addressOf, type AgentConfig, type OAuth2Config } from '../../config/agent.js';
-import { Database } from '../connection/database.js';
+import type { Database } from '../connection/database.js';
 import { Documents } from './documents.js';
 
 export interface StoredAgent extends Omit<AgentConfig, 'headers' | 'oauth2'> {
@@ -25,13 +25,22 @@ export class AgentStore extends Documents<StoredAgent> {
       const commands = forgetHabits ? [['HDEL', keys.habits(), name]] : [];
       if (hasMoved) commands.push(['HDEL', keys.pushProofs(), name]);
       if (!after) commands.push(['HDEL', keys.breakers(), name], ['HDEL', keys.sendGates(), name]);
-      return commands;
+      return [...commands, ['WAKE', keys.queuedAgents(), name]];
     });
     this.#db = db;
   }
 
   async notePushReached(name: string, publicUrl: string): Promise<void> {
     await this.#db.use((redis) => redis.hset(this.#db.registry.pushProofs(), name, publicUrl));
+  }
+
+  /** An agent's last good JWKS, so that a process which starts while its server is down can verify pushes. */
+  async jwks(url: string): Promise<string | undefined> {
+    return (await this.#db.use((redis) => redis.get(this.#db.registry.jwks(url)))) ?? undefined;
+  }
+
+  async keepJwks(url: string, json: string, ms: number): Promise<void> {
+    await this.#db.use((redis) => redis.set(this.#db.registry.jwks(url), json, 'PX', ms));
   }
 
   async hasPushReached(name: string, publicUrl: string): Promise<boolean> {

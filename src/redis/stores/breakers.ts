@@ -1,4 +1,5 @@
-import { trip, type Breaker } from '../../scheduling/breaker.js';
+import { afterFailure, type Breaker } from '../../scheduling/breaker.js';
+import { TIMINGS } from '../../scheduling/timings.js';
 import type { Database } from '../connection/database.js';
 import { Documents } from './documents.js';
 
@@ -30,9 +31,6 @@ export interface AgentBreakers {
   resetAt?: number;
 }
 
-/** Longer than a queued send is kept waiting. */
-const FORGET_MS = 2 * 86_400_000;
-
 const lastNewsOf = ({ breaker, refusals, closedAt = 0 }: Standing): number =>
   Math.max(breaker?.probeAt ?? 0, refusals?.since ?? 0, closedAt);
 
@@ -41,7 +39,7 @@ export class BreakerStore extends Documents<AgentBreakers> {
   readonly #db: Database;
 
   constructor(db: Database) {
-    super(db, db.registry.breakers());
+    super(db, db.registry.breakers(), (agent) => [['WAKE', db.registry.queuedAgents(), agent]]);
     this.#db = db;
   }
 
@@ -54,7 +52,9 @@ export class BreakerStore extends Documents<AgentBreakers> {
     await this.update(agent, (all = { byCredentials: {} }) => {
       const [before, now] = [JSON.stringify(all), this.#db.now()];
       edit(all, (all.byCredentials[credentials] ??= {}), now);
-      const kept = Object.entries(all.byCredentials).filter(([, each]) => now - lastNewsOf(each) < FORGET_MS);
+      const kept = Object.entries(all.byCredentials).filter(
+        ([, each]) => now - lastNewsOf(each) < TIMINGS.breaker.forgetMs,
+      );
       const next = { ...all, byCredentials: Object.fromEntries(kept) };
       return JSON.stringify(next) === before ? undefined : { next };
     });
@@ -63,7 +63,7 @@ export class BreakerStore extends Documents<AgentBreakers> {
   /** Keeps polls, streams and queued sends with these credentials from the agent for a time. */
   hold(agent: string, credentials: string, retryAfterMs: number, message: string): Promise<void> {
     return this.change(agent, credentials, (_all, standing, now) => {
-      standing.breaker = trip(standing.breaker, { cause: 'retry-after', message, retryAfterMs }, now);
+      standing.breaker = afterFailure(standing.breaker, { cause: 'retry-after', message, retryAfterMs }, now);
     });
   }
 

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { TIMINGS } from '../../scheduling/timings.js';
 import { parseStored } from '../../support/objects.js';
 import { decodeCursor, encodeCursor, limitOf, type Page, type PageOptions } from '../../support/paging.js';
 import type { Database, Guard } from '../connection/database.js';
@@ -13,8 +14,6 @@ export interface Edit<Doc> {
   commands?: Command[];
 }
 
-/** Long enough to spare Redis a read for each push, short enough to bound a change whose signal was lost. */
-const CACHE_MS = 2000;
 const MAX_CACHED = 20_000;
 
 /** JSON documents in one hash of the registry, changed by compare-and-set. */
@@ -106,7 +105,7 @@ export class Documents<Doc> {
 
   #openCache<Entry extends object>(): LRUCache<string, Entry> {
     this.onChange((id) => this.#cache?.delete(id));
-    return new LRUCache({ max: MAX_CACHED, ttl: CACHE_MS, ttlResolution: 0 });
+    return new LRUCache({ max: MAX_CACHED, ttl: TIMINGS.redis.cacheMs, ttlResolution: 0 });
   }
 
   /** Returns the function that stops listening. */

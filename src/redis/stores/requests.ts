@@ -9,7 +9,7 @@ import type { RegistryKeys } from '../connection/keys.js';
 import type { Command } from '../connection/scripts.js';
 import { Documents } from './documents.js';
 import { countCommon, idInEntry, indexEntry } from './indexes.js';
-import { leaseDue, leaseIfDue } from './schedule/schedule.js';
+import { signalCommands } from './schedule/due-sets.js';
 
 /** Taking a queued request changes its agent's gate, so two workers cannot both take the last place. */
 export interface SendGate {
@@ -58,7 +58,7 @@ export function pointers(
   for (const [name, value] of Object.entries(stored.terms.labels ?? {}))
     inSet(keys.requestLabel(name, value), 0, entry);
   if (status === 'queued')
-    add.push(['ZADD', keys.queuedAgents(), 0, agent], ['PUBLISH', keys.queuedAgents(), agent]);
+    add.push(['ZADD', keys.queuedAgents(), 0, agent], ['PUBLISH', keys.queuedAgents(), 0]);
   for (const rpcId of stored.rpcIds) inHash(keys.rpcIds(), requestKey(agent, rpcId));
   if (stored.dueAt !== undefined) inSet(keys.requestsDue(), stored.dueAt, key);
   // A request with a task lives as long as the task.
@@ -68,6 +68,19 @@ export function pointers(
   return { add, remove };
 }
 
+function bookkeeping(db: Database, key: string, before?: StoredRequest, after?: StoredRequest): Command[] {
+  const keys = db.registry;
+  const commands = [...pointers(keys, key, before).remove, ...pointers(keys, key, after).add];
+  if (!after) commands.push(['HDEL', keys.requestParts(), key]);
+  const hasFreedAPlace =
+    (before?.record.status === 'pending' && after?.record.status !== 'pending') ||
+    (before?.unrecorded && !after?.unrecorded);
+  if (hasFreedAPlace) commands.push(['WAKE', keys.queuedAgents(), before.record.agent]);
+  // Writing the same due time again would end the lease that its sender holds.
+  if (before?.dueAt === after?.dueAt) return commands.filter(([, set]) => set !== keys.requestsDue());
+  return [...commands, ...signalCommands(db, keys.requestsDue(), after?.dueAt ?? Infinity)];
+}
+
 /** Requests by `requestKey(agent, messageId)`. */
 export class RequestStore extends Documents<StoredRequest> {
   readonly #db: Database;
@@ -75,10 +88,7 @@ export class RequestStore extends Documents<StoredRequest> {
 
   constructor(db: Database) {
     const keys = db.registry;
-    super(db, keys.requests(), (key, before, after) => [
-      ...pointers(keys, key, before).remove,
-      ...(after ? pointers(keys, key, after).add : [['HDEL', keys.requestParts(), key]]),
-    ]);
+    super(db, keys.requests(), (key, before, after) => bookkeeping(db, key, before, after));
     this.#db = db;
     this.#keys = keys;
   }
@@ -159,8 +169,7 @@ export class RequestStore extends Documents<StoredRequest> {
       guards: [[this.#keys.requests(), key, JSON.stringify(stored)]],
       commands: [
         ['HDEL', this.#keys.requests(), key],
-        ['HDEL', this.#keys.requestParts(), key],
-        ...pointers(this.#keys, key, stored).remove,
+        ...bookkeeping(this.#db, key, stored, undefined),
         ['PUBLISH', this.#keys.requests(), key],
       ],
     };
@@ -200,17 +209,32 @@ export class RequestStore extends Documents<StoredRequest> {
     return this.#db.use((redis) => redis.zrange(this.#keys.queuedAgents(), 0, '-1'));
   }
 
-  /** Calls `listener` when a request is queued. Returns the function that stops this. */
-  onQueued(listener: () => void): () => void {
-    return this.#db.signals.on(this.#keys.queuedAgents(), listener);
+  /** Has the agents' queues looked at now, if they have any. */
+  async wakeQueues(agents: Iterable<string>): Promise<void> {
+    await this.#db.write(
+      this.#keys,
+      Array.from(agents, (agent) => ['WAKE', this.#keys.queuedAgents(), agent]),
+    );
   }
 
-  /** An agent that has none is taken off the list of queued agents. */
+  async isQueueHeld(): Promise<boolean> {
+    return (await this.#db.use((redis) => redis.hget(this.#keys.meta(), 'queueHeld'))) === 'true';
+  }
+
+  async setQueueHeld(isHeld: boolean): Promise<void> {
+    const queues = this.#keys.queuedAgents();
+    await this.#db.write(this.#keys, [
+      ['HSET', this.#keys.meta(), 'queueHeld', String(isHeld)],
+      ['ZUNIONSTORE', queues, 1, queues, 'WEIGHTS', 0],
+      ['PUBLISH', queues, 0],
+    ]);
+  }
+
   async oldestQueued(agent: string): Promise<StoredRequest | undefined> {
     const index = this.#keys.requestIndex(agent, 'queued');
     for (;;) {
       const [entry] = await this.#db.use((redis) => redis.zrange(index, 0, '0'));
-      if (entry === undefined) break;
+      if (entry === undefined) return undefined;
       // It may have been withdrawn between the two reads.
       const stored = await this.get(idInEntry(entry));
       if (stored) return stored;
@@ -220,8 +244,6 @@ export class RequestStore extends Documents<StoredRequest> {
         [[this.#keys.requests(), idInEntry(entry), null]],
       );
     }
-    await leaseDue(this.#db, this.#keys, index, 0, this.#keys.queuedAgents(), agent);
-    return undefined;
   }
 
   /** The queued requests that come after this one, oldest first. */
@@ -241,16 +263,5 @@ export class RequestStore extends Documents<StoredRequest> {
   /** How many calls to the agent are open. */
   countPending(agent: string): Promise<number> {
     return this.#db.use((redis) => redis.zcard(this.#keys.requestIndex(agent, 'pending')));
-  }
-
-  takeDue(limit: number): Promise<string[]> {
-    return leaseIfDue(this.#db, this.#keys, this.#keys.requestsDue(), limit);
-  }
-
-  /** Requests without a task whose retention began by `time`. */
-  retainedSince(time: number, limit: number): Promise<string[]> {
-    return this.#db.use((redis) =>
-      redis.zrangebyscore(this.#keys.requestsRetained(), '-inf', time, 'LIMIT', 0, limit),
-    );
   }
 }

@@ -7,9 +7,8 @@ import {
   S3Client,
   type S3ServiceException,
 } from '@aws-sdk/client-s3';
+import { TIMINGS } from '../../scheduling/timings.js';
 import type { Bucket } from './bucket.js';
-
-const SILENCE_MS = 30_000;
 
 /** Stores differ in how they name a missing object, and Google's also answers 404 to deleting one. */
 function ifMissing(error: Partial<S3ServiceException>): undefined {
@@ -33,7 +32,7 @@ export function s3Bucket(url: URL, aws: Record<string, string | undefined>): Buc
     // Some stores refuse the client's newer checksums.
     requestChecksumCalculation: 'WHEN_REQUIRED',
     responseChecksumValidation: 'WHEN_REQUIRED',
-    requestHandler: { socketTimeout: SILENCE_MS },
+    requestHandler: { socketTimeout: TIMINGS.archive.silenceTimeoutMs },
   });
   const Bucket = url.hostname;
   const prefix = decodeURIComponent(url.pathname).replace(/\/*$/, '/').slice(1);

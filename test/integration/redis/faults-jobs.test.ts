@@ -86,9 +86,10 @@ test.each([
 
 test("a loop's unforeseen error is logged with its stack", async () => {
   const { runtime, logs } = await startInbox();
-  runtime.store.requests.queuedAgents = async function brokenLook() {
+  runtime.store.schedule.dueFetches = async function brokenLook() {
     throw new TypeError('A bug');
   };
+  runtime.runner.pollAll();
   const line = await until(() => logs.find(({ error }) => error === 'A bug'));
   expect(line.stack).toContain('brokenLook');
 });

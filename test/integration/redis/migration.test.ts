@@ -6,7 +6,8 @@ import { Cluster } from 'ioredis';
 import { pack, unpack } from 'msgpackr';
 import { readSettings } from '../../../src/config/settings.js';
 import { presentArrivals } from '../../../src/migrations/on-read.js';
-import { Database, unavailable } from '../../../src/redis/connection/database.js';
+import { Database } from '../../../src/redis/connection/database.js';
+import { unavailable } from '../../../src/redis/connection/faults.js';
 import { startService } from '../../../src/service/service.js';
 import { defer } from '../../support/cleanup.js';
 import { connect, post, SECRET, startInbox } from '../../support/inbox.js';
@@ -73,7 +74,7 @@ function interceptWrites(before) {
 test('a migration that is cut short again and again goes on, and leaves the same data', async () => {
   const { client, options, expected } = await withExpected();
   let [tries, writesLeft] = [0, 0];
-  interceptWrites((db) => writesLeft-- === 0 && db.close());
+  interceptWrites((db) => writesLeft-- === 0 && db.connection.close());
   for (let inbox; !inbox; tries += 1) {
     writesLeft = 3 + tries;
     inbox = await connect(options).catch((error) =>

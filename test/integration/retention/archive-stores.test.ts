@@ -38,8 +38,8 @@ async function startStore(refuse = () => undefined) {
 /** Makes what has failed due again, as the end of its pause would. */
 async function retryNow({ store: { db } }) {
   for (const set of db.partitions.flatMap((keys) => [keys.packed(), keys.objects()]))
-    for (const member of await db.client.zrangebyscore(set, db.now() + 5000, db.now() + 60_000))
-      await db.client.zadd(set, 'XX', 0, member);
+    for (const member of await db.connection.client.zrangebyscore(set, db.now() + 5000, db.now() + 60_000))
+      await db.connection.client.zadd(set, 'XX', 0, member);
 }
 
 const isArchived = ({ placeOf }, taskId) => until(async () => (await placeOf(taskId)) === 'archived');
@@ -55,7 +55,7 @@ test('a store that answers 404 to deleting a missing object goes on after a fail
   await retryNow(runtime);
   await eventually(async () => {
     const { db } = runtime.store;
-    expect(await db.client.zcount(db.partitions[0].objects(), 0, '(+inf')).toBe(0);
+    expect(await db.connection.client.zcount(db.partitions[0].objects(), 0, '(+inf')).toBe(0);
     expect((await inbox.overview()).storage).toMatchObject({ packedBytes: 0, warnings: [] });
   });
   expect(objects()).toHaveLength(1);
@@ -102,7 +102,7 @@ test('an object that cannot be deleted is told of, and holds up no other', async
   const script = db.script.bind(db);
   db.script = async (name, ...rest) => {
     if (name === 'lease')
-      await db.client.zadd(db.partitions[0].objects(), 'XX', 0, locked.slice('/tasks/'.length));
+      await db.connection.client.zadd(db.partitions[0].objects(), 'XX', 0, locked.slice('/tasks/'.length));
     return script(name, ...rest);
   };
   await push(ended('next'));

@@ -47,8 +47,8 @@ testWithSeaweed(
     // Redis forgets the object, as it would in a restore.
     const { db } = first.runtime.store;
     await first.runtime.store.subjects.dropDamagedHead(taskSubject('a', 'late'));
-    await db.client.hdel(db.partitionFor('a:late').head('a:late'), 'object');
-    for (const keys of db.partitions) await db.client.del(keys.objects());
+    await db.connection.client.hdel(db.partitionFor('a:late').head('a:late'), 'object');
+    for (const keys of db.partitions) await db.connection.client.del(keys.objects());
     const expiring = await startPacker({
       ...first.options,
       env: options.env,
@@ -173,7 +173,7 @@ test('an object whose writer died, or whose task changed meanwhile, is deleted',
 
   // Brings forward the time that an upload is given.
   const listed = runtime.store.db.partitionFor('a:t').objects();
-  await store.db.client.zunionstore(listed, 1, listed, 'WEIGHTS', 0.5);
+  await store.db.connection.client.zunionstore(listed, 1, listed, 'WEIGHTS', 0.5);
   await startPacker({ ...same, ...options });
   await eventually(() => expect(objects()).toEqual([]));
   expect(textsOf(await task('t'))).toEqual({ out: 't!' });

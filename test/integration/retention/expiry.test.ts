@@ -1,11 +1,11 @@
 import { describe, expect, test } from '@jest/globals';
-import { removeExpired } from '../../../src/retention/expire.js';
-import { packResting } from '../../../src/retention/pack.js';
+import { requestExpiry, taskExpiry } from '../../../src/retention/expire.js';
+import { packing } from '../../../src/retention/pack.js';
 import { startInbox, withAgent } from '../../support/inbox.js';
 import { said, snapshot, status } from '../../support/pushes.js';
 import { dump, startRedis } from '../../support/redis.js';
 import { quickStandIn, rpcError } from '../../support/stand-in.js';
-import { startPacker } from '../../support/storage.js';
+import { runDue, startPacker } from '../../support/storage.js';
 import { eventually, inLanes, until } from '../../support/until.js';
 
 const fail = (error) => {
@@ -23,9 +23,19 @@ async function mark({ store }) {
 }
 
 /** One run of retention, for all that is older than `cutoff`. */
-function expireUpTo(runtime, cutoff) {
-  const settings = { ...runtime.settings, retentionMs: runtime.store.db.now() - cutoff };
-  return removeExpired({ ...runtime, settings }, fail);
+async function expireUpTo(runtime, cutoff) {
+  // The work reads the time for each member, and the cutoff must not move meanwhile.
+  const { db } = runtime.store;
+  const now = db.now();
+  const stopped = new Proxy(db, {
+    get: (_db, name) => (name === 'now' ? () => now : (db[name]?.bind?.(db) ?? db[name])),
+  });
+  const frozen = {
+    ...runtime,
+    store: { ...runtime.store, db: stopped },
+    settings: { retentionMs: now - cutoff },
+  };
+  for (const expiry of [taskExpiry, requestExpiry]) await runDue(frozen, expiry(frozen), fail);
 }
 
 /** Runs `work` once, just before the first script or write that `when` picks. */
@@ -169,9 +179,7 @@ test('workers that pack and expire the same tasks at once leave every record and
   const fourTimes = (run) => Promise.all([run(), run(), run(), run()]);
 
   await until(async () => {
-    await fourTimes(() =>
-      packResting({ ...runtime, settings: { ...runtime.settings, packAfterMs: 0 } }, fail),
-    );
+    await fourTimes(() => runDue(runtime, packing({ ...runtime, settings: { packAfterMs: 0 } }), fail));
     return (await Promise.all(ids.map(isPacked))).every(Boolean);
   });
   expect(await Promise.all(ids.map(readAll))).toEqual(records);

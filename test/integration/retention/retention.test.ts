@@ -14,7 +14,7 @@ const ONE_SECOND = 1 / 86_400;
 
 /** A fixed few for each partition: counters, capped logs and BullMQ's own. `push-proofs` has one entry for each agent. */
 const FIXED =
-  /:(counters|activity|feed|notifications|due-agents|push-proofs|apply:(id|meta|events|marker|stalled-check))$/;
+  /:(counters|activity|feed|notifications|due-agents|push-proofs|chore:upkeep|apply:(id|meta|events|marker|stalled-check))$/;
 
 /** Each other key with its size. */
 async function inventory(client) {
@@ -29,7 +29,7 @@ test('after 1,000 tasks end and their retention passes, Redis holds the keys tha
   const { inbox, webhook } = await withAgent(
     await startAgent(),
     {},
-    { redis: redis.url, retentionDays: 2 * ONE_SECOND },
+    { redis: redis.url, retentionDays: 8 * ONE_SECOND, speed: 4 },
   );
   await inbox.agents.set('gone', { url: `http://127.0.0.1:${await freePort()}` });
   let ended = 0;

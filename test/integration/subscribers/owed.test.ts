@@ -195,7 +195,7 @@ test("a handler's error keeps its stack and its cause, in the log and the dead l
 test('an event that takes longer to read than a lease lasts is no death', async () => {
   const { inbox, push, runtime } = await startInbox({ partitions: 1 });
   const { subjects, db } = runtime.store;
-  const leaseEnd = async () => Number(await db.client.zscore(db.partitions[0].owed('app'), 'a:t'));
+  const leaseEnd = async () => Number(await db.connection.client.zscore(db.partitions[0].owed('app'), 'a:t'));
   const hydrate = subjects.hydrate.bind(subjects);
   subjects.hydrate = async (...args) => {
     subjects.hydrate = hydrate;

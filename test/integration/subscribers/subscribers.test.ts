@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { NonRetryableError } from '../../../src/index.js';
-import { retryDelay, withRetryDefaults } from '../../../src/subscribers/retry.js';
+import { retryDelay, withRetryDefaults } from '../../../src/delivery/retry.js';
 import { defer } from '../../support/cleanup.js';
 import { all, connect, post, startInbox } from '../../support/inbox.js';
 import { artifact, chunk, said, status, typesOf } from '../../support/pushes.js';

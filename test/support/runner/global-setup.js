@@ -24,7 +24,7 @@ function bundleCommand() {
     splitting: true,
     platform: 'node',
     format: 'esm',
-    external: ['jiti', '@aws-sdk/*', 'msgpackr-extract'],
+    external: ['jiti', 'undici', '@aws-sdk/*', 'msgpackr-extract'],
     banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url);" },
     plugins: [{ name: 'keep-address', setup: (bundler) => bundler.onLoad({ filter: /\.js$/ }, keepAddress) }],
   });

@@ -13,12 +13,7 @@ const step = fc.record({
   stale: fc.boolean(),
   news: fc.oneof(
     fc.record({ kind: fc.constant('begun'), queue: fc.boolean(), force: fc.boolean() }),
-    fc.constantFrom(
-      { kind: 'taken', dueAt: 2 },
-      { kind: 'alive', dueAt: 10 },
-      { kind: 'abandoned' },
-      { kind: 'recorded' },
-    ),
+    fc.constantFrom({ kind: 'taken', dueAt: 2 }, { kind: 'abandoned' }, { kind: 'recorded' }),
     fc.constant({ kind: 'given-up', error: { code: 'agent_error' } }),
     fc.constant({ kind: 'retried' }),
     fc.constant({ kind: 'told' }),

@@ -1,76 +1,75 @@
--- A subscriber's backlog is counted by event type, so that it stays right when its patterns change.
+-- What all scripts share that open, count or close lanes. `src/delivery/lane.ts` describes a lane.
 local function type_of(event)
   return string.match(event, '^{"type":"([^"]+)"')
 end
 
--- Returns the function that says whether some patterns, such as "task.* artifact.completed", match an event type.
-local function matcher(patterns)
-  local wanted = {}
-  for pattern in words(patterns) do wanted[pattern] = true end
-  return function(kind)
-    return wanted['*'] or wanted[kind] or wanted[string.match(kind, '^[^.]*') .. '.*']
-  end
+local function has_word(text, word)
+  return string.find(' ' .. text .. ' ', ' ' .. word .. ' ', 1, true) ~= nil
+end
+
+-- Whether some patterns, such as "task.* artifact.completed", match an event type.
+local function matches(patterns, kind)
+  return patterns == '*' or has_word(patterns, kind) or has_word(patterns, string.match(kind, '^[^.]*') .. '.*')
+    or has_word(patterns, '*')
 end
 
 -- A lane runs through all later events of its subject. So the commit marks an event with the names of the subscribers
 -- that have an open lane and are not owed it. Such an event is in no backlog of theirs.
 local function is_skipped(event, subscriber)
-  local names = string.match(event, '^{"type":"[^"]+","skip":"([^"]*)"')
-  return names ~= nil and string.find(' ' .. names .. ' ', ' ' .. subscriber .. ' ', 1, true) ~= nil
+  return has_word(string.match(event, '^{"type":"[^"]+","skip":"([^"]*)"') or '', subscriber)
 end
 
--- Reads what `encodeInterests` in filters.ts writes. A part that is empty leaves nothing out.
-local function parse_interests(text)
-  local interests = {}
-  for line in string.gmatch(text or '||', '[^\n]+') do
-    local agents, labels, patterns = string.match(line, '^([^|]*)|([^|]*)|(.*)$')
-    interests[#interests + 1] = { agents = agents, labels = labels, matches = matcher(patterns == '' and '*' or patterns) }
-  end
-  return interests
+-- Iterates over the agents, labels and patterns of each line that `encodeInterests` in filters.ts has written.
+local function each_interest(text)
+  return string.gmatch(text or '||*', '([^|\n]*)|([^|\n]*)|([^\n]*)')
 end
 
--- Returns the function that says whether any process of the subscriber, or its last registration, takes an event type.
-local function subscriber_matcher(subscriber)
-  local interests
-  return function(kind)
-    interests = interests or parse_interests(call('HGET', key('filters'), subscriber))
-    for _, interest in ipairs(interests) do
-      if interest.matches(kind) then return true end
-    end
-    return false
-  end
+-- The patterns of all the subscriber's processes, and of its last registration.
+local function patterns_of(subscriber)
+  local all = {}
+  for _, _, patterns in each_interest(call('HGET', key('filters'), subscriber)) do all[#all + 1] = patterns end
+  return table.concat(all, ' ')
 end
 
+-- A backlog is counted by event type, so that it stays right when the subscriber's patterns change.
 local function add_backlog(subscriber, kind, amount)
   if (optional('HINCRBY', key('backlog', subscriber), kind, amount) or 1) <= 0 then
     call('HDEL', key('backlog', subscriber), kind)
   end
 end
 
--- A lane is one subscriber's way through one subject's events or, for a replay ("subject#id"), through a list of
--- stubs. It exists only while events are owed, and holds "<done>[~<doubted>] [?]<holder>[+<last>]":
---   done     how many events are finished;
---   holder   the token of the process that has the next event in hand. With "?", the lane is only reserved;
---   last     the process has all events up to this one in hand;
---   doubted  the events up to this one were in hand at a death.
-local function parse_lane(state)
-  local done, doubted, reserved, holder, last = string.match(state or '', '^(%d+)~?(%d*) ?(%??)([^+]*)%+?(%d*)$')
-  return tonumber(done), holder, reserved == '?', tonumber(last), tonumber(doubted)
+local function waiting_lane(done)
+  return '{"state":"waiting","done":' .. done .. '}'
 end
 
--- A process leaves a lane whose next event it has no handler for in the set `left`, as "<type> <lane>".
--- This makes up to `limit` of those due whose entries begin with `prefix`.
+-- A lane that is damaged starts again, since a second delivery is better than none.
+local function parse_lane(json)
+  local is_json, lane = pcall(cjson.decode, json)
+  return is_json and type(lane) == 'table' and lane.done and lane or { state = 'waiting', done = 0 }
+end
+
+-- Makes a lane due now, unless it is leased.
+local function wake_lane(subscriber, name, now)
+  if parse_lane(call('HGET', key('lanes', subscriber), name)).state == 'leased' then return end
+  call('ZADD', key('owed', subscriber), 'XX', 'LT', now, name)
+end
+
+-- Wakes the processes of the subscribers with these names. The readers of the feed listen too.
+local function signal(names)
+  publish(key('events'), names)
+end
+
+-- A process that has no handler for a lane's next event lists the lane in the set `left`, as "<type> <lane>".
+-- This wakes up to `limit` of those whose entries begin with `prefix`.
 local function take_left(subscriber, prefix, limit, now)
   local left = key('left', subscriber)
   for _, entry in ipairs(call('ZRANGEBYLEX', left, '[' .. prefix, '(' .. prefix .. '~', 'LIMIT', 0, limit)) do
-    local lane = string.match(entry, ' (.*)$')
-    local _, holder = parse_lane(call('HGET', key('lanes', subscriber), lane))
     call('ZREM', left, entry)
-    if holder == '' then call('ZADD', key('owed', subscriber), 'XX', 'LT', now, lane) end
+    wake_lane(subscriber, string.match(entry, ' (.*)$'), now)
   end
 end
 
--- Returns the lane's subject and its list.
+-- Returns the lane's subject, and the list that it runs through. A replay's lane is named "<subject>#<id>".
 local function source_of(subscriber, lane)
   local subject, id = string.match(lane, '^([^#]*)#?(.*)$')
   return subject, id == '' and key('events', subject) or key('stubs', subscriber .. ':' .. lane)
@@ -79,7 +78,7 @@ end
 -- The stubs are ARGV[first] to ARGV[last].
 local function open_replay(subscriber, subject, id, first, last, now)
   local lane = subject .. '#' .. id
-  if call('HSETNX', key('lanes', subscriber), lane, 0) == 0 then return end
+  if call('HSETNX', key('lanes', subscriber), lane, waiting_lane(0)) == 0 then return end
   local _, stubs = source_of(subscriber, lane)
   in_pieces(first, last, function(...) call('RPUSH', stubs, ...) end)
   -- Keeps the subject from retention until the replay is through, and lets an erasure find the lane.

@@ -1,21 +1,25 @@
+import type { Lane } from '../../../delivery/lane.js';
+import { TIMINGS } from '../../../scheduling/timings.js';
 import { parseStored } from '../../../support/objects.js';
 import { isoTime } from '../../../support/text.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args, isDamaged, type Damaged } from '../../connection/scripts.js';
 import type { Attempt, Stub } from './dead-letters.js';
-import { addSettlement, MAX_RUN, toDelivery, type Delivery, type Leased, type Settlement } from './leases.js';
-
-/** How long a lane stays with a process that has stopped renewing it. */
-export const LANE_LEASE_MS = 8000;
-
-export interface Reader {
-  name: string;
-  events: readonly string[];
-}
+import {
+  decide,
+  MAX_RUN,
+  positionOf,
+  toDelivery,
+  type Delivery,
+  type Report,
+  type StoredRun,
+} from './runs.js';
 
 /** One process's share of a subscriber. */
-export interface Taker extends Reader {
+export interface Taker {
+  name: string;
+  events: readonly string[];
   token: string;
 }
 
@@ -30,12 +34,28 @@ export interface Position {
   replaying: Set<number>;
 }
 
-/** As in `settle.lua`. */
-type LaneState = 'held' | 'taken' | 'lost' | 'idle' | 'parked';
-export type Settled = Delivery | Damaged | LaneState;
+export interface Claims {
+  claims: { delivery: Delivery | Damaged; isLeased: boolean }[];
+  /** When another lane is due. */
+  dueAt: number;
+  /** False for a subscriber that has been deleted. */
+  isKnown: boolean;
+}
+
+/**
+ * What came of a report. Either the lane's `next` run is leased, or the lane is `due` when the report asked for that,
+ * `waiting` or `closed`. If the rules refuse a report, its event is `taken` by another process, or finished and `gone`.
+ */
+export interface Recorded {
+  status?: 'due' | 'waiting' | 'closed' | 'taken' | 'gone';
+  next?: Delivery | Damaged;
+}
+
+type RecordReply =
+  StoredRun | Damaged | 'due' | 'waiting' | 'closed' | 'erased' | { conflict: string | false };
 
 const takerArgs = ({ name, events, token }: Taker): Args =>
-  new Args(name, LANE_LEASE_MS, events.join(' '), token);
+  new Args(name, TIMINGS.runner.leaseMs, TIMINGS.delivery.leftMs, events.join(' '), token);
 
 /** What each subscriber is owed, and where it stands in each subject's events. */
 export class Deliveries {
@@ -45,33 +65,60 @@ export class Deliveries {
     this.#db = db;
   }
 
-  /** Calls `listener` when a partition may have something new for subscribers. */
-  onEvents(keys: PartitionKeys, listener: () => void): () => void {
-    return this.#db.signals.on(keys.eventsChannel(), listener);
+  /** Calls `listener` when a partition may have a new lane for the subscriber. */
+  onOwed(keys: PartitionKeys, subscriber: string, listener: () => void): () => void {
+    return this.#db.signals.on(
+      keys.eventsChannel(),
+      (names) => names.split(' ').includes(subscriber) && listener(),
+    );
   }
 
-  /** `known` is false for a subscriber that has been deleted. */
-  async claim(
-    keys: PartitionKeys,
-    taker: Taker,
-    limit: number,
-    only: 'untried' | '' = '',
-  ): Promise<{ claimed: (Delivery | Damaged)[]; dueInMs: number; known: boolean }> {
-    const [leased, dueInMs, known] = await this.#db.script<[Leased[], number, boolean]>(
-      'claim',
-      keys,
-      takerArgs(taker).add(limit, MAX_RUN, only),
-    );
-    return { claimed: leased.map(toDelivery), dueInMs: dueInMs < 0 ? Infinity : dueInMs, known };
+  async claim(keys: PartitionKeys, taker: Taker, limit: number, only: 'untried' | '' = ''): Promise<Claims> {
+    const [claimed, dueAt, isKnown] = await this.#db.script<
+      [[StoredRun, string | false, boolean][], number | false, boolean]
+    >('claim', keys, takerArgs(taker).add(limit, MAX_RUN, only));
+    const claims = claimed.map(([run, attempts, isLeased]) => ({
+      delivery: toDelivery(run, attempts),
+      isLeased,
+    }));
+    return { claims, dueAt: dueAt === false ? Infinity : dueAt, isKnown };
   }
 
-  async settle(keys: PartitionKeys, taker: Taker, settlements: Settlement[]): Promise<Settled[]> {
-    const args = takerArgs(taker);
-    for (const settlement of settlements) args.group(() => addSettlement(args, taker.name, settlement));
-    const replies = await this.#db.script<(Leased | Damaged | LaneState)[]>('settle', keys, args);
-    return replies.map((reply) =>
-      typeof reply === 'string' || isDamaged(reply) ? reply : toDelivery(reply),
-    );
+  /** Stores what the lanes' rules make of some reports. One whose lane has changed meanwhile is decided again. */
+  async record(keys: PartitionKeys, taker: Taker, reports: Report[]): Promise<Recorded[]> {
+    const results: Recorded[] = [];
+    let pending = reports.map((report, index) => ({
+      report,
+      index,
+      lane: report.delivery.lane as Lane | undefined,
+    }));
+    while (pending.length > 0) {
+      const args = takerArgs(taker);
+      const sent = pending.flatMap((each) => {
+        const move = decide(each.report, each.lane, taker);
+        if (move) args.group(() => move.addTo(args));
+        else
+          results[each.index] = {
+            status: each.lane?.done === positionOf(each.report.delivery) - 1 ? 'taken' : 'gone',
+          };
+        return move ? { ...each, next: move.lane } : [];
+      });
+      const replies = sent.length > 0 ? await this.#db.script<RecordReply[]>('record', keys, args) : [];
+      pending = sent.flatMap(({ report, index, lane, next }, at) => {
+        const [reply, { delivery }] = [replies[at] as RecordReply, report];
+        if (reply === 'erased')
+          return { index, lane, report: { delivery, kind: 'finished', outcome: 'unwanted', nextRun: 0 } };
+        if (typeof reply === 'object' && 'conflict' in reply)
+          return { index, report, lane: parseStored<Lane>(reply.conflict) };
+        if (reply === 'due') delivery.lane = next;
+        results[index] =
+          typeof reply === 'string'
+            ? { status: reply }
+            : { next: isDamaged(reply) ? reply : toDelivery(reply) };
+        return [];
+      });
+    }
+    return results;
   }
 
   /** The owed events, counted by type. */
@@ -137,17 +184,18 @@ export class Deliveries {
     lane: string,
   ): Promise<Omit<Position, 'dead' | 'replaying'>> {
     const keys = this.#db.partitionFor(subject);
-    const [state, attempts, dueAt] = await this.#db.use((redis) =>
+    const [json, attempts, dueAt] = await this.#db.use((redis) =>
       Promise.all([
         redis.hget(keys.lanes(subscriber), lane),
         redis.hget(keys.attempts(subscriber), lane),
         redis.zscore(keys.owed(subscriber), lane),
       ]),
     );
+    const stored = parseStored<Lane>(json);
     return {
-      doneSeq: state === null ? undefined : parseInt(state),
+      doneSeq: stored?.done,
       attempts: parseStored(attempts) ?? [],
-      retryAt: attempts !== null && state?.includes(' ') === false ? Number(dueAt) : undefined,
+      retryAt: attempts !== null && stored && stored.state !== 'leased' ? Number(dueAt) : undefined,
     };
   }
 
@@ -171,11 +219,9 @@ export class Deliveries {
 
   /** The events that a replay's lane has yet to deliver. */
   async #replaying(keys: PartitionKeys, subscriber: string, lane: string): Promise<number[]> {
-    const state = await this.#db.use((redis) => redis.hget(keys.lanes(subscriber), lane));
-    if (state === null) return [];
-    const stubs = await this.#db.use((redis) =>
-      redis.lrange(keys.stubs(subscriber, lane), parseInt(state), -1),
-    );
+    const stored = parseStored<Lane>(await this.#db.use((redis) => redis.hget(keys.lanes(subscriber), lane)));
+    if (!stored) return [];
+    const stubs = await this.#db.use((redis) => redis.lrange(keys.stubs(subscriber, lane), stored.done, -1));
     return stubs.map((json) => (JSON.parse(json) as Stub).seq);
   }
 }

@@ -9,4 +9,4 @@ call('HSET', key('subscribers'), subscriber, state)
 call('HSET', key('filters'), subscriber, interests)
 -- The process that an event was left for may be gone.
 take_left(subscriber, '', -1, clock())
-publish(base .. 'events', '')
+signal(subscriber)

@@ -27,6 +27,10 @@ export function isSkipped({ skip }: Pick<StoredEvent, 'skip'>, subscriber: strin
   return skip?.split(' ').includes(subscriber) === true;
 }
 
+/** Adds a subscriber to the field `readers` of a subject's head, which names all who have had a lane in it. */
+export const withReader = (readers: string | null, subscriber: string): string =>
+  [...new Set([...(readers?.match(/\S+/g) ?? []), subscriber])].join(' ');
+
 export const encodeLabels = (labels: Labels = {}): string => withLabels([], labels).map(escapeId).join(' ');
 
 /** A line of `<agents>|<labels>|<patterns>` for each. An event is owed if it matches any line. */

@@ -1,16 +1,12 @@
--- What claiming and settling share. Changes to lanes are noted, and `save_lanes` writes them all at once.
+-- What claiming and recording share. Both begin with these arguments: subscriber, lease in ms, how long a lane that is
+-- left for another process waits, the patterns that this process handles, and its token.
 local MAX_SKIPPED = 500
--- A lane that was left for another process is looked at again after this long, even if none has come.
-local LEFT_MS = 60000
 local MAX_BYTES = 4194304
 local MAX_RUN_BYTES = 65536
 -- A run ends at any other event, so that a question or an ending never comes again after a later event.
 local PROGRESS = { ['task.submitted'] = true, ['task.working'] = true, ['artifact.updated'] = true }
-local subscriber, lease_ms = arg(), count()
-local patterns, token = arg(), arg()
-local handles, is_wanted = matcher(patterns), subscriber_matcher(subscriber)
+local subscriber, lease_ms, left_ms, handled, token = arg(), count(), count(), arg(), arg()
 local enlisted = call('HGET', key('subscribers'), subscriber)
-local active = enlisted == 'active'
 local lanes_key, owed_key, attempts_key = key('lanes', subscriber), key('owed', subscriber), key('attempts', subscriber)
 
 local now
@@ -21,128 +17,114 @@ local function open_lanes()
   now = clock()
 end
 
--- By name, the lanes that were read, with the fields of `parse_lane`. One that has a `due` time has been changed.
-local lanes = {}
-local passed, left, bytes = {}, {}, 0
-
-local function read_lane(name, state)
-  local done, holder, reserved, last, doubted = parse_lane(state)
-  lanes[name] = { name = name, done = done, holder = holder, reserved = reserved, last = last, doubted = doubted or 0 }
-  return lanes[name]
+local wanted
+local function is_wanted(kind)
+  wanted = wanted or patterns_of(subscriber)
+  return matches(wanted, kind)
 end
 
--- An event that was never owed has the type ''.
+-- Changes are gathered, and `save_lanes` writes them with a few commands. `changed` has each lane's JSON and due time.
+local changed, attempts, passed, left, bytes = {}, {}, {}, {}, 0
+
+-- With no `json`, the lane is closed.
+local function set_lane(name, json, due_at)
+  changed[name] = { json = json, due_at = due_at }
+  return json
+end
+
+-- Takes an event off the backlog. One that was never owed has the type ''.
 local function pass(kind)
   if kind ~= '' then passed[kind] = (passed[kind] or 0) + 1 end
 end
 
--- With no `done`, nothing is owed any more.
-local function park(lane, done, due)
-  lane.done, lane.due, lane.holder, lane.reserved, lane.last = done, due, done and '', false, nil
-end
-
-local function lease(lane, done, holder, reserved)
-  park(lane, done, now + lease_ms)
-  lane.holder, lane.reserved = holder, reserved
-end
-
-local function format_lane(lane)
-  local state = lane.doubted > lane.done and lane.done .. '~' .. lane.doubted or lane.done
-  if lane.holder == '' then return state end
-  return state .. (lane.reserved and ' ?' or ' ') .. lane.holder .. (lane.last and '+' .. lane.last or '')
-end
-
 local function save_lanes()
-  local values, scores, dropped = {}, {}, {}
-  for name, lane in pairs(lanes) do
-    if lane.due and lane.done then
-      values[#values + 1], values[#values + 2] = name, format_lane(lane)
-      scores[#scores + 1], scores[#scores + 2] = lane.due, name
-    elseif lane.due then
-      dropped[#dropped + 1] = name
+  local values, scores, closed, failed, cleared = {}, {}, {}, {}, {}
+  for name, lane in pairs(changed) do
+    if lane.json then
+      values[#values + 1], values[#values + 2] = name, lane.json
+      scores[#scores + 1], scores[#scores + 2] = lane.due_at, name
+    else
+      closed[#closed + 1] = name
     end
   end
-  call_with('ZREM', owed_key, dropped)
-  call_with('HDEL', lanes_key, dropped)
+  for name, json in pairs(attempts) do
+    if json then failed[#failed + 1], failed[#failed + 2] = name, json else cleared[#cleared + 1] = name end
+  end
+  call_with('HDEL', attempts_key, cleared)
+  call_with('ZREM', owed_key, closed)
+  call_with('HDEL', lanes_key, closed)
+  call_with('HSET', attempts_key, failed)
   call_with('HSET', lanes_key, values)
   call_with('ZADD', owed_key, scores)
   call_with('ZADD', key('left', subscriber), left, optional)
-  if #left > 0 then publish(base .. 'events', '') end
+  if #left > 0 then signal(subscriber) end
   for kind, amount in pairs(passed) do add_backlog(subscriber, kind, -amount) end
 end
 
--- The events that follow a leased one in its run, up to `most` in all. An unwanted one is only its type.
-local function rest_of_run(lane, source, kind, most)
-  local rest, wanted, limit = {}, 0, bytes + MAX_RUN_BYTES
+-- The events that follow the one at `index` in its run, up to `most` in all. An unwanted one is only its type.
+local function rest_of_run(source, index, kind, most)
+  local rest, length, limit = {}, 0, bytes + MAX_RUN_BYTES
   while PROGRESS[kind] and #rest + 1 < most and bytes < limit do
-    local event = call('LINDEX', source, lane.done + #rest + 1)
+    local event = call('LINDEX', source, index + #rest + 1)
     local next_kind = event and type_of(event)
     if not next_kind then break end
     if is_skipped(event, subscriber) then
       rest[#rest + 1] = ''
-    elseif handles(next_kind) then
-      kind, bytes, wanted = next_kind, bytes + #event, #rest + 1
-      rest[wanted] = event
+    elseif matches(handled, next_kind) then
+      kind, bytes, length = next_kind, bytes + #event, #rest + 1
+      rest[length] = event
     elseif is_wanted(next_kind) then
       break
     else
       rest[#rest + 1] = next_kind
     end
   end
-  if wanted > 0 then lane.last = lane.done + 1 + wanted end
-  return { unpack(rest, 1, wanted) }
+  return { unpack(rest, 1, length) }
 end
 
--- Leases the lane to the caller and returns { lane, next wanted event, about, rest of the run, whether it is doubted }.
--- If `most` is 0, or once this answer is large, only parks it. Returns 'idle' if nothing is owed any more, and
--- 'parked' if it waits for another claim.
-local function advance(lane, done, most)
-  local subject, source = source_of(subscriber, lane.name)
-  local is_replay, first = subject ~= lane.name, done + 1
-  local result = 'parked'
-  park(lane, done + MAX_SKIPPED, now)
+local function stored_run(name, json, subject, event, rest)
+  bytes = bytes + #event
+  return { name, json, event, optional('HGET', key('head', subject), 'about') or false, rest }
+end
 
+-- Passes over the unwanted events of a lane that nobody holds, and leases up to `most` of the next. Returns that run,
+-- 'closed' if nothing more is owed, or 'waiting' if the lane is left for a later claim.
+local function advance(name, lane, most)
+  local subject, source = source_of(subscriber, name)
+  local is_replay, first, due_at, result = subject ~= name, lane.done + 1, now, 'waiting'
   for _ = 1, MAX_SKIPPED do
-    local event = redis.pcall('LINDEX', source, done)
-    if not event then
-      park(lane, nil, now)
-      if is_replay then drop_replay(subscriber, lane.name) end
-      result = 'idle'
-      break
-    end
+    local event = redis.pcall('LINDEX', source, lane.done)
     local kind = type(event) == 'string' and type_of(event)
-    if not kind then
-      faults[1] = source .. ': event ' .. (done + 1) .. ' cannot be read'
-      park(lane, done, now + lease_ms)
+    if not event then
+      result = 'closed'
       break
-    end
-    if is_skipped(event, subscriber) then
+    elseif not kind then
+      faults[1], due_at = source .. ': event ' .. (lane.done + 1) .. ' cannot be read', now + lease_ms
+      break
+    elseif is_skipped(event, subscriber) then
       kind = ''
-    elseif not handles(kind) and is_wanted(kind) then
-      park(lane, done, now + LEFT_MS)
-      left[#left + 1], left[#left + 2] = 0, kind .. ' ' .. lane.name
+    elseif not matches(handled, kind) and is_wanted(kind) then
+      left[#left + 1], left[#left + 2], due_at = 0, kind .. ' ' .. name, now + left_ms
       break
-    elseif is_replay or handles(kind) then
-      if most > 0 and bytes <= MAX_BYTES then
-        -- Doubted events go one by one, so that another death is laid to the right one.
-        local is_doubted = lane.doubted > done
-        bytes = bytes + #event
-        lease(lane, done, token)
-        local rest = rest_of_run(lane, source, kind, (is_replay or is_doubted) and 1 or most)
-        result = { lane.name, event, optional('HGET', key('head', subject), 'about') or false, rest, is_doubted }
-      else
-        park(lane, done, now)
-      end
+    elseif is_replay or matches(handled, kind) then
+      if most == 0 or bytes > MAX_BYTES then break end
+      local is_single = is_replay or (lane.doubted or 0) > lane.done
+      local rest = rest_of_run(source, lane.done, kind, is_single and 1 or most)
+      lane.state, lane.holder, lane.last, due_at = 'leased', token, lane.done + 1 + #rest, now + lease_ms
+      result = stored_run(name, false, subject, event, rest)
       break
     end
     pass(kind)
-    done = done + 1
+    lane.state, lane.done = 'waiting', lane.done + 1
   end
-  if done >= first then
-    save_outcome(subscriber, subject, first, done, 'unwanted', now)
+
+  if lane.done >= first then
+    save_outcome(subscriber, subject, first, lane.done, 'unwanted', now)
     -- The failed attempts were at an event that has now been passed over, and they may quote it.
-    call('HDEL', attempts_key, lane.name)
-    lane.has_passed = true
+    attempts[name] = false
   end
+  if result == 'closed' and is_replay then drop_replay(subscriber, name) end
+  local json = set_lane(name, result ~= 'closed' and cjson.encode(lane), due_at)
+  if type(result) == 'table' then result[2] = json end
   return result
 end

@@ -15,5 +15,5 @@ while position < #ARGV do
   local first, last = list()
   if redis.pcall('HEXISTS', key('head', subject), 'head') == 1 then open_replay(subscriber, subject, id, first, last, now) end
 end
-publish(base .. 'events', '')
+signal(subscriber)
 return 1

@@ -1,11 +1,13 @@
+import { waitingLane } from '../../../delivery/lane.js';
 import { groupBy } from '../../../support/objects.js';
 import type { EventPattern } from '../../../tasks/events.js';
 import type { Database, Guard } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args } from '../../connection/scripts.js';
+import { dueCommands } from '../schedule/due-sets.js';
 import type { StoredSubject } from '../subjects/read.js';
 import type { Stub } from './dead-letters.js';
-import type { Filter } from './filters.js';
+import { withReader, type Filter } from './filters.js';
 
 /** Which past events are wanted. */
 export interface Selection extends Filter {
@@ -30,7 +32,8 @@ export interface Replay {
   nextAt: number;
 }
 
-const channelOf = (db: Database): string => `${db.registry.base}replays`;
+/** As a commit writes it. A subscriber that is starting has no other kind of lane. */
+const laneAt = (done: number): string => JSON.stringify(waitingLane(done));
 
 /** The replays that are under way. Each step opens lanes and moves the cursor in one write, so no crash repeats or skips one. */
 export class Replays {
@@ -45,14 +48,10 @@ export class Replays {
     for (const keys of partitions) {
       const commands = [
         ['HSETNX', keys.replays(subscriber), replay.id, JSON.stringify(replay)],
-        ['PUBLISH', channelOf(this.#db), ''],
+        ...dueCommands(this.#db, keys.replaysDue(), `${subscriber} ${replay.id}`, 0),
       ];
       await this.#db.write(keys, commands);
     }
-  }
-
-  onStart(listener: () => void): () => void {
-    return this.#db.signals.on(channelOf(this.#db), listener);
   }
 
   async of(keys: PartitionKeys, subscriber: string): Promise<Replay[]> {
@@ -112,15 +111,17 @@ export class Replays {
    * Winds the lane of a subscriber that is starting back over some events, given by their types. `doneSeq` is where
    * it stood. False if the lane, the subject or the subscriber has changed since.
    */
-  rewind(
+  async rewind(
     subscriber: string,
     { subject, version, head }: StoredSubject,
     doneSeq: number | undefined,
     types: string[],
   ): Promise<boolean> {
     const keys = this.#db.partitionFor(subject);
+    const readers = await this.#db.use((redis) => redis.hget(keys.head(subject), 'readers'));
     const commands = [
-      ['HSET', keys.lanes(subscriber), subject, (doneSeq ?? head?.seq ?? 0) - types.length],
+      ['HSET', keys.lanes(subscriber), subject, laneAt((doneSeq ?? head?.seq ?? 0) - types.length)],
+      ['HSET', keys.head(subject), 'readers', withReader(readers, subscriber)],
       ['ZADD', keys.owed(subscriber), this.#db.now(), subject],
       ...Array.from(groupBy(types, String), ([type, { length }]) => [
         'HINCRBY',
@@ -131,7 +132,8 @@ export class Replays {
     ];
     return this.#db.write(keys, commands, [
       [keys.subscribers(), subscriber, 'starting'],
-      [keys.lanes(subscriber), subject, doneSeq?.toString() ?? null],
+      [keys.lanes(subscriber), subject, doneSeq === undefined ? null : laneAt(doneSeq)],
+      [keys.head(subject), 'readers', readers],
       // A subject with a lane stays live, and its new events do not move the lane.
       ...(doneSeq === undefined ? [[keys.head(subject), 'version', version] satisfies Guard] : []),
     ]);

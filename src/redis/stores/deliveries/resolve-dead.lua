@@ -1,7 +1,7 @@
 -- Arguments: 'replay' or 'discard', then for each dead letter a list: subscriber, subject, seq, index entry, stub.
 -- Result: how many were still dead letters.
 local replay, now = arg() == 'replay', clock()
-local found = 0
+local found, woken = 0, {}
 
 local results = each_isolated(function()
   local subscriber, subject, seq, entry = arg(), arg(), count(), arg()
@@ -13,12 +13,13 @@ local results = each_isolated(function()
   call('HDEL', key('dead-of', subject), subscriber .. ' ' .. seq)
   if replay then
     open_replay(subscriber, subject, 'd' .. seq, position + 1, position + 1, now)
+    woken[subscriber] = true
   else
     save_outcome(subscriber, subject, seq, seq, 'discarded', now)
   end
   return 1
 end)
-if replay and found > 0 then publish(base .. 'events', '') end
+for subscriber in pairs(woken) do signal(subscriber) end
 for _, result in ipairs(results) do
   if type(result) == 'table' then error({ err = result.damaged }) end
 end

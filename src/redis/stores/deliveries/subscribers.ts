@@ -1,9 +1,11 @@
 import type { RetryOptions } from '../../../config/options.js';
+import { TIMINGS } from '../../../scheduling/timings.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args } from '../../connection/scripts.js';
-import type { Deployment } from '../deployment.js';
 import { Documents } from '../documents.js';
+import type { Processes } from '../processes.js';
+import { dueCommands } from '../schedule/due-sets.js';
 import { encodeInterests, type Interest } from './filters.js';
 
 export interface StoredCallback {
@@ -27,16 +29,13 @@ export interface StoredSubscriber extends Interest {
   definedAt?: number;
 }
 
-/** How long a process that missed a deletion can still tell it from a loss of data. */
-const DELETION_KEPT_MS = 30 * 86_400_000;
-
 /** Only an active one is given events. */
 function stateOf({ paused, startingFrom }: StoredSubscriber): 'starting' | 'paused' | 'active' {
   if (startingFrom !== undefined) return 'starting';
   return paused ? 'paused' : 'active';
 }
 
-type Present = Awaited<ReturnType<Deployment['interests']>>;
+type Present = Awaited<ReturnType<Processes['interests']>>;
 
 /** A subscriber wants what its last registration wants, and what any of its running processes does. */
 function interestsOf(subscriber: StoredSubscriber, present: Present): Interest[] {
@@ -52,14 +51,16 @@ const listingOf = (subscriber: StoredSubscriber, present: Present): [state: stri
 
 export class SubscriberStore extends Documents<StoredSubscriber> {
   readonly #db: Database;
-  readonly #deployment: Deployment;
+  readonly #processes: Processes;
 
-  constructor(db: Database, deployment: Deployment) {
-    super(db, db.registry.subscribers(), (name, _before, after) =>
-      after ? [] : [['SET', db.registry.deleted(name), db.now(), 'PX', DELETION_KEPT_MS]],
-    );
+  constructor(db: Database, processes: Processes) {
+    super(db, db.registry.subscribers(), (name, _before, after) => {
+      if (!after)
+        return [['SET', db.registry.deleted(name), db.now(), 'PX', TIMINGS.delivery.deletionKeptMs]];
+      return after.startingFrom === undefined ? [] : dueCommands(db, db.registry.starting(), name, 0);
+    });
     this.#db = db;
-    this.#deployment = deployment;
+    this.#processes = processes;
   }
 
   /** 0 if it has not been deleted. */
@@ -69,17 +70,17 @@ export class SubscriberStore extends Documents<StoredSubscriber> {
 
   /** The patterns of all that the subscriber wants. */
   async patternsOf(subscriber: StoredSubscriber): Promise<Interest['events']> {
-    return interestsOf(subscriber, await this.#deployment.interests()).flatMap(({ events }) => events);
+    return interestsOf(subscriber, await this.#processes.interests()).flatMap(({ events }) => events);
   }
 
   /** Tells every partition how the subscriber stands. From then on, each event that it wants is owed to it. */
   async enlist(subscriber: StoredSubscriber): Promise<void> {
     const { name } = subscriber;
-    const listing = listingOf(subscriber, await this.#deployment.interests());
+    const listing = listingOf(subscriber, await this.#processes.interests());
     const args = new Args(name, ...listing);
     await Promise.all(this.#db.partitions.map((keys) => this.#db.script('enlist', keys, args)));
     // Another change or a deletion may have told the partitions before we did.
-    const [current, present] = await Promise.all([this.get(name), this.#deployment.interests()]);
+    const [current, present] = await Promise.all([this.get(name), this.#processes.interests()]);
     if (!current) await this.delist(name);
     else if (String(listingOf(current, present)) !== String(listing)) await this.enlist(current);
   }
@@ -89,7 +90,7 @@ export class SubscriberStore extends Documents<StoredSubscriber> {
     const { partitions } = this.#db;
     const [all, present, held] = await Promise.all([
       this.all(),
-      this.#deployment.interests(),
+      this.#processes.interests(),
       this.#db.use((redis) =>
         Promise.all(
           partitions.map((keys) =>

@@ -6,6 +6,7 @@ import type { AnswerWait } from '../../../tasks/answer-wait.js';
 import type { Database } from '../../connection/database.js';
 import { idInEntry, indexEntry } from '../indexes.js';
 import type { StoredSubject } from '../subjects/read.js';
+import { signalCommands } from './due-sets.js';
 
 export async function readWait(db: Database, subject: string): Promise<AnswerWait | undefined> {
   const head = db.partitionFor(subject).head(subject);
@@ -26,6 +27,7 @@ export function parkForAnswer(
     ['HSET', keys.head(subject), 'version', uniqueId(), 'parked', 1, 'wait', JSON.stringify(wait)],
     ...arrivals.map((json) => ['RPUSH', keys.parked(subject), json]),
     ['ZADD', keys.timers(), 'LT', checkAt, subject],
+    ...signalCommands(db, keys.timers(), checkAt),
   ];
   return db.write(keys, commands, [[keys.head(subject), 'version', version]]);
 }

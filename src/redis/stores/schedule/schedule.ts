@@ -1,14 +1,10 @@
+import { TIMINGS } from '../../../scheduling/timings.js';
 import { groupBy } from '../../../support/objects.js';
-import { REST_MS } from '../../../support/tempo.js';
 import { FETCH_TIERS, type FetchTier } from '../../../tasks/head.js';
 import type { Database } from '../../connection/database.js';
 import { fetchList, type PartitionKeys } from '../../connection/keys.js';
-import { Args } from '../../connection/scripts.js';
 import type { StoredSubject } from '../subjects/read.js';
-import { fetchChannel } from '../subjects/commit.js';
-
-/** How long taken work stays hidden from other workers. If the taker dies, it comes due again after this. */
-const LEASE_MS = 10_000;
+import { DueSets, type DueSet } from './due-sets.js';
 
 /** One partition's share of one tier of an agent's fetches. */
 export interface FetchList {
@@ -27,35 +23,7 @@ export interface Sweep {
   tiers?: FetchTier[];
 }
 
-export function leaseDue(
-  db: Database,
-  keys: { base: string },
-  set: string,
-  limit: number,
-  ...listing: string[]
-): Promise<string[]> {
-  return db.script('lease', keys, new Args(set, LEASE_MS, limit, ...listing));
-}
-
-/** Whether a sorted set has something due. It costs one command, and has the process awake for the set's next time. */
-async function hasDue(db: Database, set: string): Promise<boolean> {
-  const [, score] = await db.use((redis) => redis.zrange(set, 0, '0', 'WITHSCORES'));
-  const inMs = Number(score ?? Infinity) - db.now();
-  db.tempo.expect(inMs);
-  return inMs <= 0;
-}
-
-/** `leaseDue` for a loop that mostly finds nothing. */
-export async function leaseIfDue(
-  db: Database,
-  keys: { base: string },
-  set: string,
-  limit: number,
-): Promise<string[]> {
-  return (await hasDue(db, set)) ? leaseDue(db, keys, set, limit) : [];
-}
-
-/** The due times that apply's writes leave behind: fetches, timers and retention. */
+/** When tasks are fetched. Each agent has a list for each tier, and `due-agents` has each list's earliest time. */
 export class Schedule {
   readonly #db: Database;
 
@@ -73,25 +41,20 @@ export class Schedule {
     });
   }
 
-  /** By agent, the lists that have a fetch due, most urgent first; and how soon the next of the others is due. */
-  async dueFetches(): Promise<{ due: Map<string, FetchList[]>; nextInMs: number }> {
+  /** By agent, the lists that have a fetch due, most urgent first; and when the next of the others is due. */
+  async dueFetches(): Promise<{ due: Map<string, FetchList[]>; nextAt: number }> {
     const db = this.#db;
-    const near = (
-      await Promise.all(db.partitions.map((keys) => this.#lists(keys, db.now() + 2 * REST_MS)))
-    ).flat();
+    const horizon = db.now() + TIMINGS.runner.pollMs;
+    const near = (await Promise.all(db.partitions.map((keys) => this.#lists(keys, horizon)))).flat();
     const now = db.now();
-    for (const { at } of near) db.tempo.expect(at - now);
     const lists = near.filter(({ at }) => at <= now);
-    const nextInMs = near.reduce(
-      (soonest, { at }) => (at > now ? Math.min(soonest, at - now) : soonest),
-      Infinity,
-    );
+    const nextAt = near.reduce((soonest, { at }) => (at > now ? Math.min(soonest, at) : soonest), Infinity);
     const rank = ({ tier }: FetchList): number => FETCH_TIERS.indexOf(tier);
     const due = groupBy(
       lists.sort((a, b) => rank(a) - rank(b) || a.at - b.at),
       ({ agent }) => agent,
     );
-    return { due, nextInMs };
+    return { due, nextAt };
   }
 
   /** The subjects that have a fetch to come in one of these tiers, due or not. Some may come twice. */
@@ -108,9 +71,14 @@ export class Schedule {
     }
   }
 
-  takeFetches({ keys, agent, tier }: FetchList, limit: number): Promise<string[]> {
+  async takeFetches(
+    { keys, agent, tier }: FetchList,
+    limit: number,
+  ): Promise<{ set: DueSet; subjects: string[]; until: number }> {
     const name = fetchList(agent, tier);
-    return leaseDue(this.#db, keys, keys.due(name), limit, keys.dueAgents(), name);
+    const set = { slot: keys, key: keys.due(name) };
+    const { taken, until } = await new DueSets(this.#db).take(set, limit, [keys.dueAgents(), name]);
+    return { set, subjects: taken.map(([subject]) => subject), until };
   }
 
   /** For a fetch that has been taken, and may not go yet. */
@@ -128,13 +96,8 @@ export class Schedule {
     await this.#db.write(keys, [remove], [[keys.head(subject), 'version', version]]);
   }
 
-  /** Calls `listener` when a fetch or a stream cannot wait for the next look. */
-  onUrgentFetch(listener: () => void): () => void {
-    return this.#db.signals.on(fetchChannel(this.#db), listener);
-  }
-
   /**
-   * Makes fetches due now by halving their times. That keeps their order, and a task that has had its turn
+   * Makes fetches due now by halving their times. That keeps their order, and a task that has been fetched
    * since the last sweep stays behind those that have not.
    */
   async sweep(keys: PartitionKeys, { agent: only, tiers = ['routine'] }: Sweep): Promise<void> {
@@ -144,32 +107,8 @@ export class Schedule {
       await this.#db.write(keys, [
         ['ZUNIONSTORE', keys.due(name), 1, keys.due(name), 'WEIGHTS', 0.5],
         ['ZADD', keys.dueAgents(), 'LT', at / 2, name],
-        ['PUBLISH', fetchChannel(this.#db), ''],
+        ['PUBLISH', keys.dueAgents(), 0],
       ]);
     }
-  }
-
-  /** Renews the leases in `held`, by subject, and takes up to `limit` streams that nobody holds. All then end at `endsAt`. */
-  async holdStreams(
-    keys: PartitionKeys,
-    held: [subject: string, until: number][],
-    limit: number,
-    endsAt: number,
-  ): Promise<{ lost: string[]; taken: string[] }> {
-    if (held.length === 0 && !(await hasDue(this.#db, keys.streams()))) return { lost: [], taken: [] };
-    const args = new Args(endsAt, limit);
-    for (const lease of held) args.add(...lease);
-    const [lost, taken] = await this.#db.script<[string[], string[]]>('holdStreams', keys, args);
-    return { lost, taken };
-  }
-
-  async takeTimers(limit: number): Promise<string[]> {
-    const taken = this.#db.partitions.map((keys) => leaseIfDue(this.#db, keys, keys.timers(), limit));
-    return (await Promise.all(taken)).flat();
-  }
-
-  /** Subjects whose retention began by `time`, oldest first, less the first `skip`. */
-  retainedSince(keys: PartitionKeys, time: number, skip: number, limit: number): Promise<string[]> {
-    return this.#db.use((redis) => redis.zrangebyscore(keys.retained(), '-inf', time, 'LIMIT', skip, limit));
   }
 }

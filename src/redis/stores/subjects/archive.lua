@@ -9,6 +9,7 @@ if call('HGET', head, 'version') ~= expected or tonumber(call('ZSCORE', key('obj
   -- Removing comes first, which lets this script run on a Redis that is full.
   call('ZREM', key('objects'), object)
   call('ZADD', key('objects'), 0, object)
+  publish(key('objects'), 0)
   return 0
 end
 

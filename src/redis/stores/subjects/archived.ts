@@ -1,22 +1,16 @@
 // Every object is listed in its partition's `objects` before it is written, with the time when it may be deleted:
 // never while a task refers to it. So no crash leaves an object that nobody knows of.
 import { randomBytes } from 'node:crypto';
-import { ARCHIVE_TIMEOUT_MS, type Archive } from '../../../support/archive.js';
+import { TIMINGS } from '../../../scheduling/timings.js';
+import type { Archive } from '../../../support/archive.js';
 import { uniqueId } from '../../../support/ids.js';
 import type { Arrival } from '../../../tasks/arrival.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args } from '../../connection/scripts.js';
 import { total } from '../indexes.js';
-import { leaseDue } from '../schedule/schedule.js';
 import { Ownership } from './ownership.js';
 import type { StoredSubject } from './read.js';
-
-/** How long an object has from being listed until its task must refer to it. */
-const UPLOAD_MS = 2 * ARCHIVE_TIMEOUT_MS;
-
-/** Longer than the lease after which a failed put or delete is tried again. */
-const RETRY_MS = 30_000;
 
 /** The arrivals that wait for a subject to be unpacked, oldest first. */
 export interface Parked {
@@ -24,8 +18,6 @@ export interface Parked {
   /** Changes whenever more are added. */
   version: string | null;
 }
-
-const archiveChannel = (db: Database): string => `${db.registry.base}archive`;
 
 /** Moves packs between Redis and the archive. */
 export class ArchivedPacks {
@@ -39,11 +31,6 @@ export class ArchivedPacks {
     this.ownership = new Ownership(db, archive);
   }
 
-  /** Packed subjects, each for one worker at a time. */
-  takePacked(keys: PartitionKeys, limit: number): Promise<string[]> {
-    return leaseDue(this.#db, keys, keys.packed(), limit);
-  }
-
   /** Does nothing if the subject changes meanwhile. */
   async store({ subject, version }: StoredSubject, pack: Buffer): Promise<void> {
     await this.ownership.require();
@@ -52,7 +39,7 @@ export class ArchivedPacks {
     const id = randomBytes(12).toString('hex');
     // The epoch keeps another Redis's objects apart from ours. The rest keeps folders small.
     const name = `${db.epoch}/${db.partitions.indexOf(keys)}/${id.slice(0, 2)}/${id.slice(2)}`;
-    const dueAt = db.now() + UPLOAD_MS;
+    const dueAt = db.now() + TIMINGS.archive.uploadMs;
     // Removing comes first, which lets this run on a Redis that is full.
     await db.write(keys, [
       ['ZREM', keys.objects(), name],
@@ -69,7 +56,7 @@ export class ArchivedPacks {
       ['HSET', keys.head(subject), 'parked', uniqueId()],
       ...arrivals.map((arrival) => ['RPUSH', keys.parked(subject), JSON.stringify(arrival)]),
       ['ZADD', keys.recalls(), 'NX', 0, subject],
-      ['PUBLISH', archiveChannel(this.#db), ''],
+      ['PUBLISH', keys.recalls(), 0],
     ];
     return this.#db.write(keys, commands, [[keys.head(subject), 'version', version]]);
   }
@@ -102,33 +89,13 @@ export class ArchivedPacks {
     );
   }
 
-  /** Calls `listener` when a subject is to be recalled. */
-  onParked(listener: () => void): () => void {
-    return this.#db.signals.on(archiveChannel(this.#db), listener);
-  }
-
-  takeRecalls(keys: PartitionKeys, limit: number): Promise<string[]> {
-    return leaseDue(this.#db, keys, keys.recalls(), limit);
-  }
-
-  /** Objects that are due to be deleted, each for one worker at a time. */
-  takeUnused(keys: PartitionKeys, limit: number): Promise<string[]> {
-    return leaseDue(this.#db, keys, keys.objects(), limit);
-  }
-
-  /** Whether any object is yet to be deleted, now or when a failed try's lease ends. */
-  async hasUnused(): Promise<boolean> {
+  /** Whether a pack is due to be put, or an object to be deleted, now or when a failed try's lease ends. */
+  async hasWork(...kinds: ('packed' | 'objects')[]): Promise<boolean> {
     const db = this.#db;
-    const counts = await db.use((redis) =>
-      Promise.all(db.partitions.map((keys) => redis.zcount(keys.objects(), 0, db.now() + RETRY_MS))),
-    );
+    const soon = db.now() + TIMINGS.runner.leaseMs;
+    const sets = db.partitions.flatMap((keys) => kinds.map((kind) => keys[kind]()));
+    const counts = await db.use((redis) => Promise.all(sets.map((set) => redis.zcount(set, 0, soon))));
     return counts.some((count) => count > 0);
-  }
-
-  /** Whether any pack is yet to be put, or any object to be deleted. */
-  async hasWork(): Promise<boolean> {
-    const packs = this.#db.partitions.map((keys) => keys.packed());
-    return (await total(this.#db, packs)) > 0 || this.hasUnused();
   }
 
   /** A subject's present object, if it has one, and then those that it had before. */

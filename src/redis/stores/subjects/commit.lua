@@ -7,62 +7,69 @@
 local FEED_LENGTH = 10000
 local TASK_LOG_LENGTH = 1000
 local version, now = arg(), clock()
-local subscribers = call('HKEYS', key('subscribers'))
-local feed_lines = {}
-local filters = #subscribers > 0 and call('HMGET', key('filters'), unpack(subscribers))
-local interests, lanes_keys, opened, emitted = {}, {}, {}, {}
-for index, subscriber in ipairs(subscribers) do
-  interests[index] = parse_interests(filters[index])
-  lanes_keys[index], opened[index], emitted[index] = key('lanes', subscriber), {}, {}
-end
+local filters = call('HGETALL', key('filters'))
+-- By subscriber: the due times of its new lanes, and how many events of each type it has been owed.
+local feed_lines, opened, owed_counts = {}, {}, {}
 
-local function has(text, word)
-  return string.find(' ' .. text .. ' ', ' ' .. word .. ' ', 1, true)
-end
-
-local function matches(interest, kind, agent, labels)
-  if not interest.matches(kind) or (interest.agents ~= '' and not has(interest.agents, agent)) then return false end
-  for label in words(interest.labels) do
-    if not has(labels, label) then return false end
-  end
-  return true
-end
-
-local function is_owed(index, kind, agent, labels)
-  for _, interest in ipairs(interests[index]) do
-    if matches(interest, kind, agent, labels) then return true end
+local function wants(interests, kind, agent, labels)
+  for agents, wanted_labels, patterns in each_interest(interests) do
+    local is_match = (agents == '' or has_word(agents, agent)) and matches(patterns, kind)
+    for label in words(is_match and wanted_labels or '') do is_match = is_match and has_word(labels, label) end
+    if is_match then return true end
   end
   return false
 end
 
-local function append_events(subject, due, first, last, labels_at)
-  if last < first then return end
-  local agent, kinds, skips, first_owed = string.match(subject, '^[^:]*'), {}, {}, {}
-  for at = first, last do kinds[at] = type_of(ARGV[at]) end
-  for index, subscriber in ipairs(subscribers) do
-    local counts, has_lane = emitted[index], nil
-    for at = first, last do
-      if is_owed(index, kinds[at], agent, labels_at(at - first)) then
-        counts[kinds[at]] = (counts[kinds[at]] or 0) + 1
-        first_owed[index], has_lane = first_owed[index] or at, true
-      else
-        if has_lane == nil then has_lane = call('HEXISTS', lanes_keys[index], subject) == 1 end
-        if has_lane then skips[at] = skips[at] and skips[at] .. ' ' .. subscriber or subscriber end
-      end
+-- The subscribers that are owed such an event, as a set. The events of a batch are much alike, so it is remembered.
+local known_owed = {}
+local function owed_to(kind, agent, labels)
+  local id = kind .. ' ' .. agent .. ' ' .. labels
+  if not known_owed[id] then
+    known_owed[id] = {}
+    for at = 1, #filters, 2 do known_owed[id][filters[at]] = wants(filters[at + 1], kind, agent, labels) or nil end
+  end
+  return known_owed[id]
+end
+
+-- Decides who is owed each event, and writes nothing. `readers` names all who have had a lane in this subject, so that
+-- the other subscribers cost no command. Returns each event's subscribers, and each subscriber's first event.
+local function decide_owed(subject, readers, first, last, labels_at)
+  local agent, owed, first_owed, has_lane = string.match(subject, '^[^:]*'), {}, {}, {}
+  for at = first, last do
+    local kind, skipped = type_of(ARGV[at]), {}
+    owed[at] = owed_to(kind, agent, labels_at(at - first))
+    for name in pairs(owed[at]) do
+      expect(key('lanes', name), 'hash')
+      first_owed[name], has_lane[name] = first_owed[name] or at, true
+      if not has_word(readers, name) then readers = readers .. ' ' .. name end
+    end
+    for name in words(readers) do
+      if has_lane[name] == nil then has_lane[name] = call('HEXISTS', key('lanes', name), subject) == 1 end
+      if has_lane[name] and not owed[at][name] then skipped[#skipped + 1] = name end
+    end
+    if #skipped > 0 then
+      local start = '{"type":"' .. kind .. '"'
+      ARGV[at] = start .. ',"skip":"' .. table.concat(skipped, ' ') .. '"' .. string.sub(ARGV[at], #start + 1)
     end
   end
-  for at, names in pairs(skips) do
-    local start = '{"type":"' .. kinds[at] .. '"'
-    ARGV[at] = start .. ',"skip":"' .. names .. '"' .. string.sub(ARGV[at], #start + 1)
-  end
+  return owed, first_owed, readers
+end
 
+local function append_events(subject, due_at, first, last, owed, first_owed)
   local length
   in_pieces(first, last, function(...) length = call('RPUSH', key('events', subject), ...) end)
-  for at = first, last do feed_lines[#feed_lines + 1] = string.format('%s#%d', subject, length - last + at) end
-  for index, at in pairs(first_owed) do
-    if call('HSETNX', lanes_keys[index], subject, length - last + at - 1) == 1 then
-      local scores = opened[index]
-      scores[#scores + 1], scores[#scores + 2] = due, subject
+  for at = first, last do
+    feed_lines[#feed_lines + 1] = string.format('%s#%d', subject, length - last + at)
+    local kind = type_of(ARGV[at])
+    for name in pairs(owed[at]) do
+      owed_counts[name] = owed_counts[name] or {}
+      owed_counts[name][kind] = (owed_counts[name][kind] or 0) + 1
+    end
+  end
+  for name, at in pairs(first_owed) do
+    if call('HSETNX', key('lanes', name), subject, waiting_lane(length - last + at - 1)) == 1 then
+      local scores = opened[name] or {}
+      opened[name], scores[#scores + 1], scores[#scores + 2] = scores, due_at, subject
     end
   end
 end
@@ -84,7 +91,8 @@ end
 local added_bytes = 0
 local results = each_isolated(function()
   local subject, expected, bytes, labels, head_start = arg(), arg(), count(), arg(), count()
-  if (call('HGET', key('head', subject), 'version') or '') ~= expected then return 'conflict' end
+  local stored = call('HMGET', key('head', subject), 'version', 'readers')
+  if (stored[1] or '') ~= expected then return 'conflict' end
 
   local fields_first, fields_last = list()
   local seen_first, seen_last = list()
@@ -93,15 +101,15 @@ local results = each_isolated(function()
   local run_commands = checked_commands()
   expect(key('seen', subject), 'set')
   expect(key('events', subject), 'list')
-  for _, lanes_key in ipairs(lanes_keys) do expect(lanes_key, 'hash') end
-
-  -- A full Redis refuses a script's first write or none, so the first is one that it would refuse.
-  call('HSET', key('head', subject), 'version', version, unpack(ARGV, fields_first, fields_last))
-  added_bytes = added_bytes + bytes
-  run_commands()
-  append_events(subject, now - head_start, events_first, events_last, function(offset)
+  local owed, first_owed, readers = decide_owed(subject, stored[2] or '', events_first, events_last, function(offset)
     return labels_last < labels_first and labels or ARGV[labels_first + offset]
   end)
+
+  -- A full Redis refuses a script's first write or none, so the first is one that it would refuse.
+  call('HSET', key('head', subject), 'version', version, 'readers', readers, unpack(ARGV, fields_first, fields_last))
+  added_bytes = added_bytes + bytes
+  run_commands()
+  append_events(subject, now - head_start, events_first, events_last, owed, first_owed)
   in_pieces(seen_first, seen_last, function(...) call('SADD', key('seen', subject), ...) end)
 
   for _ = 1, count() do optional('HINCRBY', key('counters'), arg(), 1) end
@@ -109,13 +117,15 @@ local results = each_isolated(function()
   return 'committed'
 end)
 
-for index, subscriber in ipairs(subscribers) do
+local woken = {}
+for name, counts in pairs(owed_counts) do
   -- claim.lua rebuilds this set from the lanes.
-  call_with('ZADD', key('owed', subscriber), opened[index], optional)
-  for kind, amount in pairs(emitted[index]) do add_backlog(subscriber, kind, amount) end
+  call_with('ZADD', key('owed', name), opened[name] or {}, optional)
+  for kind, amount in pairs(counts) do add_backlog(name, kind, amount) end
+  woken[#woken + 1] = opened[name] and name
 end
 count_bytes('live', added_bytes)
 save_tally(now)
 append_lines('feed', feed_lines, FEED_LENGTH)
-if #feed_lines > 0 then publish(base .. 'events', '') end
+if #feed_lines > 0 then signal(table.concat(woken, ' ')) end
 return results

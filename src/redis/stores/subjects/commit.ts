@@ -1,4 +1,5 @@
 import { isTerminal, type TaskState } from '../../../protocol/model.js';
+import { TIMINGS } from '../../../scheduling/timings.js';
 import { escapeId, uniqueId } from '../../../support/ids.js';
 import { agentOf } from '../../../tasks/arrival.js';
 import type { Change } from '../../../tasks/fold.js';
@@ -11,6 +12,7 @@ import { Args, type Arg, type Command, type Damaged } from '../../connection/scr
 import { encodeLabels } from '../deliveries/filters.js';
 import { indexEntry } from '../indexes.js';
 import { sizeOf } from '../lists.js';
+import { dueCommands, signalCommands } from '../schedule/due-sets.js';
 import { quarantineCommands } from './quarantine.js';
 import type { StoredSubject } from './read.js';
 import type { RecentSubjects } from './recent.js';
@@ -26,17 +28,10 @@ export interface Commit {
 
 export type CommitResult = 'committed' | 'conflict' | Damaged;
 
-/** Longer than any caller waits to see its arrival applied. */
-const RECEIPT_MS = 60_000;
-
-/** How far a quiet agent's events go ahead at a subscriber that is behind. It is limited, so that no event waits for ever. */
-const HEAD_START_MS = 60_000;
-
 /** About what a dedupe key takes in Redis, with the log entry that most of them come with. */
 export const BYTES_PER_KEY = 150;
 
 export const stopsChannel = (db: Database): string => `${db.registry.base}stops`;
-export const fetchChannel = (db: Database): string => `${db.registry.base}fetch`;
 
 function indexCommands(keys: PartitionKeys, subject: string, before?: Head, after?: Head): Command[] {
   const unchanged =
@@ -61,7 +56,8 @@ function indexCommands(keys: PartitionKeys, subject: string, before?: Head, afte
 }
 
 /** The commands that take a subject's index entries and due times from one head to another, or to none. */
-export function bookkeeping(keys: PartitionKeys, subject: string, before?: Head, after?: Head): Command[] {
+export function bookkeeping(db: Database, subject: string, before?: Head, after?: Head): Command[] {
+  const keys = db.partitionFor(subject);
   const commands = indexCommands(keys, subject, before, after);
   const move = (set: string, timeOf: (head: Head) => number | undefined): number | undefined => {
     const time = after && timeOf(after);
@@ -69,15 +65,23 @@ export function bookkeeping(keys: PartitionKeys, subject: string, before?: Head,
     commands.push(time === undefined ? ['ZREM', set, subject] : ['ZADD', set, time, subject]);
     return time;
   };
+  const signal = (set: string, at = Infinity): unknown => commands.push(...signalCommands(db, set, at));
   const listOf = (head?: Head): string => fetchList(agentOf(subject), head?.task?.polling.tier);
   for (const list of new Set([listOf(before), listOf(after)])) {
     const fetchAt = move(keys.due(list), (head) =>
       listOf(head) === list ? head.task?.polling.at : undefined,
     );
     if (fetchAt !== undefined) commands.push(['ZADD', keys.dueAgents(), 'LT', fetchAt, list]);
+    signal(keys.dueAgents(), fetchAt);
   }
-  move(keys.streams(), (head) => head.task?.streamAt);
-  move(keys.timers(), (head) => head.task?.timerAt);
+  signal(
+    keys.streams(),
+    move(keys.streams(), (head) => head.task?.streamAt),
+  );
+  signal(
+    keys.timers(),
+    move(keys.timers(), (head) => head.task?.timerAt),
+  );
   move(keys.retained(), retainedFrom);
   move(keys.resting(), restingFrom);
   return commands;
@@ -115,25 +119,23 @@ function countedEndings({ head, events }: Change): string[] {
 function sideCommands(db: Database, keys: PartitionKeys, { stored, change }: Commit): Command[] {
   const { subject, head: before } = stored;
   const { task } = change.head;
-  const commands = bookkeeping(keys, subject, before, change.head);
+  const commands = bookkeeping(db, subject, before, change.head);
   if (stored.parked)
     commands.push(
       ['HDEL', keys.head(subject), 'parked', 'wait'],
       ['UNLINK', keys.parked(subject)],
       ['ZREM', keys.recalls(), subject],
       // A wait for an answer has used the task's timer.
-      task?.timerAt === undefined
-        ? ['ZREM', keys.timers(), subject]
-        : ['ZADD', keys.timers(), task.timerAt, subject],
+      ...(task?.timerAt === undefined
+        ? [['ZREM', keys.timers(), subject]]
+        : dueCommands(db, keys.timers(), subject, task.timerAt)),
     );
   commands.push(...quarantineCommands(keys, subject, change.notifications));
-  for (const id of change.awaited) commands.push(['SET', keys.receipt(id), '', 'PX', RECEIPT_MS]);
+  for (const id of change.awaited)
+    commands.push(['SET', keys.receipt(id), '', 'PX', db.clock.realMs(TIMINGS.apply.receiptMs)]);
   if (task?.stopSeq !== before?.task?.stopSeq || task?.lostAt !== before?.task?.lostAt) {
     commands.push(['PUBLISH', stopsChannel(db), subject]);
   }
-  const wantsStream = task?.streamAt !== undefined && task.streamAt !== before?.task?.streamAt;
-  if (wantsStream || (task?.heldEnd && !before?.task?.heldEnd))
-    commands.push(['PUBLISH', fetchChannel(db), '']);
   return commands;
 }
 
@@ -185,7 +187,7 @@ export async function commitSubjects(
           stored.version,
           addedBytes,
           encodeLabels(change.head.about.labels),
-          commit.isQuiet ? HEAD_START_MS : 0,
+          commit.isQuiet ? TIMINGS.delivery.headStartMs : 0,
         )
         .list(headFields(commit, addedBytes));
       args

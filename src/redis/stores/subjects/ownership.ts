@@ -2,20 +2,13 @@
 // The data cannot tell the two apart, so the archive keeps a marker: which Redis servers use it, and when they last did.
 import { Cluster, type Redis } from 'ioredis';
 import { z } from 'zod';
+import { TIMINGS } from '../../../scheduling/timings.js';
 import type { Archive } from '../../../support/archive.js';
 import { lacksMarker } from '../../../support/buckets/bucket.js';
 import { fingerprint } from '../../../support/ids.js';
 import { isoTime } from '../../../support/text.js';
 import type { Database } from '../../connection/database.js';
 
-/** The owner renews the marker once it is this old. Workers look at least every 10 s. */
-const RENEW_MS = 20_000;
-/** A crash can cost Redis its note of one renewal. Data that has missed more is from a backup. */
-const MAX_BEHIND_MS = 35_000;
-/** A marker that has not been renewed for this long has no running owner. */
-export const ABANDONED_MS = 60_000;
-/** One check serves the writes of this long. */
-const CHECKED_MS = 1000;
 /** How many objects are looked for, in each partition, in an archive that has no marker. */
 const SAMPLES = 5;
 
@@ -40,7 +33,7 @@ export class Ownership {
   /** Throws `archive_unavailable` unless this inbox may put and delete. */
   async require(): Promise<void> {
     const { epoch, until } = this.#checked;
-    if (epoch === this.#db.epoch && performance.now() < until) return;
+    if (epoch === this.#db.epoch && this.#db.now() < until) return;
     await (this.#checking ??= this.#check().finally(() => (this.#checking = undefined)));
   }
 
@@ -56,7 +49,7 @@ export class Ownership {
       return this.#db.now();
     }
     await this.#note(epoch, marker.at);
-    return marker.at + ABANDONED_MS;
+    return marker.at + TIMINGS.archive.markerAbandonedMs;
   }
 
   async #check(): Promise<void> {
@@ -75,25 +68,25 @@ export class Ownership {
     } else if (!marker.servers.some((server) => servers.includes(server))) {
       if (!marker.servers.some((server) => this.#owned.has(server))) this.#requireAbandoned(marker, notedAt);
       await this.#mark(epoch, servers, false);
-    } else if (db.now() - marker.at >= RENEW_MS) {
+    } else if (db.now() - marker.at >= TIMINGS.archive.markerRenewMs) {
       // An archive that is full must still allow deletes. The failure is counted, and puts report the same fault.
       await this.#mark(epoch, servers, false).catch(() => undefined);
     } else if (Number(notedAt) < marker.at) {
       await this.#note(epoch, marker.at);
     }
     for (const server of servers) this.#owned.add(server);
-    this.#checked = { epoch, until: performance.now() + CHECKED_MS };
+    this.#checked = { epoch, until: db.now() + TIMINGS.archive.markerCheckedMs };
   }
 
   #requireAbandoned({ at }: Marker, notedAt: string | null): void {
-    if (at - Number(notedAt) > MAX_BEHIND_MS) {
+    if (at - Number(notedAt) > TIMINGS.archive.markerBehindMs) {
       this.#archive.fail(
         `another Redis used it at ${isoTime(at)}, after this one's data was saved, so it is only read. A copy of an inbox needs its own copy of the archive. If this Redis has taken the other's place, ${CLAIM}.`,
       );
     }
-    if (this.#db.now() - at < ABANDONED_MS) {
+    if (this.#db.now() - at < TIMINGS.archive.markerAbandonedMs) {
       this.#archive.fail(
-        `Redis has restarted or is a copy, so it is only read until ${isoTime(at + ABANDONED_MS)}, in case another Redis still uses it.`,
+        `Redis has restarted or is a copy, so it is only read until ${isoTime(at + TIMINGS.archive.markerAbandonedMs)}, in case another Redis still uses it.`,
       );
     }
   }
@@ -113,7 +106,10 @@ export class Ownership {
 
   /** A name for each primary that no copy of its data shares: the id of this run or, without `INFO`, its address. */
   async #servers(): Promise<string[]> {
-    const { client, registry } = this.#db;
+    const {
+      connection: { client },
+      registry,
+    } = this.#db;
     const nodes: Redis[] = client instanceof Cluster ? client.nodes('master') : [client];
     const runs = (await this.#db.info('server')).flatMap((fields) => fields.run_id ?? []);
     const addresses = nodes.map(({ options: { host, port, path, name, sentinels } }) => [

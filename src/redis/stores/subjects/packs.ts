@@ -4,6 +4,7 @@ import { brotliCompress, brotliDecompress, constants } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import { pack, unpack } from 'msgpackr';
 import { presentPack } from '../../../migrations/on-read.js';
+import { TIMINGS } from '../../../scheduling/timings.js';
 import type { Archive } from '../../../support/archive.js';
 import { uniqueId } from '../../../support/ids.js';
 import type { Database } from '../../connection/database.js';
@@ -24,10 +25,6 @@ export interface Pack {
   history: string | null;
 }
 
-/** What a worker has restored is dropped after this long, if it dies before it is done. */
-const STAGING_MS = 600_000;
-/** An object that has been replaced stays this long, since a replica that lags, or a backup, may still name it. */
-const REPLACED_MS = 7 * 86_400_000;
 /** The thorough quality saves about a sixth more, and takes twenty times as long. */
 const QUALITY = { quick: 5, thorough: 10 };
 const MAX_THOROUGH_BYTES = 512 << 10;
@@ -80,17 +77,6 @@ export class Packs {
     } catch {
       throw damaged(stored.subject);
     }
-  }
-
-  /** Subjects that came to rest by `time`, and are not packed. */
-  due(keys: PartitionKeys, time: number, limit: number): Promise<string[]> {
-    return this.#db.use((redis) => redis.zrangebyscore(keys.resting(), '-inf', time, 'LIMIT', 0, limit));
-  }
-
-  /** Has a subject count as resting from `time`, so that it is tried again later. */
-  async postpone(subject: string, time: number): Promise<void> {
-    const resting = this.#db.partitionFor(subject).resting();
-    await this.#db.use((redis) => redis.zadd(resting, 'XX', time, subject));
   }
 
   async #gather(keys: PartitionKeys, subject: string, maxBytes: number): Promise<Pack | undefined> {
@@ -163,7 +149,7 @@ export class Packs {
       ['RPUSH', keys.log(subject), packed.log],
       ['SADD', keys.seen(subject), packed.seen],
     ];
-    const deleteAt = this.#db.now() + REPLACED_MS;
+    const deleteAt = this.#db.now() + TIMINGS.archive.replacedMs;
     const args = new Args(subject, version, uniqueId(), deleteAt, packed.history ?? '').list(packed.outcomes);
     const stagedKeys: string[] = [];
     try {
@@ -173,7 +159,7 @@ export class Packs {
         for (const piece of inPieces(entries))
           await this.#db.write(keys, [
             [command, staged, ...piece],
-            ['PEXPIRE', staged, STAGING_MS],
+            ['PEXPIRE', staged, TIMINGS.storage.stagingMs],
           ]);
         args.add(staged, key, command === 'SADD' ? 'SCARD' : 'LLEN', entries.length);
       }

@@ -18,11 +18,9 @@ function runRemove<Result>(
   const keys = db.partitionFor(subject);
   // These keys are also listed by name, in case the subject's head is gone.
   const sets = [keys.retained(), keys.resting(), keys.timers(), keys.recalls()];
-  const commands: Command[] = [
-    ...bookkeeping(keys, subject, head),
-    ...sets.map((set) => ['ZREM', set, subject]),
-  ];
-  if (mode === 'expire') commands.push(['ZADD', keys.retained(), 0, subject]);
+  const commands = [...bookkeeping(db, subject, head), ...sets.map((set) => ['ZREM', set, subject])].filter(
+    ([, key]) => mode !== 'expire' || key !== keys.retained(),
+  );
   return db.script('remove', keys, new Args(subject, version, mode, tombstoneMs).commands(commands));
 }
 
@@ -86,7 +84,7 @@ export function blankEvents(
   const freed = Math.min(bytes, liveBytes);
   commands.push(
     ['HSET', keys.head(subject), 'head', headJson(next), 'bytes', liveBytes - freed],
-    ...bookkeeping(keys, subject, head, next),
+    ...bookkeeping(db, subject, head, next),
   );
   if (expiry) {
     for (const key of expiry.dedupeKeys) commands.push(['SREM', keys.seen(subject), key]);

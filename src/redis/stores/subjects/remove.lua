@@ -8,11 +8,13 @@ local version = call('HGET', key('head', subject), 'version') or ''
 if mode ~= 'debts' and version ~= expected then return 'conflict' end
 
 local run_commands = checked_commands()
-local subscribers = call('HKEYS', key('subscribers'))
+local subscribers = {}
+for name in words(call('HGET', key('head', subject), 'readers')) do subscribers[#subscribers + 1] = name end
 local dead = call('HGETALL', key('dead-of', subject))
 
 local function done_in(subscriber, lane)
-  return (parse_lane(call('HGET', key('lanes', subscriber), lane)))
+  local json = call('HGET', key('lanes', subscriber), lane)
+  return json and parse_lane(json).done
 end
 
 local function each_lane(visit)
@@ -30,10 +32,10 @@ end
 -- A subscriber that is paused or down keeps its lane when it stops wanting the events in it.
 local function wants_any(subscriber, lane, from)
   if lane ~= subject then return true end
-  local wants = subscriber_matcher(subscriber)
+  local patterns = patterns_of(subscriber)
   for index = call('LLEN', key('events', subject)) - 1, from, -1 do
     local event = call('LINDEX', key('events', subject), index)
-    if not is_skipped(event, subscriber) and wants(type_of(event)) then return true end
+    if not is_skipped(event, subscriber) and matches(patterns, type_of(event)) then return true end
   end
   return false
 end

@@ -17,6 +17,7 @@ local function move_out(subject, delete_at)
     count_bytes('packed', -pack_bytes)
   elseif stored[2] then
     optional('ZADD', key('objects'), delete_at, stored[2])
+    publish(key('objects'), delete_at)
     count_bytes('archived', -stored[3])
     return stored[2]
   else
@@ -29,5 +30,6 @@ local function leave_place(subject)
   move_out(subject, 0)
   for object in words(call('HGET', key('head', subject), 'replaced')) do
     optional('ZADD', key('objects'), 'XX', 0, object)
+    publish(key('objects'), 0)
   end
 end

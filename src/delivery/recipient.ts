@@ -10,8 +10,10 @@ export interface AttemptContext {
 /** A subscriber as delivery sees it, whether it has handlers or a callback URL. */
 export interface Recipient {
   name: string;
-  /** It is called over HTTP, and so can be down as a whole. */
-  isEndpoint?: boolean;
+  /** The patterns that this process has a handler for. */
+  events: readonly string[];
+  /** It is called over HTTP, and so can be down or gone as a whole. */
+  endpoint?: { onGone(): Promise<void> };
   retry: Required<RetryOptions>;
   concurrency: number;
   timeoutMs: number;

@@ -1,18 +1,22 @@
 import type { Attempt } from '../redis/stores/deliveries/dead-letters.js';
-import { idOf, MAX_RUN, type Delivery, type Settlement } from '../redis/stores/deliveries/leases.js';
+import { crashesIn, idOf, MAX_RUN, type Delivery, type Report } from '../redis/stores/deliveries/runs.js';
 import type { Runtime } from '../runtime.js';
 import { isObject } from '../support/objects.js';
 import { isoTime, messageOf, truncate } from '../support/text.js';
 import { traced } from '../support/tracing.js';
 import type { InboxEvent } from '../tasks/events.js';
-import { HealthKeeper } from './health.js';
+import type { EndpointBreaker } from './endpoint-breaker.js';
+import { CRASHES_BEFORE_ALONE } from './lane.js';
 import type { AttemptContext, Recipient } from './recipient.js';
 import { retryDelay } from './retry.js';
 
-/** The last two of these it has caused by itself, since it then runs alone. */
-const MAX_DEATHS = 4;
+/** An event becomes a dead letter once it has crashed two processes while it ran alone. */
+const MAX_CRASHES = CRASHES_BEFORE_ALONE + 2;
 
 const MAX_STACK_LENGTH = 4000;
+
+/** Gets the function that abandons the attempt, and returns whether the attempt may begin. */
+type OnStart = (abandon: (reason: Error) => void) => boolean;
 
 type Result = 'delivered' | 'abandoned' | { error: unknown };
 
@@ -21,7 +25,7 @@ function hand(
   recipient: Recipient,
   event: InboxEvent,
   { attempt, traceparent }: Omit<AttemptContext, 'signal'>,
-  onStart: (abandon: (reason: Error) => void) => void,
+  onStart: OnStart,
 ): Promise<'delivered' | 'abandoned'> {
   return new Promise((resolve, reject) => {
     const controller = new AbortController();
@@ -35,7 +39,7 @@ function hand(
       const error = new Error(`Timed out after ${recipient.timeoutMs} ms`);
       end({ error }, error);
     }, recipient.timeoutMs);
-    onStart((reason) => end('abandoned', reason));
+    if (!onStart((reason) => end('abandoned', reason))) return end('abandoned');
 
     const context = {
       attempt,
@@ -64,14 +68,14 @@ function stacksOf(error: unknown): string | undefined {
   return stacks.join('\nCaused by: ') || undefined;
 }
 
-/** Tries one event once, and says what to record. `onStart` gets the function that abandons the attempt. */
+/** Tries one event once, and says what to record. */
 export async function attemptDelivery(
   runtime: Runtime,
   recipient: Recipient,
-  health: HealthKeeper,
+  breaker: EndpointBreaker,
   delivery: Delivery,
-  onStart: (abandon: (reason: Error) => void) => void,
-): Promise<Settlement> {
+  onStart: OnStart,
+): Promise<Report> {
   const { store, metrics } = runtime;
   const { subject, about, event: stored } = delivery;
   const subscriber = recipient.name;
@@ -79,7 +83,7 @@ export async function attemptDelivery(
   const event = await (isReplay
     ? store.subjects.event(subject, stored.seq)
     : store.subjects.hydrate(subject, about, stored));
-  if (!event) return { delivery, action: 'done', outcome: 'unwanted', nextRun: MAX_RUN };
+  if (!event) return { delivery, kind: 'finished', outcome: 'unwanted', nextRun: MAX_RUN };
 
   const attempt = delivery.attempts.length + 1;
   const attributes = {
@@ -96,23 +100,23 @@ export async function attemptDelivery(
     attributes,
     (traceparent) => hand(recipient, event, { attempt, traceparent }, onStart),
   ).catch((error: unknown) => ({ error }));
-  if (result === 'abandoned') return { delivery, action: 'release' };
+  if (result === 'abandoned') return release(delivery);
   if (result === 'delivered') {
-    health.noteSuccess(startedAt);
+    breaker.noteSuccess(startedAt);
     metrics.deliveries.inc({ subscriber, outcome: 'delivered' });
-    if (!isReplay) metrics.endToEndSeconds.observe({ subscriber }, (Date.now() - stored.at) / 1000);
-    return { delivery, action: 'done', outcome: 'delivered', nextRun: MAX_RUN };
+    if (!isReplay) metrics.endToEndSeconds.observe({ subscriber }, (store.db.now() - stored.at) / 1000);
+    return { delivery, kind: 'finished', outcome: 'delivered', nextRun: MAX_RUN };
   }
 
   const error = truncate(messageOf(result.error), 500);
-  health.noteFailure(delivery, error, result.error);
+  breaker.noteFailure(delivery, error, result.error);
   const attempts: Attempt[] = [
     // Only the last stack is kept, since an event may fail a hundred times.
     ...delivery.attempts.map(({ stack: _stack, ...earlier }) => earlier),
-    { at: isoTime(store.db.now()), error, stack: recipient.isEndpoint ? undefined : stacksOf(result.error) },
+    { at: isoTime(store.db.now()), error, stack: recipient.endpoint ? undefined : stacksOf(result.error) },
   ];
-  const failures = attempts.filter(({ died }) => !died).length;
-  return afterFailure(
+  const failures = attempts.length - crashesIn(attempts);
+  return reportFailure(
     runtime,
     subscriber,
     delivery,
@@ -121,27 +125,37 @@ export async function attemptDelivery(
   );
 }
 
-export const death = (): Attempt => ({
-  at: isoTime(Date.now()),
+/** Lets go of the lane, with no new attempt on record. */
+export function release(delivery: Delivery, delayMs = 0): Report {
+  return { delivery, kind: 'failed', delayMs, attempts: delivery.attempts };
+}
+
+export const crash = (now: number): Attempt => ({
+  at: isoTime(now),
   error: 'The process died or froze while it had this event',
   died: true,
 });
 
-/** What to record for an event that was in hand when a process died. */
-export function afterDeath(runtime: Runtime, subscriber: string, delivery: Delivery): Settlement {
-  const attempts = [...delivery.attempts, death()];
-  const deaths = attempts.filter(({ died }) => died).length;
-  return afterFailure(runtime, subscriber, delivery, attempts, deaths < MAX_DEATHS ? 0 : undefined);
+/** What to record for an event that a process had when it crashed. */
+export function afterCrash(runtime: Runtime, subscriber: string, delivery: Delivery): Report {
+  const attempts = [...delivery.attempts, crash(runtime.store.db.now())];
+  return reportFailure(
+    runtime,
+    subscriber,
+    delivery,
+    attempts,
+    crashesIn(attempts) < MAX_CRASHES ? 0 : undefined,
+  );
 }
 
 /** With no `delayMs`, the event becomes a dead letter. */
-function afterFailure(
+function reportFailure(
   { log, metrics }: Runtime,
   subscriber: string,
   delivery: Delivery,
   attempts: Attempt[],
   delayMs: number | undefined,
-): Settlement {
+): Report {
   const { about, event } = delivery;
   const { agent, taskId, contextId } = about;
   const ids = { subscriber, agent, taskId, contextId, eventId: idOf(delivery) };
@@ -150,8 +164,8 @@ function afterFailure(
   metrics.deliveries.inc({ subscriber, outcome: delayMs === undefined ? 'dead' : 'retried' });
   if (delayMs === undefined) {
     log.error(fields, 'An event became a dead letter');
-    return { delivery, action: 'bury', attempts };
+    return { delivery, kind: 'dead', attempts };
   }
   log.warn({ ...fields, retryInMs: delayMs }, 'A subscriber failed');
-  return { delivery, action: 'retry', delayMs, attempts };
+  return { delivery, kind: 'failed', delayMs, attempts };
 }

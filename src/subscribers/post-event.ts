@@ -1,34 +1,10 @@
 import { Webhook } from 'standardwebhooks';
-import type { Failure } from '../scheduling/breaker.js';
+import { CallbackError } from '../delivery/callback-error.js';
+import type { AttemptContext } from '../delivery/recipient.js';
 import { Outbound, retryAfterMs } from '../support/http/outbound.js';
 import { messageOf } from '../support/text.js';
 import type { InboxEvent } from '../tasks/events.js';
 import type { CallbackSecrets } from './http-subscribers.js';
-import type { AttemptContext } from './recipient.js';
-
-export const CALLBACK_TIMEOUT_MS = 15_000;
-
-/** An endpoint did not take a callback. `status` is absent if it could not be reached. */
-export class CallbackError extends Error {
-  constructor(
-    message: string,
-    readonly status?: number,
-    readonly retryAfterMs?: number,
-  ) {
-    super(message);
-  }
-}
-
-const ABOUT_THE_EVENT = new Set([400, 409, 413, 422]);
-const AWAY = new Set([undefined, 502, 503, 504]);
-
-/** What a failed callback says about its endpoint. Undefined if it is about the one event. */
-export function failureOf(error: unknown, message: string): Failure | undefined {
-  const { status, retryAfterMs } = error instanceof CallbackError ? error : ({} as Partial<CallbackError>);
-  if (status === 429) return { cause: 'retry-after', message, retryAfterMs };
-  if (AWAY.has(status)) return { cause: 'unreachable', message };
-  return ABOUT_THE_EVENT.has(status as number) ? undefined : { cause: 'refusals', message };
-}
 
 /** Posts an event, signed per Standard Webhooks with each valid secret. Throws on anything but 2xx; a redirect is not followed. */
 export async function postEvent(

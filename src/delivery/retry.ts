@@ -1,7 +1,7 @@
 import type { RetryOptions } from '../config/options.js';
+import { backoff } from '../scheduling/backoff.js';
+import { TIMINGS } from '../scheduling/timings.js';
 
-const MAX_DELAY_MS = 900_000;
-const MAX_RETRY_AFTER_MS = 86_400_000;
 const JITTER = 0.2;
 
 /** Sending again would give the same error, so these are not retried. */
@@ -40,8 +40,12 @@ export function retryDelay(
   // An unknown request is never sent again, so a retry would only delay the task's later events.
   if (request?.rpcId !== undefined && request.status === 'unknown') return undefined;
   if (failures >= retry.attempts || FINAL_CODES.has(code ?? '')) return undefined;
-  const backoff = Math.min(retry.delayMs * 2 ** (failures - 1), Math.max(MAX_DELAY_MS, retry.delayMs));
+  const { retryMaxMs, retryAfterMaxMs } = TIMINGS.delivery;
+  const pauseMs = backoff(failures - 1, {
+    firstMs: retry.delayMs,
+    maxMs: Math.max(retryMaxMs, retry.delayMs),
+  });
   const asked =
-    typeof retryAfterMs === 'number' && retryAfterMs > 0 ? Math.min(retryAfterMs, MAX_RETRY_AFTER_MS) : 0;
-  return Math.ceil(Math.max(backoff * (1 + Math.random() * JITTER), asked));
+    typeof retryAfterMs === 'number' && retryAfterMs > 0 ? Math.min(retryAfterMs, retryAfterMaxMs) : 0;
+  return Math.ceil(Math.max(pauseMs * (1 + Math.random() * JITTER), asked));
 }

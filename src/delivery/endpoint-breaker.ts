@@ -1,0 +1,93 @@
+import type { Delivery } from '../redis/stores/deliveries/runs.js';
+import type { Runtime } from '../runtime.js';
+import {
+  afterFailure,
+  afterSuccess,
+  beginProbe,
+  cancelProbe,
+  FAILURES_TO_OPEN,
+  type Breaker,
+} from '../scheduling/breaker.js';
+import type { Loop } from '../scheduling/loop.js';
+import { TIMINGS } from '../scheduling/timings.js';
+import { CallbackError, failureOf } from './callback-error.js';
+import type { HealthRecord } from './health-record.js';
+import type { Recipient } from './recipient.js';
+
+/** Says what attempts mean for a subscriber's health. While its endpoint is down, it lets one call through at a time. */
+export class EndpointBreaker {
+  readonly #failedTasks = new Set<string>();
+  readonly #goneTasks = new Set<string>();
+  /** When this process's last successful call began. */
+  #workedAt = 0;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly recipient: Recipient,
+    private readonly health: HealthRecord,
+    private readonly loop: Loop,
+  ) {}
+
+  /** When the next probe may go. Undefined while all calls may. */
+  get probeAt(): number | undefined {
+    return this.health.current.breaker?.probeAt;
+  }
+
+  noteSuccess(startedAt: number): void {
+    this.#failedTasks.clear();
+    this.#goneTasks.clear();
+    this.#workedAt = startedAt;
+    if (!this.health.current.failing && !this.health.current.breaker) return;
+    const now = this.runtime.store.db.now();
+    this.health.change((health) => {
+      const breaker = afterSuccess(health.breaker, startedAt, now);
+      return breaker ? health : { ...health, failing: false, breaker };
+    });
+  }
+
+  noteFailure({ subject, event: { seq }, attempts }: Delivery, message: string, error: unknown): void {
+    const { endpoint } = this.recipient;
+    const now = this.runtime.store.db.now();
+    const failure = endpoint && failureOf(error, message);
+    // An event that fails again says little about the others, unless no connection could be made at all.
+    const isUnconnected = error instanceof CallbackError && error.status === undefined;
+    if (failure && (attempts.length === 0 || isUnconnected)) this.#failedTasks.add(subject);
+    if (error instanceof CallbackError && error.status === 410) this.#goneTasks.add(subject);
+    else this.#goneTasks.clear();
+    if (this.#goneTasks.size >= FAILURES_TO_OPEN) {
+      this.#goneTasks.clear();
+      void endpoint?.onGone().catch(this.loop.report);
+    }
+
+    const opens = failure?.cause === 'retry-after' || this.#failedTasks.size >= FAILURES_TO_OPEN;
+    // Once the breaker has been closed by hand, it takes as many new failures to open it again.
+    if (opens) this.#failedTasks.clear();
+    const workedAt = this.#workedAt;
+    this.health.change((health) => {
+      const failed = { ...health, failing: true, lastError: { message, at: now, subject, seq } };
+      if (!opens && !health.breaker) return failed;
+      const counted = failure ?? { cause: 'refusals', message };
+      const maxPauseMs = counted.cause === 'refusals' ? TIMINGS.breaker.refusalsMaxMs : undefined;
+      const breaker = afterFailure(health.breaker, counted, now, { maxPauseMs });
+      return { ...failed, breaker, workedAt: health.breaker ? health.workedAt : workedAt };
+    });
+  }
+
+  /** Runs `start`, unless another process has begun this probe. `start` resolves to whether it found anything to call with. */
+  async probe(start: () => Promise<boolean>): Promise<void> {
+    const { db, health } = this.runtime.store;
+    const { name, timeoutMs } = this.recipient;
+    let ours: Breaker | undefined;
+    const stored = await health.update(name, (current) => {
+      const { breaker } = current ?? {};
+      ours = breaker && breaker.probeAt <= db.now() ? beginProbe(breaker, db.now(), timeoutMs) : undefined;
+      return current && ours && { next: { ...current, breaker: ours } };
+    });
+    this.health.adopt(stored);
+    if (!ours || (await start())) return;
+    this.health.change(({ breaker, ...rest }) => ({
+      ...rest,
+      breaker: breaker && breaker.probeAt === ours?.probeAt ? cancelProbe(breaker, db.now()) : breaker,
+    }));
+  }
+}
