@@ -31,17 +31,16 @@ async function originsOf(
 
 /** Some arrivals of one partition, on their way into their subjects' records. */
 export class Batch {
-  readonly #runtime: Runtime;
-  readonly #links: RequestLinks;
-  readonly #keys: PartitionKeys;
   /** By subject, the arrivals that are yet to be applied. */
   readonly #pending: Map<string, KeyedArrival[]>;
   readonly #unparked = new Set<string>();
 
-  constructor(runtime: Runtime, links: RequestLinks, keys: PartitionKeys, arrivals: Arrival[]) {
-    this.#runtime = runtime;
-    this.#links = links;
-    this.#keys = keys;
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly links: RequestLinks,
+    private readonly keys: PartitionKeys,
+    arrivals: Arrival[],
+  ) {
     this.#pending = groupBy(arrivals.map(withKeys), subjectOf);
   }
 
@@ -65,7 +64,7 @@ export class Batch {
   }
 
   async #read(mayRecall: boolean): Promise<{ recalled: StoredSubject[]; read: (StoredSubject | Error)[] }> {
-    const { subjects } = this.#runtime.store;
+    const { subjects } = this.runtime.store;
     const [recalled, unknown]: [StoredSubject[], ReadRequest[]] = [[], []];
     for (const [subject, own] of this.#pending) {
       const request = readRequest(subject, own);
@@ -73,15 +72,15 @@ export class Batch {
       if (known) recalled.push(known);
       else unknown.push(request);
     }
-    return { recalled, read: unknown.length > 0 ? await subjects.readMany(this.#keys, unknown) : [] };
+    return { recalled, read: unknown.length > 0 ? await subjects.readMany(this.keys, unknown) : [] };
   }
 
   /** Undefined if the subject needs no commit, or stays pending to be read again. */
   async #decide(stored: StoredSubject, isRecalled: boolean): Promise<Commit | undefined> {
-    const { store } = this.#runtime;
+    const { store } = this.runtime;
     const { subject } = stored;
     const own = this.#pending.get(subject) ?? [];
-    if (!this.#unparked.has(subject) && (await parkUntilAnswered(this.#runtime, stored, own)))
+    if (!this.#unparked.has(subject) && (await parkUntilAnswered(this.runtime, stored, own)))
       return void this.#pending.delete(subject);
     if (stored.parked && !this.#unparked.has(subject)) {
       this.#unparked.add(subject);
@@ -97,21 +96,21 @@ export class Batch {
 
     let change: Change | undefined;
     if (stored.erased) {
-      await reportUnapplied(this.#runtime, this.#keys, own, {
+      await reportUnapplied(this.runtime, this.keys, own, {
         verdict: 'stale',
         reason: 'the task was erased',
       });
     } else {
       const agent = await agentFor(store, agentOf(subject), own);
-      const origins = await originsOf(this.#links, stored, own);
+      const origins = await originsOf(this.links, stored, own);
       change = fold(held, own, { now: store.db.now(), agent, origins });
     }
     // Only a commit checks what was recalled, so anything else is decided again from a read.
     if (isRecalled && (!change || change.answered.length > 0)) return undefined;
     if (!change) return void this.#pending.delete(subject);
     // Before the commit: afterwards, a crash would leave no trace that this was still to do.
-    if (change.answered.length > 0) await this.#links.noteAnswers(change);
-    return { stored, change, isQuiet: isQuiet(this.#runtime, change) };
+    if (change.answered.length > 0) await this.links.noteAnswers(change);
+    return { stored, change, isQuiet: isQuiet(this.runtime, change) };
   }
 
   /**
@@ -121,26 +120,26 @@ export class Batch {
   async #takeLate(stored: StoredSubject): Promise<void> {
     const { subject, place, parked } = stored;
     const own = this.#pending.get(subject) ?? [];
-    const outcome = place === 'packed' && !parked ? await takeLateNews(this.#runtime, stored, own) : 'waits';
-    if (outcome === 'done' || (outcome === 'waits' && (await this.#runtime.store.archived.park(stored, own))))
+    const outcome = place === 'packed' && !parked ? await takeLateNews(this.runtime, stored, own) : 'waits';
+    if (outcome === 'done' || (outcome === 'waits' && (await this.runtime.store.archived.park(stored, own))))
       this.#pending.delete(subject);
   }
 
   async #commit(commits: Commit[]): Promise<void> {
     if (commits.length === 0) return;
-    const results = await this.#runtime.store.subjects.commit(this.#keys, commits);
+    const results = await this.runtime.store.subjects.commit(this.keys, commits);
     const notes: Promise<unknown>[] = [];
     const ended = new Set<string>();
     for (const [index, { stored, change }] of commits.entries()) {
       if (results[index] !== 'committed') continue;
       this.#pending.delete(stored.subject);
-      reportChange(this.#runtime, change);
+      reportChange(this.runtime, change);
       const [before, after] = [stored.head?.task, change.head.task];
       if (after && isOver(after) && !(before && isOver(before))) ended.add(change.head.about.agent);
-      const note = notePushHabit(this.#runtime, stored.head, change.head);
+      const note = notePushHabit(this.runtime, stored.head, change.head);
       if (note) notes.push(note);
     }
-    if (ended.size > 0) notes.push(this.#runtime.store.requests.wakeQueues(ended));
+    if (ended.size > 0) notes.push(this.runtime.store.requests.wakeQueues(ended));
     // A note that is lost only delays a queue or the withdrawal of a webhook, and the connection reports its own faults.
     await Promise.allSettled(notes);
     const failure = results.find(isDamaged);

@@ -39,8 +39,6 @@ function isWorthNextRoute(error: CallError, isProven: boolean): boolean {
 export class Caller {
   readonly courier: Courier;
   readonly reach: Reach;
-  readonly #runtime: Runtime;
-  readonly #agent: StoredAgent;
   /** The agent's own and the task's. They go with every call. */
   readonly #extensions: string[];
   /** The tenant that the task was begun under. It goes in place of any route's. */
@@ -49,9 +47,11 @@ export class Caller {
   /** The names of the headers that went with the last try. */
   #sent: string[] = [];
 
-  constructor(runtime: Runtime, agent: StoredAgent, scope: Scope) {
-    this.#runtime = runtime;
-    this.#agent = agent;
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly agent: StoredAgent,
+    scope: Scope,
+  ) {
     this.#extensions = [...new Set([...(agent.extensions ?? []), ...(scope.access?.extensions ?? [])])];
     this.#credentials = credentialsId(scope.access);
     this.#tenant = scope.access?.tenant;
@@ -132,7 +132,7 @@ export class Caller {
     const ways = security.map((way) =>
       way.map(({ scheme, header }) => `"${scheme}"${header ? ` (header ${header})` : ''}`).join(' and '),
     );
-    const hasOwnHeader = this.#agent.headers?.names.some((name) => /a2a-extensions$/i.test(name));
+    const hasOwnHeader = this.agent.headers?.names.some((name) => /a2a-extensions$/i.test(name));
     const missing = hasOwnHeader ? [] : requiredExtensions.filter((uri) => !this.#extensions.includes(uri));
     return [
       ...(isMet ? [] : [`Its card demands the security scheme ${ways.join(' or ')}, which is not set up.`]),
@@ -144,8 +144,8 @@ export class Caller {
 
   /** Makes an error fit to be shown, and has every process honour the agent's wish for a pause. */
   async explain(thrown: CallError): Promise<CallError> {
-    const { store, log } = this.#runtime;
-    const agent = this.#agent.name;
+    const { store, log } = this.runtime;
+    const agent = this.agent.name;
     const error = thrown.without(this.courier.secrets);
     if (isStillExecuting(error.message)) return new CallError(error.code, 'failed', error.message, error);
     if (error.retryAfterMs !== undefined) {

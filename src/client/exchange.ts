@@ -50,31 +50,29 @@ export class Courier {
   readonly secrets = new Set<string>();
   /** The session that the agent's answers have named. */
   session: Record<string, string> | undefined;
-  readonly #runtime: Runtime;
-  readonly #agent: StoredAgent;
-  readonly #scope: Scope;
   readonly #homes: URL[];
 
-  constructor(runtime: Runtime, agent: StoredAgent, scope: Scope) {
-    this.#runtime = runtime;
-    this.#agent = agent;
-    this.#scope = scope;
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly agent: StoredAgent,
+    private readonly scope: Scope,
+  ) {
     this.#homes = [agent.url, agent.endpoint?.url].flatMap((url) => (url === undefined ? [] : new URL(url)));
   }
 
   #tokenSource(): TokenSource | undefined {
-    const config = oauth2Of(this.#runtime, this.#agent);
+    const config = oauth2Of(this.runtime, this.agent);
     // A task's own token takes the place of the agent's.
-    if (!config || 'authorization' in lowerCased(this.#scope.access?.headers)) return undefined;
-    const [sources, key] = [tokenSources(this.#runtime), fingerprint(config)];
-    return sources.get(key) ?? sources.set(key, new TokenSource(this.#runtime, config)).get(key);
+    if (!config || 'authorization' in lowerCased(this.scope.access?.headers)) return undefined;
+    const [sources, key] = [tokenSources(this.runtime), fingerprint(config)];
+    return sources.get(key) ?? sources.set(key, new TokenSource(this.runtime, config)).get(key);
   }
 
   async #authorize(url: URL, { method = 'GET', body }: HttpRequest): Promise<Record<string, string>> {
-    const { authorize, settings } = this.#runtime;
+    const { authorize, settings } = this.runtime;
     if (!authorize) return {};
     const call = async (): Promise<unknown> =>
-      authorize({ agent: this.#agent.name, taskId: this.#scope.taskId, method, url: url.href, body });
+      authorize({ agent: this.agent.name, taskId: this.scope.taskId, method, url: url.href, body });
     try {
       const headers = await pTimeout(call(), {
         milliseconds: settings.agentTimeoutMs / 2,
@@ -96,9 +94,9 @@ export class Courier {
     request: HttpRequest,
     token: string | undefined,
   ): Promise<Record<string, string>> {
-    const { access } = this.#scope;
+    const { access } = this.scope;
     const layers = [
-      headersOf(this.#runtime, this.#agent),
+      headersOf(this.runtime, this.agent),
       token === undefined ? undefined : { authorization: `Bearer ${token}` },
       await this.#authorize(url, request),
       access?.session,
@@ -117,7 +115,7 @@ export class Courier {
   /** Turns a fault of the connection into an outcome. */
   toCallError(error: unknown, from: string, hasLeft = true): CallError {
     if (error instanceof CallError) return error;
-    const timedOut = this.#scope.signal.aborted;
+    const timedOut = this.scope.signal.aborted;
     if (!hasLeft || isProxyRefusal(error)) {
       const cause = connectionFault(timedOut ? { code: 'ETIMEDOUT' } : error);
       return new CallError('agent_unreachable', 'failed', `${from} cannot be reached: ${cause}`, {
@@ -139,14 +137,14 @@ export class Courier {
     headers: Record<string, string>,
     fresh: boolean,
   ): Promise<OutboundResponse> {
-    const { signal } = this.#scope;
+    const { signal } = this.scope;
     let hasLeft = false;
     const onLeaving = (): void => {
       hasLeft = true;
       request.onLeaving?.();
     };
     try {
-      return await this.#runtime.outbound.request(url, { ...request, headers, signal, fresh, onLeaving });
+      return await this.runtime.outbound.request(url, { ...request, headers, signal, fresh, onLeaving });
     } catch (thrown) {
       const error = this.toCallError(thrown, withoutQuery(url), hasLeft);
       // The server may have closed a kept-alive connection just as it was used.
@@ -166,11 +164,11 @@ export class Courier {
     url.search = [url.search.slice(1), ...new Set(missing)].filter(Boolean).join('&');
 
     const source = home && this.#tokenSource();
-    const token = await source?.get(this.#scope.isForSend === true);
+    const token = await source?.get(this.scope.isForSend === true);
     const own = lowerCased(request.headers);
     const credentials = home && (await this.#credentials(url, request, token));
     const headers: Record<string, string> = {
-      ...(this.#scope.traceparent && { traceparent: this.#scope.traceparent }),
+      ...(this.scope.traceparent && { traceparent: this.scope.traceparent }),
       ...own,
       ...credentials,
     };
@@ -185,10 +183,10 @@ export class Courier {
     }
     if (home) this.session = sessionIn(response) ?? this.session;
     const hasCredentials =
-      this.#agent.headers ??
-      this.#agent.oauth2 ??
-      Object.keys(this.#scope.access?.headers ?? {})[0] ??
-      this.#runtime.authorize;
+      this.agent.headers ??
+      this.agent.oauth2 ??
+      Object.keys(this.scope.access?.headers ?? {})[0] ??
+      this.runtime.authorize;
     return {
       ...response,
       from: withoutQuery(url),
@@ -224,7 +222,7 @@ export class Courier {
 
   /** For a small answer, such as a card. */
   async exchange(request: HttpRequest): Promise<HttpAnswer> {
-    return this.read(await this.open(request), limitsOf(this.#runtime).body);
+    return this.read(await this.open(request), limitsOf(this.runtime).body);
   }
 }
 

@@ -19,16 +19,14 @@ export class Reach {
   #freshUntil = -Infinity;
   #renewing: Promise<void> | undefined;
   readonly #logged = new Set<string>();
-  readonly #runtime: Runtime;
-  readonly #agent: StoredAgent;
 
-  constructor(runtime: Runtime, agent: StoredAgent) {
-    this.#runtime = runtime;
-    this.#agent = agent;
-  }
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly agent: StoredAgent,
+  ) {}
 
   get routes(): Route[] {
-    const { endpoint } = this.#agent;
+    const { endpoint } = this.agent;
     const listed: Route[] = endpoint
       ? [{ binding: 'JSONRPC', version: '1.0', ...compact(endpoint) }]
       : (this.found?.card.routes ?? []);
@@ -44,15 +42,15 @@ export class Reach {
 
   /** Whether it is worth trying the other generation's methods. */
   mayBeOtherGeneration(): boolean {
-    return this.#agent.endpoint?.version === undefined;
+    return this.agent.endpoint?.version === undefined;
   }
 
   prove(route: Route): void {
     this.#proven = route;
     if (route.repair === undefined || this.#logged.has(route.repair)) return;
     this.#logged.add(route.repair);
-    this.#runtime.log.warn(
-      { agent: this.#agent.name, repair: route.repair },
+    this.runtime.log.warn(
+      { agent: this.agent.name, repair: route.repair },
       "Repaired what an agent's card says",
     );
   }
@@ -69,7 +67,7 @@ export class Reach {
       this.found = await findCard(courier, url, found);
     } catch (error) {
       // With an endpoint, the card only tells of capabilities.
-      if (!this.#agent.endpoint) throw error;
+      if (!this.agent.endpoint) throw error;
     }
     if (fingerprint(found?.card.routes) !== fingerprint(this.found?.card.routes)) this.#proven = undefined;
     this.#freshUntil = performance.now() + (this.found?.freshMs ?? TIMINGS.agents.cardFreshMs);
@@ -77,7 +75,7 @@ export class Reach {
 
   /** Fetches the card if it is not fresh. Calls that come together share one fetch, unless their credentials differ. */
   async refresh(courier: Courier, hasOwnCredentials: boolean): Promise<void> {
-    const { url } = this.#agent;
+    const { url } = this.agent;
     if (url === undefined || performance.now() < this.#freshUntil) return;
     if (hasOwnCredentials) return this.#renew(courier, url);
     await (this.#renewing ??= this.#renew(courier, url).finally(() => (this.#renewing = undefined)));

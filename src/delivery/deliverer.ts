@@ -26,8 +26,6 @@ interface Partition {
 }
 
 export class Deliverer implements Running {
-  readonly #runtime: Runtime;
-  readonly #recipient: Recipient;
   readonly #partitions: Partition[];
   readonly #health: HealthRecord;
   readonly #breaker: EndpointBreaker;
@@ -35,11 +33,12 @@ export class Deliverer implements Running {
   readonly #loop: Loop;
   #unknownClaims = 0;
 
-  constructor(runtime: Runtime, recipient: Recipient) {
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly recipient: Recipient,
+  ) {
     const { db, deliveries, health } = runtime.store;
     const { name } = recipient;
-    this.#runtime = runtime;
-    this.#recipient = recipient;
     this.#partitions = db.partitions.map((keys) => ({ keys, dueAt: 0, claimedAt: 0 }));
     this.#loop = runtime.runner.start({
       name: `deliver:${name}`,
@@ -65,7 +64,7 @@ export class Deliverer implements Running {
   }
 
   async #run(isPoll: boolean): Promise<number> {
-    const { db } = this.#runtime.store;
+    const { db } = this.runtime.store;
     if (isPoll)
       for (const partition of this.#partitions) partition.dueAt = Math.min(partition.dueAt, db.now());
     // First, so that a process which has just started knows of a pause that another was asked for.
@@ -75,7 +74,7 @@ export class Deliverer implements Running {
 
   /** Resolves to when there is more to claim. */
   async #claimDue(): Promise<number> {
-    const { deliveryLock: lock, store } = this.#runtime;
+    const { deliveryLock: lock, store } = this.runtime;
     const now = store.db.now();
     const { probeAt } = this.#breaker;
     if (lock.isWantedAlone) return now + TIMINGS.delivery.runMs;
@@ -109,7 +108,7 @@ export class Deliverer implements Running {
   }
 
   async #claim(partition: Partition, limit: number, only?: 'untried' | ''): Promise<void> {
-    const { db, deliveries } = this.#runtime.store;
+    const { db, deliveries } = this.runtime.store;
     const { keys } = partition;
     const askedAt = (partition.claimedAt = db.now());
     let nextAt = askedAt + TIMINGS.delivery.rereadMs;
@@ -133,10 +132,10 @@ export class Deliverer implements Running {
   #noteUnknown(): boolean {
     const limit = CLAIMS_WHILE_UNKNOWN * this.#partitions.length;
     this.#unknownClaims += 1;
-    if (this.#unknownClaims < limit) this.#recipient.onUnknown?.();
+    if (this.#unknownClaims < limit) this.recipient.onUnknown?.();
     if (this.#unknownClaims === limit)
-      this.#runtime.log.warn(
-        { subscriber: this.#recipient.name },
+      this.runtime.log.warn(
+        { subscriber: this.recipient.name },
         'The subscriber has been deleted, so its handlers get no events',
       );
     return this.#unknownClaims < limit;

@@ -39,8 +39,6 @@ async function download(outbound: Outbound, jwksUrl: string): Promise<JSONWebKey
 
 /** One agent's keys. Agents do not retry a push, so trouble at their server must cost as few as can be. */
 export class KeySet {
-  readonly #runtime: Runtime;
-  readonly #url: string;
   readonly #report: (error: unknown) => void;
   #cached: { find: JWTVerifyGetKey; at: number } | undefined;
   #restoring: Promise<void> | undefined;
@@ -49,9 +47,10 @@ export class KeySet {
   /** Why the last fetch failed. */
   #fault: string | undefined;
 
-  constructor(runtime: Runtime, url: string) {
-    this.#runtime = runtime;
-    this.#url = url;
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly url: string,
+  ) {
     this.#report = faultReporter(runtime.log, "Cannot renew an agent's keys", {
       origin: new URL(url).origin,
     });
@@ -66,17 +65,17 @@ export class KeySet {
   }
 
   async #restore(): Promise<void> {
-    const json = await this.#runtime.store.agents.jwks(this.#url);
+    const json = await this.runtime.store.agents.jwks(this.url);
     if (json && !this.#cached) this.#cache(JSON.parse(json) as Fetched);
   }
 
   async #fetch(): Promise<void> {
     try {
-      const fetched = { jwks: await download(this.#runtime.outbound, this.#url), at: Date.now() };
+      const fetched = { jwks: await download(this.runtime.outbound, this.url), at: Date.now() };
       this.#cache(fetched);
       this.#fault = undefined;
-      this.#runtime.store.agents
-        .keepJwks(this.#url, JSON.stringify(fetched), TIMINGS.ingest.keysKeptMs)
+      this.runtime.store.agents
+        .keepJwks(this.url, JSON.stringify(fetched), TIMINGS.ingest.keysKeptMs)
         .catch(this.#report);
     } catch (error) {
       this.#fault = messageOf(error);

@@ -33,16 +33,13 @@ async function verifySignature(
 }
 
 export class JwtVerifier {
-  readonly #runtime: Runtime;
   readonly #keys = new Map<string, KeySet>();
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
-  }
+  constructor(private readonly runtime: Runtime) {}
 
   async verify(jwt: string, { jwksUrl, issuer, audience }: JwtConfig): Promise<JWTPayload> {
     let keys = this.#keys.get(jwksUrl);
-    if (!keys) this.#keys.set(jwksUrl, (keys = new KeySet(this.#runtime, jwksUrl)));
+    if (!keys) this.#keys.set(jwksUrl, (keys = new KeySet(this.runtime, jwksUrl)));
 
     const options = {
       algorithms: ALGORITHMS,

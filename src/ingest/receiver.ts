@@ -48,7 +48,6 @@ function parentOf({ headers }: Incoming, { traceparent: ours }: StoredWebhook): 
 
 /** Takes a push from its socket to the queue: verify, read, parse, bind, enqueue. */
 export class Receiver {
-  readonly #runtime: Runtime;
   readonly #bodies: BodyReader;
   readonly #jwts: JwtVerifier;
   readonly #rateLimits = new LRUCache<string, RateLimit>({
@@ -60,8 +59,7 @@ export class Receiver {
   readonly #proofs = new LRUCache<string, string>({ max: 10_000, ttl: 5000 });
   readonly #report: (error: unknown) => void;
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
+  constructor(private readonly runtime: Runtime) {
     this.#bodies = new BodyReader(runtime.settings.maxBodyBytes, 'invalid_notification');
     this.#jwts = new JwtVerifier(runtime);
     this.#rejections = new Rejections(runtime);
@@ -100,7 +98,7 @@ export class Receiver {
 
   /** Tells a task that a push was too large. It comes before our answer, so the agent's next push cannot overtake it. */
   async #noteGap({ id, scope }: StoredWebhook, error: InboxError): Promise<void> {
-    const { store, intake, settings } = this.#runtime;
+    const { store, intake, settings } = this.runtime;
     // A Redis that is only full for now may take the push when it comes again.
     const isForGood = error instanceof NoRoomError ? error.lasting : error.code === 'too_large';
     if (!isForGood || scope !== 'task') return;
@@ -123,7 +121,7 @@ export class Receiver {
   }
 
   async lookUp(webhookId: string): Promise<{ webhook: StoredWebhook; agent: StoredAgent }> {
-    const { webhooks, agents } = this.#runtime.store;
+    const { webhooks, agents } = this.runtime.store;
     if (!/^wh_[\da-f]{24}$/.test(webhookId)) throw new WrongCredentials('The path has no webhook id');
     const webhook = webhooks.peek(webhookId) ?? (await inTime(webhooks.cached(webhookId)));
     const agent = webhook && (agents.peek(webhook.agent) ?? (await inTime(agents.cached(webhook.agent))));
@@ -144,14 +142,14 @@ export class Receiver {
       return await verifyCredentials(headers, cached, jwt, this.#jwts);
     } catch (error) {
       if (!(error instanceof WrongCredentials)) throw error;
-      const current = await inTime(this.#runtime.store.webhooks.get(cached.id));
+      const current = await inTime(this.runtime.store.webhooks.get(cached.id));
       if (!current) throw error;
       return verifyCredentials(headers, current, jwt, this.#jwts);
     }
   }
 
   #spendRateLimit(webhookId: string): void {
-    const { rateLimit } = this.#runtime.settings;
+    const { rateLimit } = this.runtime.settings;
     if (rateLimit === 0) return;
     if (this.#rateLimits.memo(webhookId).take(rateLimit)) return;
     throw new InboxError(
@@ -168,7 +166,7 @@ export class Receiver {
     traceparent: string | undefined,
   ): Promise<string> {
     if (claims) verifyBodyHash(claims, body);
-    if (this.#runtime.verify) await this.#verifyCustom(request, body, webhook);
+    if (this.runtime.verify) await this.#verifyCustom(request, body, webhook);
     const update = parseUpdate(readJson(body.bytes, 'invalid_notification'));
     if (claims) verifyTaskClaim(claims, update);
 
@@ -182,7 +180,7 @@ export class Receiver {
     const bytes = body.bytes.length + (webhook.terms ? JSON.stringify(webhook.terms).length : 0);
     const deadlineMs = Math.max(
       TIMINGS.ingest.answerTimeoutMs,
-      this.#runtime.settings.replicaWaitMs + TIMINGS.ingest.writeTimeoutMs,
+      this.runtime.settings.replicaWaitMs + TIMINGS.ingest.writeTimeoutMs,
     );
     await inTime(this.#enqueue(arrival, update, webhook, bytes), deadlineMs);
     this.#notePushReached(webhook);
@@ -193,13 +191,13 @@ export class Receiver {
   #notePushReached({ agent, publicUrl }: StoredWebhook): void {
     if (publicUrl === undefined || this.#proofs.get(agent) === publicUrl) return;
     this.#proofs.set(agent, publicUrl);
-    this.#runtime.store.agents.notePushReached(agent, publicUrl).catch(this.#report);
+    this.runtime.store.agents.notePushReached(agent, publicUrl).catch(this.#report);
   }
 
   async #verifyCustom({ headers }: Incoming, body: Body, webhook: StoredWebhook): Promise<void> {
     let passed: boolean | undefined;
     try {
-      passed = await this.#runtime.verify?.({
+      passed = await this.runtime.verify?.({
         agent: webhook.agent,
         webhookId: webhook.id,
         headers,
@@ -214,7 +212,7 @@ export class Receiver {
 
   async #enqueue(arrival: Arrival, update: Update, webhook: StoredWebhook, bytes: number): Promise<void> {
     if (webhook.scope === 'task') arrival.quarantine = await this.#claimTask(webhook, update, arrival);
-    await this.#runtime.intake.submit(arrival, { bytes });
+    await this.runtime.intake.submit(arrival, { bytes });
   }
 
   /** Binds a task-scoped webhook on its first push. Resolves to the reason for quarantine, if the push is about another task. */
@@ -230,7 +228,7 @@ export class Receiver {
     }
     const bound =
       webhook.taskId === undefined
-        ? await this.#runtime.store.webhooks.bind(webhook.id, taskId, contextId)
+        ? await this.runtime.store.webhooks.bind(webhook.id, taskId, contextId)
         : webhook;
     if (!bound) throw new WrongCredentials('The webhook has been revoked');
     if (webhook.taskId === undefined) arrival.gap = bound.gap;

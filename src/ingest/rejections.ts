@@ -47,13 +47,11 @@ class Sampler {
 /** Counts and logs refused pushes, and has their tasks fetched. */
 export class Rejections implements Running {
   readonly missed: MissedPushes;
-  readonly #runtime: Runtime;
   readonly #verified = new Sampler();
   readonly #unverified = new Sampler();
   readonly #loop: Loop;
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
+  constructor(private readonly runtime: Runtime) {
     this.missed = new MissedPushes(runtime);
     this.#loop = runtime.runner.start({
       name: 'refused-pushes',
@@ -74,15 +72,15 @@ export class Rejections implements Running {
     const reason = truncate(refusal?.reason ?? error.message, 300);
     const entry = {
       id: uniqueId(),
-      at: isoTime(this.#runtime.store.db.now()),
+      at: isoTime(this.runtime.store.db.now()),
       source: 'push',
       verdict: 'rejected',
       reason,
       code: error.code,
     } as const;
-    this.#runtime.metrics.pushes.inc({ agent: agent ?? '', verdict: 'rejected' });
+    this.runtime.metrics.pushes.inc({ agent: agent ?? '', verdict: 'rejected' });
     if ((verified ? this.#verified : this.#unverified).add({ ...entry, agent, taskId, webhookId })) {
-      this.#runtime.log.warn(
+      this.runtime.log.warn(
         { agent, taskId, contextId, webhookId, code: error.code, reason },
         'Rejected a push',
       );
@@ -90,7 +88,7 @@ export class Rejections implements Running {
   }
 
   async #flush(isLast: boolean): Promise<void> {
-    const { db, notifications } = this.#runtime.store;
+    const { db, notifications } = this.runtime.store;
     if (!db.isConnected) return;
     await this.missed.sweep(isLast).catch(this.#loop.report);
     const [verified, unverified] = [this.#verified.take(), this.#unverified.take()];

@@ -10,12 +10,10 @@ const ROUTE = /^([^?]*)\/webhooks\/([^/?]+)\/?(?:\?(.*))?$/i;
 
 /** The two routes that agents call, apart from any server. */
 export class WebhookRoutes {
-  readonly #runtime: Runtime;
   readonly #receiver: Receiver;
   readonly #report: (error: unknown) => void;
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
+  constructor(private readonly runtime: Runtime) {
     this.#receiver = new Receiver(runtime);
     this.#report = faultReporter(runtime.log, 'Could not answer a challenge');
   }
@@ -32,7 +30,7 @@ export class WebhookRoutes {
   async #push(id: string, request: Incoming): Promise<Answer> {
     const startedAt = performance.now();
     const receiptId = await this.#receiver.receive(id, request);
-    this.#runtime.metrics.ackSeconds.observe((performance.now() - startedAt) / 1000);
+    this.runtime.metrics.ackSeconds.observe((performance.now() - startedAt) / 1000);
     return {
       status: 202,
       headers: { 'content-type': 'application/json' },

@@ -27,7 +27,6 @@ export interface Unpacked {
 
 /** Knows how much more Redis has room to apply. */
 export class Headroom {
-  readonly #store: Store;
   #nodes: Required<MemoryUse>[] = [];
   /** What was queued at the last reading, and what this process has admitted since. */
   #queuedBytes = 0;
@@ -37,9 +36,7 @@ export class Headroom {
   #freshUntil = 0;
   #measuring: Promise<void> | undefined;
 
-  constructor(store: Store) {
-    this.#store = store;
-  }
+  constructor(private readonly store: Store) {}
 
   /** Undefined if the last reading is recent, which spares most pushes a wait. */
   refresh(): Promise<void> | undefined {
@@ -49,12 +46,12 @@ export class Headroom {
 
   async #measure(): Promise<void> {
     const limited = async (): Promise<Required<MemoryUse>[]> =>
-      (await this.#store.server.memory()).filter(
+      (await this.store.server.memory()).filter(
         (node): node is Required<MemoryUse> => node.maxBytes !== undefined,
       );
     // The queue is weighed first: a job that is applied between the two readings then counts twice, not never.
     const hasLimit = this.#nodes.length > 0 || (await limited()).length > 0;
-    const queued = hasLimit ? await this.#store.queues.weight() : 0;
+    const queued = hasLimit ? await this.store.queues.weight() : 0;
     this.#nodes = hasLimit ? await limited() : [];
     this.#queuedBytes = queued;
     this.#freshUntil =
@@ -94,10 +91,10 @@ export class Headroom {
         return after <= maxBytes * share && after + PIECE_COPIES * largestPiece <= maxBytes;
       });
     if (!staysUnder(SHARE_FOR_UNPACKED)) {
-      if (!isOverdue || this.#store.db.now() < this.#nextOverdueAt || !staysUnder(SHARE_FOR_OVERDUE))
+      if (!isOverdue || this.store.db.now() < this.#nextOverdueAt || !staysUnder(SHARE_FOR_OVERDUE))
         return false;
       const share = bytes / this.smallestMaxBytes;
-      this.#nextOverdueAt = this.#store.db.now() + share / OVERDUE_SHARE_PER_MS;
+      this.#nextOverdueAt = this.store.db.now() + share / OVERDUE_SHARE_PER_MS;
     }
     this.#unpackingBytes += bytes;
     try {

@@ -41,11 +41,9 @@ export function gapOf(error: unknown, minBytes: number): Gap | undefined {
 
 /** The one door to the queue, for pushes, responses, fetches and the inbox's own notices. */
 export class Intake {
-  readonly #store: Store;
   readonly #headroom: Headroom;
 
-  constructor(store: Store) {
-    this.#store = store;
+  constructor(private readonly store: Store) {
     this.#headroom = new Headroom(store);
   }
 
@@ -83,7 +81,7 @@ export class Intake {
     { bytes = Buffer.byteLength(JSON.stringify(arrival)), waitMs }: SubmitOptions = {},
   ): Promise<void> {
     // All times in the records are by the inbox's clock, whatever this host's says.
-    arrival.receivedAt = this.#store.db.now();
+    arrival.receivedAt = this.store.db.now();
     const weight = bytes + OVERHEAD_BYTES;
     // These finish work that was let in earlier, or tell someone that it is stuck. The spare fifth is for them.
     const isOwed =
@@ -91,6 +89,6 @@ export class Intake {
       arrival.update.kind === 'fetch-failed' ||
       (arrival.source === 'response' && weight <= SMALL_BYTES);
     if (!isOwed) await this.reserve(weight, waitMs);
-    await this.#store.queues.add(arrival, weight);
+    await this.store.queues.add(arrival, weight);
   }
 }

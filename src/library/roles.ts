@@ -16,25 +16,22 @@ async function warnOfRisks(runtime: Runtime): Promise<void> {
 
 /** The background roles of one process. Each starts at most once. */
 export class Roles {
-  readonly #runtime: Runtime;
   #routes: WebhookRoutes | undefined;
   #workers: Promise<void> | undefined;
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
-  }
+  constructor(private readonly runtime: Runtime) {}
 
   #take(role: string): void {
     if (!this.#routes && !this.#workers) {
-      sweepAfterOutages(this.#runtime);
-      void warnOfRisks(this.#runtime);
+      sweepAfterOutages(this.runtime);
+      void warnOfRisks(this.runtime);
     }
-    this.#runtime.heartbeat.play(role);
+    this.runtime.heartbeat.play(role);
   }
 
   ingest(): WebhookRoutes {
     if (!this.#routes) this.#take('ingest');
-    return (this.#routes ??= new WebhookRoutes(this.#runtime));
+    return (this.#routes ??= new WebhookRoutes(this.runtime));
   }
 
   /** Rejects if the workers cannot start. If Redis is only away, resolves at once and starts them when it is back. */
@@ -42,7 +39,7 @@ export class Roles {
     const {
       store: { db },
       closing,
-    } = this.#runtime;
+    } = this.runtime;
     if (closing.aborted) throw new InboxError('closed', 'The inbox is closed');
     if (!this.#workers) this.#take('worker');
     this.#workers ??= this.#startWorkers();
@@ -50,9 +47,9 @@ export class Roles {
   }
 
   #startWorkers(): Promise<void> {
-    const { liveness, running, closing, log } = this.#runtime;
+    const { liveness, running, closing, log } = this.runtime;
     const started = liveness.opened.then(() => {
-      if (!closing.aborted) running.add(startWorkers(this.#runtime));
+      if (!closing.aborted) running.add(startWorkers(this.runtime));
     });
     // The caller may have gone on while Redis was away. Its next call to the inbox throws this error too.
     started.catch(

@@ -55,14 +55,12 @@ function toFailure(error: unknown): FetchFailure {
 
 /** Asks agents for the tasks that are due: those that have ended, gone silent or look damaged. */
 export class Fetcher implements Running {
-  readonly #runtime: Runtime;
   readonly #allowances = new Map<string, Allowance>();
   readonly #loop: Loop;
   #stopped = false;
 
-  constructor(runtime: Runtime) {
+  constructor(private readonly runtime: Runtime) {
     const { db, dueSets } = runtime.store;
-    this.#runtime = runtime;
     this.#loop = runtime.runner.start({
       name: 'fetch',
       failure: 'Cannot fetch due tasks; trying again',
@@ -72,7 +70,7 @@ export class Fetcher implements Running {
   }
 
   async #startDue(): Promise<number> {
-    const { store, intake } = this.#runtime;
+    const { store, intake } = this.runtime;
     const { due, nextAt } = await store.schedule.dueFetches();
     if (due.size === 0) return nextAt;
     if (!(await intake.hasRoom())) throw new NoRoomError(false);
@@ -82,7 +80,7 @@ export class Fetcher implements Running {
   }
 
   async #startFor(name: string, lists: FetchList[]): Promise<void> {
-    const { agents, schedule } = this.#runtime.store;
+    const { agents, schedule } = this.runtime.store;
     // A rare fetch is usually due because the agent's settings have just changed.
     const agent = await (lists.some(({ tier }) => tier === 'rare')
       ? agents.reload(name)
@@ -112,7 +110,7 @@ export class Fetcher implements Running {
         if (list.tier !== 'confirm')
           allowance.routineInARow = list.tier === 'routine' ? allowance.routineInARow + 1 : 0;
         fetching.set(key, controller);
-        const lease = this.#runtime.leases.hold(set, subject, until);
+        const lease = this.runtime.leases.hold(set, subject, until);
         void this.#take(list, agent, subject, controller)
           .catch(this.#loop.report)
           .finally(() => {
@@ -130,14 +128,14 @@ export class Fetcher implements Running {
     subject: string,
     controller: AbortController,
   ): Promise<void> {
-    const { store, intake } = this.#runtime;
+    const { store, intake } = this.runtime;
     const stored = await store.subjects.read(subject);
     const { at, tier = 'routine' } = stored.head?.task?.polling ?? {};
     if (!stored.head || at === undefined || tier !== list.tier) return store.schedule.dropFetch(list, stored);
     // Apply takes the task off the schedule.
     if (!agent || addressOf(agent) === undefined) return intake.submit(taskNotice(subject, 'agent-changed'));
     // Credentials that cannot be read fail the fetch itself, which says so.
-    const access = await accessOf(this.#runtime, subject, stored.head).catch(() => undefined);
+    const access = await accessOf(this.runtime, subject, stored.head).catch(() => undefined);
     const heldMs = await store.breakers.heldMs(agent.name, credentialsId(access));
     if (heldMs > 0)
       return store.schedule.postponeFetch(list, subject, Math.min(heldMs, TIMINGS.polls.postponedMs));
@@ -145,8 +143,8 @@ export class Fetcher implements Running {
   }
 
   async #fetch(agent: StoredAgent, taskId: string, head: Head, controller: AbortController): Promise<void> {
-    const { intake, settings, log, metrics } = this.#runtime;
-    const { clock } = this.#runtime.runner;
+    const { intake, settings, log, metrics } = this.runtime;
+    const { clock } = this.runtime.runner;
     const { confirmWaitMs } = TIMINGS.polls;
     const startedAt = clock.now();
     const arrivalOf = (update: Arrival['update'], countsAsTry = true): Arrival => ({
@@ -176,8 +174,8 @@ export class Fetcher implements Running {
     if (head.task?.heldEnd) timers.push(setTimeout(giveUpWaiting, clock.realMs(confirmWaitMs)));
     let answer: Arrival;
     try {
-      const access = await accessOf(this.#runtime, taskSubject(agent.name, taskId), head);
-      const client = await AgentClient.open(this.#runtime, agent, {
+      const access = await accessOf(this.runtime, taskSubject(agent.name, taskId), head);
+      const client = await AgentClient.open(this.runtime, agent, {
         signal: controller.signal,
         taskId,
         access,

@@ -32,14 +32,11 @@ type Suspect = { agent: string } & ({ taskId: string } | { tier: FetchTier });
 
 /** Has the tasks behind refused pushes fetched. */
 export class MissedPushes {
-  readonly #runtime: Runtime;
   /** By their JSON, so that each is kept once. */
   readonly #suspects = new Map<string, Suspect>();
   #sweptAt = -Infinity;
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
-  }
+  constructor(private readonly runtime: Runtime) {}
 
   /** `body` is the push's, if it was read. */
   add({ agent, taskId: bound }: StoredWebhook, error: InboxError, body?: Buffer): void {
@@ -57,7 +54,7 @@ export class MissedPushes {
 
   /** Does nothing if it has been done lately, unless the process is stopping. */
   async sweep(isLast: boolean): Promise<void> {
-    const { db, queues } = this.#runtime.store;
+    const { db, queues } = this.runtime.store;
     const isTooSoon = db.now() - this.#sweptAt < TIMINGS.ingest.fetchRefusedMs && !isLast;
     if (this.#suspects.size === 0 || isTooSoon) return;
     this.#sweptAt = db.now();
@@ -67,7 +64,7 @@ export class MissedPushes {
       await Promise.all(
         suspects.map((suspect) =>
           'taskId' in suspect
-            ? fetchSoon(this.#runtime, taskSubject(suspect.agent, suspect.taskId))
+            ? fetchSoon(this.runtime, taskSubject(suspect.agent, suspect.taskId))
             : queues.addSweep({ agent: suspect.agent, tiers: [suspect.tier] }),
         ),
       );

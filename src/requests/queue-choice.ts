@@ -26,21 +26,19 @@ const fail = (request: StoredRequest, error = request.record.error): Choice => (
 
 /** One worker's way through one agent's queue. */
 export class QueueChooser {
-  readonly #runtime: Runtime;
-  readonly #agent: string;
   /** All requests up to `after` are held, for as long as the breakers stay as they are. */
   #skip: { breakers: string; until: number; after?: StoredRequest } = { breakers: '', until: 0 };
 
-  constructor(runtime: Runtime, agent: string) {
-    this.#runtime = runtime;
-    this.#agent = agent;
-  }
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly agent: string,
+  ) {}
 
   #withCredentials(requests: StoredRequest[]): Promise<Queued[]> {
     return Promise.all(
       requests.map(async (request) => ({
         request,
-        credentials: await credentialsOfRequest(this.#runtime, request.record),
+        credentials: await credentialsOfRequest(this.runtime, request.record),
       })),
     );
   }
@@ -48,7 +46,7 @@ export class QueueChooser {
   /** Pages begin small, since the first request is nearly always the one. */
   async *#oldestFirst(after: StoredRequest | undefined): AsyncGenerator<Queued> {
     for (let limit = 1; ; limit = Math.min(limit * 10, PAGE)) {
-      const page = await this.#runtime.store.requests.queuedAfter(this.#agent, after, limit);
+      const page = await this.runtime.store.requests.queuedAfter(this.agent, after, limit);
       if (page.length === 0) return;
       yield* await this.#withCredentials(page);
       after = page.at(-1);
@@ -57,7 +55,7 @@ export class QueueChooser {
 
   /** Tries different work, new work first: the old messages may be the ones that are wrong. */
   async #probeOfRefusals(oldest: Queued, { breaker, refusals }: Standing, now: number): Promise<Choice> {
-    const { items } = await this.#runtime.store.requests.newest(this.#agent, 'queued', { limit: PAGE });
+    const { items } = await this.runtime.store.requests.newest(this.agent, 'queued', { limit: PAGE });
     const candidates = [...(await this.#withCredentials(items)), oldest]
       .filter(({ credentials }) => credentials === oldest.credentials)
       .sort((a, b) => (a.request.refusedAt ?? 0) - (b.request.refusedAt ?? 0));
@@ -75,12 +73,12 @@ export class QueueChooser {
     // A message that was refused after `all` was read is missing from its refusals, and would be failed too soon.
     const isStale =
       choice.action === 'fail' &&
-      JSON.stringify(await this.#runtime.store.breakers.get(this.#agent)) !== JSON.stringify(all);
+      JSON.stringify(await this.runtime.store.breakers.get(this.agent)) !== JSON.stringify(all);
     return isStale ? { action: 'wait', ms: 0 } : choice;
   }
 
   async #choose(all: AgentBreakers): Promise<Choice> {
-    const { db, requests } = this.#runtime.store;
+    const { db, requests } = this.runtime.store;
     const now = db.now();
     const breakers = JSON.stringify(all);
     if (this.#skip.breakers !== breakers || this.#skip.until <= now)
@@ -114,8 +112,6 @@ export class QueueChooser {
     }
     if (!undecided) return { action: 'wait', ms: this.#skip.until - now };
     // If no open call can show that the agent refuses everything, the refused message fails.
-    return (await requests.countPending(this.#agent)) > 0
-      ? { action: 'wait', ms: Infinity }
-      : fail(undecided);
+    return (await requests.countPending(this.agent)) > 0 ? { action: 'wait', ms: Infinity } : fail(undecided);
   }
 }

@@ -57,8 +57,6 @@ const stopsAll = (error: unknown): boolean =>
 
 /** Does one kind of due work in this process. */
 export class DueWorker implements Running {
-  readonly #runtime: Runtime;
-  readonly #work: DueWork;
   readonly #loop: Loop;
   /** When each set is next known to have something due. */
   readonly #dueAt: Map<DueSet, number>;
@@ -67,11 +65,12 @@ export class DueWorker implements Running {
   #pause = { earlier: 0, until: 0 };
   #nextTakeAt = 0;
 
-  constructor(runtime: Runtime, work: DueWork) {
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly work: DueWork,
+  ) {
     const { name, failure, sets } = work;
     const { afterMs } = sets[0] ?? {};
-    this.#runtime = runtime;
-    this.#work = work;
     this.#dueAt = new Map(sets.map((set) => [set, Infinity]));
     this.#loop = runtime.runner.start({
       name,
@@ -89,7 +88,7 @@ export class DueWorker implements Running {
   }
 
   get #free(): number {
-    return this.#work.concurrency - this.#runs.size;
+    return this.work.concurrency - this.#runs.size;
   }
 
   /** When this process can next take something that is due at `dueAt`. */
@@ -99,8 +98,8 @@ export class DueWorker implements Running {
 
   /** Starts what is due, the longest due first. Resolves to when more will be. */
   async #takeDue(isPoll: boolean): Promise<number> {
-    const { db, dueSets } = this.#runtime.store;
-    const { sets, seed, perSecond = Infinity } = this.#work;
+    const { db, dueSets } = this.runtime.store;
+    const { sets, seed, perSecond = Infinity } = this.work;
     const faults: unknown[] = [];
     // One damaged set, or one node that is away, must not hold up the other sets.
     const noteFault = (error: unknown): void => void faults.push(error);
@@ -128,7 +127,7 @@ export class DueWorker implements Running {
     // A write has made the member due again while it was being worked on. The new run follows the old.
     const earlier = this.#runs.get(id);
     earlier?.lease.abort();
-    const lease = this.#runtime.leases.hold(set, member, until);
+    const lease = this.runtime.leases.hold(set, member, until);
     const finished = Promise.resolve(earlier?.finished)
       .then(() => this.#run(member, lease, { set, signal: lease.signal, lateMs }))
       .finally(() => {
@@ -139,9 +138,9 @@ export class DueWorker implements Running {
   }
 
   async #run(member: string, lease: Lease, context: DueContext): Promise<void> {
-    const { db } = this.#runtime.store;
+    const { db } = this.runtime.store;
     try {
-      const again = lease.signal.aborted ? db.now() : ((await this.#work.run(member, context)) ?? undefined);
+      const again = lease.signal.aborted ? db.now() : ((await this.work.run(member, context)) ?? undefined);
       await lease.end(again);
       if (again !== undefined) this.#expect(context.set, again);
       this.#pause = { earlier: 0, until: 0 };

@@ -28,8 +28,6 @@ interface Surroundings {
 
 /** Runs at once, and then at each poll, at the time that it asks for, and when it is woken. Never twice at a time. */
 export class Loop implements Running {
-  readonly #spec: LoopSpec;
-  readonly #surroundings: Surroundings;
   readonly #unsubscribes: (() => void)[];
   #dueAt = Infinity;
   #pollAt = 0;
@@ -39,20 +37,21 @@ export class Loop implements Running {
   #running: Promise<void> | undefined;
   #isStopped = false;
 
-  constructor(spec: LoopSpec, surroundings: Surroundings) {
-    this.#spec = spec;
-    this.#surroundings = surroundings;
+  constructor(
+    private readonly spec: LoopSpec,
+    private readonly surroundings: Surroundings,
+  ) {
     this.#unsubscribes = spec.listen?.(this) ?? [];
     this.wake();
   }
 
   get name(): string {
-    return this.#spec.name;
+    return this.spec.name;
   }
 
   /** Undefined while it is healthy. */
   get fault(): { since: number; error: string } | undefined {
-    return this.#fault && this.#fault.until > this.#surroundings.clock.now() ? this.#fault : undefined;
+    return this.#fault && this.#fault.until > this.surroundings.clock.now() ? this.#fault : undefined;
   }
 
   readonly wake = (): void => this.wakeAt(0);
@@ -72,13 +71,13 @@ export class Loop implements Running {
   readonly report = (error: unknown): void => this.#noteFault(error, TIMINGS.runner.failingMs);
 
   #noteFault(error: unknown, forMs: number): void {
-    const now = this.#surroundings.clock.now();
+    const now = this.surroundings.clock.now();
     this.#fault = { since: this.fault?.since ?? now, until: now + forMs, error: messageOf(error) };
-    this.#surroundings.onError(error);
+    this.surroundings.onError(error);
   }
 
   #setTimer(): void {
-    const { clock } = this.#surroundings;
+    const { clock } = this.surroundings;
     this.#cancelTimer?.();
     if (this.#isStopped) return;
     const start = (): void => void (this.#running = this.#run());
@@ -94,8 +93,8 @@ export class Loop implements Running {
   }
 
   async #run(): Promise<void> {
-    const { clock } = this.#surroundings;
-    const pollMs = Math.min(this.#spec.pollMs ?? Infinity, this.#surroundings.pollMs());
+    const { clock } = this.surroundings;
+    const pollMs = Math.min(this.spec.pollMs ?? Infinity, this.surroundings.pollMs());
     // The second test is for a clock that has been set back.
     const isPoll = this.#pollAt <= clock.now() || this.#pollAt > clock.now() + pollMs;
     if (isPoll) this.#pollAt = clock.now() + pollMs;
@@ -104,7 +103,7 @@ export class Loop implements Running {
     await Promise.resolve();
     let next: number;
     try {
-      next = (await this.#spec.run(isPoll)) ?? Infinity;
+      next = (await this.spec.run(isPoll)) ?? Infinity;
       this.#failures = 0;
       if (this.#fault?.until === Infinity) this.#fault = undefined;
     } catch (error) {
@@ -122,6 +121,6 @@ export class Loop implements Running {
     this.#cancelTimer?.();
     for (const unsubscribe of this.#unsubscribes) unsubscribe();
     await this.#running;
-    this.#surroundings.onStop();
+    this.surroundings.onStop();
   }
 }

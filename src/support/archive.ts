@@ -20,27 +20,24 @@ const unavailable = (cause: string): InboxError =>
 
 /** The place that `INBOX_ARCHIVE_URL` names. Each call ends in time, and fails with a code that says whether to try again. */
 export class Archive {
-  readonly #url: string | undefined;
-  readonly #aws: Record<string, string | undefined>;
-  readonly #onFailure: () => void;
   #bucket: Promise<Bucket> | undefined;
 
-  constructor(url: string | undefined, aws: Record<string, string | undefined>, onFailure: () => void) {
-    this.#url = url;
-    this.#aws = aws;
-    this.#onFailure = onFailure;
-  }
+  constructor(
+    private readonly url: string | undefined,
+    private readonly aws: Record<string, string | undefined>,
+    private readonly onFailure: () => void,
+  ) {}
 
   async #open(): Promise<Bucket> {
-    if (this.#url === undefined) throw new Error('INBOX_ARCHIVE_URL is not set in this process');
-    const url = new URL(this.#url);
+    if (this.url === undefined) throw new Error('INBOX_ARCHIVE_URL is not set in this process');
+    const url = new URL(this.url);
     if (url.protocol === 'file:') return folderBucket(fileURLToPath(url));
-    return (await import('./buckets/s3.js')).s3Bucket(url, this.#aws);
+    return (await import('./buckets/s3.js')).s3Bucket(url, this.aws);
   }
 
   /** Counts a failure, and throws it as `archive_unavailable`. */
   fail(error: unknown): never {
-    this.#onFailure();
+    this.onFailure();
     throw unavailable(messageOf(error));
   }
 
@@ -70,7 +67,7 @@ export class Archive {
     const bytes = await this.#use((bucket, signal) => bucket.get(name, signal));
     if (bytes && checksumOf(bytes) === checksum) return bytes;
     if (!bytes && (await this.getMarker(name)) === undefined) this.fail(lacksMarker(name));
-    this.#onFailure();
+    this.onFailure();
     throw new InboxError(
       'archive_damaged',
       `This task's object in the archive, ${name}, is ${bytes ? 'corrupt' : 'missing'}. Restore it, or erase the task.`,

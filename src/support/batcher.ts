@@ -13,13 +13,10 @@ const MAX_WEIGHT = 1 << 20;
  * Order is kept, and a lone item waits for no timer.
  */
 export class Batcher<Item, Result = void> {
-  readonly #flush: (items: Item[], weight: number) => Promise<Result[] | void>;
   readonly #waiting: Waiting<Item, Result>[] = [];
   #running = false;
 
-  constructor(flush: (items: Item[], weight: number) => Promise<Result[] | void>) {
-    this.#flush = flush;
-  }
+  constructor(private readonly flush: (items: Item[], weight: number) => Promise<Result[] | void>) {}
 
   /** `weight` is the item's size in bytes, where that matters. */
   add(item: Item, weight = 0): Promise<Result> {
@@ -38,7 +35,7 @@ export class Batcher<Item, Result = void> {
   async #run(): Promise<void> {
     const { batch, weight } = this.#take();
     try {
-      const results = await this.#flush(
+      const results = await this.flush(
         batch.map(({ item }) => item),
         weight,
       );

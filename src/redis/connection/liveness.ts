@@ -24,16 +24,15 @@ export class Liveness {
   readonly opened: Promise<void>;
   /** Like `opened`, but also resolves when a first try finds Redis away. */
   readonly tried: Promise<void>;
-  readonly #db: Database;
-  readonly #options: Options;
   readonly #listeners = { reconnect: new Set<() => void>(), 'data-loss': new Set<() => void>() };
   #isAwaitingSlots = false;
   #pace: string | false = false;
 
-  constructor(db: Database, options: Options) {
+  constructor(
+    private readonly db: Database,
+    private readonly options: Options,
+  ) {
     const { connection } = db;
-    this.#db = db;
-    this.#options = options;
     connection.client.on('ready', () => this.#noteReconnect());
     connection.client.on('-node', () => void this.#awaitSlots());
 
@@ -54,8 +53,8 @@ export class Liveness {
   }
 
   async #open(onFailure: () => void): Promise<void> {
-    const { connection } = this.#db;
-    const reportWait = faultReporter(this.#options.log, 'Waiting to upgrade the data in Redis');
+    const { connection } = this.db;
+    const reportWait = faultReporter(this.options.log, 'Waiting to upgrade the data in Redis');
     for (let tries = 0; !connection.closing.aborted; tries += 1) {
       try {
         return await this.#tryToOpen();
@@ -74,7 +73,7 @@ export class Liveness {
   }
 
   async #tryToOpen(): Promise<void> {
-    const db = this.#db;
+    const db = this.db;
     const { connection } = db;
     await connection.check();
     const isSettled = async (): Promise<true | undefined> =>
@@ -82,19 +81,19 @@ export class Liveness {
     await pollFor(isSettled, TIMINGS.redis.startTimeoutMs);
     await this.#syncClock();
     await requireCommands(db);
-    const { partitions, epoch, isMigrating } = await agreeOnFormat(db, this.#options.partitions);
+    const { partitions, epoch, isMigrating } = await agreeOnFormat(db, this.options.partitions);
     db.setLayout(partitions);
     db.epoch = epoch;
     if (isMigrating) {
       connection.fault = 'its data is being upgraded';
-      await this.#options.migrate();
+      await this.options.migrate();
     }
     db.isOpen = true;
   }
 
   /** Resolves to the epoch of the data, if Redis has any. */
   async #syncClock(): Promise<string | false> {
-    const db = this.#db;
+    const db = this.db;
     const { epoch, pace } = await db.clock.sync(async () => {
       const [time, epoch, pace] = await db.script<[number, string | false, string | false]>(
         'pulse',
@@ -111,18 +110,18 @@ export class Liveness {
 
   #setPace(json: string): void {
     if (json === this.#pace) return;
-    this.#db.clock.pace = JSON.parse((this.#pace = json)) as Pace;
-    this.#options.runner.pollAll();
+    this.db.clock.pace = JSON.parse((this.#pace = json)) as Pace;
+    this.options.runner.pollAll();
   }
 
   /** Keeps the clock right, counts the replicas, and notices when Redis was flushed or has come back empty. */
   async check(): Promise<void> {
-    const db = this.#db;
+    const db = this.db;
     void db.replicas.count();
     const [known, found] = [db.epoch, await this.#syncClock()];
     if (found === known) return;
     db.epoch = found || (await agreeOnFormat(db, db.layout.length)).epoch;
-    this.#options.log.error(
+    this.options.log.error(
       {},
       "Redis has lost the inbox's data, agents and webhooks included. Restore it, or add them again",
     );
@@ -130,26 +129,26 @@ export class Liveness {
   }
 
   #emit(event: 'reconnect' | 'data-loss'): void {
-    this.#options.runner.pollAll();
+    this.options.runner.pollAll();
     for (const listener of this.#listeners[event]) listener();
   }
 
   #noteReconnect(): void {
-    if (!this.#db.isOpen) return;
-    this.#options.log.info({}, 'Redis is back');
-    this.#db.signals.renew();
+    if (!this.db.isOpen) return;
+    this.options.log.info({}, 'Redis is back');
+    this.db.signals.renew();
     this.#emit('reconnect');
   }
 
   /** A cluster's client stays ready when it loses a node. That outage ends when each of our slots answers. */
   async #awaitSlots(): Promise<void> {
-    const { connection } = this.#db;
+    const { connection } = this.db;
     if (this.#isAwaitingSlots) return;
     this.#isAwaitingSlots = true;
     // If the whole connection goes, its own `ready` tells of the end.
-    for (let tries = 0; this.#db.isConnected && !connection.closing.aborted; tries += 1) {
+    for (let tries = 0; this.db.isConnected && !connection.closing.aborted; tries += 1) {
       try {
-        await this.#db.ping();
+        await this.db.ping();
         this.#noteReconnect();
         break;
       } catch (error) {

@@ -13,21 +13,18 @@ export interface Slot {
 }
 
 export class Nodes {
-  readonly #client: Client;
-  readonly #address: RedisAddress;
-  readonly #settings: Settings;
   readonly #slotNumbers = new Map<string, number>();
   readonly #open = new Set<Redis>();
 
-  constructor(client: Client, address: RedisAddress, settings: Settings) {
-    this.#client = client;
-    this.#address = address;
-    this.#settings = settings;
-  }
+  constructor(
+    private readonly client: Client,
+    private readonly address: RedisAddress,
+    private readonly settings: Settings,
+  ) {}
 
   /** The main client's connection to the slot's primary. Undefined while it has none. */
   of({ base }: Slot): Redis | undefined {
-    const client = this.#client;
+    const client = this.client;
     if (client.status !== 'ready') return undefined;
     if (!(client instanceof Cluster)) return client;
     if (!this.#slotNumbers.has(base))
@@ -42,7 +39,7 @@ export class Nodes {
    */
   linkOf(slot: Slot): object | undefined {
     const node = this.of(slot);
-    return this.#client instanceof Cluster ? node : node?.stream;
+    return this.client instanceof Cluster ? node : node?.stream;
   }
 
   /** A further connection to the server that `node` is connected to. It is not made again once it fails. */
@@ -50,12 +47,12 @@ export class Nodes {
     if (node?.status !== 'ready') throw unavailable('the connection is closed');
     // `_host` is the name that the socket was opened for, which the server's certificate may hold.
     const { remoteAddress: host, remotePort: port, _host: name } = node.stream as Socket & { _host?: string };
-    const nodes = host && port ? [{ host, port }] : this.#address.nodes;
-    const names = [...hostNames(this.#address), ...(name ? [name] : [])];
-    const redis = connectOnce({ ...this.#address, topology: 'single', nodes }, this.#settings, names);
+    const nodes = host && port ? [{ host, port }] : this.address.nodes;
+    const names = [...hostNames(this.address), ...(name ? [name] : [])];
+    const redis = connectOnce({ ...this.address, topology: 'single', nodes }, this.settings, names);
     // The commands fail with it.
     redis.on('error', () => undefined).on('end', () => this.#open.delete(redis));
-    if (this.#address.db) redis.select(this.#address.db).catch(() => redis.disconnect());
+    if (this.address.db) redis.select(this.address.db).catch(() => redis.disconnect());
     this.#open.add(redis);
     return redis;
   }

@@ -50,11 +50,8 @@ export class Primary {
   /** Trials have their own connection, so that a slow replica on trial holds up no write. */
   readonly #connections: { writes?: Redis; trials?: Redis } = {};
   readonly #waits = new Batcher<void>(() => this.#waitOnce());
-  readonly #options: PrimaryOptions;
 
-  constructor(options: PrimaryOptions) {
-    this.#options = options;
-  }
+  constructor(private readonly options: PrimaryOptions) {}
 
   /** How many replicas it has had, and now goes on without. */
   get missing(): number {
@@ -91,12 +88,12 @@ export class Primary {
 
   #connection(use: 'writes' | 'trials'): Redis {
     const open = this.#connections[use];
-    return open && open.status !== 'end' ? open : (this.#connections[use] = this.#options.connect());
+    return open && open.status !== 'end' ? open : (this.#connections[use] = this.options.connect());
   }
 
   /** Throws if the server is no longer a primary. */
   async #readReplication(): Promise<Replication> {
-    const { node } = this.#options;
+    const { node } = this.options;
     try {
       if (!this.#lacksInfo) {
         const info = await node.info('replication');
@@ -119,7 +116,7 @@ export class Primary {
     const { id, online } = await this.#readReplication();
     if (id !== this.#id) {
       // A process that starts in the middle of a failover finds no replica. The marker says that there was one.
-      const marker = await this.#options.node.get(this.#options.markerKey());
+      const marker = await this.options.node.get(this.options.markerKey());
       const [markedId, marked] = marker?.split(' ') ?? [];
       this.#most = this.awaited = Math.max(online, markedId === id ? Number(marked) : 0);
       this.#id = id;
@@ -139,8 +136,8 @@ export class Primary {
     try {
       const redis = this.#connection(use);
       const [, answered] = await Promise.all([
-        redis.set(this.#options.markerKey(), `${this.#id} ${this.awaited}`),
-        redis.wait(count, this.#options.waitMs),
+        redis.set(this.options.markerKey(), `${this.#id} ${this.awaited}`),
+        redis.wait(count, this.options.waitMs),
       ]);
       return { answered };
     } catch (error) {
@@ -154,7 +151,7 @@ export class Primary {
     if (answered <= this.awaited) return;
     this.awaited = answered;
     this.#most = Math.max(this.#most, answered);
-    this.#options.log.info({ replicas: answered }, "Writes wait for Redis's replicas");
+    this.options.log.info({ replicas: answered }, "Writes wait for Redis's replicas");
     await this.#mark('trials', 0);
   }
 
@@ -170,7 +167,7 @@ export class Primary {
   }
 
   async #recover(): Promise<void> {
-    const { markerKey, log } = this.#options;
+    const { markerKey, log } = this.options;
     const id = this.#id;
     for (
       const giveUpAt = performance.now() + TIMINGS.redis.failoverShowsMs;

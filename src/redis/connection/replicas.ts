@@ -7,20 +7,16 @@ const replaced = (): Error => unavailable('the connection to the primary has cha
 
 /** Makes writes survive a failover, by waiting until the primary's replicas have them. */
 export class Replicas {
-  readonly #nodes: Nodes;
-  readonly #slots: () => Slot[];
-  readonly #waitMs: number;
-  readonly #log: Logger;
   /** By the link that leads to each. */
   readonly #primaries = new Map<object, Primary>();
   #hasSeenAny = false;
 
-  constructor(nodes: Nodes, slots: () => Slot[], waitMs: number, log: Logger) {
-    this.#nodes = nodes;
-    this.#slots = slots;
-    this.#waitMs = waitMs;
-    this.#log = log;
-  }
+  constructor(
+    private readonly nodes: Nodes,
+    private readonly slots: () => Slot[],
+    private readonly waitMs: number,
+    private readonly log: Logger,
+  ) {}
 
   /** Over all primaries: the replicas that writes wait for, and those that they have had and go on without. */
   get counts(): { awaited: number; missing: number } {
@@ -33,8 +29,8 @@ export class Replicas {
 
   /** Counts each primary's replicas, and forgets the primaries that have been replaced. */
   async count(): Promise<void> {
-    if (this.#waitMs === 0) return;
-    const current = new Set(this.#slots().map((slot) => this.#primaryOf(slot)));
+    if (this.waitMs === 0) return;
+    const current = new Set(this.slots().map((slot) => this.#primaryOf(slot)));
     for (const [link, primary] of this.#primaries) {
       this.#hasSeenAny ||= primary.awaited + primary.missing > 0;
       if (current.has(primary)) continue;
@@ -51,7 +47,7 @@ export class Replicas {
    * throws instead, if it can before `work` has run.
    */
   async confirm<T>(slot: Slot, work: () => Promise<T>, isPatient = true): Promise<T> {
-    if (this.#waitMs === 0) return work();
+    if (this.waitMs === 0) return work();
     const primary = this.#primaryOf(slot);
     if (primary?.isInDoubt && !isPatient) throw unavailable('a replica does not answer');
     const [result] = await Promise.all([work(), this.#refresh(primary)]);
@@ -67,13 +63,13 @@ export class Replicas {
 
   /** Like `confirm`, for work that may write in any slot. */
   confirmEverywhere<T>(work: () => Promise<T>): Promise<T> {
-    const oneOfEach = new Map(this.#slots().map((slot) => [this.#nodes.linkOf(slot), slot]));
+    const oneOfEach = new Map(this.slots().map((slot) => [this.nodes.linkOf(slot), slot]));
     return [...oneOfEach.values()].reduce((inner, slot) => () => this.confirm(slot, inner), work)();
   }
 
   /** Whether a write that has been made outlasts a failover. `isStored` looks for it, unless there never was a replica. */
   async keeps(slot: Slot, isStored: () => Promise<boolean>): Promise<boolean> {
-    if (this.#waitMs === 0) return true;
+    if (this.waitMs === 0) return true;
     await this.#refresh(this.#primaryOf(slot));
     return !this.#isInUse() || this.confirm(slot, isStored);
   }
@@ -90,22 +86,22 @@ export class Replicas {
   }
 
   #primaryOf(slot: Slot): Primary | undefined {
-    const link = this.#nodes.linkOf(slot);
+    const link = this.nodes.linkOf(slot);
     if (!link) return undefined;
     const known = this.#primaries.get(link);
     if (known) return known;
 
     const ownSlot = (): Slot => {
-      const own = this.#slots().find((each) => this.#nodes.linkOf(each) === link);
+      const own = this.slots().find((each) => this.nodes.linkOf(each) === link);
       if (!own) throw replaced();
       return own;
     };
     const primary = new Primary({
-      node: this.#nodes.of(slot)!,
-      connect: () => this.#nodes.connectBeside(this.#nodes.of(ownSlot())),
+      node: this.nodes.of(slot)!,
+      connect: () => this.nodes.connectBeside(this.nodes.of(ownSlot())),
       markerKey: () => `${ownSlot().base}replicas`,
-      waitMs: this.#waitMs,
-      log: this.#log,
+      waitMs: this.waitMs,
+      log: this.log,
     });
     this.#primaries.set(link, primary);
     return primary;

@@ -24,12 +24,9 @@ export class TooLargeForRedisError extends InboxError {
  * each larger size is first tried on a spare connection.
  */
 export class SizeLimit {
-  readonly #nodes: Nodes;
   #fits = Infinity;
 
-  constructor(nodes: Nodes) {
-    this.#nodes = nodes;
-  }
+  constructor(private readonly nodes: Nodes) {}
 
   noteFailure(bytes: number): void {
     if (bytes > ALWAYS_FITS) this.#fits = ALWAYS_FITS;
@@ -42,7 +39,7 @@ export class SizeLimit {
 
   async #probe(slot: Slot, bytes: number): Promise<void> {
     for (let breaks = 0; ; breaks += 1) {
-      const redis = this.#nodes.connectBeside(this.#nodes.of(slot));
+      const redis = this.nodes.connectBeside(this.nodes.of(slot));
       let isAnswering = false;
       try {
         await redis.ping();

@@ -54,24 +54,22 @@ export interface QueueDepth {
 
 /** One BullMQ queue for each partition, worked one job at a time so that a task's news stays in order. */
 export class Queues {
-  readonly #db: Database;
   readonly #partitions = new Map<PartitionKeys, Partition>();
   readonly #suspects: Suspects;
 
-  constructor(db: Database) {
-    this.#db = db;
+  constructor(private readonly db: Database) {
     this.#suspects = new Suspects(db);
   }
 
   #open(keys: PartitionKeys): Partition {
     let partition = this.#partitions.get(keys);
     if (partition) return partition;
-    const queue = openQueue<JobData>(this.#db, QUEUE_NAME, keys.queuePrefix);
+    const queue = openQueue<JobData>(this.db, QUEUE_NAME, keys.queuePrefix);
     const batchers = new LRUCache<string, Batcher<Arrival>>({
       max: 10_000,
       memoMethod: (agent) =>
         new Batcher<Arrival>(async (arrivals, bytes) => {
-          await this.#db.use(() => queue.add(jobName(bytes, agent), { arrivals }), bytes);
+          await this.db.use(() => queue.add(jobName(bytes, agent), { arrivals }), bytes);
         }),
     });
     partition = { queue, batchers, sizer: new BatchSizer(), weight: new QueueWeight(queue) };
@@ -81,26 +79,26 @@ export class Queues {
 
   /** For intake alone. Resolves once Redis and its replicas have the job. An agent's arrivals that come together share one. */
   async add(arrival: Arrival, bytes: number): Promise<void> {
-    const keys = this.#db.partitionFor(subjectOf(arrival), this.#db.layout);
-    const checking = this.#db.sizeLimit.check(keys, bytes);
+    const keys = this.db.partitionFor(subjectOf(arrival), this.db.layout);
+    const checking = this.db.sizeLimit.check(keys, bytes);
     if (checking) await checking;
     const add = (): Promise<void> => this.#open(keys).batchers.memo(arrival.agent).add(arrival, bytes);
     // Nobody is told that these are safe, and every open task is fetched after a failover.
     if (arrival.source === 'stream' || arrival.source === 'poll') return add();
     // An agent waits for the answer to its push, inside its task.
-    return this.#db.replicas.confirm(keys, add, arrival.source !== 'push');
+    return this.db.replicas.confirm(keys, add, arrival.source !== 'push');
   }
 
   /** A sweep goes through the queue, behind the waiting pushes. Otherwise one of those would postpone the fetch again. */
   async addSweep(sweep: Sweep): Promise<void> {
-    const queues = this.#db.partitions.map((keys) => this.#open(keys).queue);
-    await this.#db.use(() => Promise.all(queues.map((queue) => queue.add('sweep', { sweep }))));
+    const queues = this.db.partitions.map((keys) => this.#open(keys).queue);
+    await this.db.use(() => Promise.all(queues.map((queue) => queue.add('sweep', { sweep }))));
   }
 
   async depth(): Promise<QueueDepth> {
     const depths = await Promise.all(
-      this.#db.partitions.map((keys) =>
-        this.#db.use(async (redis) => {
+      this.db.partitions.map((keys) =>
+        this.db.use(async (redis) => {
           const { queue } = this.#open(keys);
           const [jobs, [oldest]] = await Promise.all([
             queue.getWaitingCount(),
@@ -121,25 +119,25 @@ export class Queues {
 
   /** The bytes of all that waits to be applied. */
   async weight(): Promise<number> {
-    const weights = this.#db.layout.map((keys) => this.#open(keys).weight);
-    const bytes = await this.#db.use((redis) => Promise.all(weights.map((weight) => weight.read(redis))));
+    const weights = this.db.layout.map((keys) => this.#open(keys).weight);
+    const bytes = await this.db.use((redis) => Promise.all(weights.map((weight) => weight.read(redis))));
     return bytes.reduce((sum, each) => sum + each, 0);
   }
 
   /** Drops the jobs that could not be applied, once they are older than `ms`. */
   async dropFailed(ms: number): Promise<void> {
-    for (const keys of this.#db.partitions)
-      await this.#db.use(() => this.#open(keys).queue.clean(ms, 1000, 'failed'));
+    for (const keys of this.db.partitions)
+      await this.db.use(() => this.#open(keys).queue.clean(ms, 1000, 'failed'));
   }
 
   async #run(job: Job<JobData>, keys: PartitionKeys, applier: Applier): Promise<void> {
     if ('sweep' in job.data) return applier.sweep(keys, job.data.sweep);
     const { sizer } = this.#open(keys);
     const room = await sizer.next((bytes) => applier.hasRoom(bytes));
-    const next = await nextJobs(this.#db, keys, job as Job<typeof job.data>, room);
+    const next = await nextJobs(this.db, keys, job as Job<typeof job.data>, room);
     const startedAt = performance.now();
     // A job goes only once the replicas have its effects. Else a failover could keep its removal and lose those.
-    const faults = await this.#db.replicas.confirm(keys, async () => {
+    const faults = await this.db.replicas.confirm(keys, async () => {
       const found = await this.#apply(job, keys, applier, next.batches);
       sizer.noteEnd(startedAt, next.batches.flat().length, next.bytes);
       return found;
@@ -176,8 +174,8 @@ export class Queues {
     const { data } = job;
     const bytes = Buffer.byteLength(JSON.stringify(arrivals));
     try {
-      await this.#db.sizeLimit.check(keys, bytes);
-      await this.#db.use(() => job.updateData({ arrivals }), bytes);
+      await this.db.sizeLimit.check(keys, bytes);
+      await this.db.use(() => job.updateData({ arrivals }), bytes);
       return true;
     } catch (error) {
       // BullMQ changes its copy before it writes.
@@ -194,7 +192,7 @@ export class Queues {
       failure: 'Cannot apply pushes; trying again',
       run: async (isPoll): Promise<number> => {
         const haveJobs = await Promise.all(workers.map((worker) => worker.check(isPoll)));
-        return this.#db.now() + (haveJobs.includes(true) ? TIMINGS.apply.checkMs : TIMINGS.apply.idleCheckMs);
+        return this.db.now() + (haveJobs.includes(true) ? TIMINGS.apply.checkMs : TIMINGS.apply.idleCheckMs);
       },
     });
     const onError = loop.report;
@@ -204,10 +202,10 @@ export class Queues {
         // Leaves the job active, so that it stalls and goes to the next worker first.
         throw isPassing(error) ? new WaitingError() : error;
       });
-    const connection = this.#db.connection.connect('patient');
-    const workers = this.#db.partitions.map(
+    const connection = this.db.connection.connect('patient');
+    const workers = this.db.partitions.map(
       (keys) =>
-        new QueueWorker(this.#db, this.#open(keys).queue, {
+        new QueueWorker(this.db, this.#open(keys).queue, {
           connection,
           process: (job) => process(job, keys),
           onError,

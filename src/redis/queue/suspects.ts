@@ -15,14 +15,11 @@ const fieldOf = (arrival: Arrival): string => `deaths:${arrival?.id}`;
 
 /** Finds the arrival that kills its workers. Each try is counted in the job's hash first, and struck out if it ends. */
 export class Suspects {
-  readonly #db: Database;
   /** The arrivals that this process has counted, so that a retry after an outage is no further death. */
   readonly #deaths = new Map<string, number>();
   #last: Promise<unknown> = Promise.resolve();
 
-  constructor(db: Database) {
-    this.#db = db;
-  }
+  constructor(private readonly db: Database) {}
 
   /** Runs `apply`, or `setAside` if the arrival has killed too often. One at a time, so that no other takes the blame. */
   try<T>(
@@ -34,7 +31,7 @@ export class Suspects {
     const [key, field] = [hashOf(job), fieldOf(arrival)];
     const run = async (): Promise<T> => {
       const deaths =
-        this.#deaths.get(field) ?? (await this.#db.use((redis) => redis.hincrby(key, field, 1))) - 1;
+        this.#deaths.get(field) ?? (await this.db.use((redis) => redis.hincrby(key, field, 1))) - 1;
       this.#deaths.set(field, deaths);
       // The count stays, in case another arrival of this job kills the worker too.
       if (deaths >= MAX_DEATHS) {
@@ -42,7 +39,7 @@ export class Suspects {
         return setAside(new InboxError('internal', `${MAX_DEATHS} workers died while they applied this`));
       }
       const result = await apply();
-      await this.#db.use((redis) => redis.hdel(key, field));
+      await this.db.use((redis) => redis.hdel(key, field));
       this.#deaths.delete(field);
       return result;
     };
@@ -53,6 +50,6 @@ export class Suspects {
 
   /** Lets arrivals that have been set aside start afresh, should an operator retry their job. */
   async forget(job: Job, arrivals: Arrival[]): Promise<void> {
-    await this.#db.use((redis) => redis.hdel(hashOf(job), ...arrivals.map(fieldOf)));
+    await this.db.use((redis) => redis.hdel(hashOf(job), ...arrivals.map(fieldOf)));
   }
 }

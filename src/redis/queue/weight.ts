@@ -13,19 +13,16 @@ export const bytesOf = (name: string | null | undefined): number => parseInt(nam
  * Job ids count up and leave nearly in order, so each job is looked at only once.
  */
 export class QueueWeight {
-  readonly #queue: Pick<Queue, 'toKey'>;
   #stretches: { lastId: number; bytes: number }[] = [];
 
-  constructor(queue: Pick<Queue, 'toKey'>) {
-    this.#queue = queue;
-  }
+  constructor(private readonly queue: Pick<Queue, 'toKey'>) {}
 
   async read(redis: Client): Promise<number> {
-    const waiting = this.#queue.toKey('wait');
+    const waiting = this.queue.toKey('wait');
     // In one transaction, or a job that a worker took between the looks would be missed.
     const replies = await redis
       .multi()
-      .lindex(this.#queue.toKey('active'), -1)
+      .lindex(this.queue.toKey('active'), -1)
       .lindex(waiting, -1)
       .lindex(waiting, 0)
       .exec();
@@ -37,7 +34,7 @@ export class QueueWeight {
 
     for (let from = (this.#stretches.at(-1)?.lastId ?? oldest - 1) + 1; from <= newest;) {
       const length = Math.min(JOBS_PER_STRETCH, newest - from + 1);
-      const keys = Array.from({ length }, (_, index) => this.#queue.toKey(String(from + index)));
+      const keys = Array.from({ length }, (_, index) => this.queue.toKey(String(from + index)));
       const names = await Promise.all(keys.map((key) => redis.hget(key, 'name')));
       const bytes = names.reduce((sum, name) => sum + bytesOf(name), 0);
       from += length;

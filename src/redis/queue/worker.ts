@@ -30,27 +30,25 @@ interface Options<Data> {
 
 /** Keeps one queue worked, one job at a time over all processes. */
 export class QueueWorker<Data> implements Running {
-  readonly #db: Database;
-  readonly #queue: Queue<Data>;
-  readonly #options: Options<Data>;
   #worker: Worker<Data>;
   #untaken: { id: string; since: number } | undefined;
   #reviving: Promise<unknown> | undefined;
   #stopped = false;
 
-  constructor(db: Database, queue: Queue<Data>, options: Options<Data>) {
-    this.#db = db;
-    this.#queue = queue;
-    this.#options = options;
+  constructor(
+    private readonly db: Database,
+    private readonly queue: Queue<Data>,
+    private readonly options: Options<Data>,
+  ) {
     this.#worker = this.#newWorker();
   }
 
   #newWorker(): Worker<Data> {
-    const { connection, process, onError } = this.#options;
-    const { clock } = this.#db;
-    const worker = new Worker<Data>(this.#queue.name, process, {
+    const { connection, process, onError } = this.options;
+    const { clock } = this.db;
+    const worker = new Worker<Data>(this.queue.name, process, {
       connection,
-      prefix: this.#queue.opts.prefix,
+      prefix: this.queue.opts.prefix,
       autorun: false,
       skipVersionCheck: true,
       lockDuration: clock.realMs(lockMs),
@@ -68,14 +66,14 @@ export class QueueWorker<Data> implements Running {
 
   /** Starts the worker, frees the job of one that has died, and replaces one that is stuck. Resolves to whether there are jobs. */
   async check(isPoll: boolean): Promise<boolean> {
-    const { onError } = this.#options;
-    const [wait, running] = [this.#queue.toKey('wait'), this.#queue.toKey('active')];
-    if (!isPoll && (await this.#db.use((redis) => redis.exists(wait, running))) === 0) return false;
+    const { onError } = this.options;
+    const [wait, running] = [this.queue.toKey('wait'), this.queue.toKey('active')];
+    if (!isPoll && (await this.db.use((redis) => redis.exists(wait, running))) === 0) return false;
     // Without the limit, two workers would reorder a task's pushes. Redis may refuse it, or come back without it.
-    await this.#db.use(async () => {
-      if ((await this.#queue.getGlobalConcurrency()) !== 1) await this.#queue.setGlobalConcurrency(1);
+    await this.db.use(async () => {
+      if ((await this.queue.getGlobalConcurrency()) !== 1) await this.queue.setGlobalConcurrency(1);
     });
-    const [oldest, active] = await this.#db.use((redis) =>
+    const [oldest, active] = await this.db.use((redis) =>
       Promise.all([redis.lindex(wait, -1), redis.llen(running)]),
     );
     if (this.#stopped) return false;
@@ -99,17 +97,17 @@ export class QueueWorker<Data> implements Running {
   /** After a failover, a worker can be left waiting on a call that never ends. */
   #isDeaf(id: string | null): boolean {
     if (id === null) this.#untaken = undefined;
-    else if (id !== this.#untaken?.id) this.#untaken = { id, since: this.#db.now() };
-    return this.#untaken !== undefined && this.#db.now() - this.#untaken.since > blockMs + checkMs;
+    else if (id !== this.#untaken?.id) this.#untaken = { id, since: this.db.now() };
+    return this.#untaken !== undefined && this.db.now() - this.#untaken.since > blockMs + checkMs;
   }
 
   async stop(): Promise<void> {
     this.#stopped = true;
     // A close that waits for a Redis that is away never ends.
-    const closed = this.#worker.close(this.#options.connection.status !== 'ready');
+    const closed = this.#worker.close(this.options.connection.status !== 'ready');
     await pTimeout(closed, {
       milliseconds: TIMINGS.process.drainTimeoutMs,
-      fallback: () => void this.#worker.disconnect().catch(this.#options.onError),
+      fallback: () => void this.#worker.disconnect().catch(this.options.onError),
     });
   }
 }

@@ -14,8 +14,6 @@ const pushTermsOf = ({ updates, jwt }: StoredAgent): string => JSON.stringify([u
 
 /** Agents, and what all processes have learnt about each. */
 export class AgentStore extends Documents<StoredAgent> {
-  readonly #db: Database;
-
   constructor(db: Database) {
     const keys = db.registry;
     super(db, keys.agents(), (name, before, after) => {
@@ -27,23 +25,22 @@ export class AgentStore extends Documents<StoredAgent> {
       if (!after) commands.push(['HDEL', keys.breakers(), name], ['HDEL', keys.sendGates(), name]);
       return [...commands, ['WAKE', keys.queuedAgents(), name]];
     });
-    this.#db = db;
   }
 
   async notePushReached(name: string, publicUrl: string): Promise<void> {
-    await this.#db.use((redis) => redis.hset(this.#db.registry.pushProofs(), name, publicUrl));
+    await this.db.use((redis) => redis.hset(this.db.registry.pushProofs(), name, publicUrl));
   }
 
   /** An agent's last good JWKS, so that a process which starts while its server is down can verify pushes. */
   async jwks(url: string): Promise<string | undefined> {
-    return (await this.#db.use((redis) => redis.get(this.#db.registry.jwks(url)))) ?? undefined;
+    return (await this.db.use((redis) => redis.get(this.db.registry.jwks(url)))) ?? undefined;
   }
 
   async keepJwks(url: string, json: string, ms: number): Promise<void> {
-    await this.#db.use((redis) => redis.set(this.#db.registry.jwks(url), json, 'PX', ms));
+    await this.db.use((redis) => redis.set(this.db.registry.jwks(url), json, 'PX', ms));
   }
 
   async hasPushReached(name: string, publicUrl: string): Promise<boolean> {
-    return (await this.#db.use((redis) => redis.hget(this.#db.registry.pushProofs(), name))) === publicUrl;
+    return (await this.db.use((redis) => redis.hget(this.db.registry.pushProofs(), name))) === publicUrl;
   }
 }

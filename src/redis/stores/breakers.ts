@@ -36,11 +36,8 @@ const lastNewsOf = ({ breaker, refusals, closedAt = 0 }: Standing): number =>
 
 /** The breakers of each agent, which all processes share. */
 export class BreakerStore extends Documents<AgentBreakers> {
-  readonly #db: Database;
-
   constructor(db: Database) {
     super(db, db.registry.breakers(), (agent) => [['WAKE', db.registry.queuedAgents(), agent]]);
-    this.#db = db;
   }
 
   /** `edit` changes the agent's breakers and those of one set of credentials in place. Nothing is written if they stay the same. */
@@ -50,7 +47,7 @@ export class BreakerStore extends Documents<AgentBreakers> {
     edit: (all: AgentBreakers, standing: Standing, now: number) => void,
   ): Promise<void> {
     await this.update(agent, (all = { byCredentials: {} }) => {
-      const [before, now] = [JSON.stringify(all), this.#db.now()];
+      const [before, now] = [JSON.stringify(all), this.db.now()];
       edit(all, (all.byCredentials[credentials] ??= {}), now);
       const kept = Object.entries(all.byCredentials).filter(
         ([, each]) => now - lastNewsOf(each) < TIMINGS.breaker.forgetMs,
@@ -70,11 +67,11 @@ export class BreakerStore extends Documents<AgentBreakers> {
   /** How much longer a `Retry-After` holds these credentials. */
   async heldMs(agent: string, credentials: string): Promise<number> {
     const heldUntil = (await this.get(agent))?.byCredentials[credentials]?.breaker?.heldUntil ?? 0;
-    return Math.max(0, heldUntil - this.#db.now());
+    return Math.max(0, heldUntil - this.db.now());
   }
 
   /** Closes all of an agent's breakers. */
   async reset(agent: string): Promise<void> {
-    await this.update(agent, (all) => all && { next: { byCredentials: {}, resetAt: this.#db.now() } });
+    await this.update(agent, (all) => all && { next: { byCredentials: {}, resetAt: this.db.now() } });
   }
 }

@@ -18,40 +18,37 @@ const MAX_CACHED = 20_000;
 
 /** JSON documents in one hash of the registry, changed by compare-and-set. */
 export class Documents<Doc> {
-  readonly #db: Database;
-  readonly #hash: string;
-  readonly #bookkeeping: (id: string, before: Doc | undefined, after: Doc | undefined) => Command[];
   #cache: LRUCache<string, { reading: Promise<Doc | undefined>; doc?: Doc }> | undefined;
 
   /** `bookkeeping` gives the writes that keep indexes in step with a change. */
   constructor(
-    db: Database,
-    hash: string,
-    bookkeeping: (id: string, before: Doc | undefined, after: Doc | undefined) => Command[] = () => [],
-  ) {
-    this.#db = db;
-    this.#hash = hash;
-    this.#bookkeeping = bookkeeping;
-  }
+    protected readonly db: Database,
+    private readonly hash: string,
+    private readonly bookkeeping: (
+      id: string,
+      before: Doc | undefined,
+      after: Doc | undefined,
+    ) => Command[] = () => [],
+  ) {}
 
   async get(id: string): Promise<Doc | undefined> {
-    return parseStored(await this.#db.use((redis) => redis.hget(this.#hash, id)));
+    return parseStored(await this.db.use((redis) => redis.hget(this.hash, id)));
   }
 
   async getMany(ids: string[]): Promise<Doc[]> {
-    const stored = ids.length > 0 ? await this.#db.use((redis) => redis.hmget(this.#hash, ...ids)) : [];
+    const stored = ids.length > 0 ? await this.db.use((redis) => redis.hmget(this.hash, ...ids)) : [];
     return stored.filter((json) => json !== null).map((json) => JSON.parse(json) as Doc);
   }
 
   async all(): Promise<Doc[]> {
-    return (await this.#db.use((redis) => redis.hvals(this.#hash))).map((json) => JSON.parse(json) as Doc);
+    return (await this.db.use((redis) => redis.hvals(this.hash))).map((json) => JSON.parse(json) as Doc);
   }
 
   /** Every id, some perhaps twice, without holding them all at once. */
   async *ids(): AsyncGenerator<string> {
     let cursor = '0';
     do {
-      const [next, fields] = await this.#db.use((redis) => redis.hscan(this.#hash, cursor, 'COUNT', 200));
+      const [next, fields] = await this.db.use((redis) => redis.hscan(this.hash, cursor, 'COUNT', 200));
       yield* fields.filter((_, index) => index % 2 === 0);
       cursor = next;
     } while (cursor !== '0');
@@ -60,8 +57,8 @@ export class Documents<Doc> {
   /** Lets another document's write change this one too, if it is still `read`. */
   replacing(id: string, read: Doc | undefined, next: Doc): { guards: Guard[]; commands: Command[] } {
     return {
-      guards: [[this.#hash, id, read === undefined ? null : JSON.stringify(read)]],
-      commands: [['HSET', this.#hash, id, JSON.stringify(next)]],
+      guards: [[this.hash, id, read === undefined ? null : JSON.stringify(read)]],
+      commands: [['HSET', this.hash, id, JSON.stringify(next)]],
     };
   }
 
@@ -69,7 +66,7 @@ export class Documents<Doc> {
   protected async page(index: string, options: PageOptions): Promise<Page<Doc>> {
     const limit = limitOf(options);
     const entries = await newestEntries(
-      this.#db,
+      this.db,
       [index],
       decodeCursor(entrySchema, options.cursor),
       limit + 1,
@@ -110,7 +107,7 @@ export class Documents<Doc> {
 
   /** Returns the function that stops listening. */
   onChange(listener: (id: string) => void): () => void {
-    return this.#db.signals.on(this.#hash, listener);
+    return this.db.signals.on(this.hash, listener);
   }
 
   /**
@@ -122,7 +119,7 @@ export class Documents<Doc> {
     edit: (current: Doc | undefined) => Edit<Doc> | undefined | Promise<Edit<Doc> | undefined>,
   ): Promise<Doc | undefined> {
     for (;;) {
-      const json = await this.#db.use((redis) => redis.hget(this.#hash, id));
+      const json = await this.db.use((redis) => redis.hget(this.hash, id));
       const current = parseStored<Doc>(json);
       const change = await edit(current);
       if (!change) return current;
@@ -130,13 +127,13 @@ export class Documents<Doc> {
       const { next, guards = [], commands = [] } = change;
       const nextJson = next === undefined ? undefined : JSON.stringify(next);
       const writes = [
-        nextJson === undefined ? ['HDEL', this.#hash, id] : ['HSET', this.#hash, id, nextJson],
-        ...this.#bookkeeping(id, current, next),
+        nextJson === undefined ? ['HDEL', this.hash, id] : ['HSET', this.hash, id, nextJson],
+        ...this.bookkeeping(id, current, next),
         ...commands,
-        ['PUBLISH', this.#hash, id],
+        ['PUBLISH', this.hash, id],
       ];
-      if (await this.#db.write(this.#db.registry, writes, [[this.#hash, id, json], ...guards])) {
-        this.#db.signals.emit(this.#hash, id);
+      if (await this.db.write(this.db.registry, writes, [[this.hash, id, json], ...guards])) {
+        this.db.signals.emit(this.hash, id);
         return parseStored(nextJson);
       }
     }

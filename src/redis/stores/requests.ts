@@ -83,13 +83,11 @@ function bookkeeping(db: Database, key: string, before?: StoredRequest, after?: 
 
 /** Requests by `requestKey(agent, messageId)`. */
 export class RequestStore extends Documents<StoredRequest> {
-  readonly #db: Database;
   readonly #keys: RegistryKeys;
 
   constructor(db: Database) {
     const keys = db.registry;
     super(db, keys.requests(), (key, before, after) => bookkeeping(db, key, before, after));
-    this.#db = db;
     this.#keys = keys;
   }
 
@@ -97,13 +95,13 @@ export class RequestStore extends Documents<StoredRequest> {
   async find(agent: string, id: string): Promise<StoredRequest | undefined> {
     const direct = await this.get(requestKey(agent, id));
     if (direct) return direct;
-    const key = await this.#db.use((redis) => redis.hget(this.#keys.rpcIds(), requestKey(agent, id)));
+    const key = await this.db.use((redis) => redis.hget(this.#keys.rpcIds(), requestKey(agent, id)));
     return key === null ? undefined : this.get(key);
   }
 
   /** The request that last tried to answer a question. */
   async answerTo(subject: string, questionId: string): Promise<StoredRequest | undefined> {
-    const key = await this.#db.use((redis) => redis.hget(this.#keys.links(subject), answerLink(questionId)));
+    const key = await this.db.use((redis) => redis.hget(this.#keys.links(subject), answerLink(questionId)));
     return key === null ? undefined : this.get(key);
   }
 
@@ -131,7 +129,7 @@ export class RequestStore extends Documents<StoredRequest> {
   async claimTask(subject: string, key: string): Promise<boolean> {
     const links = this.#keys.links(subject);
     // One after the other: a cluster's client can reorder the commands that it redirects in a failover.
-    return this.#db.use(
+    return this.db.use(
       async (redis) =>
         (await redis.hsetnx(links, ORIGIN_LINK, key)) === 1 || (await redis.hget(links, ORIGIN_LINK)) === key,
     );
@@ -139,20 +137,20 @@ export class RequestStore extends Documents<StoredRequest> {
 
   /** Oldest first. */
   async ofTask(subject: string): Promise<StoredRequest[]> {
-    const links = await this.#db.use((redis) => redis.hgetall(this.#keys.links(subject)));
+    const links = await this.db.use((redis) => redis.hgetall(this.#keys.links(subject)));
     const keys = Object.entries(links).flatMap(([field, key]) => (field === requestLink(key) ? [key] : []));
     return (await this.getMany(keys)).sort((a, b) => a.record.createdAt.localeCompare(b.record.createdAt));
   }
 
   async withParts({ record }: StoredRequest): Promise<SentRequest> {
     const key = requestKey(record.agent, record.messageId);
-    const parts = await this.#db.use((redis) => redis.hget(this.#keys.requestParts(), key));
+    const parts = await this.db.use((redis) => redis.hget(this.#keys.requestParts(), key));
     return { ...record, parts: parseStored<Part[]>(parts) ?? [] };
   }
 
   /** The replies to a task that the agent answered with another task. */
   async continuationsOf(subject: string): Promise<StoredRequest[]> {
-    const links = await this.#db.use((redis) => redis.hgetall(this.#keys.links(subject)));
+    const links = await this.db.use((redis) => redis.hgetall(this.#keys.links(subject)));
     const moved = Object.entries(links).flatMap(([field, key]) =>
       field.startsWith(answerLink('')) && !(requestLink(key) in links) ? [key] : [],
     );
@@ -169,7 +167,7 @@ export class RequestStore extends Documents<StoredRequest> {
       guards: [[this.#keys.requests(), key, JSON.stringify(stored)]],
       commands: [
         ['HDEL', this.#keys.requests(), key],
-        ...bookkeeping(this.#db, key, stored, undefined),
+        ...bookkeeping(this.db, key, stored, undefined),
         ['PUBLISH', this.#keys.requests(), key],
       ],
     };
@@ -185,7 +183,7 @@ export class RequestStore extends Documents<StoredRequest> {
     const groups = agents.flatMap((agent) =>
       statuses.map((status) => [this.#keys.requestIndex(agent, status), ...withLabels]),
     );
-    const counts = await countCommon(this.#db, this.#keys, groups);
+    const counts = await countCommon(this.db, this.#keys, groups);
     const sum = (status: string): number =>
       counts.reduce(
         (all, count, index) => all + (statuses[index % statuses.length] === status ? count : 0),
@@ -202,28 +200,28 @@ export class RequestStore extends Documents<StoredRequest> {
   /** The keys of those that were sent with all of these labels. */
   async withLabels(labels: (readonly [string, string])[]): Promise<string[]> {
     const sets = labels.map(([name, value]) => this.#keys.requestLabel(name, value));
-    return (await this.#db.use((redis) => redis.zinter(sets.length, sets))).map(idInEntry);
+    return (await this.db.use((redis) => redis.zinter(sets.length, sets))).map(idInEntry);
   }
 
   queuedAgents(): Promise<string[]> {
-    return this.#db.use((redis) => redis.zrange(this.#keys.queuedAgents(), 0, '-1'));
+    return this.db.use((redis) => redis.zrange(this.#keys.queuedAgents(), 0, '-1'));
   }
 
   /** Has the agents' queues looked at now, if they have any. */
   async wakeQueues(agents: Iterable<string>): Promise<void> {
-    await this.#db.write(
+    await this.db.write(
       this.#keys,
       Array.from(agents, (agent) => ['WAKE', this.#keys.queuedAgents(), agent]),
     );
   }
 
   async isQueueHeld(): Promise<boolean> {
-    return (await this.#db.use((redis) => redis.hget(this.#keys.meta(), 'queueHeld'))) === 'true';
+    return (await this.db.use((redis) => redis.hget(this.#keys.meta(), 'queueHeld'))) === 'true';
   }
 
   async setQueueHeld(isHeld: boolean): Promise<void> {
     const queues = this.#keys.queuedAgents();
-    await this.#db.write(this.#keys, [
+    await this.db.write(this.#keys, [
       ['HSET', this.#keys.meta(), 'queueHeld', String(isHeld)],
       ['ZUNIONSTORE', queues, 1, queues, 'WEIGHTS', 0],
       ['PUBLISH', queues, 0],
@@ -233,12 +231,12 @@ export class RequestStore extends Documents<StoredRequest> {
   async oldestQueued(agent: string): Promise<StoredRequest | undefined> {
     const index = this.#keys.requestIndex(agent, 'queued');
     for (;;) {
-      const [entry] = await this.#db.use((redis) => redis.zrange(index, 0, '0'));
+      const [entry] = await this.db.use((redis) => redis.zrange(index, 0, '0'));
       if (entry === undefined) return undefined;
       // It may have been withdrawn between the two reads.
       const stored = await this.get(idInEntry(entry));
       if (stored) return stored;
-      await this.#db.write(
+      await this.db.write(
         this.#keys,
         [['ZREM', index, entry]],
         [[this.#keys.requests(), idInEntry(entry), null]],
@@ -256,12 +254,12 @@ export class RequestStore extends Documents<StoredRequest> {
     const from = after
       ? `(${indexEntry(Date.parse(after.record.createdAt), requestKey(agent, after.record.messageId))}`
       : '-';
-    const entries = await this.#db.use((redis) => redis.zrangebylex(index, from, '+', 'LIMIT', 0, limit));
+    const entries = await this.db.use((redis) => redis.zrangebylex(index, from, '+', 'LIMIT', 0, limit));
     return this.getMany(entries.map(idInEntry));
   }
 
   /** How many calls to the agent are open. */
   countPending(agent: string): Promise<number> {
-    return this.#db.use((redis) => redis.zcard(this.#keys.requestIndex(agent, 'pending')));
+    return this.db.use((redis) => redis.zcard(this.#keys.requestIndex(agent, 'pending')));
   }
 }

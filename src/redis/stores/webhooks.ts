@@ -66,16 +66,13 @@ export function bookkeeping(keys: RegistryKeys, before?: StoredWebhook, after?: 
 }
 
 export class WebhookStore extends Documents<StoredWebhook> {
-  readonly #db: Database;
-
   constructor(db: Database) {
     super(db, db.registry.webhooks(), (_, before, after) => bookkeeping(db.registry, before, after));
-    this.#db = db;
   }
 
   /** The id of the task-scoped webhook that holds a task. */
   async holderOf(subject: string): Promise<string | undefined> {
-    return (await this.#db.use((redis) => redis.hget(this.#db.registry.links(subject), HOLDER))) ?? undefined;
+    return (await this.db.use((redis) => redis.hget(this.db.registry.links(subject), HOLDER))) ?? undefined;
   }
 
   /** Binds a webhook to a task, unless either is taken. Resolves to the webhook as it then is. */
@@ -87,49 +84,49 @@ export class WebhookStore extends Documents<StoredWebhook> {
       if (((await this.holderOf(subject)) ?? id) !== id) return undefined;
       return {
         next: { ...webhook, taskId, contextId },
-        guards: [[this.#db.registry.links(subject), HOLDER, null]],
+        guards: [[this.db.registry.links(subject), HOLDER, null]],
       };
     });
   }
 
   /** The ids of those that give their tasks all of these labels. */
   withLabels(labels: (readonly [string, string])[]): Promise<string[]> {
-    const sets = labels.map(([name, value]) => this.#db.registry.webhookLabel(name, value));
-    return this.#db.use((redis) => redis.zinter(sets.length, sets));
+    const sets = labels.map(([name, value]) => this.db.registry.webhookLabel(name, value));
+    return this.db.use((redis) => redis.zinter(sets.length, sets));
   }
 
   newest(agent: string, options: PageOptions, kind?: WebhookKind): Promise<Page<StoredWebhook>> {
-    return this.page(this.#db.registry.webhookIndex(agent, kind), options);
+    return this.page(this.db.registry.webhookIndex(agent, kind), options);
   }
 
   /** Lets another write delete a webhook too, if it is still as it was read. */
   deleting(webhook: StoredWebhook): { guards: Guard[]; commands: Command[] } {
-    const hash = this.#db.registry.webhooks();
+    const hash = this.db.registry.webhooks();
     return {
       guards: [[hash, webhook.id, JSON.stringify(webhook)]],
       commands: [
         ['HDEL', hash, webhook.id],
-        ...bookkeeping(this.#db.registry, webhook),
+        ...bookkeeping(this.db.registry, webhook),
         ['PUBLISH', hash, webhook.id],
       ],
     };
   }
 
   override async delete(id: string): Promise<StoredWebhook | undefined> {
-    await forgetQuarantined(this.#db, id);
+    await forgetQuarantined(this.db, id);
     return super.delete(id);
   }
 
   /** Deletes a webhook, and remembers for a time whose it was. False if there is none. */
   async revoke(id: string, rememberMs: number): Promise<boolean> {
-    await forgetQuarantined(this.#db, id);
+    await forgetQuarantined(this.db, id);
     let isFound = false;
     await this.update(id, (webhook) => {
       isFound = webhook !== undefined;
       return (
         webhook && {
           next: undefined,
-          commands: [['SET', this.#db.registry.revoked(id), webhook.agent, 'PX', rememberMs]],
+          commands: [['SET', this.db.registry.revoked(id), webhook.agent, 'PX', rememberMs]],
         }
       );
     });
@@ -137,6 +134,6 @@ export class WebhookStore extends Documents<StoredWebhook> {
   }
 
   async agentOfRevoked(id: string): Promise<string | undefined> {
-    return (await this.#db.use((redis) => redis.get(this.#db.registry.revoked(id)))) ?? undefined;
+    return (await this.db.use((redis) => redis.get(this.db.registry.revoked(id)))) ?? undefined;
   }
 }

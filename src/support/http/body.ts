@@ -39,15 +39,13 @@ function alreadyRead(body: unknown): Buffer {
 
 /** Reads request bodies within a limit for each and a budget for all. */
 export class BodyReader {
-  readonly #limit: number;
-  readonly #unreadable: ErrorCode;
   #heldBytes = 0;
   #lastDecode: Promise<unknown> = Promise.resolve();
 
-  constructor(limit: number, unreadable: ErrorCode) {
-    this.#limit = limit;
-    this.#unreadable = unreadable;
-  }
+  constructor(
+    private readonly limit: number,
+    private readonly unreadable: ErrorCode,
+  ) {}
 
   /** The body counts against the budget until `use` is done with it. */
   async read<T>(request: Incoming, use: (body: Body) => T | Promise<T>): Promise<T> {
@@ -55,16 +53,16 @@ export class BodyReader {
     const hold = (bytes: number, bodySize: number): InboxError | undefined => {
       held += bytes;
       this.#heldBytes += bytes;
-      if (bodySize > this.#limit) return this.#tooLarge();
-      if (bodySize <= SMALL_BYTES || this.#heldBytes <= Math.max(MIN_BUDGET_BYTES, 2 * this.#limit))
+      if (bodySize > this.limit) return this.#tooLarge();
+      if (bodySize <= SMALL_BYTES || this.#heldBytes <= Math.max(MIN_BUDGET_BYTES, 2 * this.limit))
         return undefined;
       return new InboxError('overloaded', 'Too many large bodies are being received at once');
     };
     try {
-      if (Number(request.headers['content-length']) > this.#limit) throw this.#tooLarge();
+      if (Number(request.headers['content-length']) > this.limit) throw this.#tooLarge();
       const parsedBefore = request.readableEnded;
       if (parsedBefore && request.body === undefined)
-        throw new InboxError(this.#unreadable, `body: is gone. ${PARSER_ADVICE}`);
+        throw new InboxError(this.unreadable, `body: is gone. ${PARSER_ADVICE}`);
       const sent = parsedBefore ? alreadyRead(request.body) : await this.#collect(request, hold);
       const encoding = parsedBefore ? undefined : encodingOf(request, sent);
       const bytes = encoding === undefined ? sent : await this.#decode(sent, encoding);
@@ -79,7 +77,7 @@ export class BodyReader {
   #tooLarge(): InboxError {
     return new InboxError(
       'too_large',
-      `body: is larger than the limit of ${this.#limit} bytes (INBOX_MAX_BODY_BYTES)`,
+      `body: is larger than the limit of ${this.limit} bytes (INBOX_MAX_BODY_BYTES)`,
     );
   }
 
@@ -102,7 +100,7 @@ export class BodyReader {
       };
       const onClose = (): void => {
         if (!request.readableEnded)
-          reject(new InboxError(this.#unreadable, 'body: ended before it was complete'));
+          reject(new InboxError(this.unreadable, 'body: ended before it was complete'));
       };
       if (request.destroyed) onClose();
       request.on('data', onData).on('close', onClose).on('error', onClose);
@@ -112,9 +110,9 @@ export class BodyReader {
 
   async #decode(sent: Buffer, encoding: string): Promise<Buffer> {
     const decoder = DECODERS.get(encoding);
-    if (!decoder) throw new InboxError(this.#unreadable, 'Content-Encoding: must be gzip, deflate or br');
+    if (!decoder) throw new InboxError(this.unreadable, 'Content-Encoding: must be gzip, deflate or br');
     // One at a time: each may swell to the limit before it is refused.
-    const decoded = this.#lastDecode.then(() => decoder(sent, { maxOutputLength: this.#limit }));
+    const decoded = this.#lastDecode.then(() => decoder(sent, { maxOutputLength: this.limit }));
     this.#lastDecode = decoded.then(
       () => undefined,
       () => undefined,
@@ -123,7 +121,7 @@ export class BodyReader {
       return await decoded;
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE') throw this.#tooLarge();
-      throw new InboxError(this.#unreadable, `body: is not valid ${encoding}`);
+      throw new InboxError(this.unreadable, `body: is not valid ${encoding}`);
     }
   }
 }

@@ -50,18 +50,15 @@ async function createPools(proxy: Proxy): Promise<Record<'kept' | 'fresh', Dispa
 
 /** Makes every HTTP request that leaves the inbox. It follows no redirect. */
 export class Outbound {
-  readonly #proxy: Proxy;
   #pools: ReturnType<typeof createPools> | undefined;
 
-  constructor(proxy: Proxy) {
-    this.#proxy = proxy;
-  }
+  constructor(private readonly proxy: Proxy) {}
 
   async request(
     url: URL,
     { method = 'GET', headers, body, signal, fresh, onLeaving, silenceMs = 0 }: OutboundRequest,
   ): Promise<OutboundResponse> {
-    const pools = await (this.#pools ??= createPools(this.#proxy));
+    const pools = await (this.#pools ??= createPools(this.proxy));
     const response = await pools[fresh ? 'fresh' : 'kept'].request({
       origin: url.origin,
       path: url.pathname + url.search,

@@ -51,25 +51,21 @@ function decode(stored: string): ListedDeadLetter {
 }
 
 export class DeadLetterStore {
-  readonly #db: Database;
-
-  constructor(db: Database) {
-    this.#db = db;
-  }
+  constructor(private readonly db: Database) {}
 
   #indexes(subscriber?: string): string[] {
-    return this.#db.partitions.map((keys) => keys.deadIndex(subscriber));
+    return this.db.partitions.map((keys) => keys.deadIndex(subscriber));
   }
 
   async count(subscriber?: string): Promise<number> {
-    return total(this.#db, this.#indexes(subscriber));
+    return total(this.db, this.#indexes(subscriber));
   }
 
   /** Newest first. */
   async byIds(ids: string[]): Promise<ListedDeadLetter[]> {
     if (ids.length === 0) return [];
-    const { partitions } = this.#db;
-    const stored = await this.#db.use((redis) =>
+    const { partitions } = this.db;
+    const stored = await this.db.use((redis) =>
       Promise.all(partitions.map((keys) => redis.hmget(keys.dead(), ...ids))),
     );
     return stored
@@ -81,9 +77,7 @@ export class DeadLetterStore {
   }
 
   async ofSubject(subject: string): Promise<ListedDeadLetter[]> {
-    const fields = await this.#db.use((redis) =>
-      redis.hgetall(this.#db.partitionFor(subject).deadOf(subject)),
-    );
+    const fields = await this.db.use((redis) => redis.hgetall(this.db.partitionFor(subject).deadOf(subject)));
     return this.byIds(
       Object.entries(fields).flatMap(([field, entry]) => (field.endsWith(' replay') ? [] : idInEntry(entry))),
     );
@@ -95,20 +89,20 @@ export class DeadLetterStore {
     count: number,
   ): Promise<ListedDeadLetter[]> {
     return this.byIds(
-      (await newestEntries(this.#db, this.#indexes(subscriber), before, count)).map(idInEntry),
+      (await newestEntries(this.db, this.#indexes(subscriber), before, count)).map(idInEntry),
     );
   }
 
   /** Returns how many were still dead letters. */
   async resolve(action: 'replay' | 'discard', letters: ListedDeadLetter[]): Promise<number> {
     let resolved = 0;
-    for (const [keys, group] of groupBy(letters, ({ subject }) => this.#db.partitionFor(subject))) {
+    for (const [keys, group] of groupBy(letters, ({ subject }) => this.db.partitionFor(subject))) {
       const args = new Args(action);
       for (const { subscriber, subject, seq, type, entry, id } of group) {
         const stub: Stub = { type, seq, id: id.slice(0, id.indexOf('.')), step: 1 };
         args.list([subscriber, subject, seq, entry, JSON.stringify(stub)]);
       }
-      resolved += await this.#db.script<number>('resolveDead', keys, args);
+      resolved += await this.db.script<number>('resolveDead', keys, args);
     }
     return resolved;
   }

@@ -59,22 +59,18 @@ const takerArgs = ({ name, events, token }: Taker): Args =>
 
 /** What each subscriber is owed, and where it stands in each subject's events. */
 export class Deliveries {
-  readonly #db: Database;
-
-  constructor(db: Database) {
-    this.#db = db;
-  }
+  constructor(private readonly db: Database) {}
 
   /** Calls `listener` when a partition may have a new lane for the subscriber. */
   onOwed(keys: PartitionKeys, subscriber: string, listener: () => void): () => void {
-    return this.#db.signals.on(
+    return this.db.signals.on(
       keys.eventsChannel(),
       (names) => names.split(' ').includes(subscriber) && listener(),
     );
   }
 
   async claim(keys: PartitionKeys, taker: Taker, limit: number, only: 'untried' | '' = ''): Promise<Claims> {
-    const [claimed, dueAt, isKnown] = await this.#db.script<
+    const [claimed, dueAt, isKnown] = await this.db.script<
       [[StoredRun, string | false, boolean][], number | false, boolean]
     >('claim', keys, takerArgs(taker).add(limit, MAX_RUN, only));
     const claims = claimed.map(([run, attempts, isLeased]) => ({
@@ -103,7 +99,7 @@ export class Deliveries {
           };
         return move ? { ...each, next: move.lane } : [];
       });
-      const replies = sent.length > 0 ? await this.#db.script<RecordReply[]>('record', keys, args) : [];
+      const replies = sent.length > 0 ? await this.db.script<RecordReply[]>('record', keys, args) : [];
       pending = sent.flatMap(({ report, index, lane, next }, at) => {
         const [reply, { delivery }] = [replies[at] as RecordReply, report];
         if (reply === 'erased')
@@ -123,8 +119,8 @@ export class Deliveries {
 
   /** The owed events, counted by type. */
   async backlog(subscriber: string): Promise<[type: string, count: number][]> {
-    const { partitions } = this.#db;
-    const counts = await this.#db.use((redis) =>
+    const { partitions } = this.db;
+    const counts = await this.db.use((redis) =>
       Promise.all(partitions.map((keys) => redis.hgetall(keys.backlog(subscriber)))),
     );
     return counts.flatMap((byType) => Object.entries(byType)).map(([type, count]) => [type, Number(count)]);
@@ -132,17 +128,17 @@ export class Deliveries {
 
   /** Makes the events due now that are waiting for another attempt, and first failed at or after `since`. */
   async retryNow(subscriber: string, since = 0): Promise<void> {
-    for (const keys of this.#db.partitions) {
+    for (const keys of this.db.partitions) {
       let cursor = '0';
-      do cursor = await this.#db.script<string>('retry', keys, new Args(subscriber, cursor, isoTime(since)));
+      do cursor = await this.db.script<string>('retry', keys, new Args(subscriber, cursor, isoTime(since)));
       while (cursor !== '0');
     }
   }
 
   /** Drops every subscriber's failed attempts at the subject's next event. */
   async forgetAttempts(subject: string): Promise<void> {
-    const keys = this.#db.partitionFor(subject);
-    await this.#db.use(async (redis) => {
+    const keys = this.db.partitionFor(subject);
+    await this.db.use(async (redis) => {
       const subscribers = await redis.hkeys(keys.subscribers());
       await Promise.all(subscribers.map((name) => redis.hdel(keys.attempts(name), subject)));
     });
@@ -150,9 +146,9 @@ export class Deliveries {
 
   /** When the subscriber's earliest lane is due. */
   async nextDue(subscriber: string): Promise<number | undefined> {
-    const firsts = await this.#db.use((redis) =>
+    const firsts = await this.db.use((redis) =>
       Promise.all(
-        this.#db.partitions.map((keys) => redis.zrange(keys.owed(subscriber), 0, '0', 'WITHSCORES')),
+        this.db.partitions.map((keys) => redis.zrange(keys.owed(subscriber), 0, '0', 'WITHSCORES')),
       ),
     );
     const at = Math.min(...firsts.map(([, score]) => Number(score ?? Infinity)));
@@ -161,9 +157,9 @@ export class Deliveries {
 
   /** The subscriber's lanes that are due first. */
   async earliestLanes(subscriber: string, count: number): Promise<string[]> {
-    const lists = await this.#db.use((redis) =>
+    const lists = await this.db.use((redis) =>
       Promise.all(
-        this.#db.partitions.map((keys) =>
+        this.db.partitions.map((keys) =>
           redis.zrange(keys.owed(subscriber), 0, String(count - 1), 'WITHSCORES'),
         ),
       ),
@@ -183,8 +179,8 @@ export class Deliveries {
     subject: string,
     lane: string,
   ): Promise<Omit<Position, 'dead' | 'replaying'>> {
-    const keys = this.#db.partitionFor(subject);
-    const [json, attempts, dueAt] = await this.#db.use((redis) =>
+    const keys = this.db.partitionFor(subject);
+    const [json, attempts, dueAt] = await this.db.use((redis) =>
       Promise.all([
         redis.hget(keys.lanes(subscriber), lane),
         redis.hget(keys.attempts(subscriber), lane),
@@ -201,13 +197,13 @@ export class Deliveries {
 
   /** Where a subscriber stands in one subject. */
   async position(subscriber: string, subject: string): Promise<Position> {
-    const keys = this.#db.partitionFor(subject);
+    const keys = this.db.partitionFor(subject);
     const position: Position = {
       ...(await this.failures(subscriber, subject, subject)),
       dead: new Map(),
       replaying: new Set(),
     };
-    const marks = await this.#db.use((redis) => redis.hgetall(keys.deadOf(subject)));
+    const marks = await this.db.use((redis) => redis.hgetall(keys.deadOf(subject)));
     for (const [field, value] of Object.entries(marks)) {
       const [name, seq, replay] = field.split(' ');
       if (name !== subscriber) continue;
@@ -219,9 +215,9 @@ export class Deliveries {
 
   /** The events that a replay's lane has yet to deliver. */
   async #replaying(keys: PartitionKeys, subscriber: string, lane: string): Promise<number[]> {
-    const stored = parseStored<Lane>(await this.#db.use((redis) => redis.hget(keys.lanes(subscriber), lane)));
+    const stored = parseStored<Lane>(await this.db.use((redis) => redis.hget(keys.lanes(subscriber), lane)));
     if (!stored) return [];
-    const stubs = await this.#db.use((redis) => redis.lrange(keys.stubs(subscriber, lane), stored.done, -1));
+    const stubs = await this.db.use((redis) => redis.lrange(keys.stubs(subscriber, lane), stored.done, -1));
     return stubs.map((json) => (JSON.parse(json) as Stub).seq);
   }
 }

@@ -37,30 +37,26 @@ const laneAt = (done: number): string => JSON.stringify(waitingLane(done));
 
 /** The replays that are under way. Each step opens lanes and moves the cursor in one write, so no crash repeats or skips one. */
 export class Replays {
-  readonly #db: Database;
-
-  constructor(db: Database) {
-    this.#db = db;
-  }
+  constructor(private readonly db: Database) {}
 
   /** Does nothing in a partition that has a replay with this id. */
-  async start(subscriber: string, replay: Replay, partitions = this.#db.partitions): Promise<void> {
+  async start(subscriber: string, replay: Replay, partitions = this.db.partitions): Promise<void> {
     for (const keys of partitions) {
       const commands = [
         ['HSETNX', keys.replays(subscriber), replay.id, JSON.stringify(replay)],
-        ...dueCommands(this.#db, keys.replaysDue(), `${subscriber} ${replay.id}`, 0),
+        ...dueCommands(this.db, keys.replaysDue(), `${subscriber} ${replay.id}`, 0),
       ];
-      await this.#db.write(keys, commands);
+      await this.db.write(keys, commands);
     }
   }
 
   async of(keys: PartitionKeys, subscriber: string): Promise<Replay[]> {
-    const stored = await this.#db.use((redis) => redis.hvals(keys.replays(subscriber)));
+    const stored = await this.db.use((redis) => redis.hvals(keys.replays(subscriber)));
     return stored.map((json) => JSON.parse(json) as Replay);
   }
 
   async count(subscriber: string): Promise<number> {
-    const replays = await Promise.all(this.#db.partitions.map((keys) => this.of(keys, subscriber)));
+    const replays = await Promise.all(this.db.partitions.map((keys) => this.of(keys, subscriber)));
     return new Set(replays.flat().map(({ id }) => id)).size;
   }
 
@@ -68,7 +64,7 @@ export class Replays {
   async stillOpen(keys: PartitionKeys, subscriber: string, { id, open }: Replay): Promise<string[]> {
     if (open.length === 0) return [];
     const lanes = open.map((subject) => `${subject}#${id}`);
-    const [states, attempts] = await this.#db.use((redis) =>
+    const [states, attempts] = await this.db.use((redis) =>
       Promise.all([
         redis.hmget(keys.lanes(subscriber), ...lanes),
         redis.hmget(keys.attempts(subscriber), ...lanes),
@@ -92,14 +88,14 @@ export class Replays {
       to.indexes.length > 0 ? JSON.stringify(to) : '',
     );
     for (const [subject, stubs] of lanes) args.add(subject).list(stubs.map((stub) => JSON.stringify(stub)));
-    await this.#db.script('replay', keys, args);
+    await this.db.script('replay', keys, args);
   }
 
   /** The subjects in which the subscriber is owed new events. */
   async *owedSubjects(keys: PartitionKeys, subscriber: string): AsyncGenerator<string[]> {
     let cursor = '0';
     do {
-      const [next, flat] = await this.#db.use((redis) =>
+      const [next, flat] = await this.db.use((redis) =>
         redis.hscan(keys.lanes(subscriber), cursor, 'COUNT', 200),
       );
       yield flat.filter((lane, index) => index % 2 === 0 && !lane.includes('#'));
@@ -117,12 +113,12 @@ export class Replays {
     doneSeq: number | undefined,
     types: string[],
   ): Promise<boolean> {
-    const keys = this.#db.partitionFor(subject);
-    const readers = await this.#db.use((redis) => redis.hget(keys.head(subject), 'readers'));
+    const keys = this.db.partitionFor(subject);
+    const readers = await this.db.use((redis) => redis.hget(keys.head(subject), 'readers'));
     const commands = [
       ['HSET', keys.lanes(subscriber), subject, laneAt((doneSeq ?? head?.seq ?? 0) - types.length)],
       ['HSET', keys.head(subject), 'readers', withReader(readers, subscriber)],
-      ['ZADD', keys.owed(subscriber), this.#db.now(), subject],
+      ['ZADD', keys.owed(subscriber), this.db.now(), subject],
       ...Array.from(groupBy(types, String), ([type, { length }]) => [
         'HINCRBY',
         keys.backlog(subscriber),
@@ -130,7 +126,7 @@ export class Replays {
         length,
       ]),
     ];
-    return this.#db.write(keys, commands, [
+    return this.db.write(keys, commands, [
       [keys.subscribers(), subscriber, 'starting'],
       [keys.lanes(subscriber), subject, doneSeq === undefined ? null : laneAt(doneSeq)],
       [keys.head(subject), 'readers', readers],

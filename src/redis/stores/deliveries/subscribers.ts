@@ -50,48 +50,46 @@ const listingOf = (subscriber: StoredSubscriber, present: Present): [state: stri
 ];
 
 export class SubscriberStore extends Documents<StoredSubscriber> {
-  readonly #db: Database;
-  readonly #processes: Processes;
-
-  constructor(db: Database, processes: Processes) {
+  constructor(
+    db: Database,
+    private readonly processes: Processes,
+  ) {
     super(db, db.registry.subscribers(), (name, _before, after) => {
       if (!after)
         return [['SET', db.registry.deleted(name), db.now(), 'PX', TIMINGS.delivery.deletionKeptMs]];
       return after.startingFrom === undefined ? [] : dueCommands(db, db.registry.starting(), name, 0);
     });
-    this.#db = db;
-    this.#processes = processes;
   }
 
   /** 0 if it has not been deleted. */
   async deletedAt(name: string): Promise<number> {
-    return Number(await this.#db.use((redis) => redis.get(this.#db.registry.deleted(name))));
+    return Number(await this.db.use((redis) => redis.get(this.db.registry.deleted(name))));
   }
 
   /** The patterns of all that the subscriber wants. */
   async patternsOf(subscriber: StoredSubscriber): Promise<Interest['events']> {
-    return interestsOf(subscriber, await this.#processes.interests()).flatMap(({ events }) => events);
+    return interestsOf(subscriber, await this.processes.interests()).flatMap(({ events }) => events);
   }
 
   /** Tells every partition how the subscriber stands. From then on, each event that it wants is owed to it. */
   async enlist(subscriber: StoredSubscriber): Promise<void> {
     const { name } = subscriber;
-    const listing = listingOf(subscriber, await this.#processes.interests());
+    const listing = listingOf(subscriber, await this.processes.interests());
     const args = new Args(name, ...listing);
-    await Promise.all(this.#db.partitions.map((keys) => this.#db.script('enlist', keys, args)));
+    await Promise.all(this.db.partitions.map((keys) => this.db.script('enlist', keys, args)));
     // Another change or a deletion may have told the partitions before we did.
-    const [current, present] = await Promise.all([this.get(name), this.#processes.interests()]);
+    const [current, present] = await Promise.all([this.get(name), this.processes.interests()]);
     if (!current) await this.delist(name);
     else if (String(listingOf(current, present)) !== String(listing)) await this.enlist(current);
   }
 
   /** The subscribers of which some partition holds other than the registry does, with the partitions that lack them. */
   async outOfStep(): Promise<{ name: string; unknownIn: PartitionKeys[] }[]> {
-    const { partitions } = this.#db;
+    const { partitions } = this.db;
     const [all, present, held] = await Promise.all([
       this.all(),
-      this.#processes.interests(),
-      this.#db.use((redis) =>
+      this.processes.interests(),
+      this.db.use((redis) =>
         Promise.all(
           partitions.map((keys) =>
             Promise.all([redis.hgetall(keys.subscribers()), redis.hgetall(keys.filters())]),
@@ -113,6 +111,6 @@ export class SubscriberStore extends Documents<StoredSubscriber> {
 
   /** Forgets all that the subscriber is owed. */
   async delist(name: string): Promise<void> {
-    await Promise.all(this.#db.partitions.map((keys) => this.#db.script('delist', keys, new Args(name))));
+    await Promise.all(this.db.partitions.map((keys) => this.db.script('delist', keys, new Args(name))));
   }
 }

@@ -34,15 +34,11 @@ const lastField = (agent: string): string => `${agent} last`;
 
 /** Reads the counts that apply and ingest keep, by agent and by minute. */
 export class Counters {
-  readonly #db: Database;
-
-  constructor(db: Database) {
-    this.#db = db;
-  }
+  constructor(private readonly db: Database) {}
 
   #readAll(kind: 'counters' | 'activity'): Promise<Record<string, string>[]> {
-    const slots = [this.#db.registry, ...this.#db.partitions];
-    return this.#db.use((redis) => Promise.all(slots.map((keys) => redis.hgetall(keys[kind]()))));
+    const slots = [this.db.registry, ...this.db.partitions];
+    return this.db.use((redis) => Promise.all(slots.map((keys) => redis.hgetall(keys[kind]()))));
   }
 
   /** Reads once, for any number of agents. */
@@ -69,7 +65,7 @@ export class Counters {
   /** The last hour, oldest first. */
   async byMinute(): Promise<Minute[]> {
     const hashes = await this.#readAll('activity');
-    const first = Math.floor(this.#db.now() / 60_000) - MINUTES_KEPT + 1;
+    const first = Math.floor(this.db.now() / 60_000) - MINUTES_KEPT + 1;
     return Array.from({ length: MINUTES_KEPT }, (_, index) => ({
       at: isoTime((first + index) * 60_000),
       pushes: countEach(VERDICTS, (verdict) => sum(hashes, `${first + index} ${verdict}`)),
@@ -82,8 +78,8 @@ export class Counters {
       ...VERDICTS.map((verdict) => pushField(agent, verdict)),
       ...SOURCES.map((source) => endingField(agent, source)),
     ];
-    for (const keys of [this.#db.registry, ...this.#db.partitions]) {
-      await this.#db.use((redis) => redis.hdel(keys.counters(), ...fields));
+    for (const keys of [this.db.registry, ...this.db.partitions]) {
+      await this.db.use((redis) => redis.hdel(keys.counters(), ...fields));
     }
   }
 }

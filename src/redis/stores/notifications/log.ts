@@ -27,11 +27,7 @@ function decode(line: string): NotificationRecord {
 
 /** What became of recent pushes. Each stream has a fixed length, and none holds content or credentials. */
 export class NotificationLog {
-  readonly #db: Database;
-
-  constructor(db: Database) {
-    this.#db = db;
-  }
+  constructor(private readonly db: Database) {}
 
   /** For pushes that change no subject. Unverified ones have no partition. */
   async record(tallies: Tally[], partition?: PartitionKeys): Promise<void> {
@@ -39,15 +35,15 @@ export class NotificationLog {
     for (const { agent = '', verdict, count, entry } of tallies) {
       args.list([agent, verdict, count, entry ? JSON.stringify(entry) : '']);
     }
-    await this.#db.script('log', partition ?? this.#db.registry, args);
+    await this.db.script('log', partition ?? this.db.registry, args);
   }
 
   /** Newest first, each with the position after it. */
   async *recent(from: LogPosition = []): AsyncGenerator<[NotificationRecord, LogPosition]> {
-    const streams = [this.#db.registry, ...this.#db.partitions].map((keys) => keys.notifications());
+    const streams = [this.db.registry, ...this.db.partitions].map((keys) => keys.notifications());
     let position = streams.map((_, index) => from[index] ?? null);
     for (;;) {
-      const ranges = await this.#db.use((redis) =>
+      const ranges = await this.db.use((redis) =>
         Promise.all(
           streams.map((stream, index) => {
             const last = position[index];

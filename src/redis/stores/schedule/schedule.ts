@@ -25,14 +25,10 @@ export interface Sweep {
 
 /** When tasks are fetched. Each agent has a list for each tier, and `due-agents` has each list's earliest time. */
 export class Schedule {
-  readonly #db: Database;
-
-  constructor(db: Database) {
-    this.#db = db;
-  }
+  constructor(private readonly db: Database) {}
 
   async #lists(keys: PartitionKeys, dueBy: number | '+inf'): Promise<FetchList[]> {
-    const flat = await this.#db.use((redis) =>
+    const flat = await this.db.use((redis) =>
       redis.zrangebyscore(keys.dueAgents(), '-inf', dueBy, 'WITHSCORES'),
     );
     return flat.flatMap((name, index) => {
@@ -43,7 +39,7 @@ export class Schedule {
 
   /** By agent, the lists that have a fetch due, most urgent first; and when the next of the others is due. */
   async dueFetches(): Promise<{ due: Map<string, FetchList[]>; nextAt: number }> {
-    const db = this.#db;
+    const db = this.db;
     const horizon = db.now() + TIMINGS.runner.pollMs;
     const near = (await Promise.all(db.partitions.map((keys) => this.#lists(keys, horizon)))).flat();
     const now = db.now();
@@ -64,7 +60,7 @@ export class Schedule {
       let cursor = '0';
       do {
         const list = keys.due(fetchList(agent, tier));
-        const [next, flat] = await this.#db.use((redis) => redis.zscan(list, cursor, 'COUNT', 200));
+        const [next, flat] = await this.db.use((redis) => redis.zscan(list, cursor, 'COUNT', 200));
         yield flat.filter((_, index) => index % 2 === 0);
         cursor = next;
       } while (cursor !== '0');
@@ -77,14 +73,14 @@ export class Schedule {
   ): Promise<{ set: DueSet; subjects: string[]; until: number }> {
     const name = fetchList(agent, tier);
     const set = { slot: keys, key: keys.due(name) };
-    const { taken, until } = await new DueSets(this.#db).take(set, limit, [keys.dueAgents(), name]);
+    const { taken, until } = await new DueSets(this.db).take(set, limit, [keys.dueAgents(), name]);
     return { set, subjects: taken.map(([subject]) => subject), until };
   }
 
   /** For a fetch that has been taken, and may not go yet. */
   async postponeFetch({ keys, agent, tier }: FetchList, subject: string, ms: number): Promise<void> {
-    const [name, at] = [fetchList(agent, tier), this.#db.now() + ms];
-    await this.#db.write(keys, [
+    const [name, at] = [fetchList(agent, tier), this.db.now() + ms];
+    await this.db.write(keys, [
       ['ZADD', keys.due(name), 'XX', at, subject],
       ['ZADD', keys.dueAgents(), 'LT', at, name],
     ]);
@@ -93,7 +89,7 @@ export class Schedule {
   /** Takes a subject off a list, unless it has changed since it was read: that change may have put it there. */
   async dropFetch({ keys, agent, tier }: FetchList, { subject, version }: StoredSubject): Promise<void> {
     const remove = ['ZREM', keys.due(fetchList(agent, tier)), subject];
-    await this.#db.write(keys, [remove], [[keys.head(subject), 'version', version]]);
+    await this.db.write(keys, [remove], [[keys.head(subject), 'version', version]]);
   }
 
   /**
@@ -104,7 +100,7 @@ export class Schedule {
     for (const { agent, tier, at } of await this.#lists(keys, '+inf')) {
       if (agent !== (only ?? agent) || !tiers.includes(tier)) continue;
       const name = fetchList(agent, tier);
-      await this.#db.write(keys, [
+      await this.db.write(keys, [
         ['ZUNIONSTORE', keys.due(name), 1, keys.due(name), 'WEIGHTS', 0.5],
         ['ZADD', keys.dueAgents(), 'LT', at / 2, name],
         ['PUBLISH', keys.dueAgents(), 0],

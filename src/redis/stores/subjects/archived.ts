@@ -22,19 +22,18 @@ export interface Parked {
 /** Moves packs between Redis and the archive. */
 export class ArchivedPacks {
   readonly ownership: Ownership;
-  readonly #db: Database;
-  readonly #archive: Archive;
 
-  constructor(db: Database, archive: Archive) {
-    this.#db = db;
-    this.#archive = archive;
+  constructor(
+    private readonly db: Database,
+    private readonly archive: Archive,
+  ) {
     this.ownership = new Ownership(db, archive);
   }
 
   /** Does nothing if the subject changes meanwhile. */
   async store({ subject, version }: StoredSubject, pack: Buffer): Promise<void> {
     await this.ownership.require();
-    const db = this.#db;
+    const db = this.db;
     const keys = db.partitionFor(subject);
     const id = randomBytes(12).toString('hex');
     // The epoch keeps another Redis's objects apart from ours. The rest keeps folders small.
@@ -45,53 +44,53 @@ export class ArchivedPacks {
       ['ZREM', keys.objects(), name],
       ['ZADD', keys.objects(), dueAt, name],
     ]);
-    const { checksum } = await this.#archive.put(name, pack);
+    const { checksum } = await this.archive.put(name, pack);
     await db.script('archive', keys, new Args(subject, version, uniqueId(), name, checksum, dueAt));
   }
 
   /** Keeps arrivals for a subject until it can be unpacked. False if it has changed since it was read. */
   park({ subject, version }: StoredSubject, arrivals: Arrival[]): Promise<boolean> {
-    const keys = this.#db.partitionFor(subject);
+    const keys = this.db.partitionFor(subject);
     const commands = [
       ['HSET', keys.head(subject), 'parked', uniqueId()],
       ...arrivals.map((arrival) => ['RPUSH', keys.parked(subject), JSON.stringify(arrival)]),
       ['ZADD', keys.recalls(), 'NX', 0, subject],
       ['PUBLISH', keys.recalls(), 0],
     ];
-    return this.#db.write(keys, commands, [[keys.head(subject), 'version', version]]);
+    return this.db.write(keys, commands, [[keys.head(subject), 'version', version]]);
   }
 
   /** The subject's next commit as a live one drops them. */
   async parked(subject: string): Promise<Parked> {
-    const keys = this.#db.partitionFor(subject);
+    const keys = this.db.partitionFor(subject);
     // The version is read first, so that it is never newer than the list.
-    const version = await this.#db.use((redis) => redis.hget(keys.head(subject), 'parked'));
-    const list = await this.#db.use((redis) => redis.lrange(keys.parked(subject), 0, -1));
+    const version = await this.db.use((redis) => redis.hget(keys.head(subject), 'parked'));
+    const list = await this.db.use((redis) => redis.lrange(keys.parked(subject), 0, -1));
     return { version, arrivals: list.map((json) => JSON.parse(json) as Arrival) };
   }
 
   /** Drops parked arrivals that have been applied. False if more have come since they were read. */
   dropParked(subject: string, { version }: Parked): Promise<boolean> {
-    const keys = this.#db.partitionFor(subject);
+    const keys = this.db.partitionFor(subject);
     const commands = [
       ['HDEL', keys.head(subject), 'parked'],
       ['UNLINK', keys.parked(subject)],
       ['ZREM', keys.recalls(), subject],
     ];
-    return this.#db.write(keys, commands, [[keys.head(subject), 'parked', version]]);
+    return this.db.write(keys, commands, [[keys.head(subject), 'parked', version]]);
   }
 
   /** How many subjects have parked arrivals. */
   countParked(): Promise<number> {
     return total(
-      this.#db,
-      this.#db.partitions.map((keys) => keys.recalls()),
+      this.db,
+      this.db.partitions.map((keys) => keys.recalls()),
     );
   }
 
   /** Whether a pack is due to be put, or an object to be deleted, now or when a failed try's lease ends. */
   async hasWork(...kinds: ('packed' | 'objects')[]): Promise<boolean> {
-    const db = this.#db;
+    const db = this.db;
     const soon = db.now() + TIMINGS.runner.leaseMs;
     const sets = db.partitions.flatMap((keys) => kinds.map((kind) => keys[kind]()));
     const counts = await db.use((redis) => Promise.all(sets.map((set) => redis.zcount(set, 0, soon))));
@@ -100,24 +99,24 @@ export class ArchivedPacks {
 
   /** A subject's present object, if it has one, and then those that it had before. */
   async objectsOf(subject: string): Promise<string[]> {
-    const head = this.#db.partitionFor(subject).head(subject);
-    const fields = await this.#db.use((redis) => redis.hmget(head, 'object', 'replaced'));
+    const head = this.db.partitionFor(subject).head(subject);
+    const fields = await this.db.use((redis) => redis.hmget(head, 'object', 'replaced'));
     return fields.flatMap((names) => names?.split(' ') ?? []);
   }
 
   /** Only for an object that no task refers to. */
   async delete(keys: PartitionKeys, name: string): Promise<void> {
     await this.ownership.require();
-    await this.#archive.delete(name);
-    await this.#db.use((redis) => redis.zrem(keys.objects(), name));
+    await this.archive.delete(name);
+    await this.db.use((redis) => redis.zrem(keys.objects(), name));
   }
 
   /** Makes a partition's objects due that were written by `time` and that Redis has forgotten, as it does in a restore. */
   async findForgotten(keys: PartitionKeys, time: number, signal: AbortSignal): Promise<void> {
-    const folder = `${this.#db.epoch}/${this.#db.partitions.indexOf(keys)}`;
-    for await (const { name, writtenAt } of this.#archive.list(folder)) {
+    const folder = `${this.db.epoch}/${this.db.partitions.indexOf(keys)}`;
+    for await (const { name, writtenAt } of this.archive.list(folder)) {
       if (signal.aborted) return;
-      if (writtenAt <= time) await this.#db.use((redis) => redis.zadd(keys.objects(), 'NX', 0, name));
+      if (writtenAt <= time) await this.db.use((redis) => redis.zadd(keys.objects(), 'NX', 0, name));
     }
   }
 }

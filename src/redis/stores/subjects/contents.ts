@@ -24,23 +24,20 @@ function parse(subject: string, json: string): StoredEvent {
  * agree with a head that was read earlier. Each method may throw a `MovedError`.
  */
 export class Contents {
-  readonly #db: Database;
-  readonly #packs: Packs;
-
-  constructor(db: Database, packs: Packs) {
-    this.#db = db;
-    this.#packs = packs;
-  }
+  constructor(
+    private readonly db: Database,
+    private readonly packs: Packs,
+  ) {}
 
   async #pack(stored: StoredSubject): Promise<Pack> {
-    const pack = await this.#packs.open(stored);
+    const pack = await this.packs.open(stored);
     if (!pack) throw new MovedError();
     return pack;
   }
 
   async #hasChanged({ subject, version }: StoredSubject): Promise<boolean> {
-    const head = this.#db.partitionFor(subject).head(subject);
-    return (await this.#db.use((redis) => redis.hget(head, 'version'))) !== version;
+    const head = this.db.partitionFor(subject).head(subject);
+    return (await this.db.use((redis) => redis.hget(head, 'version'))) !== version;
   }
 
   /** The JSON of a range of events, a piece at a time. */
@@ -50,7 +47,7 @@ export class Contents {
     const limit = toSeq - fromSeq + 1;
     const range = { from: fromSeq - 1, limit, isSmall: liveBytes <= PIECE_BYTES };
     let count = 0;
-    for await (const piece of readList(this.#db, this.#db.partitionFor(subject).events(subject), range)) {
+    for await (const piece of readList(this.db, this.db.partitionFor(subject).events(subject), range)) {
       count += piece.length;
       yield piece;
     }
@@ -118,9 +115,9 @@ export class Contents {
   /** The entries of a subject's log or outcomes. Both can grow beside a pack. */
   async list(stored: StoredSubject, name: 'log' | 'outcomes'): Promise<string[]> {
     const { subject, place } = stored;
-    const keys = this.#db.partitionFor(subject);
+    const keys = this.db.partitionFor(subject);
     const packed = place === 'live' ? [] : (await this.#pack(stored))[name];
-    const replies = await this.#db.use((redis) =>
+    const replies = await this.db.use((redis) =>
       redis.multi().lrange(keys[name](subject), 0, -1).hmget(keys.head(subject), 'version', 'place').exec(),
     );
     if (!replies || replies.some(([error]) => error)) throw damaged(subject);

@@ -26,15 +26,11 @@ const ENTRIES_PER_READ = 50;
 
 /** The latest events of all subjects, as pointers: it holds no content, so erasing a task need not touch it. */
 export class Feed {
-  readonly #db: Database;
-
-  constructor(db: Database) {
-    this.#db = db;
-  }
+  constructor(private readonly db: Database) {}
 
   async end(): Promise<FeedPosition> {
-    const { partitions } = this.#db;
-    const last = await this.#db.use((redis) =>
+    const { partitions } = this.db;
+    const last = await this.db.use((redis) =>
       Promise.all(partitions.map((keys) => redis.xrevrange(keys.feed(), '+', '-', 'COUNT', 1))),
     );
     return last.map((range) => mergeEntries([range]).flatMap(linesOf).at(-1)?.id ?? START);
@@ -44,8 +40,8 @@ export class Feed {
   async after(from: FeedPosition): Promise<{ entries: FeedEntry[]; gap: boolean; hasMore: boolean }> {
     let gap = false;
     const ranges = await Promise.all(
-      this.#db.partitions.map((keys, index) =>
-        this.#db.use(async (redis) => {
+      this.db.partitions.map((keys, index) =>
+        this.db.use(async (redis) => {
           const last = entryIdOf(from[index] ?? START);
           const range = await redis.xrange(keys.feed(), last, '+', 'COUNT', ENTRIES_PER_READ);
           const isTrimmed = (): Promise<number> => redis.hexists(keys.counters(), 'feed:trimmed');

@@ -18,22 +18,20 @@ type Marker = z.output<typeof markerSchema>;
 const CLAIM = 'run "a2a-inbox archive claim"';
 
 export class Ownership {
-  readonly #db: Database;
-  readonly #archive: Archive;
   /** The servers through which this process has owned the archive. Their successor at the same URL is no copy. */
   readonly #owned = new Set<string>();
   #checked = { epoch: '', until: 0 };
   #checking: Promise<void> | undefined;
 
-  constructor(db: Database, archive: Archive) {
-    this.#db = db;
-    this.#archive = archive;
-  }
+  constructor(
+    private readonly db: Database,
+    private readonly archive: Archive,
+  ) {}
 
   /** Throws `archive_unavailable` unless this inbox may put and delete. */
   async require(): Promise<void> {
     const { epoch, until } = this.#checked;
-    if (epoch === this.#db.epoch && this.#db.now() < until) return;
+    if (epoch === this.db.epoch && this.db.now() < until) return;
     await (this.#checking ??= this.#check().finally(() => (this.#checking = undefined)));
   }
 
@@ -42,18 +40,18 @@ export class Ownership {
    * when it takes effect. An owner that is still running renews the marker before then, and so keeps the archive.
    */
   async claim(): Promise<number> {
-    const { epoch } = this.#db;
+    const { epoch } = this.db;
     const [servers, marker] = await Promise.all([this.#servers(), this.#readMarker(epoch)]);
     if (!marker || marker.servers.some((server) => servers.includes(server))) {
       await this.#mark(epoch, servers, !marker);
-      return this.#db.now();
+      return this.db.now();
     }
     await this.#note(epoch, marker.at);
     return marker.at + TIMINGS.archive.markerAbandonedMs;
   }
 
   async #check(): Promise<void> {
-    const db = this.#db;
+    const db = this.db;
     const { epoch } = db;
     // Redis is read first, since it is written last: a note without a marker then means that the marker has gone.
     const [notedAt, servers] = await Promise.all([
@@ -63,7 +61,7 @@ export class Ownership {
     const marker = await this.#readMarker(epoch);
     if (!marker) {
       if (!(await this.#mayAdopt(notedAt !== null)))
-        this.#archive.fail(`${lacksMarker(epoch)}. If it is meant to start empty, ${CLAIM}.`);
+        this.archive.fail(`${lacksMarker(epoch)}. If it is meant to start empty, ${CLAIM}.`);
       await this.#mark(epoch, servers, true);
     } else if (!marker.servers.some((server) => servers.includes(server))) {
       if (!marker.servers.some((server) => this.#owned.has(server))) this.#requireAbandoned(marker, notedAt);
@@ -80,12 +78,12 @@ export class Ownership {
 
   #requireAbandoned({ at }: Marker, notedAt: string | null): void {
     if (at - Number(notedAt) > TIMINGS.archive.markerBehindMs) {
-      this.#archive.fail(
+      this.archive.fail(
         `another Redis used it at ${isoTime(at)}, after this one's data was saved, so it is only read. A copy of an inbox needs its own copy of the archive. If this Redis has taken the other's place, ${CLAIM}.`,
       );
     }
-    if (this.#db.now() - at < TIMINGS.archive.markerAbandonedMs) {
-      this.#archive.fail(
+    if (this.db.now() - at < TIMINGS.archive.markerAbandonedMs) {
+      this.archive.fail(
         `Redis has restarted or is a copy, so it is only read until ${isoTime(at + TIMINGS.archive.markerAbandonedMs)}, in case another Redis still uses it.`,
       );
     }
@@ -94,12 +92,12 @@ export class Ownership {
   /** With no marker, the archive is ours if it has one of our objects, as after an upgrade, or if we never had one. */
   async #mayAdopt(wasMarked: boolean): Promise<boolean> {
     let hasObjects = false;
-    for (const keys of this.#db.partitions) {
-      const names = await this.#db.use((redis) =>
+    for (const keys of this.db.partitions) {
+      const names = await this.db.use((redis) =>
         redis.zrangebyscore(keys.objects(), '+inf', '+inf', 'LIMIT', 0, SAMPLES),
       );
       hasObjects ||= names.length > 0;
-      for (const name of names) if (await this.#archive.has(name)) return true;
+      for (const name of names) if (await this.archive.has(name)) return true;
     }
     return !hasObjects && !wasMarked;
   }
@@ -109,9 +107,9 @@ export class Ownership {
     const {
       connection: { client },
       registry,
-    } = this.#db;
+    } = this.db;
     const nodes: Redis[] = client instanceof Cluster ? client.nodes('master') : [client];
-    const runs = (await this.#db.info('server')).flatMap((fields) => fields.run_id ?? []);
+    const runs = (await this.db.info('server')).flatMap((fields) => fields.run_id ?? []);
     const addresses = nodes.map(({ options: { host, port, path, name, sentinels } }) => [
       host,
       port,
@@ -126,7 +124,7 @@ export class Ownership {
 
   /** One that cannot be read counts as missing, so that it is written again. */
   async #readMarker(epoch: string): Promise<Marker | undefined> {
-    const text = await this.#archive.getMarker(epoch);
+    const text = await this.archive.getMarker(epoch);
     try {
       return markerSchema.parse(JSON.parse(text ?? ''));
     } catch {
@@ -135,18 +133,18 @@ export class Ownership {
   }
 
   async #mark(epoch: string, servers: string[], isNew: boolean): Promise<void> {
-    const marker: Marker = { servers, at: Math.round(this.#db.now()) };
-    await this.#archive.putMarker(epoch, JSON.stringify(marker), isNew);
+    const marker: Marker = { servers, at: Math.round(this.db.now()) };
+    await this.archive.putMarker(epoch, JSON.stringify(marker), isNew);
     await this.#note(epoch, marker.at);
   }
 
   async #note(epoch: string, at: number): Promise<void> {
-    const meta = this.#db.registry.meta();
+    const meta = this.db.registry.meta();
     // Deleting comes first, which lets this run on a Redis that is full.
     const commands = [
       ['HDEL', meta, 'archiveMarkedAt'],
       ['HSET', meta, 'archiveMarkedAt', at],
     ];
-    await this.#db.write(this.#db.registry, commands, [[meta, 'epoch', epoch]]);
+    await this.db.write(this.db.registry, commands, [[meta, 'epoch', epoch]]);
   }
 }

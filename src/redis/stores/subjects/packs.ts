@@ -35,29 +35,27 @@ const compress = promisify(brotliCompress);
 const decompress = promisify(brotliDecompress);
 
 export class Packs {
-  readonly #db: Database;
-  readonly #archive: Archive;
   readonly #opened = new LRUCache<string, Pack>(CACHE);
 
-  constructor(db: Database, archive: Archive) {
-    this.#db = db;
-    this.#archive = archive;
-  }
+  constructor(
+    private readonly db: Database,
+    private readonly archive: Archive,
+  ) {}
 
   /** The compressed value, from Redis or from the archive. Undefined if the subject has changed since it was read. */
   async bytes({ subject, version }: StoredSubject): Promise<Buffer | undefined> {
-    const head = this.#db.partitionFor(subject).head(subject);
-    const [current, bytes, name, checksum] = await this.#db.use((redis) =>
+    const head = this.db.partitionFor(subject).head(subject);
+    const [current, bytes, name, checksum] = await this.db.use((redis) =>
       redis.hmgetBuffer(head, 'version', 'pack', 'object', 'checksum'),
     );
     if (String(current) !== version) return undefined;
     if (bytes) return bytes;
     if (!name) throw damaged(subject);
     try {
-      return await this.#archive.get({ name: String(name), checksum: String(checksum) });
+      return await this.archive.get({ name: String(name), checksum: String(checksum) });
     } catch (error) {
       // The object goes when its task is removed.
-      if ((await this.#db.use((redis) => redis.hget(head, 'version'))) !== version) return undefined;
+      if ((await this.db.use((redis) => redis.hget(head, 'version'))) !== version) return undefined;
       throw error;
     }
   }
@@ -80,7 +78,7 @@ export class Packs {
   }
 
   async #gather(keys: PartitionKeys, subject: string, maxBytes: number): Promise<Pack | undefined> {
-    const db = this.#db;
+    const db = this.db;
     const events: string[] = [];
     let bytes = 0;
     for await (const piece of readList(db, keys.events(subject))) {
@@ -111,9 +109,9 @@ export class Packs {
     isHurried = false,
   ): Promise<'done' | 'conflict' | 'owed'> {
     const { subject, version } = stored;
-    const keys = this.#db.partitionFor(subject);
+    const keys = this.db.partitionFor(subject);
     const run = (outcomes: number, ...value: Buffer[]): Promise<'done' | 'conflict' | 'owed'> =>
-      this.#db.script('pack', keys, new Args(subject, version, uniqueId(), outcomes), ...value);
+      this.db.script('pack', keys, new Args(subject, version, uniqueId(), outcomes), ...value);
     const outlook = await run(0);
     if (outlook !== 'done') return outlook;
     const content = await this.#gather(keys, subject, maxBytes);
@@ -129,8 +127,8 @@ export class Packs {
 
   /** Takes a subject off the list of those to pack. */
   async leave({ subject, version }: StoredSubject): Promise<'done' | 'conflict'> {
-    const keys = this.#db.partitionFor(subject);
-    const isLeft = await this.#db.write(
+    const keys = this.db.partitionFor(subject);
+    const isLeft = await this.db.write(
       keys,
       [['ZREM', keys.resting(), subject]],
       [[keys.head(subject), 'version', version]],
@@ -143,13 +141,13 @@ export class Packs {
     const { subject, version } = stored;
     const packed = await this.open(stored);
     if (!packed) return;
-    const keys = this.#db.partitionFor(subject);
+    const keys = this.db.partitionFor(subject);
     const contents: [command: string, key: string, entries: string[]][] = [
       ['RPUSH', keys.events(subject), packed.events],
       ['RPUSH', keys.log(subject), packed.log],
       ['SADD', keys.seen(subject), packed.seen],
     ];
-    const deleteAt = this.#db.now() + TIMINGS.archive.replacedMs;
+    const deleteAt = this.db.now() + TIMINGS.archive.replacedMs;
     const args = new Args(subject, version, uniqueId(), deleteAt, packed.history ?? '').list(packed.outcomes);
     const stagedKeys: string[] = [];
     try {
@@ -157,16 +155,16 @@ export class Packs {
         const staged = keys.staged(uniqueId());
         stagedKeys.push(staged);
         for (const piece of inPieces(entries))
-          await this.#db.write(keys, [
+          await this.db.write(keys, [
             [command, staged, ...piece],
             ['PEXPIRE', staged, TIMINGS.storage.stagingMs],
           ]);
         args.add(staged, key, command === 'SADD' ? 'SCARD' : 'LLEN', entries.length);
       }
-      await this.#db.script('unpack', keys, args);
+      await this.db.script('unpack', keys, args);
     } catch (error) {
       // If Redis is full, what was staged would keep it so.
-      await this.#db.write(
+      await this.db.write(
         keys,
         stagedKeys.map((staged) => ['UNLINK', staged]),
       );

@@ -19,26 +19,24 @@ const EVENTS_PER_READ = 1000;
 /** Everything that is stored under a subject: its record, its dedupe keys and its events. */
 export class Subjects {
   readonly recent = new RecentSubjects();
-  readonly #db: Database;
-  readonly #contents: Contents;
   readonly #readers = new Map<PartitionKeys, Batcher<ReadRequest, StoredSubject | Error>>();
 
-  constructor(db: Database, contents: Contents) {
-    this.#db = db;
-    this.#contents = contents;
-  }
+  constructor(
+    private readonly db: Database,
+    private readonly contents: Contents,
+  ) {}
 
   readMany(keys: PartitionKeys, requests: ReadRequest[]): Promise<(StoredSubject | Error)[]> {
-    return readSubjects(this.#db, keys, requests);
+    return readSubjects(this.db, keys, requests);
   }
 
   commit(keys: PartitionKeys, commits: Commit[]): Promise<CommitResult[]> {
-    return commitSubjects(this.#db, keys, commits, this.recent);
+    return commitSubjects(this.db, keys, commits, this.recent);
   }
 
   /** A subject's head, and what else is asked for. Reads that are asked for together share a trip. */
   async read(subject: string, more: Omit<ReadRequest, 'subject'> = {}): Promise<StoredSubject> {
-    const keys = this.#db.partitionFor(subject);
+    const keys = this.db.partitionFor(subject);
     let reader = this.#readers.get(keys);
     if (!reader) this.#readers.set(keys, (reader = new Batcher((requests) => this.readMany(keys, requests))));
     let stored: StoredSubject | Error | undefined;
@@ -66,7 +64,7 @@ export class Subjects {
   /** All that a task's record needs. Without `content`, its history and its artifacts' parts are empty. */
   readTask(subject: string, content: boolean): Promise<StoredSubject> {
     if (!content) return this.read(subject, { artifacts: 'all' });
-    return this.reading(subject, (stored) => this.#contents.whole(stored), {
+    return this.reading(subject, (stored) => this.contents.whole(stored), {
       artifacts: 'all',
       history: true,
     });
@@ -85,26 +83,26 @@ export class Subjects {
   isErased(subject: string, seq: number): Promise<boolean> {
     return this.reading(subject, async (stored) => {
       if (!stored.head || stored.head.task) return !stored.head;
-      const [event] = await this.#contents.events(stored, seq - 1, 1);
+      const [event] = await this.contents.events(stored, seq - 1, 1);
       return Boolean(event?.erased);
     });
   }
 
   /** For an arrival that is marked as `awaited`. */
   async hasApplied(arrival: Arrival): Promise<boolean> {
-    const receipt = this.#db.partitionFor(subjectOf(arrival)).receipt(arrival.id);
-    return (await this.#db.use((redis) => redis.exists(receipt))) === 1;
+    const receipt = this.db.partitionFor(subjectOf(arrival)).receipt(arrival.id);
+    return (await this.db.use((redis) => redis.exists(receipt))) === 1;
   }
 
   /** Calls `listener` when a subject may have stopped: asked a question, ended or been lost. */
   onStop(subject: string, listener: () => void): () => void {
-    return this.#db.signals.on(stopsChannel(this.#db), (stopped) => stopped === subject && listener());
+    return this.db.signals.on(stopsChannel(this.db), (stopped) => stopped === subject && listener());
   }
 
   async *everyStoredEvent(subject: string, afterSeq = 0): AsyncGenerator<StoredEvent> {
     for (let seq = afterSeq, isLast = false; !isLast;) {
       const page = await this.reading(subject, async (stored) => {
-        const events = await this.#contents.events(stored, seq, EVENTS_PER_READ);
+        const events = await this.contents.events(stored, seq, EVENTS_PER_READ);
         isLast = seq + events.length >= (stored.head?.seq ?? 0);
         return events;
       });
@@ -116,8 +114,8 @@ export class Subjects {
   /** Up to `limit` events after `afterSeq`, as subscribers get them; fewer if they are large. */
   events(subject: string, afterSeq: number, limit: number, content = true): Promise<InboxEvent[]> {
     return this.reading(subject, async (stored) => {
-      const events = await this.#contents.events(stored, afterSeq, limit);
-      const fill = content ? await this.#contents.filler(stored, events) : withoutContent;
+      const events = await this.contents.events(stored, afterSeq, limit);
+      const fill = content ? await this.contents.filler(stored, events) : withoutContent;
       const whole = events.some(({ type }) => carriesTask(type))
         ? await this.readTask(subject, content)
         : undefined;
@@ -150,16 +148,16 @@ export class Subjects {
 
   /** What became of the subject's pushes, responses and polls, newest first. */
   async log(subject: string): Promise<NotificationRecord[]> {
-    const entries = await this.reading(subject, (stored) => this.#contents.list(stored, 'log'));
+    const entries = await this.reading(subject, (stored) => this.contents.list(stored, 'log'));
     const log = entries.reverse().map((entry) => decodeLogEntry(subject, entry));
     if (!log.some(({ verdict }) => verdict === 'quarantined')) return log;
-    const bodies = await readQuarantined(this.#db, subject);
+    const bodies = await readQuarantined(this.db, subject);
     return log.map((entry) => (bodies.has(entry.id) ? { ...entry, update: bodies.get(entry.id) } : entry));
   }
 
   /** Drops a record that cannot be read, so that the rest of its subject can be removed. */
   async dropDamagedHead(subject: string): Promise<void> {
-    const head = this.#db.partitionFor(subject).head(subject);
-    await this.#db.use((redis) => redis.hdel(head, 'head', 'about'));
+    const head = this.db.partitionFor(subject).head(subject);
+    await this.db.use((redis) => redis.hdel(head, 'head', 'about'));
   }
 }

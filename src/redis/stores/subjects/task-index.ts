@@ -93,23 +93,19 @@ export interface IndexPage {
 
 /** Finds tasks through sorted sets, newest first. No query scans the keyspace. */
 export class TaskIndex {
-  readonly #db: Database;
-
-  constructor(db: Database) {
-    this.#db = db;
-  }
+  constructor(private readonly db: Database) {}
 
   #sets(name: string): string[] {
-    return this.#db.partitions.map((keys) => keys.index(name));
+    return this.db.partitions.map((keys) => keys.index(name));
   }
 
   /** How many tasks match each filter. */
   async counts(filters: IndexFilter[]): Promise<number[]> {
     const groups = filters.map(indexesFor).map((names) => (names.length > 1 ? names.slice(1) : names));
     const byPartition = await Promise.all(
-      this.#db.partitions.map((keys) =>
+      this.db.partitions.map((keys) =>
         countCommon(
-          this.#db,
+          this.db,
           keys,
           groups.map((names) => names.map(keys.index)),
         ),
@@ -126,9 +122,9 @@ export class TaskIndex {
   async withId(id: string, match: 'whole' | 'start'): Promise<string[]> {
     const start = escapeId(`${id}.`).slice(0, -1);
     const from = match === 'whole' ? `${escapeId(id)} ` : start;
-    const found = await this.#db.use((redis) =>
+    const found = await this.db.use((redis) =>
       Promise.all(
-        this.#db.partitions.map((keys) =>
+        this.db.partitions.map((keys) =>
           redis.zrangebylex(keys.ids(), `[${from}`, `(${from}~`, 'LIMIT', 0, MAX_WITH_ID),
         ),
       ),
@@ -138,7 +134,7 @@ export class TaskIndex {
 
   /** The entries of one partition's index after `after`, oldest first. */
   oldest(keys: PartitionKeys, name: string, after: string, limit: number): Promise<string[]> {
-    return this.#db.use((redis) => redis.zrangebylex(keys.index(name), `(${after}`, '+', 'LIMIT', 0, limit));
+    return this.db.use((redis) => redis.zrangebylex(keys.index(name), `(${after}`, '+', 'LIMIT', 0, limit));
   }
 
   /** Walks the smallest index that applies, and keeps the entries that the others hold too. */
@@ -146,14 +142,14 @@ export class TaskIndex {
     const names = indexesFor(filter);
     if (names.length > 1) names.shift();
     const sizes =
-      names.length > 1 ? await Promise.all(names.map((name) => total(this.#db, this.#sets(name)))) : [0];
+      names.length > 1 ? await Promise.all(names.map((name) => total(this.db, this.#sets(name)))) : [0];
     const [smallest] = names.splice(sizes.indexOf(Math.min(...sizes)), 1) as [string];
 
     const entries: string[] = [];
     const step = names.length > 0 ? Math.max(limit + 1, 200) : limit + 1;
     let next = before;
     for (let examined = 0; examined < MAX_EXAMINED; examined += step) {
-      const candidates = await newestEntries(this.#db, this.#sets(smallest), next, step);
+      const candidates = await newestEntries(this.db, this.#sets(smallest), next, step);
       entries.push(...(await this.#heldByAll(names, candidates)));
       if (entries.length > limit) return { entries: entries.slice(0, limit), next: entries[limit - 1] };
       if (candidates.length < step) return { entries };
@@ -167,7 +163,7 @@ export class TaskIndex {
     for (const name of names) {
       if (kept.length === 0) break;
       const sets = this.#sets(name);
-      const scores = await this.#db.use((redis) => Promise.all(sets.map((set) => redis.zmscore(set, kept))));
+      const scores = await this.db.use((redis) => Promise.all(sets.map((set) => redis.zmscore(set, kept))));
       kept = kept.filter((_, index) => scores.some((partition) => partition[index] !== null));
     }
     return kept;
