@@ -82,7 +82,7 @@ export async function queues() {
   const delays = [];
   for (const end = clock() + 1000 * QUEUE_SECONDS; clock() < end; await sleep(5000)) {
     const [startedAt, request] = [clock(), await inbox.send('free', 'Hi', { queue: true })];
-    await until(async () => (await inbox.requests.get(request)).status === 'answered');
+    await until(async () => (await inbox.requests.get('free', request.messageId)).status === 'answered');
     delays.push(clock() - startedAt);
   }
   const figures = {

@@ -15,7 +15,7 @@ import { isOver } from '../tasks/phase.js';
 import { parkUntilAnswered } from './answer-wait.js';
 import { agentFor, readRequest } from './context.js';
 import { takeLateNews } from './late-news.js';
-import { isQuiet } from './quiet.js';
+import { hasHeadStart } from './head-start.js';
 import { reportChange, reportUnapplied } from './report.js';
 
 /** The requests that began these arrivals' task, unless the task already knows its own. */
@@ -46,8 +46,8 @@ export class Batch {
 
   /** Reads, decides and commits. A subject that another writer changed meanwhile is tried again. */
   async apply(): Promise<void> {
-    for (let mayRecall = true; this.#pending.size > 0; mayRecall = false) {
-      const { recalled, read } = await this.#read(mayRecall);
+    for (let mayUseCache = true; this.#pending.size > 0; mayUseCache = false) {
+      const { cached, read } = await this.#read(mayUseCache);
       const live: StoredSubject[] = [];
       for (const stored of read) {
         if (stored instanceof Error) throw stored;
@@ -56,27 +56,27 @@ export class Batch {
         else await this.#takeLate(stored);
       }
       const commits = await Promise.all([
-        ...recalled.map((stored) => this.#decide(stored, true)),
+        ...cached.map((stored) => this.#decide(stored, true)),
         ...live.map((stored) => this.#decide(stored, false)),
       ]);
       await this.#commit(commits.filter((commit) => commit !== undefined));
     }
   }
 
-  async #read(mayRecall: boolean): Promise<{ recalled: StoredSubject[]; read: (StoredSubject | Error)[] }> {
+  async #read(mayUseCache: boolean): Promise<{ cached: StoredSubject[]; read: (StoredSubject | Error)[] }> {
     const { subjects } = this.runtime.store;
-    const [recalled, unknown]: [StoredSubject[], ReadRequest[]] = [[], []];
+    const [cached, unknown]: [StoredSubject[], ReadRequest[]] = [[], []];
     for (const [subject, own] of this.#pending) {
       const request = readRequest(subject, own);
-      const known = mayRecall && subjects.recent.recall(request);
-      if (known) recalled.push(known);
+      const known = mayUseCache && subjects.recent.get(request);
+      if (known) cached.push(known);
       else unknown.push(request);
     }
-    return { recalled, read: unknown.length > 0 ? await subjects.readMany(this.keys, unknown) : [] };
+    return { cached, read: unknown.length > 0 ? await subjects.readMany(this.keys, unknown) : [] };
   }
 
   /** Undefined if the subject needs no commit, or stays pending to be read again. */
-  async #decide(stored: StoredSubject, isRecalled: boolean): Promise<Commit | undefined> {
+  async #decide(stored: StoredSubject, isCached: boolean): Promise<Commit | undefined> {
     const { store } = this.runtime;
     const { subject } = stored;
     const own = this.#pending.get(subject) ?? [];
@@ -105,12 +105,12 @@ export class Batch {
       const origins = await originsOf(this.links, stored, own);
       change = fold(held, own, { now: store.db.now(), agent, origins });
     }
-    // Only a commit checks what was recalled, so anything else is decided again from a read.
-    if (isRecalled && (!change || change.answered.length > 0)) return undefined;
+    // Only a commit checks what was cached, so anything else is decided again from a read.
+    if (isCached && (!change || change.answered.length > 0)) return undefined;
     if (!change) return void this.#pending.delete(subject);
     // Before the commit: afterwards, a crash would leave no trace that this was still to do.
     if (change.answered.length > 0) await this.links.noteAnswers(change);
-    return { stored, change, isQuiet: isQuiet(this.runtime, change) };
+    return { stored, change, hasHeadStart: hasHeadStart(this.runtime, change) };
   }
 
   /**

@@ -49,7 +49,7 @@ async function commitBesidePack(
 ): Promise<LateOutcome> {
   const { subjects, db } = runtime.store;
   // More arrivals can be parked at any moment, so this commit must not drop the list.
-  const commit = { stored: { ...stored, parked: false }, change, isQuiet: false };
+  const commit = { stored: { ...stored, parked: false }, change, hasHeadStart: false };
   const [result] = await subjects.commit(db.partitionFor(stored.subject), [commit]);
   if (isDamaged(result)) throw damaged(stored.subject);
   if (result !== 'committed') return 'moved';

@@ -92,6 +92,8 @@ export const TIMINGS = {
     batchMs: 100,
     /** Under load, batches begin this far apart, so that a task's chunks share their writes. */
     gatherMs: 60,
+    /** How long a worker remembers a task that it wrote. A slower one gains nothing, and an erased one must not linger. */
+    recentMs: 10 * SECOND,
     /** How long a caller waits to see an arrival applied, and how long the proof of that is kept. */
     waitMs: 10 * SECOND,
     receiptMs: MINUTE,
@@ -188,7 +190,7 @@ export const TIMINGS = {
     rereadMs: SECOND,
     /** A lane that was left for a process with its handler is claimed again after this long, even if none has come. */
     leftMs: MINUTE,
-    /** How far a quiet agent's events go ahead at a subscriber that is behind. */
+    /** How far the events of an agent that has few go ahead at a subscriber that is behind. */
     headStartMs: MINUTE,
     /** The least time between two writes of a subscriber's health. */
     saveHealthMs: 100,

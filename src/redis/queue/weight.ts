@@ -32,13 +32,22 @@ export class QueueWeight {
     this.#stretches = this.#stretches.filter(({ lastId }) => lastId >= oldest && lastId <= newest);
     if (oldest === 0) return 0;
 
-    for (let from = (this.#stretches.at(-1)?.lastId ?? oldest - 1) + 1; from <= newest;) {
-      const length = Math.min(JOBS_PER_STRETCH, newest - from + 1);
-      const keys = Array.from({ length }, (_, index) => this.queue.toKey(String(from + index)));
-      const names = await Promise.all(keys.map((key) => redis.hget(key, 'name')));
-      const bytes = names.reduce((sum, name) => sum + bytesOf(name), 0);
-      from += length;
-      this.#stretches.push({ lastId: from - 1, bytes });
+    // Jobs can pass each other, so ids may be far apart. Only those that are there are read.
+    const known = this.#stretches.at(-1)?.lastId ?? 0;
+    if (newest > known) {
+      const waitingIds = await redis.lrange(waiting, 0, newest - known - 1);
+      const unseen = [...new Set([...ids, ...waitingIds.map(Number)])].filter((id) => id > known);
+      unseen.sort((a, b) => a - b);
+      for (let from = 0; from < unseen.length; from += JOBS_PER_STRETCH) {
+        const stretch = unseen.slice(from, from + JOBS_PER_STRETCH);
+        const names = await Promise.all(
+          stretch.map((id) => redis.hget(this.queue.toKey(String(id)), 'name')),
+        );
+        this.#stretches.push({
+          lastId: stretch.at(-1) as number,
+          bytes: names.reduce((sum, name) => sum + bytesOf(name), 0),
+        });
+      }
     }
     return this.#stretches.reduce((sum, { bytes }) => sum + bytes, 0);
   }

@@ -23,7 +23,7 @@ export interface Commit {
   stored: StoredSubject;
   change: Change;
   /** Its agent has had few events lately, so these need not wait behind those of a busier one. */
-  isQuiet: boolean;
+  hasHeadStart: boolean;
 }
 
 export type CommitResult = 'committed' | 'conflict' | Damaged;
@@ -187,7 +187,7 @@ export async function commitSubjects(
           stored.version,
           addedBytes,
           encodeLabels(change.head.about.labels),
-          commit.isQuiet ? TIMINGS.delivery.headStartMs : 0,
+          commit.hasHeadStart ? TIMINGS.delivery.headStartMs : 0,
         )
         .list(headFields(commit, addedBytes));
       args

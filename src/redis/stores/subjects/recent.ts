@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { TIMINGS } from '../../../scheduling/timings.js';
 import { setOrDelete } from '../../../support/objects.js';
 import type { Change } from '../../../tasks/fold.js';
 import type { ArtifactHead } from '../../../tasks/head.js';
@@ -9,8 +10,6 @@ const MAX_BYTES = 16 << 20;
 const MAX_BYTES_EACH = 1 << 20;
 /** What a head takes in this process, beside its content. */
 const HEAD_BYTES = 2000;
-/** A slower task gains nothing, and an erased one must not linger. */
-const KEEP_MS = 10_000;
 
 interface Known extends Pick<StoredSubject, 'version' | 'head' | 'liveBytes'> {
   seen: Set<string>;
@@ -23,7 +22,7 @@ interface Known extends Pick<StoredSubject, 'version' | 'head' | 'liveBytes'> {
  */
 export class RecentSubjects {
   readonly #known = new LRUCache<string, Known>({
-    ttl: KEEP_MS,
+    ttl: TIMINGS.apply.recentMs,
     ttlAutopurge: true,
     maxSize: MAX_BYTES,
     maxEntrySize: MAX_BYTES_EACH,
@@ -31,7 +30,7 @@ export class RecentSubjects {
   });
 
   /** What a read would give, without history. */
-  recall({ subject, dedupeKeys = [], artifacts = [] }: ReadRequest): StoredSubject | undefined {
+  get({ subject, dedupeKeys = [], artifacts = [] }: ReadRequest): StoredSubject | undefined {
     const known = this.#known.peek(subject);
     if (!known) return undefined;
     const wanted =

@@ -3,17 +3,16 @@ import { perInbox, type Runtime } from '../runtime.js';
 import { RateLimit } from '../support/rate-limit.js';
 import type { Change } from '../tasks/fold.js';
 
-/** An agent is quiet while it has no more events a second than this. */
-const QUIET_RATE = 50;
+const MAX_EVENTS_PER_SECOND = 50;
 
 const ratesOf = perInbox(
   () => new LRUCache<string, RateLimit>({ max: 10_000, memoMethod: () => new RateLimit() }),
 );
 
-/** Whether the change's agent is quiet. Its events count towards the next answer. */
-export function isQuiet(runtime: Runtime, { head, events }: Change): boolean {
+/** Whether the change's agent has had so few events lately that they go ahead at a subscriber that is behind. */
+export function hasHeadStart(runtime: Runtime, { head, events }: Change): boolean {
   const rate = ratesOf(runtime).memo(head.about.agent);
-  const available = rate.available(QUIET_RATE);
+  const available = rate.available(MAX_EVENTS_PER_SECOND);
   rate.spend(Math.min(events.length, available));
   return events.length <= available;
 }
