@@ -72,6 +72,10 @@ export class Deliverer implements Running {
     return Math.min(await this.#claimDue(), this.#health.syncAt);
   }
 
+  get #nextDueAt(): number {
+    return Math.min(...this.#partitions.map(({ dueAt }) => dueAt));
+  }
+
   /** Resolves to when there is more to claim. */
   async #claimDue(): Promise<number> {
     const { deliveryLock: lock, store } = this.runtime;
@@ -79,9 +83,10 @@ export class Deliverer implements Running {
     const { probeAt } = this.#breaker;
     if (lock.isWantedAlone) return now + TIMINGS.delivery.runMs;
     if (probeAt !== undefined) {
-      if (probeAt > now) return probeAt;
+      const at = Math.max(probeAt, this.#nextDueAt);
+      if (at > now) return at;
       if (this.#runs.isEmpty) await lock.share(() => this.#breaker.probe(() => this.#claimOne()));
-      return now + TIMINGS.delivery.runMs;
+      return now + TIMINGS.breaker.probes.firstMs;
     }
 
     let { free } = this.#runs;
@@ -92,19 +97,19 @@ export class Deliverer implements Running {
       if (share > 0) await lock.share(() => this.#claim(partition, share));
     });
     await Promise.all(claims);
-    return this.#runs.free > 0 ? Math.min(...this.#partitions.map(({ dueAt }) => dueAt)) : Infinity;
+    return this.#runs.free > 0 ? this.#nextDueAt : Infinity;
   }
 
-  /** Claims one lane to probe with, new work first: what has failed may fail for its own sake. Resolves to whether anything was due. */
-  async #claimOne(): Promise<boolean> {
+  /** Claims one lane to probe with, new work first: what has failed may fail for its own sake. */
+  async #claimOne(): Promise<{ ended: Promise<unknown> } | undefined> {
     const partitions = this.#partitions.toSorted((a, b) => a.claimedAt - b.claimedAt);
     for (const only of ['untried', ''] as const) {
       for (const partition of partitions) {
         await this.#claim(partition, 1, only);
-        if (!this.#runs.isEmpty) return true;
+        if (!this.#runs.isEmpty) return { ended: this.#runs.ended() };
       }
     }
-    return false;
+    return undefined;
   }
 
   async #claim(partition: Partition, limit: number, only?: 'untried' | ''): Promise<void> {

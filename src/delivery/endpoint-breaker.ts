@@ -1,13 +1,6 @@
 import type { Delivery } from '../redis/stores/deliveries/runs.js';
 import type { Runtime } from '../runtime.js';
-import {
-  afterFailure,
-  afterSuccess,
-  beginProbe,
-  cancelProbe,
-  FAILURES_TO_OPEN,
-  type Breaker,
-} from '../scheduling/breaker.js';
+import { afterFailure, afterSuccess, beginProbe, FAILURES_TO_OPEN } from '../scheduling/breaker.js';
 import type { Loop } from '../scheduling/loop.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { CallbackError, failureOf } from './callback-error.js';
@@ -73,21 +66,31 @@ export class EndpointBreaker {
     });
   }
 
-  /** Runs `start`, unless another process has begun this probe. `start` resolves to whether it found anything to call with. */
-  async probe(start: () => Promise<boolean>): Promise<void> {
-    const { db, health } = this.runtime.store;
-    const { name, timeoutMs } = this.recipient;
-    let ours: Breaker | undefined;
-    const stored = await health.update(name, (current) => {
-      const { breaker } = current ?? {};
-      ours = breaker && breaker.probeAt <= db.now() ? beginProbe(breaker, db.now(), timeoutMs) : undefined;
-      return current && ours && { next: { ...current, breaker: ours } };
-    });
-    this.health.adopt(stored);
-    if (!ours || (await start())) return;
-    this.health.change(({ breaker, ...rest }) => ({
-      ...rest,
-      breaker: breaker && breaker.probeAt === ours?.probeAt ? cancelProbe(breaker, db.now()) : breaker,
-    }));
+  /** Calls `start` under a lease, unless another process is probing. It resolves to the probe's end, if it had an event to send. */
+  async probe(start: () => Promise<{ ended: Promise<unknown> } | undefined>): Promise<void> {
+    const { store, leases } = this.runtime;
+    const { name } = this.recipient;
+    const set = { slot: store.db.registry, key: store.db.registry.probe(name) };
+    await store.dueSets.nextDue(set, name);
+    const { taken, until } = await store.dueSets.take(set, 1);
+    if (taken.length === 0) return;
+    const lease = leases.hold(set, name, until);
+    let call: Awaited<ReturnType<typeof start>>;
+    try {
+      // Another process may just have probed.
+      await this.health.sync();
+      const now = store.db.now();
+      call = (this.probeAt ?? Infinity) <= now ? await start() : undefined;
+      if (call)
+        this.health.change((health) => ({
+          ...health,
+          breaker: health.breaker && beginProbe(health.breaker, now),
+        }));
+    } finally {
+      void Promise.resolve(call?.ended)
+        .then(() => this.health.sync())
+        .finally(() => lease.end(Infinity))
+        .catch(this.loop.report);
+    }
   }
 }

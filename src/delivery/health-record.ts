@@ -18,6 +18,7 @@ export class HealthRecord {
   syncAt = Infinity;
   #unsaved: Change[] = [];
   #savedAt = 0;
+  #lastSync = Promise.resolve();
   /** The stored error that was last checked against erasures. */
   #checkedError = '';
 
@@ -38,12 +39,14 @@ export class HealthRecord {
     this.loop.wakeAt(this.syncAt);
   }
 
-  adopt(stored: Health | undefined): void {
-    this.current = withChanges(this.#unsaved, stored);
+  /** Stores this process's changes, and reads those of the others. */
+  sync(): Promise<void> {
+    // One at a time, or a change would be stored twice.
+    const sync = (): Promise<void> => this.#sync();
+    return (this.#lastSync = this.#lastSync.then(sync, sync));
   }
 
-  /** Stores this process's changes, and reads those of the others. */
-  async sync(): Promise<void> {
+  async #sync(): Promise<void> {
     const { name } = this;
     const { store, log } = this.runtime;
     const changes = this.#unsaved;
@@ -56,7 +59,7 @@ export class HealthRecord {
       return isWanted ? { next: { ...withChanges(changes, current), name } } : undefined;
     });
     this.#unsaved = this.#unsaved.filter((change) => !changes.includes(change));
-    this.adopt(stored);
+    this.current = withChanges(this.#unsaved, stored);
 
     if (stored?.breaker && !wasDown)
       log.warn(

@@ -201,10 +201,15 @@ export class Runs {
     this.#stopping.abort();
   }
 
+  /** Resolves when the present runs have ended. A suspect lane's does not count: it may be waiting for another subscriber. */
+  ended(): Promise<unknown> {
+    return Promise.all(
+      [...this.#runs].flatMap(([{ delivery }, work]) => (delivery.lane.state === 'suspect' ? [] : [work])),
+    );
+  }
+
   async finish(): Promise<void> {
-    // A suspect lane may be waiting for another subscriber's runs. It simply comes due again.
-    const leased = [...this.#runs].filter(([{ delivery }]) => delivery.lane.state !== 'suspect');
-    const finished = Promise.all(leased.map(([, work]) => work));
+    const finished = this.ended();
     await pTimeout(finished, { milliseconds: TIMINGS.process.handlersTimeoutMs, message: false });
     for (const { abandon } of this.#runs.keys()) abandon?.(new Error('The process is stopping'));
     await finished;

@@ -51,15 +51,10 @@ export function afterFailure(
   };
 }
 
-/** Begins a probe. Its outcome sets the next time; the time set here is for one that never reports. */
-export function beginProbe(breaker: Breaker, now: number, timeoutMs = 0): Breaker {
+/** Counts a probe, which makes the pause longer. The probe's failure starts that pause again. */
+export function beginProbe(breaker: Breaker, now: number): Breaker {
   const probes = breaker.probes + 1;
-  return { ...breaker, probes, probeAt: now + timeoutMs + backoff(probes, PAUSES) };
-}
-
-/** Undoes `beginProbe`, when there was nothing to probe with. */
-export function cancelProbe(breaker: Breaker, now: number): Breaker {
-  return { ...breaker, probes: breaker.probes - 1, probeAt: now + PAUSES.firstMs };
+  return { ...breaker, probes, probeAt: now + backoff(probes, PAUSES) };
 }
 
 /** The breaker after a call that began at `startedAt` has worked. One from before the outage proves nothing. */

@@ -82,6 +82,7 @@ export class RegistryKeys {
 
   meta = (): string => `${this.base}meta`;
   clockChannel = (): string => `${this.base}clock`;
+  probe = (subscriber: string): string => `${this.base}probe:${subscriber}`;
   chore = (name: string): string => `${this.base}chore:${name}`;
   /** The subscribers that begin in the past, and have yet to be wound back. */
   starting = (): string => `${this.base}starting`;
