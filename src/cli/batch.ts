@@ -18,6 +18,7 @@ import { fingerprint } from '../support/ids.js';
 import { messageOf, UNDECODABLE } from '../support/text.js';
 import { validate } from '../support/validate.js';
 import { note } from './output.js';
+import type { Session } from './session.js';
 
 const lineSchema = sendOptionsSchema.extend({ text: textSchema.optional(), parts: partsSchema.optional() });
 
@@ -47,10 +48,8 @@ export function readBatch(file: string): Line[] {
   try {
     text = legacyHookDecode(readFileSync(file));
   } catch (error) {
-    throw new InboxError(
-      'invalid_input',
-      `${file}: cannot be read (${(error as NodeJS.ErrnoException).code})`,
-    );
+    const { code } = error as NodeJS.ErrnoException;
+    throw new InboxError('invalid_input', `${file}: cannot be read (${code})`);
   }
   const lines = text
     .split(/\r\n?|\n/)
@@ -71,74 +70,80 @@ function progressLine(): (text: string, isLast?: boolean) => void {
   };
 }
 
-function describeCounts({ tasks, requests }: Counts, total: number): string {
+type Standing = 'queued' | 'running' | 'waiting for input' | 'failed' | 'unknown';
+
+/** The messages that have not completed, by where they stand. */
+export function tally({ tasks, requests }: Counts): Record<Standing, number> {
   const waiting = tasks['input-required'] + tasks['auth-required'];
-  const counts = {
+  return {
     queued: requests.queued,
     running: requests.pending + tasks.open - waiting,
     'waiting for input': waiting,
     failed: requests.failed + tasks.failed + tasks.rejected + tasks.canceled + tasks.lost,
     unknown: requests.unknown,
   };
-  const others = Object.entries(counts).flatMap(([name, count]) => (count > 0 ? `${count} ${name}` : []));
-  return [`${tasks.completed} of ${total} completed`, ...others].join(', ');
+}
+
+function describeCounts(counts: Counts, total: number): string {
+  const others = Object.entries(tally(counts)).flatMap(([name, count]) =>
+    count > 0 ? `${count} ${name}` : [],
+  );
+  return [`${counts.tasks.completed} of ${total} completed`, ...others].join(', ');
 }
 
 /**
- * Queues the messages, and resolves to their label and counts. The ids come from the messages, so the same
+ * Queues the messages, and resolves to their label. The ids come from the messages, so the same
  * command run again, as after an interruption, sends none twice.
  */
-export async function sendBatch(
-  inbox: Inbox,
+export async function queueBatch(
+  { inbox, runtime }: Session,
   agent: string,
   lines: Line[],
   shared: SendOptions,
-  wait: false | { timeoutMs?: number },
-  labelsOf: (messageId: string) => Promise<SendOptions['labels']>,
-): Promise<Counts & { label: string }> {
+): Promise<string> {
   const batch = fingerprint([agent, lines, { ...shared, force: undefined }])
     .replace(/\W/g, '')
     .slice(0, 12);
   const label = `batch:${batch}`;
   const show = progressLine();
   for (const [index, { content, options }] of lines.entries()) {
+    const { messageId } = options;
     // A line with an id of its own may have come in an earlier file. Another batch label would make that a conflict.
-    const earlier = options.messageId === undefined ? undefined : await labelsOf(options.messageId);
-    const labels = { ...shared.labels, ...options.labels, batch: earlier?.batch ?? batch };
-    await inbox
-      .send(agent, content, {
-        ...shared,
-        messageId: `${batch}-${index + 1}`,
-        ...options,
-        labels,
-        queue: true,
-      })
-      .catch((error: unknown) => {
-        // Its outcome from an earlier run stands, and is in the counts.
-        if (!(error instanceof RequestError)) throw error;
-      });
+    const earlier = messageId === undefined ? undefined : await runtime.store.requests.find(agent, messageId);
+    const labels = { ...shared.labels, ...options.labels, batch: earlier?.terms.labels?.batch ?? batch };
+    const queued = { ...shared, messageId: `${batch}-${index + 1}`, ...options, labels, queue: true };
+    await inbox.send(agent, content, queued).catch((error: unknown) => {
+      // Its outcome from an earlier run stands, and is in the counts.
+      if (!(error instanceof RequestError)) throw error;
+    });
     const isLast = index + 1 === lines.length;
     if (isLast || process.stderr.isTTY)
       show(`Queued ${index + 1} of ${lines.length}, with the label ${label}`, isLast);
   }
+  return label;
+}
 
-  for (
-    const deadline = performance.now() + ((wait && wait.timeoutMs) || Infinity);
-    ;
-    await sleep(TIMINGS.readers.pollMs)
-  ) {
-    const counts = await inbox.counts({ agent, label });
-    const { tasks, requests } = counts;
-    const isDone =
-      requests.queued + requests.pending + tasks.open - tasks['input-required'] - tasks['auth-required'] ===
-      0;
+/** Shows progress until each of the batch's tasks has ended or asks a question. */
+export async function awaitBatch(
+  inbox: Inbox,
+  filter: { agent: string; label: string },
+  total: number,
+  timeoutMs?: number,
+): Promise<Counts> {
+  const show = progressLine();
+  const deadline = performance.now() + (timeoutMs || Infinity);
+  for (;;) {
+    const counts = await inbox.counts(filter);
+    const { queued, running } = tally(counts);
+    const isDone = queued + running === 0;
     const isLate = performance.now() > deadline;
-    if (wait) show(describeCounts(counts, lines.length), isDone || isLate);
-    if (isDone || !wait) return { label, ...counts };
+    show(describeCounts(counts, total), isDone || isLate);
+    if (isDone) return counts;
     if (isLate)
       throw new InboxError(
         'wait_timeout',
-        `The batch is not done. To look again: a2a-inbox counts --label ${label}`,
+        `The batch is not done. To look again: a2a-inbox counts --label ${filter.label}`,
       );
+    await sleep(TIMINGS.readers.pollMs);
   }
 }

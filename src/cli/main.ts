@@ -15,7 +15,7 @@ function exitCodeOf(error: unknown): number {
 }
 
 function explain(error: unknown): void {
-  // Commander has said its piece.
+  // Commander has already printed its own error.
   if (error instanceof CommanderError) return;
   if (!(error instanceof InboxError)) return note((error as Error | undefined)?.stack ?? messageOf(error));
   const request = error instanceof RequestError ? error.request : undefined;

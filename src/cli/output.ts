@@ -27,28 +27,18 @@ export function printRows(rows: Cell[][]): void {
   const cells = rows.map((row) => row.map((cell) => printable(String(cell ?? '-'))));
   const widthOf = (column: number): number => Math.max(...cells.map((row) => row[column]?.length ?? 0));
   const widths = cells[0]?.map((_, column) => widthOf(column)) ?? [];
-  for (const row of cells)
-    print(
-      row
-        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-        .join('  ')
-        .trimEnd(),
-    );
+  const pad = (cell: string, column: number): string => cell.padEnd(widths[column] ?? 0);
+  for (const row of cells) print(row.map(pad).join('  ').trimEnd());
 }
 
 export function printPage<Item>(
   page: Page<Item>,
-  json: boolean | undefined,
   empty: string,
   columns: Record<string, (item: Item) => Cell>,
 ): void {
-  if (json) return printJson(page);
-  if (page.items.length === 0) print(empty);
-  else
-    printRows([
-      Object.keys(columns),
-      ...page.items.map((item) => Object.values(columns).map((cell) => cell(item))),
-    ]);
+  const rows = page.items.map((item) => Object.values(columns).map((cell) => cell(item)));
+  if (rows.length === 0) print(empty);
+  else printRows([Object.keys(columns), ...rows]);
   if (page.nextCursor) note(`There is more: add --cursor ${page.nextCursor}`);
 }
 

@@ -1,5 +1,5 @@
-import { Command } from 'commander';
 import { VERSION } from '../support/version.js';
+import { Command } from './command.js';
 import { addAgents, addWebhooks } from './commands/agents.js';
 import { addArchive } from './commands/archive.js';
 import { addCheck } from './commands/check.js';

@@ -3,6 +3,7 @@ import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import type { InboxOptions } from '../config/options.js';
+import type { Settings } from '../config/settings.js';
 import type { Handlers } from '../library/inbox.js';
 import { patternsOf } from '../subscribers/handlers.js';
 import { subscribeOptionsSchema } from '../subscribers/schemas.js';
@@ -66,11 +67,8 @@ export async function loadHandlersFile(file: string, namedBy = '--handlers'): Pr
     const entries = Object.entries(isObject(given) ? given : {}).filter(
       ([, value]) => value !== verify && value !== authorize,
     );
-    if (
-      !entries.every(([, handlers]) => isObject(handlers)) ||
-      (entries.length === 0 && !verify && !authorize)
-    )
-      throw new Error(SHAPE);
+    const isEmpty = entries.length === 0 && !verify && !authorize;
+    if (isEmpty || !entries.every(([, handlers]) => isObject(handlers))) throw new Error(SHAPE);
     const subscribers = entries.map(([name, handlers]) => {
       patternsOf(handlers as Handlers);
       const own = isObject(options) ? options[name] : undefined;
@@ -82,9 +80,12 @@ export async function loadHandlersFile(file: string, namedBy = '--handlers'): Pr
     });
     return { subscribers, verify, authorize } as HandlersFile;
   } catch (error) {
-    throw new InboxError(
-      'invalid_setting',
-      `${namedBy} ${path}: ${messageOf(error)}${ADVICE[(error as NodeJS.ErrnoException | undefined)?.code ?? ''] ?? ''}`,
-    );
+    const advice = ADVICE[(error as NodeJS.ErrnoException | undefined)?.code ?? ''] ?? '';
+    throw new InboxError('invalid_setting', `${namedBy} ${path}: ${messageOf(error)}${advice}`);
   }
+}
+
+/** Undefined if `INBOX_HOOKS_FILE` is not set. */
+export async function loadHooksFile({ hooksFile }: Settings): Promise<HandlersFile | undefined> {
+  return hooksFile === undefined ? undefined : loadHandlersFile(hooksFile, 'INBOX_HOOKS_FILE');
 }

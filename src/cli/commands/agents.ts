@@ -1,40 +1,13 @@
-import type { Command } from 'commander';
 import type { AgentRecord, WebhookCredentials, WebhookOptions } from '../../agents/types.js';
-import {
-  addressOf,
-  type AgentConfig,
-  type Endpoint,
-  type JwtConfig,
-  type OAuth2Config,
-} from '../../config/agent.js';
+import { addressOf } from '../../config/agent.js';
 import { compact } from '../../support/objects.js';
+import type { PageOptions } from '../../support/paging.js';
 import type { Labels } from '../../tasks/records.js';
+import { pair, wholeNumber, withCleared, type Command } from '../command.js';
 import { note, print, printJson, printPage } from '../output.js';
-import {
-  pair,
-  wholeNumber,
-  withCleared,
-  withInbox,
-  withJsonFlag,
-  withListFlags,
-  withTermsFlags,
-  type ListFlags,
-} from '../session.js';
 
-interface AgentFlags
-  extends
-    Omit<AgentConfig, 'endpoint'>,
-    Partial<JwtConfig>,
-    Partial<Omit<OAuth2Config, 'audience'>>,
-    Omit<Endpoint, 'url' | 'version'> {
-  json?: boolean;
-  header?: Record<string, string>;
-  endpoint?: string;
-  a2aVersion?: Endpoint['version'];
-  tokenAudience?: string;
-  tokenParam?: Record<string, string>;
-  clear?: string[];
-}
+/** The library validates the values. */
+type AgentFlags = Record<string, unknown> & { clear?: string[] };
 
 /** Undefined if no flag of the group was given. */
 function group(fields: object): object | undefined {
@@ -42,29 +15,10 @@ function group(fields: object): object | undefined {
 }
 
 function configOf(flags: AgentFlags): object {
-  const {
-    json: _json,
-    clear: _clear,
-    header: headers,
-    jwksUrl,
-    issuer,
-    audience,
-    withoutToken,
-    ...others
-  } = flags;
-  const {
-    endpoint,
-    binding,
-    a2aVersion,
-    tenant,
-    tokenUrl,
-    clientId,
-    clientSecret,
-    scopes,
-    tokenAudience,
-    tokenParam,
-    ...plain
-  } = others;
+  const { jwksUrl, issuer, audience, withoutToken, ...notJwt } = flags;
+  const { endpoint, binding, a2aVersion, tenant, ...notEndpoint } = notJwt;
+  const { tokenUrl, clientId, clientSecret, scopes, tokenAudience, tokenParam, ...rest } = notEndpoint;
+  const { clear: _clear, header: headers, ...plain } = rest;
   return {
     ...plain,
     headers,
@@ -75,7 +29,8 @@ function configOf(flags: AgentFlags): object {
 }
 
 function withConfigFlags(command: Command): Command {
-  return withJsonFlag(command)
+  return command
+    .jsonFlag()
     .option('--header <name:value>', 'a header for calls to the agent; may be repeated', pair)
     .option('--endpoint <url>', 'call this, whatever the card says')
     .option('--binding <binding>', "the endpoint's: JSONRPC (default) or HTTP+JSON")
@@ -109,124 +64,107 @@ function polledShare({ stats: { endings } }: AgentRecord): string | undefined {
 export function addAgents(program: Command): void {
   const agents = program.command('agents').description('list, set, update and delete agents');
 
-  withListFlags(agents.command('list', { isDefault: true }).description('list agents')).action(
-    ({ json, ...page }: ListFlags) =>
-      withInbox(async (inbox) =>
-        printPage(
-          await inbox.agents.list(page),
-          json,
-          'No agents yet. Add one: a2a-inbox agents set <name> [url]',
-          {
-            NAME: ({ name }) => name,
-            URL: addressOf,
-            'LAST PUSH': ({ stats }) => stats.lastPushAt,
-            REJECTED: ({ stats }) => stats.pushes.rejected,
-            'ENDS FOUND BY POLLING': polledShare,
-          },
-        ),
-      ),
-  );
+  agents
+    .command('list', { isDefault: true })
+    .description('list agents')
+    .listFlags()
+    .run(
+      ({ inbox }, options: PageOptions) => inbox.agents.list(options),
+      (page) =>
+        printPage(page, 'No agents yet. Add one: a2a-inbox agents set <name> [url]', {
+          NAME: ({ name }) => name,
+          URL: addressOf,
+          'LAST PUSH': ({ stats }) => stats.lastPushAt,
+          REJECTED: ({ stats }) => stats.pushes.rejected,
+          'ENDS FOUND BY POLLING': polledShare,
+        }),
+    );
 
-  withConfigFlags(
-    agents.command('set <name> [url]').description('create an agent, or replace its whole configuration'),
-  ).action((name: string, url: string | undefined, flags: AgentFlags) =>
-    withInbox(async (inbox) => {
-      const agent = await inbox.agents.set(name, { url, ...configOf(flags) });
-      if (flags.json) printJson(agent);
-      else
-        print(
-          `Saved the agent "${name}". Next: a2a-inbox ${addressOf(agent) ? 'check' : 'webhooks create'} ${name}`,
-        );
-    }),
-  );
+  withConfigFlags(agents.command('set <name> [url]'))
+    .description('create an agent, or replace its whole configuration')
+    .run(
+      ({ inbox }, name: string, url: string | undefined, flags: AgentFlags) =>
+        inbox.agents.set(name, { url, ...configOf(flags) }),
+      (agent, name: string) => {
+        const next = addressOf(agent) ? 'check' : 'webhooks create';
+        print(`Saved the agent "${name}". Next: a2a-inbox ${next} ${name}`);
+      },
+    );
 
-  withConfigFlags(agents.command('update <name> [url]').description('change only what is given'))
+  withConfigFlags(agents.command('update <name> [url]'))
+    .description('change only what is given')
     .option('--clear <field...>', 'fields to remove, such as oauth2 or maxTurns')
-    .action((name: string, url: string | undefined, flags: AgentFlags) =>
-      withInbox(async (inbox) => {
-        const agent = await inbox.agents.update(name, withCleared({ url, ...configOf(flags) }, flags.clear));
-        if (flags.json) printJson(agent);
-        else print(`Changed the agent "${name}".`);
-      }),
+    .run(
+      ({ inbox }, name: string, url: string | undefined, flags: AgentFlags) =>
+        inbox.agents.update(name, withCleared({ url, ...configOf(flags) }, flags.clear)),
+      ({ name }) => print(`Changed the agent "${name}".`),
     );
 
   agents
     .command('delete <name>')
     .description('delete an agent and revoke its webhooks')
-    .action((name: string) =>
-      withInbox(async (inbox) => {
-        await inbox.agents.delete(name);
-        print(`Deleted the agent "${name}".`);
-      }),
-    );
+    .run(async ({ inbox }, name: string) => {
+      await inbox.agents.delete(name);
+      print(`Deleted the agent "${name}".`);
+    });
 }
 
-function printCredentials(
-  webhook: WebhookCredentials,
-  { json, legacy }: { json?: boolean; legacy?: boolean },
-): void {
-  if (json) return printJson(webhook);
+interface WebhookFlags extends WebhookOptions {
+  label?: Labels;
+  legacy?: boolean;
+}
+
+function printCredentials(webhook: WebhookCredentials, _id: string, { legacy }: { legacy?: boolean }): void {
   note('Give this to the agent as its push notification config. The token is not shown again.');
   printJson(legacy ? webhook.legacyPushNotificationConfig : webhook.pushNotificationConfig);
 }
 
 export function addWebhooks(program: Command): void {
   const webhooks = program.command('webhooks').description('list, create, rotate and revoke webhooks');
-  const showingConfig = (command: Command): Command =>
-    withJsonFlag(command).option('--legacy', 'print the config in the form of A2A 0.3');
+  const showingConfig = (usage: string): Command =>
+    webhooks.command(usage).jsonFlag().option('--legacy', 'print the config in the form of A2A 0.3');
 
-  withListFlags(
-    webhooks.command('list <agent>', { isDefault: true }).description("list an agent's webhooks"),
-  ).action((agent: string, { json, ...page }: ListFlags) =>
-    withInbox(async (inbox) =>
-      printPage(
-        await inbox.webhooks.list(agent, page),
-        json,
-        `No webhooks yet. Make one: a2a-inbox webhooks create ${agent}`,
-        {
+  webhooks
+    .command('list <agent>', { isDefault: true })
+    .description("list an agent's webhooks")
+    .listFlags()
+    .run(
+      ({ inbox }, agent: string, options: PageOptions) => inbox.webhooks.list(agent, options),
+      (page, agent: string) =>
+        printPage(page, `No webhooks yet. Make one: a2a-inbox webhooks create ${agent}`, {
           ID: ({ id }) => id,
           SCOPE: ({ scope }) => scope,
           TASK: ({ taskId }) => taskId,
           CREATED: ({ createdAt }) => createdAt,
           NAME: ({ name }) => name,
-        },
-      ),
-    ),
-  );
-
-  withTermsFlags(showingConfig(webhooks.command('create <agent>').description('make a webhook')))
-    .option('--name <name>', 'for people, to tell webhooks apart')
-    .option('--scope <scope>', 'task: binds to its first task (default); agent: takes any task')
-    .action(
-      (
-        agent: string,
-        {
-          json,
-          legacy,
-          label: labels,
-          ...options
-        }: WebhookOptions & { label?: Labels; json?: boolean; legacy?: boolean },
-      ) =>
-        withInbox(async (inbox) =>
-          printCredentials(await inbox.webhooks.create(agent, { ...options, labels }), { json, legacy }),
-        ),
+        }),
     );
 
-  showingConfig(webhooks.command('rotate <id>').description('make a new token'))
+  showingConfig('create <agent>')
+    .description('make a webhook')
+    .termsFlags()
+    .option('--name <name>', 'for people, to tell webhooks apart')
+    .option('--scope <scope>', 'task: binds to its first task (default); agent: takes any task')
+    .run(
+      ({ inbox }, agent: string, { legacy: _legacy, label: labels, ...options }: WebhookFlags) =>
+        inbox.webhooks.create(agent, { ...options, labels }),
+      printCredentials,
+    );
+
+  showingConfig('rotate <id>')
+    .description('make a new token')
     .option('--overlap-ms <ms>', 'how long the old one stays valid (default: a day)', wholeNumber)
-    .action((id: string, flags: { overlapMs?: number; json?: boolean }) =>
-      withInbox(async (inbox) =>
-        printCredentials(await inbox.webhooks.rotate(id, { overlapMs: flags.overlapMs }), flags),
-      ),
+    .run(
+      ({ inbox }, id: string, { overlapMs }: { overlapMs?: number; legacy?: boolean }) =>
+        inbox.webhooks.rotate(id, { overlapMs }),
+      printCredentials,
     );
 
   webhooks
     .command('delete <id>')
     .description('revoke a webhook')
-    .action((id: string) =>
-      withInbox(async (inbox) => {
-        await inbox.webhooks.delete(id);
-        print(`Revoked ${id}.`);
-      }),
-    );
+    .run(async ({ inbox }, id: string) => {
+      await inbox.webhooks.delete(id);
+      print(`Revoked ${id}.`);
+    });
 }

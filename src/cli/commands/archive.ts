@@ -1,7 +1,6 @@
-import type { Command } from 'commander';
 import { isoTime } from '../../support/text.js';
+import type { Command } from '../command.js';
 import { print } from '../output.js';
-import { withInbox } from '../session.js';
 
 export function addArchive(program: Command): void {
   program
@@ -9,14 +8,12 @@ export function addArchive(program: Command): void {
     .description('manage the archive')
     .command('claim')
     .description('let this inbox write to the archive, as after a restore')
-    .action(() =>
-      withInbox(async (_inbox, { store }) => {
-        const from = await store.archived.ownership.claim();
-        print(
-          from <= store.db.now()
-            ? 'This inbox may write to the archive.'
-            : `This inbox may write to the archive from ${isoTime(from)}, unless another is still using it.`,
-        );
-      }),
-    );
+    .run(async ({ runtime: { store } }) => {
+      const from = await store.archived.ownership.claim();
+      print(
+        from <= store.db.now()
+          ? 'This inbox may write to the archive.'
+          : `This inbox may write to the archive from ${isoTime(from)}, unless another is still using it.`,
+      );
+    });
 }

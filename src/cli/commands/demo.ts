@@ -33,7 +33,7 @@ async function demo({ keep }: { keep?: boolean }): Promise<void> {
   const settings = readSettings();
   if (settings.redis === undefined && !settings.production) ensureDataFolder(settings.dataDir);
   await withInbox(
-    async (shared, runtime) => {
+    async ({ inbox: shared, runtime }) => {
       const isRunning =
         (await runtime.store.processes.isPlayed('ingest')) &&
         (await runtime.store.processes.isPlayed('worker'));

@@ -1,25 +1,22 @@
-import type { Command } from 'commander';
 import type { Inbox } from '../../library/inbox.js';
 import { isWaiting } from '../../protocol/model.js';
 import { RequestError } from '../../requests/errors.js';
+import type { SendOptions } from '../../requests/options.js';
 import { InboxError } from '../../support/errors.js';
 import { printable } from '../../support/text.js';
 import type { RequestRecord } from '../../tasks/records.js';
-import { readBatch, sendBatch } from '../batch.js';
+import { awaitBatch, queueBatch, readBatch, tally } from '../batch.js';
+import { pair, parseData, wholeNumber, type Command } from '../command.js';
 import { follow } from '../follow.js';
 import { describeEvent, describeParts, note, print, printJson, printResult, printRows } from '../output.js';
-import { EXIT, pair, parseData, requireWorker, wholeNumber, withInbox, withJsonFlag } from '../session.js';
+import { EXIT, requireWorker, withInbox } from '../session.js';
 
-interface SendFlags {
+interface SendFlags extends SendOptions {
   json?: boolean;
   wait?: boolean;
   timeoutMs?: number;
-  messageId?: string;
-  contextId?: string;
   label?: Record<string, string>;
-  data?: unknown;
   header?: Record<string, string>;
-  queue?: boolean;
   file?: string;
 }
 
@@ -46,17 +43,12 @@ function sendAndReport(
   send: (inbox: Inbox, options: object) => Promise<RequestRecord>,
 ): Promise<void> {
   const { json, wait, timeoutMs, label: labels, header: headers, ...options } = flags;
-  return withInbox(async (inbox, runtime) => {
+  return withInbox(async ({ inbox, runtime }) => {
     if (wait) await requireWorker(runtime);
     const request = await send(inbox, { ...options, labels, headers }).catch((error: unknown) => {
       // The call is still open, and many agents answer only when they are done.
-      if (
-        wait &&
-        error instanceof RequestError &&
-        error.code === 'agent_timeout' &&
-        error.request.status === 'unknown'
-      )
-        return error.request;
+      const isStillOpen = error instanceof RequestError && error.code === 'agent_timeout';
+      if (wait && isStillOpen && error.request.status === 'unknown') return error.request;
       throw error;
     });
     if (!wait || request.message) return printRequest(request, json);
@@ -85,27 +77,23 @@ function sendFile(agent: string, file: string, flags: SendFlags): Promise<void> 
       '--message-id is for one message; give each line of the file its own',
     );
   const lines = readBatch(file);
-  return withInbox(async (inbox, runtime) => {
+  return withInbox(async ({ inbox, runtime }) => {
     if (wait) await requireWorker(runtime);
-    const outcome = await sendBatch(
-      inbox,
-      agent,
-      lines,
-      { ...options, labels, headers },
-      wait ? { timeoutMs } : false,
-      async (messageId) => (await runtime.store.requests.find(agent, messageId))?.terms.labels,
-    );
-    const { tasks, requests } = outcome;
-    if (json) printJson(outcome);
-    else print(outcome.label);
-    const failures =
-      requests.failed + requests.unknown + tasks.failed + tasks.rejected + tasks.canceled + tasks.lost;
-    if (wait && failures + tasks.open > 0) process.exitCode = failures > 0 ? EXIT.failed : EXIT.question;
+    const label = await queueBatch({ inbox, runtime }, agent, lines, { ...options, labels, headers });
+    const counts = wait
+      ? await awaitBatch(inbox, { agent, label }, lines.length, timeoutMs)
+      : await inbox.counts({ agent, label });
+    if (json) printJson({ label, ...counts });
+    else print(label);
+    const { failed, unknown } = tally(counts);
+    if (wait && failed + unknown > 0) process.exitCode = EXIT.failed;
+    else if (wait && counts.tasks.open > 0) process.exitCode = EXIT.question;
   });
 }
 
 function withSendFlags(command: Command): Command {
-  return withJsonFlag(command)
+  return command
+    .jsonFlag()
     .option(
       '--wait',
       'show progress until the task ends or asks; exits 0 completed, 1 not, 3 question, 4 timeout',

@@ -4,7 +4,7 @@ import { InvalidArgumentError, type Command } from 'commander';
 import { ambiguous, readEnvFile, undecodable } from '../../config/env-file.js';
 import { readSettings } from '../../config/settings.js';
 import { ROLES, type Role } from '../../service/app.js';
-import { loadHandlersFile } from '../../service/handlers-file.js';
+import { loadHandlersFile, loadHooksFile } from '../../service/handlers-file.js';
 import { startService } from '../../service/service.js';
 import { welcome } from '../../service/welcome.js';
 import { limitHeapGrowth } from '../heap.js';
@@ -16,13 +16,8 @@ function readRoles(text: string, earlier: Role[] = []): Role[] {
   throw new InvalidArgumentError(`It must be one or more of ${ROLES.join(', ')}.`);
 }
 
-async function serve({
-  role: roles = [...ROLES],
-  handlers,
-}: {
-  role?: Role[];
-  handlers?: string;
-}): Promise<void> {
+async function serve(flags: { role?: Role[]; handlers?: string }): Promise<void> {
+  const { role: roles = [...ROLES], handlers } = flags;
   // After a burst of pushes, V8 would allocate every request as long-lived, which costs CPU and memory.
   setFlagsFromString('--no-allocation-site-pretenuring');
   // Collecting sooner means more pauses, so ingest is spared.
@@ -31,9 +26,7 @@ async function serve({
   for (const [name, value] of Object.entries(readEnvFile())) process.env[name] ??= value;
   const settings = readSettings();
   const file = handlers === undefined ? undefined : await loadHandlersFile(handlers);
-  const { hooksFile } = settings;
-  const { verify, authorize } =
-    hooksFile === undefined ? { ...file } : await loadHandlersFile(hooksFile, 'INBOX_HOOKS_FILE');
+  const { verify, authorize } = (await loadHooksFile(settings)) ?? file ?? {};
   const subscribers = file?.subscribers ?? [];
   const stopped = once(stopSignal(), 'abort');
   const service = await startService(settings, { roles, subscribers, verify, authorize });

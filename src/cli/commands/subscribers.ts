@@ -1,41 +1,27 @@
-import type { Command } from 'commander';
 import type { RetryOptions } from '../../config/options.js';
 import { noSuchSubscriber } from '../../subscribers/registry.js';
 import type { ReplayOptions, SubscriberConfig, SubscriberRecord } from '../../subscribers/types.js';
+import type { PageOptions } from '../../support/paging.js';
 import { withLabels } from '../../tasks/head.js';
 import type { Labels } from '../../tasks/records.js';
-import { note, print, printJson, printPage, printRows } from '../output.js';
-import {
-  pair,
-  wholeNumber,
-  withCleared,
-  withInbox,
-  withJsonFlag,
-  withListFlags,
-  type ListFlags,
-} from '../session.js';
+import { pair, wholeNumber, withCleared, type Command } from '../command.js';
+import { note, print, printPage, printRows } from '../output.js';
 
 interface SubscriberFlags extends Pick<SubscriberConfig, 'events' | 'agents' | 'from'>, RetryOptions {
-  json?: boolean;
   label?: Labels;
   header?: Record<string, string>;
   clear?: string[];
 }
 
-function configOf({
-  events,
-  agents,
-  label: labels,
-  header: headers,
-  attempts,
-  delayMs,
-}: SubscriberFlags): object {
+function configOf(flags: SubscriberFlags): object {
+  const { events, agents, label: labels, header: headers, attempts, delayMs } = flags;
   const retry = (attempts ?? delayMs) === undefined ? undefined : { attempts, delayMs };
   return { events, agents, labels, headers, retry };
 }
 
 function withConfigFlags(command: Command): Command {
-  return withJsonFlag(command)
+  return command
+    .jsonFlag()
     .option('--events <pattern...>', 'such as task.completed or "artifact.*" (default: all)')
     .option('--agents <name...>', "only these agents' events")
     .option('--label <key:value>', 'only events with this label; may be repeated', pair)
@@ -44,22 +30,8 @@ function withConfigFlags(command: Command): Command {
     .option('--delay-ms <ms>', 'the first pause between tries', wholeNumber);
 }
 
-function printSubscriber(subscriber: SubscriberRecord, json: boolean | undefined): void {
-  if (json) return printJson(subscriber);
-  const {
-    name,
-    url,
-    events,
-    agents,
-    labels = {},
-    health,
-    paused,
-    lastError,
-    nextTryAt,
-    backlog,
-    deadLetters,
-    replays,
-  } = subscriber;
+function printSubscriber(subscriber: SubscriberRecord): void {
+  const { name, url, events, agents, labels = {}, health, paused, lastError } = subscriber;
   const rows = [
     ['name', name],
     ['url', url],
@@ -68,18 +40,17 @@ function printSubscriber(subscriber: SubscriberRecord, json: boolean | undefined
     ['labels', withLabels([], labels).join(' ') || undefined],
     ['health', paused ? `${health}, paused` : health],
     ['last error', lastError && `${lastError.message} (${lastError.at})`],
-    ['next try', nextTryAt],
-    ['backlog', backlog],
-    ['dead letters', deadLetters],
-    ['replays', replays || undefined],
+    ['next try', subscriber.nextTryAt],
+    ['backlog', subscriber.backlog],
+    ['dead letters', subscriber.deadLetters],
+    ['replays', subscriber.replays || undefined],
   ];
   printRows(rows.filter(([, value]) => value !== undefined));
 }
 
-function printSecret(result: { secret: string }, json: boolean | undefined): void {
-  if (json) return printJson(result);
+function printSecret({ secret }: { secret: string }): void {
   note('Verify callbacks with this secret:');
-  print(result.secret);
+  print(secret);
 }
 
 export function addSubscribers(program: Command): void {
@@ -87,10 +58,14 @@ export function addSubscribers(program: Command): void {
     .command('subscribers')
     .description('list, set, pause, replay and delete subscribers');
 
-  withListFlags(subscribers.command('list', { isDefault: true }).description('list subscribers')).action(
-    ({ json, ...page }: ListFlags) =>
-      withInbox(async (inbox) =>
-        printPage(await inbox.subscribers.list(page), json, 'No subscribers yet.', {
+  subscribers
+    .command('list', { isDefault: true })
+    .description('list subscribers')
+    .listFlags()
+    .run(
+      ({ inbox }, options: PageOptions) => inbox.subscribers.list(options),
+      (page) =>
+        printPage(page, 'No subscribers yet.', {
           NAME: ({ name }) => name,
           KIND: ({ kind }) => kind,
           STATE: ({ paused }) => (paused ? 'paused' : 'active'),
@@ -98,72 +73,63 @@ export function addSubscribers(program: Command): void {
           'DEAD LETTERS': ({ deadLetters }) => deadLetters,
           HEALTH: ({ health }) => health,
         }),
-      ),
-  );
+    );
 
-  withJsonFlag(
-    subscribers.command('get <name>').description('show a subscriber, with its last error'),
-  ).action((name: string, { json }: ListFlags) =>
-    withInbox(async (inbox) => {
+  subscribers
+    .command('get <name>')
+    .description('show a subscriber, with its last error')
+    .jsonFlag()
+    .run(async ({ inbox }, name: string) => {
       const subscriber = await inbox.subscribers.get(name);
       if (!subscriber) throw noSuchSubscriber(name);
-      printSubscriber(subscriber, json);
-    }),
-  );
+      return subscriber;
+    }, printSubscriber);
 
-  withConfigFlags(
-    subscribers
-      .command('set <name> <url>')
-      .description('create an HTTP subscriber, or replace its configuration'),
-  )
+  withConfigFlags(subscribers.command('set <name> <url>'))
+    .description('create an HTTP subscriber, or replace its configuration')
     .option('--from <when>', 'where a new one begins: now (default), start, or a time')
-    .action((name: string, url: string, flags: SubscriberFlags) =>
-      withInbox(async (inbox) =>
-        printSecret(
-          await inbox.subscribers.set(name, { url, from: flags.from, ...configOf(flags) }),
-          flags.json,
-        ),
-      ),
+    .run(
+      ({ inbox }, name: string, url: string, flags: SubscriberFlags) =>
+        inbox.subscribers.set(name, { url, from: flags.from, ...configOf(flags) }),
+      printSecret,
     );
 
-  withConfigFlags(subscribers.command('update <name> [url]').description('change only what is given'))
+  withConfigFlags(subscribers.command('update <name> [url]'))
+    .description('change only what is given')
     .option('--clear <field...>', 'what to remove, such as agents or headers.authorization')
-    .action((name: string, url: string | undefined, flags: SubscriberFlags) =>
-      withInbox(async (inbox) =>
-        printSubscriber(
-          await inbox.subscribers.update(name, withCleared({ url, ...configOf(flags) }, flags.clear)),
-          flags.json,
-        ),
-      ),
+    .run(
+      ({ inbox }, name: string, url: string | undefined, flags: SubscriberFlags) =>
+        inbox.subscribers.update(name, withCleared({ url, ...configOf(flags) }, flags.clear)),
+      printSubscriber,
     );
 
-  withJsonFlag(subscribers.command('secret <name>').description('show the signing secret')).action(
-    (name: string, { json }: ListFlags) =>
-      withInbox(async (inbox) => printSecret(await inbox.subscribers.secret(name), json)),
-  );
+  subscribers
+    .command('secret <name>')
+    .description('show the signing secret')
+    .jsonFlag()
+    .run(({ inbox }, name: string) => inbox.subscribers.secret(name), printSecret);
 
-  withJsonFlag(subscribers.command('rotate <name>').description('make a new signing secret'))
+  subscribers
+    .command('rotate <name>')
+    .description('make a new signing secret')
+    .jsonFlag()
     .option('--overlap-ms <ms>', 'how long callbacks carry both signatures (default: a day)', wholeNumber)
-    .action((name: string, { json, overlapMs }: { json?: boolean; overlapMs?: number }) =>
-      withInbox(async (inbox) => printSecret(await inbox.subscribers.rotate(name, { overlapMs }), json)),
-    );
+    .run(({ inbox }, name: string, flags: object) => inbox.subscribers.rotate(name, flags), printSecret);
 
-  withJsonFlag(subscribers.command('replay <name>').description('deliver past events again'))
+  subscribers
+    .command('replay <name>')
+    .description('deliver past events again')
+    .jsonFlag()
     .requiredOption('--since <time>', 'such as 2026-01-31 or 2026-01-31T09:00:00Z')
     .option('--until <time>', 'default: now')
     .option('--events <pattern...>', 'only these')
     .option('--agent <name>', "only this agent's")
     .option('--label <key:value...>', 'only with these labels')
     .option('--dry-run', 'only count them')
-    .action((name: string, { json, ...options }: ReplayOptions & { json?: boolean }) =>
-      withInbox(async (inbox) => {
-        const result = await inbox.subscribers.replay(name, options);
-        if (json) printJson(result);
-        else
-          print(
-            `${options.dryRun ? 'Would replay' : 'Replaying'} ${result.replayed} event${result.replayed === 1 ? '' : 's'}.`,
-          );
-      }),
+    .run(
+      ({ inbox }, name: string, options: ReplayOptions) => inbox.subscribers.replay(name, options),
+      ({ replayed }, _name: string, { dryRun }: ReplayOptions) =>
+        print(`${dryRun ? 'Would replay' : 'Replaying'} ${replayed} event${replayed === 1 ? '' : 's'}.`),
     );
 
   const actions = {
@@ -177,11 +143,9 @@ export function addSubscribers(program: Command): void {
     subscribers
       .command(`${verb} <name>`)
       .description(description)
-      .action((name: string) =>
-        withInbox(async (inbox) => {
-          await inbox.subscribers[verb](name);
-          print(`${done} "${name}".`);
-        }),
-      );
+      .run(async ({ inbox }, name: string) => {
+        await inbox.subscribers[verb](name);
+        print(`${done} "${name}".`);
+      });
   }
 }

@@ -1,11 +1,13 @@
-import type { Command } from 'commander';
 import type { TaskChanges } from '../../actions/update.js';
 import { noSuchTask } from '../../agents/task-refs.js';
-import { resultOf } from '../../queries/result.js';
+import type { Inbox } from '../../library/inbox.js';
+import { resultOf, type ResultOptions } from '../../queries/result.js';
 import type { TaskFilter } from '../../queries/types.js';
 import type { DeliveryProgress } from '../../subscribers/types.js';
+import type { PageOptions } from '../../support/paging.js';
 import { truncate } from '../../support/text.js';
-import type { Labels, TaskRecord } from '../../tasks/records.js';
+import type { Labels, TaskRecord, TaskRef } from '../../tasks/records.js';
+import { pair, withCleared, type Command } from '../command.js';
 import {
   describeEvent,
   describeParts,
@@ -16,21 +18,11 @@ import {
   printResult,
   printRows,
 } from '../output.js';
-import {
-  pair,
-  stopSignal,
-  withCleared,
-  withInbox,
-  withJsonFlag,
-  withListFlags,
-  withTermsFlags,
-  type ListFlags,
-} from '../session.js';
+import { stopSignal } from '../session.js';
 
 const stateOf = ({ state, lostAt }: TaskRecord): string => (lostAt ? `${state} (lost)` : state);
 
 interface ChangeFlags extends TaskChanges {
-  json?: boolean;
   clear?: string[];
   label?: Labels;
   header?: Record<string, string>;
@@ -47,8 +39,7 @@ function describeOutcomes({ outcomes }: DeliveryProgress): string {
     .join(', ');
 }
 
-function printTask(task: TaskRecord, json: boolean | undefined): void {
-  if (json) return printJson(task);
+function printTask(task: TaskRecord): void {
   printRows([
     ['task', task.taskId],
     ['context', task.contextId],
@@ -63,10 +54,19 @@ function printTask(task: TaskRecord, json: boolean | undefined): void {
   printResult(task);
 }
 
+async function requireTask(inbox: Inbox, ref: TaskRef): Promise<TaskRecord> {
+  const task = await inbox.tasks.get(ref);
+  if (!task) throw noSuchTask(ref.agent);
+  return task;
+}
+
 export function addTasks(program: Command): void {
   const tasks = program.command('tasks').description('list, show, change, sync, cancel and erase tasks');
 
-  withListFlags(tasks.command('list', { isDefault: true }).description('list tasks, newest first'))
+  tasks
+    .command('list', { isDefault: true })
+    .description('list tasks, newest first')
+    .listFlags()
     .option('--agent <name>', "only this agent's")
     .option('--state <state>', 'only in this state')
     .option('--context-id <id>', 'only in this context')
@@ -78,88 +78,78 @@ export function addTasks(program: Command): void {
     .option('--since <time>', 'only those begun at or after this time')
     .option('--until <time>', 'only those begun before this time')
     .option('--search <id>', "by task, context, message, RPC or event id, or a task's or context's beginning")
-    .action(({ json, ...filter }: ListFlags & TaskFilter) =>
-      withInbox(async (inbox) =>
-        printPage(await inbox.tasks.list({ ...filter, content: json === true }), json, 'No tasks.', {
+    .run(
+      ({ inbox, json }, filter: TaskFilter) => inbox.tasks.list({ ...filter, content: json }),
+      (page) =>
+        printPage(page, 'No tasks.', {
           AGENT: ({ agent }) => agent,
           TASK: ({ taskId }) => taskId,
           STATE: stateOf,
           UPDATED: ({ updatedAt }) => updatedAt,
           MESSAGE: ({ status }) => truncate(describeParts(status.message?.parts), 60),
         }),
-      ),
     );
 
   const onTask = (name: string, description: string): Command =>
     tasks.command(`${name} <agent> <taskId>`).description(description);
 
-  withJsonFlag(onTask('get', "show a task's record")).action(
-    (agent: string, taskId: string, { json }: ListFlags) =>
-      withInbox(async (inbox) => {
-        const task = await inbox.tasks.get({ agent, taskId });
-        if (!task) throw noSuchTask(agent);
-        printTask(task, json);
-      }),
-  );
+  onTask('get', "show a task's record")
+    .jsonFlag()
+    .run(({ inbox }, agent: string, taskId: string) => requireTask(inbox, { agent, taskId }), printTask);
 
-  withJsonFlag(onTask('result', "print a task's answer"))
+  onTask('result', "print a task's answer")
+    .jsonFlag()
     .option('--partial', 'print what there is of a result that lacks content')
-    .action((agent: string, taskId: string, { json, partial }: { json?: boolean; partial?: boolean }) =>
-      withInbox(async (inbox) => {
-        const task = await inbox.tasks.get({ agent, taskId });
-        if (!task) throw noSuchTask(agent);
-        if (json) printJson(resultOf(task, { partial }));
-        else printResult(task, { partial });
-      }),
-    );
+    .run(async ({ inbox, json }, agent: string, taskId: string, options: ResultOptions) => {
+      const task = await requireTask(inbox, { agent, taskId });
+      if (json) printJson(resultOf(task, options));
+      else printResult(task, options);
+    });
 
-  withListFlags(onTask('events', "list a task's events")).action(
-    (agent: string, taskId: string, { json, ...page }: ListFlags) =>
-      withInbox(async (inbox) =>
-        printPage(await inbox.tasks.events({ agent, taskId }, page), json, 'No events.', {
+  onTask('events', "list a task's events")
+    .listFlags()
+    .run(
+      ({ inbox }, agent: string, taskId: string, options: PageOptions) =>
+        inbox.tasks.events({ agent, taskId }, options),
+      (page) =>
+        printPage(page, 'No events.', {
           SEQ: ({ seq }) => seq,
           SOURCE: ({ source }) => source,
-          EVENT: (event) => describeEvent(event),
+          EVENT: describeEvent,
         }),
-      ),
-  );
+    );
 
-  withListFlags(onTask('deliveries', "say what became of a task's events, for each subscriber")).action(
-    (agent: string, taskId: string, { json, ...page }: ListFlags) =>
-      withInbox(async (inbox) =>
-        printPage(await inbox.tasks.deliveries({ agent, taskId }, page), json, 'No subscribers.', {
+  onTask('deliveries', "say what became of a task's events, for each subscriber")
+    .listFlags()
+    .run(
+      ({ inbox }, agent: string, taskId: string, options: PageOptions) =>
+        inbox.tasks.deliveries({ agent, taskId }, options),
+      (page) =>
+        printPage(page, 'No subscribers.', {
           SUBSCRIBER: ({ subscriber }) => subscriber,
           EVENTS: describeOutcomes,
           'LAST ERROR': ({ attempts }) => attempts.at(-1)?.error,
         }),
-      ),
-  );
-
-  withTermsFlags(withJsonFlag(onTask('update', 'change only what is given; a deadline counts from now')))
-    .option('--header <name:value>', "one of the task's own credentials; may be repeated", pair)
-    .option('--clear <field...>', 'what to remove, such as data or labels.tier')
-    .action(
-      (
-        agent: string,
-        taskId: string,
-        { json, clear, label: labels, header: headers, ...rest }: ChangeFlags,
-      ) =>
-        withInbox(async (inbox) =>
-          printTask(
-            await inbox.tasks.update({ agent, taskId }, withCleared({ ...rest, labels, headers }, clear)),
-            json,
-          ),
-        ),
     );
 
-  withJsonFlag(tasks.command('delete-many').description('erase all that has a label'))
+  onTask('update', 'change only what is given; a deadline counts from now')
+    .jsonFlag()
+    .termsFlags()
+    .option('--header <name:value>', "one of the task's own credentials; may be repeated", pair)
+    .option('--clear <field...>', 'what to remove, such as data or labels.tier')
+    .run(({ inbox }, agent: string, taskId: string, flags: ChangeFlags) => {
+      const { clear, label: labels, header: headers, ...rest } = flags;
+      return inbox.tasks.update({ agent, taskId }, withCleared({ ...rest, labels, headers }, clear));
+    }, printTask);
+
+  tasks
+    .command('delete-many')
+    .description('erase all that has a label')
+    .jsonFlag()
     .requiredOption('--label <key:value...>', 'with several, only what has them all')
-    .action(({ json, label }: { json?: boolean; label: string[] }) =>
-      withInbox(async (inbox) => {
-        const result = await inbox.tasks.deleteMany({ label });
-        if (json) printJson(result);
-        else print(`Erased ${result.erased}.`);
-      }),
+    .run(
+      ({ inbox }, filter: { label: string[] }) => inbox.tasks.deleteMany(filter),
+      ({ erased }) => print(`Erased ${erased}.`),
     );
 
   const calls = {
@@ -168,30 +158,29 @@ export function addTasks(program: Command): void {
     watch: 'follow a task that was begun elsewhere',
   };
   for (const [verb, description] of Object.entries(calls) as [keyof typeof calls, string][]) {
-    withJsonFlag(onTask(verb, description)).action((agent: string, taskId: string, { json }: ListFlags) =>
-      withInbox(async (inbox) => printTask(await inbox[verb]({ agent, taskId }), json)),
-    );
+    onTask(verb, description)
+      .jsonFlag()
+      .run(({ inbox }, agent: string, taskId: string) => inbox[verb]({ agent, taskId }), printTask);
   }
 
-  onTask('delete', 'erase a task and all that is stored about it').action((agent: string, taskId: string) =>
-    withInbox(async (inbox) => {
-      await inbox.tasks.delete({ agent, taskId });
-      print('Erased.');
-    }),
+  onTask('delete', 'erase a task and all that is stored about it').run(
+    ({ inbox }, agent: string, taskId: string) => inbox.tasks.delete({ agent, taskId }),
+    () => print('Erased.'),
   );
 }
 
 export function addTail(program: Command): void {
-  withJsonFlag(program.command('tail').description('show events as they happen'))
+  program
+    .command('tail')
+    .description('show events as they happen')
+    .jsonFlag()
     .option('--agent <name>', "only this agent's")
     .option('--task-id <id>', "only this task's")
-    .action(({ json, ...filter }: { json?: boolean; agent?: string; taskId?: string }) =>
-      withInbox(async (inbox) => {
-        for await (const { event, gap } of inbox.events.stream({ ...filter, signal: stopSignal() })) {
-          if (!event) note(gap ? 'Some events were skipped.' : 'Waiting for events. Ctrl-C stops.');
-          else if (json) printJson(event, 0);
-          else print(describeEvent(event, true));
-        }
-      }),
-    );
+    .run(async ({ inbox, json }, filter: Partial<TaskRef>) => {
+      for await (const { event, gap } of inbox.events.stream({ ...filter, signal: stopSignal() })) {
+        if (!event) note(gap ? 'Some events were skipped.' : 'Waiting for events. Ctrl-C stops.');
+        else if (json) printJson(event, 0);
+        else print(describeEvent(event, true));
+      }
+    });
 }
