@@ -15,9 +15,6 @@ export interface Archived {
 
 const checksumOf = (bytes: Buffer): string => hash('sha256', bytes, 'base64url').slice(0, 22);
 
-const unavailable = (cause: string): InboxError =>
-  new InboxError('archive_unavailable', `The archive is unavailable: ${cause}`);
-
 /** The place that `INBOX_ARCHIVE_URL` names. Each call ends in time, and fails with a code that says whether to try again. */
 export class Archive {
   #bucket: Promise<Bucket> | undefined;
@@ -38,7 +35,7 @@ export class Archive {
   /** Counts a failure, and throws it as `archive_unavailable`. */
   fail(error: unknown): never {
     this.onFailure();
-    throw unavailable(messageOf(error));
+    throw new InboxError('archive_unavailable', `The archive is unavailable: ${messageOf(error)}`);
   }
 
   async #use<T>(work: (bucket: Bucket, signal: AbortSignal) => Promise<T>): Promise<T> {

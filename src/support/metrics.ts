@@ -6,92 +6,71 @@ const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5
 export class Metrics {
   readonly registry = new Registry();
 
-  readonly pushes = new Counter({
-    name: 'a2a_inbox_pushes_total',
-    help: 'Pushes that this process judged.',
-    labelNames: ['agent', 'verdict'] as const,
-    registers: [this.registry],
-  });
+  readonly pushes = this.#counter('pushes_total', 'Pushes that this process judged.', 'agent', 'verdict');
+  readonly deliveries = this.#counter(
+    'deliveries_total',
+    'Attempts to deliver an event: delivered, retried or dead.',
+    'subscriber',
+    'outcome',
+  );
+  readonly fetchFailures = this.#counter(
+    'fetch_failures_total',
+    'Fetches of tasks that gave no result, by error code.',
+    'agent',
+    'code',
+  );
+  readonly openStreams = this.#gauge('open_streams', 'Streams that this process holds.');
+  readonly streamBreaks = this.#counter(
+    'stream_breaks_total',
+    'Streams that broke, stalled or were refused.',
+    'agent',
+  );
+  readonly sends = this.#counter(
+    'sends_total',
+    'Tries at sending a message, by the status that they left the request in.',
+    'agent',
+    'status',
+  );
+  readonly archiveFailures = this.#counter(
+    'archive_failures_total',
+    'Calls to the archive that failed, or found an object missing or corrupt.',
+  );
+  readonly loopFailures = this.#counter(
+    'loop_failures_total',
+    "Failures of this process's background loops.",
+    'loop',
+  );
+  readonly loopFailing = this.#gauge(
+    'loop_failing',
+    'Whether a background loop of this process is failing.',
+    'loop',
+  );
+  readonly redisUp = this.#gauge('redis_up', 'Whether this process can reach Redis.');
+  readonly replicas = this.#gauge(
+    'redis_replicas',
+    "Redis's replicas: those that this process's writes wait for, and those that it goes on without.",
+    'state',
+  );
+  readonly ackSeconds = this.#histogram('ack_seconds', 'From the arrival of a push to its 202.');
+  readonly endToEndSeconds = this.#histogram(
+    'end_to_end_seconds',
+    'From the arrival of news to the end of its delivery.',
+    'subscriber',
+  );
 
-  readonly deliveries = new Counter({
-    name: 'a2a_inbox_deliveries_total',
-    help: 'Attempts to deliver an event: delivered, retried or dead.',
-    labelNames: ['subscriber', 'outcome'] as const,
-    registers: [this.registry],
-  });
+  #counter<Label extends string>(name: string, help: string, ...labels: Label[]): Counter<Label> {
+    return new Counter(this.#config(name, help, labels));
+  }
 
-  readonly fetchFailures = new Counter({
-    name: 'a2a_inbox_fetch_failures_total',
-    help: 'Fetches of tasks that gave no result, by error code.',
-    labelNames: ['agent', 'code'] as const,
-    registers: [this.registry],
-  });
+  #gauge<Label extends string>(name: string, help: string, ...labels: Label[]): Gauge<Label> {
+    return new Gauge(this.#config(name, help, labels));
+  }
 
-  readonly openStreams = new Gauge({
-    name: 'a2a_inbox_open_streams',
-    help: 'Streams that this process holds.',
-    registers: [this.registry],
-  });
+  #histogram<Label extends string>(name: string, help: string, ...labels: Label[]): Histogram<Label> {
+    return new Histogram({ ...this.#config(name, help, labels), buckets: SECONDS });
+  }
 
-  readonly streamBreaks = new Counter({
-    name: 'a2a_inbox_stream_breaks_total',
-    help: 'Streams that broke, stalled or were refused.',
-    labelNames: ['agent'] as const,
-    registers: [this.registry],
-  });
-
-  readonly sends = new Counter({
-    name: 'a2a_inbox_sends_total',
-    help: 'Tries at sending a message, by the status that they left the request in.',
-    labelNames: ['agent', 'status'] as const,
-    registers: [this.registry],
-  });
-
-  readonly archiveFailures = new Counter({
-    name: 'a2a_inbox_archive_failures_total',
-    help: 'Calls to the archive that failed, or found an object missing or corrupt.',
-    registers: [this.registry],
-  });
-
-  readonly loopFailures = new Counter({
-    name: 'a2a_inbox_loop_failures_total',
-    help: "Failures of this process's background loops.",
-    labelNames: ['loop'] as const,
-    registers: [this.registry],
-  });
-
-  readonly loopFailing = new Gauge({
-    name: 'a2a_inbox_loop_failing',
-    help: 'Whether a background loop of this process is failing.',
-    labelNames: ['loop'] as const,
-    registers: [this.registry],
-  });
-
-  readonly redisUp = new Gauge({
-    name: 'a2a_inbox_redis_up',
-    help: 'Whether this process can reach Redis.',
-    registers: [this.registry],
-  });
-
-  readonly replicas = new Gauge({
-    name: 'a2a_inbox_redis_replicas',
-    help: "Redis's replicas: those that this process's writes wait for, and those that it goes on without.",
-    labelNames: ['state'] as const,
-    registers: [this.registry],
-  });
-
-  readonly ackSeconds = new Histogram({
-    name: 'a2a_inbox_ack_seconds',
-    help: 'From the arrival of a push to its 202.',
-    buckets: SECONDS,
-    registers: [this.registry],
-  });
-
-  readonly endToEndSeconds = new Histogram({
-    name: 'a2a_inbox_end_to_end_seconds',
-    help: 'From the arrival of news to the end of its delivery.',
-    labelNames: ['subscriber'] as const,
-    buckets: SECONDS,
-    registers: [this.registry],
-  });
+  #config<Label>(name: string, help: string, labelNames: Label[]) {
+    return { name: `a2a_inbox_${name}`, help, labelNames, registers: [this.registry] };
+  }
 }

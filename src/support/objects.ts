@@ -2,7 +2,7 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** Drops undefined fields, so that a value equals its own trip through JSON. */
+/** Drops undefined fields, so that a value is unchanged by a round trip through JSON. */
 export function compact<T extends object>(value: T): T {
   const kept: Partial<T> = {};
   for (const key in value) if (value[key] !== undefined) kept[key] = value[key];

@@ -19,7 +19,7 @@ async function syncFolders(path: string, firstCreated = path): Promise<void> {
 }
 
 export function folderBucket(root: string): Bucket {
-  /** A volume can go away at any moment, and leaves an empty folder that takes writes. So each write looks twice. */
+  /** A volume can go away at any moment, and leaves an empty folder that takes writes. So the marker is checked before and after each write. */
   async function whileMounted(name: string, write: () => Promise<void>): Promise<void> {
     const requireMarker = async (): Promise<void> => {
       if (!(await stat(join(root, markerOf(name))).catch(ifMissing))) throw new Error(lacksMarker(name));

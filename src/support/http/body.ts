@@ -39,7 +39,7 @@ function alreadyRead(body: unknown): Buffer {
 
 /** Reads request bodies within a limit for each and a budget for all. */
 export class BodyReader {
-  #heldBytes = 0;
+  #usedBytes = 0;
   #lastDecode: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -49,12 +49,12 @@ export class BodyReader {
 
   /** The body counts against the budget until `use` is done with it. */
   async read<T>(request: Incoming, use: (body: Body) => T | Promise<T>): Promise<T> {
-    let held = 0;
-    const hold = (bytes: number, bodySize: number): InboxError | undefined => {
-      held += bytes;
-      this.#heldBytes += bytes;
+    let reserved = 0;
+    const reserve = (bytes: number, bodySize: number): InboxError | undefined => {
+      reserved += bytes;
+      this.#usedBytes += bytes;
       if (bodySize > this.limit) return this.#tooLarge();
-      if (bodySize <= SMALL_BYTES || this.#heldBytes <= Math.max(MIN_BUDGET_BYTES, 2 * this.limit))
+      if (bodySize <= SMALL_BYTES || this.#usedBytes <= Math.max(MIN_BUDGET_BYTES, 2 * this.limit))
         return undefined;
       return new InboxError('overloaded', 'Too many large bodies are being received at once');
     };
@@ -63,14 +63,14 @@ export class BodyReader {
       const parsedBefore = request.readableEnded;
       if (parsedBefore && request.body === undefined)
         throw new InboxError(this.unreadable, `body: is gone. ${PARSER_ADVICE}`);
-      const sent = parsedBefore ? alreadyRead(request.body) : await this.#collect(request, hold);
+      const sent = parsedBefore ? alreadyRead(request.body) : await this.#collect(request, reserve);
       const encoding = parsedBefore ? undefined : encodingOf(request, sent);
       const bytes = encoding === undefined ? sent : await this.#decode(sent, encoding);
-      const refusal = parsedBefore || bytes !== sent ? hold(bytes.length, bytes.length) : undefined;
+      const refusal = parsedBefore || bytes !== sent ? reserve(bytes.length, bytes.length) : undefined;
       if (refusal) throw refusal;
       return await use({ sent, bytes, isRebuilt: parsedBefore && !Buffer.isBuffer(request.body) });
     } finally {
-      this.#heldBytes -= held;
+      this.#usedBytes -= reserved;
     }
   }
 
@@ -83,7 +83,7 @@ export class BodyReader {
 
   #collect(
     request: Incoming,
-    hold: (bytes: number, size: number) => InboxError | undefined,
+    reserve: (bytes: number, size: number) => InboxError | undefined,
   ): Promise<Buffer> {
     return new Promise((resolve, reject) => {
       let chunks: Buffer[] = [];
@@ -91,7 +91,7 @@ export class BodyReader {
       const onData = (chunk: Buffer): void => {
         size += chunk.length;
         chunks.push(chunk);
-        const refusal = hold(chunk.length, size);
+        const refusal = reserve(chunk.length, size);
         if (!refusal) return;
         // The rest is read and dropped, so that the sender gets to see our answer.
         request.off('data', onData);

@@ -6,6 +6,7 @@ import { createProgram } from '../../../src/cli/program.js';
 import { EXIT } from '../../../src/cli/session.js';
 import { DEFINITIONS, readSettings } from '../../../src/config/settings.js';
 import * as library from '../../../src/index.js';
+import { HTTP_STATUS } from '../../../src/support/errors.js';
 import { EVENT_TYPES } from '../../../src/tasks/events.js';
 import * as testing from '../../../src/testing.js';
 import { connect, freshOptions } from '../../support/inbox.js';
@@ -99,8 +100,7 @@ function sourceLines() {
       return captured(body, /^ {2}(?:readonly )?(\w+)\??[:(]/gm).map((name) => `field ${type}.${name}`);
     });
   const labels = [
-    ...code.matchAll(/name: 'a2a_inbox_(\w+)',[^}]*?labelNames: \[(.*?)\]/g),
-    ...code.matchAll(/\bgauge\(\s*'(\w+)',\s*(?:'.*?'|".*?")((?:,\s*'\w+')+)/g),
+    ...code.matchAll(/\b(?:counter|gauge|histogram)\(\s*'(\w+)',\s*(?:'.*?'|".*?")((?:,\s*'\w+')+)/g),
   ].flatMap(([, metric, names]) => names.match(/\w+/g).map((name) => `label a2a_inbox_${metric} ${name}`));
   const headers = captured(DOCS, /`([A-Z]\w*(?:-[A-Z]\w*)+|webhook-\w+)[`:]/g).filter((name) =>
     code.toLowerCase().includes(`'${name.toLowerCase()}'`),
@@ -111,7 +111,7 @@ function sourceLines() {
     ...labels,
     ...headers.map((name) => `header ${name}`),
     ...captured(code, /\btraced\(\s*'(\w+)'/g).map((step) => `span a2a-inbox ${step}`),
-    ...captured(source('src/support/errors.ts'), /^ {2}\| '(\w+)'/gm).map((name) => `error ${name}`),
+    ...Object.keys(HTTP_STATUS).map((name) => `error ${name}`),
   ];
 }
 
