@@ -19,7 +19,7 @@ import {
   UNSUPPORTED_OPERATION,
   VERSION_NOT_SUPPORTED,
 } from './errors.js';
-import { jsonOf, pauseAskedFor, succeeded, type HttpAnswer } from './http-answer.js';
+import { isUnauthorized, jsonOf, pauseAskedFor, succeeded, type HttpAnswer } from './http-answer.js';
 import { isRetryableConflict } from './quirks.js';
 import type { Route } from './routes.js';
 
@@ -55,48 +55,28 @@ function rpcError(error: Record<string, unknown>, status?: number): CallError {
   const isNotFound =
     rpcCode === TASK_NOT_FOUND || (rpcCode !== METHOD_NOT_FOUND && SAYS_NOT_FOUND.test(said));
   const mayPass = (status !== undefined && isRetryableConflict(rpcCode, status)) || undefined;
-  return new CallError(
-    isNotFound ? 'agent_task_not_found' : 'agent_error',
-    outcomeOf(rpcCode, status),
-    message,
-    {
-      rpcCode,
-      status,
-      mayPass,
-    },
-  );
-}
-
-/** A refusal that the HTTP status tells better than any error in the body. */
-function refusalByStatus(answer: HttpAnswer): CallError | undefined {
-  const { status, from, withheld } = answer;
-  const said = `${from} answered ${status}${answer.bytes.length > 0 ? `: ${quote(answer)}` : ''}`;
-  if (status === 401 || status === 403) {
-    const advice = withheld
-      ? 'Credentials go only to the origin of its url or endpoint, and this is another. Set endpoint to send them here.'
-      : "Check the agent's credentials.";
-    return new CallError('agent_unauthorized', 'failed', `${advice} ${said}`, { status });
-  }
-  const asked = pauseAskedFor(answer);
-  if (asked === undefined) return undefined;
-  return new CallError('agent_error', 'failed', said, {
-    status,
-    retryAfterMs: asked,
-    mayPass: true,
-  });
+  const code = isNotFound ? 'agent_task_not_found' : 'agent_error';
+  return new CallError(code, outcomeOf(rpcCode, status), message, { rpcCode, status, mayPass, said });
 }
 
 /** The error for an HTTP status that is not a success. */
 export function statusError(answer: HttpAnswer, rpcCode?: number): CallError {
-  const { status, from } = answer;
+  const { status, from, withheld } = answer;
   const said = quote(answer);
+  const message = `${from} answered ${status}${said && `: ${said}`}`;
+  if (isUnauthorized(answer)) {
+    const advice = withheld
+      ? 'Credentials go only to the origin of its url or endpoint, and this is another. Set endpoint to send them here.'
+      : "Check the agent's credentials.";
+    return new CallError('agent_unauthorized', 'failed', `${advice} ${message}`, { status, said });
+  }
+  const retryAfterMs = pauseAskedFor(answer);
+  if (retryAfterMs !== undefined)
+    return new CallError('agent_error', 'failed', message, { status, said, retryAfterMs, mayPass: true });
   // The code may have been read from words, so it cannot turn a 5xx into a refusal.
   const outcome = outcomeOf(undefined, status) === 'failed' ? outcomeOf(rpcCode, status) : 'unknown';
   const code = rpcCode === TASK_NOT_FOUND ? 'agent_task_not_found' : 'agent_error';
-  return (
-    refusalByStatus(answer) ??
-    new CallError(code, outcome, `${from} answered ${status}${said && `: ${said}`}`, { status, rpcCode })
-  );
+  return new CallError(code, outcome, message, { status, said, rpcCode });
 }
 
 /** The result in a JSON-RPC response, be it a whole answer or one event of a stream. */
@@ -143,23 +123,21 @@ export function resultIn(answer: HttpAnswer, route: Route, rpcId: string): unkno
   // A gateway's own errors have a "code" too, but it is no JSON-RPC one.
   const { error, jsonrpc } = isObject(json) ? json : {};
   const isRpc = isObject(error) && (jsonrpc !== undefined || Number(error.code) < 0);
-  throw refusalByStatus(answer) ?? (isRpc ? rpcError(error, answer.status) : statusError(answer));
+  // For these refusals, the HTTP status says more than any error in the body.
+  const goesByStatus = isUnauthorized(answer) || pauseAskedFor(answer) !== undefined;
+  throw isRpc && !goesByStatus ? rpcError(error, answer.status) : statusError(answer);
 }
 
 export function toUpdate(result: unknown): Update {
   try {
     return parseUpdate(result);
   } catch (error) {
-    if (error instanceof TooManyError)
-      throw new CallError(
-        'response_too_large',
-        'unknown',
-        `The agent's answer was refused. ${error.message}`,
-      );
-    throw new CallError(
-      'invalid_response',
-      'unknown',
-      `The agent's answer cannot be read: ${messageOf(error)}`,
-    );
+    throw error instanceof TooManyError
+      ? new CallError('response_too_large', 'unknown', `The agent's answer was refused. ${error.message}`)
+      : new CallError(
+          'invalid_response',
+          'unknown',
+          `The agent's answer cannot be read: ${messageOf(error)}`,
+        );
   }
 }

@@ -4,10 +4,10 @@ import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
 import { messageOf } from '../support/text.js';
 import { CallError, METHOD_NOT_FOUND, VERSION_NOT_SUPPORTED } from './errors.js';
-import { Courier, EXTENSION_HEADERS, type HttpRequest, type Scope } from './exchange.js';
+import { Transport, EXTENSION_HEADERS, type HttpRequest, type Scope } from './transport.js';
 import type { Opened } from './http-answer.js';
 import { isStillExecuting } from './quirks.js';
-import { Reach, reachOf } from './reach.js';
+import { routeCacheOf, type RouteCache } from './route-cache.js';
 import { otherGeneration, type Route } from './routes.js';
 import { writeCall, type Invoke } from './wire.js';
 
@@ -37,8 +37,8 @@ function isWorthNextRoute(error: CallError, isProven: boolean): boolean {
 
 /** Tries a call on each of an agent's routes. It goes to the next route only if the last try began no work. */
 export class Caller {
-  readonly courier: Courier;
-  readonly reach: Reach;
+  readonly transport: Transport;
+  readonly routeCache: RouteCache;
   /** The agent's own and the task's. They go with every call. */
   readonly #extensions: string[];
   /** The tenant that the task was begun under. It goes in place of any route's. */
@@ -55,8 +55,8 @@ export class Caller {
     this.#extensions = [...new Set([...(agent.extensions ?? []), ...(scope.access?.extensions ?? [])])];
     this.#credentials = credentialsId(scope.access);
     this.#tenant = scope.access?.tenant;
-    this.courier = new Courier(runtime, agent, scope);
-    this.reach = reachOf(runtime, agent);
+    this.transport = new Transport(runtime, agent, scope);
+    this.routeCache = routeCacheOf(runtime, agent);
   }
 
   async #try<Result>(
@@ -72,15 +72,15 @@ export class Caller {
       const request = { ...written, isSend, onLeaving, silenceMs };
       if (this.#extensions.length > 0)
         request.headers[EXTENSION_HEADERS[route.version]] = this.#extensions.join(',');
-      let response = await this.courier.open(request);
+      let response = await this.transport.open(request);
       const lacksPost = request.method === 'POST' && [404, 405, 501].includes(response.status);
       if (mayUseGet && route.binding === 'HTTP+JSON' && lacksPost) {
         await response.discard();
-        response = await this.courier.open({ ...request, method: 'GET', body: undefined });
+        response = await this.transport.open({ ...request, method: 'GET', body: undefined });
       }
       this.#sent = response.sent;
       const result = await read(response, route, rpcId);
-      this.reach.prove(route);
+      this.routeCache.noteWorked(route);
       return result;
     } catch (error) {
       if (error instanceof CallError) return error;
@@ -90,7 +90,7 @@ export class Caller {
 
   async call<Result>(invoke: Invoke, read: ReadAnswer<Result>, options: CallOptions = {}): Promise<Result> {
     const { tryAgain = async () => randomUUID() } = options;
-    const waiting = [...this.reach.routes];
+    const waiting = [...this.routeCache.routes];
     const errors: CallError[] = [];
     let hasSwitched = false;
     let rpcId: string | undefined = options.rpcId ?? randomUUID();
@@ -102,10 +102,10 @@ export class Caller {
       const switches: boolean =
         isUnknownMethod(outcome, route) &&
         !hasSwitched &&
-        this.reach.mayBeOtherGeneration() &&
-        (options.isSend === true || !this.reach.isProven(route));
+        this.routeCache.mayBeOtherGeneration() &&
+        (options.isSend === true || !this.routeCache.isProven(route));
       if (switches) waiting.unshift(otherGeneration(route));
-      else if (!isWorthNextRoute(outcome, this.reach.isProven(route))) break;
+      else if (!isWorthNextRoute(outcome, this.routeCache.isProven(route))) break;
       hasSwitched ||= switches;
       if (waiting.length > 0) rpcId = await tryAgain();
     }
@@ -115,7 +115,7 @@ export class Caller {
   /** The last error if it is from the agent itself. Otherwise the first, with the others that differ from it. */
   #mostTelling(errors: CallError[]): CallError {
     const last = errors.at(-1) as CallError;
-    if (isNobodyThere(last)) this.reach.doubt();
+    if (isNobodyThere(last)) this.routeCache.invalidate();
     else if (last.rpcCode !== METHOD_NOT_FOUND && last.rpcCode !== VERSION_NOT_SUPPORTED) return last;
     // An address that is down may come back, whatever the others say.
     const [first] = errors as [CallError];
@@ -125,7 +125,7 @@ export class Caller {
 
   /** What the card demands and the call did not bring. */
   #unmetDemands(): string[] {
-    const { security = [], requiredExtensions = [] } = this.reach.found?.card ?? {};
+    const { security = [], requiredExtensions = [] } = this.routeCache.found?.card ?? {};
     const isMet =
       security.length === 0 ||
       security.some((way) => way.every(({ header }) => header !== undefined && this.#sent.includes(header)));
@@ -146,7 +146,7 @@ export class Caller {
   async explain(thrown: CallError): Promise<CallError> {
     const { store, log } = this.runtime;
     const agent = this.agent.name;
-    const error = thrown.without(this.courier.secrets);
+    const error = thrown.without(this.transport.secrets);
     if (isStillExecuting(error.message)) return new CallError(error.code, 'failed', error.message, error);
     if (error.retryAfterMs !== undefined) {
       await store.breakers

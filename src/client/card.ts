@@ -4,7 +4,7 @@ import { groupBy, isObject } from '../support/objects.js';
 import { withoutQuery } from '../support/text.js';
 import { statusError } from './answers.js';
 import { CallError } from './errors.js';
-import { Courier } from './exchange.js';
+import type { Transport } from './transport.js';
 import { jsonOf, type HttpAnswer } from './http-answer.js';
 import { frameworkOf, type Framework } from './quirks.js';
 import { addressesFor, type Route } from './routes.js';
@@ -39,6 +39,8 @@ const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? value.map(f
 const textIn = (value: unknown): string | undefined =>
   (typeof value === 'string' && value.trim()) || undefined;
 
+const invalidCard = (message: string): CallError => new CallError('invalid_card', 'failed', message);
+
 function bindingIn(given = 'JSONRPC'): Route['binding'] | undefined {
   const name = given.toUpperCase().replace(/[^A-Z]/g, '');
   return name === 'JSONRPC' ? 'JSONRPC' : /^(HTTPJSON|REST)$/.test(name) ? 'HTTP+JSON' : undefined;
@@ -70,13 +72,10 @@ function interfacesIn(card: Fields): Interface[] {
 function routesIn(interfaces: Interface[], agentUrl: string, cardUrl: string): Route[] {
   const routes = interfaces.flatMap((each): Route[] => {
     const binding = bindingIn(each.binding);
-    const addresses = binding ? addressesFor(each.url, agentUrl, cardUrl) : [];
-    return addresses.map((address) => ({
-      ...address,
-      binding: binding as Route['binding'],
-      version: /^v?0/.test(each.version) ? '0.3' : '1.0',
-      tenant: each.tenant,
-    }));
+    if (!binding) return [];
+    const version = /^v?0/.test(each.version) ? '0.3' : '1.0';
+    const addresses = addressesFor(each.url, agentUrl, cardUrl);
+    return addresses.map((address) => ({ ...address, binding, version, tenant: each.tenant }));
   });
   return [...groupBy(routes, ({ url, binding, version }) => `${url} ${binding} ${version}`).values()].map(
     ([route]) => route as Route,
@@ -123,11 +122,7 @@ function toCard(answer: HttpAnswer, agentUrl: string, url: string): FoundCard | 
     const flaw = interfaces.every(({ binding = '' }) => /grpc/i.test(binding))
       ? "offers only gRPC, which the inbox does not speak. Ask the agent's owner for a JSON-RPC or HTTP+JSON interface"
       : 'names no JSONRPC or HTTP+JSON interface with an http(s) URL';
-    throw new CallError(
-      'invalid_card',
-      'failed',
-      `The agent card at ${answer.from} ${flaw}. If the agent has one, set endpoint.`,
-    );
+    throw invalidCard(`The agent card at ${answer.from} ${flaw}. If the agent has one, set endpoint.`);
   }
   const capabilities = fieldsOf(fields.capabilities);
   const extensions = listOf(capabilities.extensions);
@@ -147,20 +142,26 @@ function toCard(answer: HttpAnswer, agentUrl: string, url: string): FoundCard | 
   return { card, url, etag: answer.header('etag'), freshMs: freshMsOf(answer) };
 }
 
-function ask(courier: Courier, url: string, etag?: string): Promise<HttpAnswer> {
-  return courier.exchange({
-    url,
-    headers: { 'A2A-Version': '1.0', accept: 'application/json', ...(etag && { 'if-none-match': etag }) },
-  });
+async function ask(transport: Transport, url: string, etag?: string): Promise<HttpAnswer> {
+  const headers = {
+    'A2A-Version': '1.0',
+    accept: 'application/json',
+    ...(etag && { 'if-none-match': etag }),
+  };
+  return transport.read(await transport.open({ url, headers }), transport.limit('body'));
 }
 
 /** A2A 0.2 had another file name. */
 const wellKnown = (base: string): string[] =>
   ['agent-card', 'agent'].map((name) => `${base}/.well-known/${name}.json`);
 
-async function search(courier: Courier, agentUrl: string, known: FoundCard | undefined): Promise<FoundCard> {
+async function search(
+  transport: Transport,
+  agentUrl: string,
+  known: FoundCard | undefined,
+): Promise<FoundCard> {
   if (known) {
-    const answer = await ask(courier, known.url, known.etag);
+    const answer = await ask(transport, known.url, known.etag);
     if (answer.status === 304)
       return { ...known, freshMs: answer.header('cache-control') ? freshMsOf(answer) : known.freshMs };
     const found = answer.status === 200 && toCard(answer, agentUrl, known.url);
@@ -179,7 +180,7 @@ async function search(courier: Courier, agentUrl: string, known: FoundCard | und
       : [];
   let fault: CallError | undefined;
   for (const url of [...own, ...atOrigin]) {
-    const answer = await ask(courier, url);
+    const answer = await ask(transport, url);
     const found = answer.status === 200 && toCard(answer, agentUrl, url);
     // The agent's own card may just be protected or down. Then use the origin's card only if it names the agent's URL.
     const namesUs =
@@ -190,29 +191,25 @@ async function search(courier: Courier, agentUrl: string, known: FoundCard | und
     fault ??= statusError(answer);
     if (answer.status === 429 || fault.retryAfterMs !== undefined) break;
   }
+  if (fault) throw fault;
   const places = [...own, ...atOrigin].join(' or ');
-  throw (
-    fault ??
-    new CallError(
-      'invalid_card',
-      'failed',
-      `There is no agent card at ${places}. Give the agent's base URL or the card's own as url, or set endpoint.`,
-    )
+  throw invalidCard(
+    `There is no agent card at ${places}. Give the agent's base URL or the card's own as url, or set endpoint.`,
   );
 }
 
 /** Finds the card, or checks the one that was found before. Any failure is `failed`: no message has left yet. */
-export async function findCard(courier: Courier, agentUrl: string, known?: FoundCard): Promise<FoundCard> {
+export async function findCard(
+  transport: Transport,
+  agentUrl: string,
+  known?: FoundCard,
+): Promise<FoundCard> {
   try {
-    return await search(courier, agentUrl, known);
+    return await search(transport, agentUrl, known);
   } catch (error) {
     if (!(error instanceof CallError) || error.outcome === 'failed') throw error;
     const mayPass = error.code !== 'response_too_large';
-    throw new CallError(
-      error.code === 'outcome_unknown' ? 'agent_unreachable' : error.code,
-      'failed',
-      error.message,
-      { mayPass },
-    );
+    const code = error.code === 'outcome_unknown' ? 'agent_unreachable' : error.code;
+    throw new CallError(code, 'failed', error.message, { mayPass });
   }
 }

@@ -19,7 +19,7 @@ import { resultIn, toUpdate } from './answers.js';
 import { Caller, type CallOptions, type ReadAnswer } from './caller.js';
 import type { Card } from './card.js';
 import { CallError, INVALID_PARAMS, UNSUPPORTED_OPERATION } from './errors.js';
-import { Courier, limitsOf, type Scope, type SizeLimit } from './exchange.js';
+import { Transport, type Scope } from './transport.js';
 import type { Opened } from './http-answer.js';
 import { isJavaScriptNotFound } from './quirks.js';
 import type { Route } from './routes.js';
@@ -58,13 +58,7 @@ export function requireAddress(agent: StoredAgent): void {
 
 /** A few calls to one agent about one task, which share one signal. Each throws a `CallError`. */
 export class AgentClient {
-  readonly #caller: Caller;
-  readonly #limits: ReturnType<typeof limitsOf>;
-
-  private constructor(caller: Caller, limits: ReturnType<typeof limitsOf>) {
-    this.#caller = caller;
-    this.#limits = limits;
-  }
+  private constructor(private readonly caller: Caller) {}
 
   static async open(runtime: Runtime, agent: StoredAgent, scope: Partial<Scope> = {}): Promise<AgentClient> {
     const { agentTimeoutMs } = runtime.settings;
@@ -74,20 +68,22 @@ export class AgentClient {
       signal: scope.signal ?? AbortSignal.timeout(agentTimeoutMs),
     });
     // Other calls may share this fetch, so it has a time limit of its own.
-    const courier = new Courier(runtime, agent, {
+    const transport = new Transport(runtime, agent, {
       access: { headers: scope.access?.headers },
       isForSend: scope.isForSend,
       signal: AbortSignal.timeout(agentTimeoutMs),
     });
-    await caller.reach.refresh(courier, scope.access?.headers !== undefined).catch(async (error: unknown) => {
-      throw error instanceof CallError ? await caller.explain(error.without(courier.secrets)) : error;
-    });
-    return new AgentClient(caller, limitsOf(runtime));
+    await caller.routeCache
+      .refresh(transport, scope.access?.headers !== undefined)
+      .catch(async (error: unknown) => {
+        throw error instanceof CallError ? await caller.explain(error.without(transport.secrets)) : error;
+      });
+    return new AgentClient(caller);
   }
 
   /** Undefined for an agent with an `endpoint` and no card. */
   get card(): Card | undefined {
-    return this.#caller.reach.found?.card;
+    return this.caller.routeCache.found?.card;
   }
 
   /** True if the card is one that Google ADK makes. Its GetTask bears no marks of its own. */
@@ -97,32 +93,34 @@ export class AgentClient {
 
   /** The route that the next call tries first. */
   get route(): Route {
-    return this.#caller.reach.routes[0] as Route;
+    return this.caller.routeCache.routes[0] as Route;
   }
 
   /** The session that the agent's answers have named. */
   get session(): Record<string, string> | undefined {
-    return this.#caller.courier.session;
+    return this.caller.transport.session;
   }
 
   #call(invoke: Invoke, options?: CallOptions): Promise<unknown> {
-    return this.#caller.call(invoke, this.#readResult, options);
+    return this.caller.call(invoke, this.#readResult, options);
   }
 
-  readonly #readResult: ReadAnswer<unknown> = async (response, route, rpcId) =>
-    resultIn(await this.#caller.courier.read(response, this.#limits.result), route, rpcId);
+  readonly #readResult: ReadAnswer<unknown> = async (response, route, rpcId) => {
+    const { transport } = this.caller;
+    return resultIn(await transport.read(response, transport.limit('result')), route, rpcId);
+  };
 
   async *#readStream(
     response: Opened,
     route: Route,
     rpcId: string,
-    limit: SizeLimit,
+    limit: 'result' | 'body',
   ): AsyncGenerator<Update> {
-    const { courier } = this.#caller;
+    const { transport } = this.caller;
     try {
-      yield* readUpdates(response, route, rpcId, limit);
+      yield* readUpdates(response, route, rpcId, transport.limit(limit));
     } catch (error) {
-      throw courier.toCallError(error, response.from).without(courier.secrets);
+      throw transport.toCallError(error, response.from).without(transport.secrets);
     }
   }
 
@@ -146,14 +144,14 @@ export class AgentClient {
       // The SDK takes a null for "not set".
       if (message.parts[index]?.data === null) part.content = { $case: 'data', value: null };
     }
-    if (pushConfig) this.#caller.courier.secrets.add(pushConfig.token);
+    if (pushConfig) this.caller.transport.secrets.add(pushConfig.token);
     const invoke: Invoke = (client) =>
       mode === 'stream' ? client.sendMessageStream(request).next() : client.sendMessage(request);
     const read: ReadAnswer<SendAnswer> = async (response, route, rpcId) =>
       isStream(response)
-        ? firstOf(this.#readStream(response, route, rpcId, this.#limits.result), response.from)
+        ? firstOf(this.#readStream(response, route, rpcId, 'result'), response.from)
         : { update: toUpdate(await this.#readResult(response, route, rpcId)) };
-    return this.#caller.call(invoke, read, { ...options, isSend: true });
+    return this.caller.call(invoke, read, { ...options, isSend: true });
   }
 
   async getTask(id: string): Promise<SnapshotUpdate> {
@@ -177,10 +175,8 @@ export class AgentClient {
   }
 
   async cancelTask(id: string): Promise<SnapshotUpdate> {
-    return toSnapshot(
-      await this.#call((client) => client.cancelTask(CancelTaskRequest.fromJSON({ id }))),
-      id,
-    );
+    const result = await this.#call((client) => client.cancelTask(CancelTaskRequest.fromJSON({ id })));
+    return toSnapshot(result, id);
   }
 
   /** Makes a harmless call. Undefined if the agent itself answers it, be it with a refusal. */
@@ -206,23 +202,27 @@ export class AgentClient {
 
   async setPushConfig(taskId: string, config: PushConfig): Promise<void> {
     const request = TaskPushNotificationConfig.fromJSON({ ...config, taskId });
-    this.#caller.courier.secrets.add(config.token);
+    this.caller.transport.secrets.add(config.token);
     await this.#call((client) => client.createTaskPushNotificationConfig(request));
   }
 
   /** False if `subscribe` with `onlyIfSafe` is sure to refuse. */
   get maySubscribeSafely(): boolean {
-    const { isSafeToSubscribe = this.card?.isFromExpress === true } = this.#caller.reach;
+    const { isSafeToSubscribe = this.card?.isFromExpress === true } = this.caller.routeCache;
     return this.route.version !== '0.3' || isSafeToSubscribe;
   }
 
   /** Asks for a task that does not exist. That changes nothing, and the answer shows what the server runs on. */
   async #learnIfSafeToSubscribe(): Promise<void> {
-    const { reach } = this.#caller;
-    if (this.route.version !== '0.3' || !this.card?.isFromExpress || reach.isSafeToSubscribe !== undefined)
+    const { routeCache } = this.caller;
+    if (
+      this.route.version !== '0.3' ||
+      !this.card?.isFromExpress ||
+      routeCache.isSafeToSubscribe !== undefined
+    )
       return;
     const id = randomUUID();
-    reach.isSafeToSubscribe = await this.getTask(id).then(
+    routeCache.isSafeToSubscribe = await this.getTask(id).then(
       () => false,
       (error: CallError) => (error.mayPass ? Promise.reject(error) : isJavaScriptNotFound(error.message, id)),
     );
@@ -235,8 +235,8 @@ export class AgentClient {
   async *subscribe(id: string, { onlyIfSafe }: { onlyIfSafe: boolean }): AsyncGenerator<Update> {
     if (onlyIfSafe) await this.#learnIfSafeToSubscribe();
     const invoke: Invoke = (client, { version }) => {
-      // The call may have moved on to another route than the one that was looked at.
-      if (onlyIfSafe && version === '0.3' && !this.#caller.reach.isSafeToSubscribe)
+      // The call may have moved on from the route that was checked.
+      if (onlyIfSafe && version === '0.3' && !this.caller.routeCache.isSafeToSubscribe)
         throw new CallError('agent_error', 'failed', SUBSCRIBING_MAY_HARM, {
           rpcCode: UNSUPPORTED_OPERATION,
         });
@@ -244,9 +244,9 @@ export class AgentClient {
     };
     const read: ReadAnswer<Iterable<Update> | AsyncIterable<Update>> = async (response, route, rpcId) =>
       isStream(response)
-        ? this.#readStream(response, route, rpcId, this.#limits.body)
+        ? this.#readStream(response, route, rpcId, 'body')
         : [toUpdate(await this.#readResult(response, route, rpcId))];
-    yield* await this.#caller.call(invoke, read, {
+    yield* await this.caller.call(invoke, read, {
       silenceMs: TIMINGS.streams.silenceTimeoutMs,
       mayUseGet: true,
     });

@@ -58,26 +58,27 @@ interface Details {
   retryAfterMs?: number;
   /** Nothing began, and the cause may pass by itself. */
   mayPass?: boolean;
+  /** The agent's own words. The message also has ours, and the agent's URL. */
+  said?: string;
 }
 
 /** A call to an agent went wrong. */
 export class CallError extends InboxError implements Details {
-  /** `failed`: the agent said no, or the call provably never left. */
-  readonly outcome: 'failed' | 'unknown';
   readonly rpcCode?: number;
   readonly status?: number;
   readonly retryAfterMs?: number;
   readonly mayPass?: boolean;
+  readonly said?: string;
 
   constructor(
     code: ErrorCode,
-    outcome: 'failed' | 'unknown',
+    /** `failed`: the agent said no, or the call provably never left. */
+    readonly outcome: 'failed' | 'unknown',
     message: string,
-    { rpcCode, status, retryAfterMs, mayPass }: Details = {},
+    { rpcCode, status, retryAfterMs, mayPass, said }: Details = {},
   ) {
     super(code, message);
-    this.outcome = outcome;
-    Object.assign(this, { rpcCode, status, retryAfterMs, mayPass });
+    Object.assign(this, { rpcCode, status, retryAfterMs, mayPass, said });
   }
 
   saying(message: string): CallError {
@@ -94,12 +95,12 @@ export class CallError extends InboxError implements Details {
       encodeURIComponent(word),
       JSON.stringify(word).slice(1, -1),
     ]);
-    return this.saying(
+    const hide = (text: string): string =>
       truncate(
-        forms.reduce((text, form) => text.replaceAll(form, '[hidden]'), this.message),
+        forms.reduce((rest, form) => rest.replaceAll(form, '[hidden]'), text),
         MAX_MESSAGE_LENGTH,
-      ),
-    );
+      );
+    return Object.assign(this.saying(hide(this.message)), { said: this.said && hide(this.said) });
   }
 }
 

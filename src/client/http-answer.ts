@@ -27,6 +27,9 @@ export function jsonOf({ bytes }: Pick<HttpAnswer, 'bytes'>): unknown {
 
 export const succeeded = ({ status }: Pick<HttpAnswer, 'status'>): boolean => status >= 200 && status < 300;
 
+export const isUnauthorized = ({ status }: Pick<HttpAnswer, 'status'>): boolean =>
+  [401, 403].includes(status);
+
 /** How long a 429, or a 503 with `Retry-After`, asks us to wait. Undefined for any other answer. */
 export function pauseAskedFor(answer: Pick<HttpAnswer, 'status' | 'header'>): number | undefined {
   const asked = retryAfterMs(answer.header('retry-after'));

@@ -1,8 +1,10 @@
+import { LRUCache } from 'lru-cache';
 import type { OAuth2Config } from '../config/agent.js';
-import type { Runtime } from '../runtime.js';
+import { perInbox, type Runtime } from '../runtime.js';
 import { beginProbe, afterFailure, type Breaker } from '../scheduling/breaker.js';
 import { TIMINGS } from '../scheduling/timings.js';
-import { Outbound, readUpTo } from '../support/http/outbound.js';
+import { readUpTo } from '../support/http/outbound.js';
+import { fingerprint } from '../support/ids.js';
 import { compact, isObject } from '../support/objects.js';
 import { oneLine, withoutQuery } from '../support/text.js';
 import { jsonOf, pauseAskedFor, succeeded } from './http-answer.js';
@@ -27,9 +29,6 @@ function grantIn(bytes: Buffer): Grant | undefined {
 
 /** One agent's access token, which all calls of this process share. It is never stored. */
 export class TokenSource {
-  readonly #outbound: Outbound;
-  readonly #config: OAuth2Config;
-  readonly #timeoutMs: number;
   /** The endpoint without its query. */
   readonly #name: string;
   #token: { value: string; renewAt: number; expiresAt: number } | undefined;
@@ -38,11 +37,10 @@ export class TokenSource {
   #outage: { breaker: Breaker; error: CallError } | undefined;
   #sendsSecretInBody = false;
 
-  constructor({ outbound, settings }: Runtime, config: OAuth2Config) {
-    this.#outbound = outbound;
-    this.#config = config;
-    // Sooner than the call itself gives up, so that its error names the endpoint.
-    this.#timeoutMs = Math.min(TIMINGS.agents.credentialsTimeoutMs, Math.ceil(settings.agentTimeoutMs / 2));
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly config: OAuth2Config,
+  ) {
     this.#name = `The token endpoint ${withoutQuery(new URL(config.tokenUrl))}`;
   }
 
@@ -78,7 +76,9 @@ export class TokenSource {
 
   async #fetch(): Promise<string> {
     const askedAt = performance.now();
-    const signal = AbortSignal.timeout(this.#timeoutMs);
+    // Sooner than the call itself gives up, so that its error names the endpoint.
+    const halfCallMs = Math.ceil(this.runtime.settings.agentTimeoutMs / 2);
+    const signal = AbortSignal.timeout(Math.min(TIMINGS.agents.credentialsTimeoutMs, halfCallMs));
     const { value, lifetimeMs } = await this.#ask(this.#sendsSecretInBody, signal)
       .catch(async (error: CallError) => {
         // Servers differ in where they want the secret, and do not say. If both ways are refused, the first error is shown.
@@ -109,7 +109,7 @@ export class TokenSource {
   }
 
   async #ask(inBody: boolean, signal: AbortSignal): Promise<Grant> {
-    const { clientId, clientSecret, scopes, audience, params } = this.#config;
+    const { clientId, clientSecret, scopes, audience, params } = this.config;
     const basic = btoa(`${encodeURIComponent(clientId)}:${encodeURIComponent(clientSecret)}`);
     const form = compact({
       grant_type: 'client_credentials',
@@ -122,13 +122,11 @@ export class TokenSource {
     try {
       return await this.#post(body, inBody ? {} : { authorization: `Basic ${basic}` }, signal);
     } catch (thrown) {
-      if (!(thrown instanceof CallError)) {
-        const fault = signal.aborted
-          ? 'did not answer in time'
-          : `cannot be reached: ${connectionFault(thrown)}`;
-        throw new CallError('token_unavailable', 'failed', `${this.#name} ${fault}`, { mayPass: true });
-      }
-      throw thrown.without([clientSecret, basic]);
+      if (thrown instanceof CallError) throw thrown.without([clientSecret, basic]);
+      const fault = signal.aborted
+        ? 'did not answer in time'
+        : `cannot be reached: ${connectionFault(thrown)}`;
+      throw new CallError('token_unavailable', 'failed', `${this.#name} ${fault}`, { mayPass: true });
     }
   }
 
@@ -138,8 +136,8 @@ export class TokenSource {
       accept: 'application/json',
       ...credentials,
     };
-    const url = new URL(this.#config.tokenUrl);
-    const response = await this.#outbound.request(url, {
+    const url = new URL(this.config.tokenUrl);
+    const response = await this.runtime.outbound.request(url, {
       method: 'POST',
       headers,
       body,
@@ -147,21 +145,24 @@ export class TokenSource {
       fresh: true,
     });
     const bytes = (await readUpTo(response, MAX_BYTES)) ?? Buffer.alloc(0);
+    const refused = (why: string): CallError => new CallError('token_refused', 'failed', why);
     if (succeeded(response)) {
       const grant = grantIn(bytes);
       if (grant) return grant;
       // The answer is not quoted: it may hold some other token.
-      throw new CallError(
-        'token_refused',
-        'failed',
-        `${this.#name} gave no token: its answer has no usable access_token`,
-      );
+      throw refused(`${this.#name} gave no token: its answer has no usable access_token`);
     }
     const { status } = response;
     const said = `${this.#name} answered ${status}: ${oneLine(String(bytes))}.`;
-    if (status < 500 && status !== 429)
-      throw new CallError('token_refused', 'failed', `${said} Check the agent's oauth2 settings.`);
+    if (status < 500 && status !== 429) throw refused(`${said} Check the agent's oauth2 settings.`);
     const retryAfterMs = pauseAskedFor(response);
     throw new CallError('token_unavailable', 'failed', said, { mayPass: true, retryAfterMs });
   }
+}
+
+const sources = perInbox(() => new LRUCache<string, TokenSource>({ max: 1000 }));
+
+export function tokenSourceFor(runtime: Runtime, config: OAuth2Config): TokenSource {
+  const [all, key] = [sources(runtime), fingerprint(config)];
+  return all.get(key) ?? (all.set(key, new TokenSource(runtime, config)).get(key) as TokenSource);
 }

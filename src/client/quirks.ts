@@ -1,5 +1,6 @@
 // What single vendors do in calls that A2A does not describe. Their conventions for content are in `protocol/vendors`.
 import type { OutboundResponse } from '../support/http/outbound.js';
+import type { CallError } from './errors.js';
 
 /** Bedrock AgentCore keeps a task in the session that its first answer names. Later calls must repeat the header. */
 const SESSION_HEADER = 'x-amzn-bedrock-agentcore-runtime-session-id';
@@ -47,7 +48,8 @@ export const CARD_PATHS = [/\/v1\/card$/, /\/agent[_-]?card(\/.*)?$/i];
 /** Mastra's A2A 1.0 route refuses a push config that has `authentication`. The token travels in its own header too. */
 export function withoutAuthentication<Config extends { authentication?: unknown }>(
   config: Config,
-  refusal: string,
+  refusals: (CallError | undefined)[],
 ): Config | undefined {
-  return /authentication/i.test(refusal) ? { ...config, authentication: undefined } : undefined;
+  const isNamed = refusals.some((refusal) => /authentication/i.test(refusal?.said ?? ''));
+  return isNamed ? { ...config, authentication: undefined } : undefined;
 }

@@ -4,7 +4,7 @@ import type { Update } from '../protocol/model.js';
 import { isObject } from '../support/objects.js';
 import { rpcResult, streamedRestError, toUpdate } from './answers.js';
 import { CallError } from './errors.js';
-import { tooLarge, type SizeLimit } from './exchange.js';
+import { tooLarge, type SizeLimit } from './transport.js';
 import { jsonOf, succeeded, type Opened } from './http-answer.js';
 import type { Route } from './routes.js';
 

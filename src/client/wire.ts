@@ -7,7 +7,7 @@ import {
 } from '@a2a-js/sdk/client';
 import { messageOf } from '../support/text.js';
 import { CallError } from './errors.js';
-import type { HttpRequest } from './exchange.js';
+import type { HttpRequest } from './transport.js';
 import type { Route } from './routes.js';
 
 export type Invoke = (client: Client, route: Route) => Promise<unknown>;

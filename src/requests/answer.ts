@@ -41,7 +41,7 @@ export interface Sent {
   /** Why a task that the message begins is offered no webhook. */
   whyNoWebhook?: string;
   /** Why the agent did not take the push config with the message. */
-  refusal?: string;
+  refusal?: CallError;
   answer: Update;
   /** If the answer is the first event of a stream: the others. */
   rest?: AsyncGenerator<Update>;
@@ -120,7 +120,7 @@ async function submitAnswer(runtime: Runtime, arrival: Arrival): Promise<void> {
 
 function firstPushSetup({ webhook, whyNoWebhook, refusal }: Sent): PushSetup {
   if (webhook && refusal === undefined) return { mode: 'inline' };
-  return { mode: 'polling', reason: refusal ?? whyNoWebhook ?? 'The task continues another' };
+  return { mode: 'polling', reason: refusal?.message ?? whyNoWebhook ?? 'The task continues another' };
 }
 
 async function followingOf(runtime: Runtime, sent: Sent, push: PushSetup): Promise<Following> {
@@ -214,7 +214,8 @@ async function securePushes(runtime: Runtime, sent: Sent, taskId: string): Promi
     agent,
     taskId,
     sent.webhook,
-    refusal ?? 'The agent ignored the push config that went with the message',
+    refusal?.message ?? 'The agent ignored the push config that went with the message',
+    refusal,
   );
 }
 

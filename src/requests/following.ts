@@ -59,8 +59,8 @@ export async function followingFor(
   return { push, unproven, stream: wantsStream && maySubscribeSafely };
 }
 
-export const mentionsPush = ({ message }: CallError): boolean =>
-  /push.?(notification|config|url)|webhook/i.test(message);
+export const mentionsPush = ({ said = '' }: CallError): boolean =>
+  /push.?(notification|config|url)|webhook/i.test(said);
 
 /** Whether the agent may have refused a message for its push config, and so has begun no task. */
 export function refusesPushConfig(error: unknown): boolean {
@@ -82,15 +82,15 @@ export async function registerWebhook(
   taskId: string,
   webhook: WebhookCredentials,
   reason: string,
+  /** The agent's refusal of the push config that went with the message. */
+  refusal?: CallError,
 ): Promise<PushSetup> {
   const config = webhook.pushNotificationConfig;
   try {
     await client.setPushConfig(taskId, config).catch((error: CallError) => {
       // An agent with `jwt` needs the scheme, to know that it must sign.
       const plainer =
-        error.outcome === 'failed' &&
-        !agent.jwt &&
-        withoutAuthentication(config, `${reason} ${error.message}`);
+        error.outcome === 'failed' && !agent.jwt && withoutAuthentication(config, [refusal, error]);
       return plainer ? client.setPushConfig(taskId, plainer) : Promise.reject(error);
     });
     return { mode: 'registered', reason };

@@ -7,7 +7,7 @@ import { refusesMode, showsBlocking } from './send-modes.js';
 
 export interface Negotiated extends SendAnswer {
   /** Why the agent did not take the push config with the message. */
-  refusal?: string;
+  refusal?: CallError;
   /** What the agent did with `returnImmediately`, if it did not honour it. */
   blocking?: 'refused' | 'ignored';
 }
@@ -24,7 +24,7 @@ export async function negotiate(
 ): Promise<Negotiated> {
   let { modes, pushConfig } = offer;
   let { rpcId } = options;
-  let refusal: string | undefined;
+  let refusal: CallError | undefined;
   let blocking: Negotiated['blocking'];
   for (;;) {
     const [mode, ...others] = modes as [SendMode, ...SendMode[]];
@@ -40,13 +40,13 @@ export async function negotiate(
       const isForMode = others.length > 0 && refusesMode(error, mode);
       const nextRpcId = (isForPush || isForMode) && (await options.tryAgain());
       if (!nextRpcId) {
-        const saysAll = refusal === undefined || refusal === error.message || !(thrown instanceof CallError);
-        throw saysAll ? error : error.saying(`${error.message} With a push config: ${refusal}`);
+        const saysAll = !refusal || refusal.message === error.message || !(thrown instanceof CallError);
+        throw saysAll ? error : error.saying(`${error.message} With a push config: ${refusal?.message}`);
       }
       rpcId = nextRpcId;
       // A bare 400 or a -32004 may be for either. Its words decide, and the other cause gets the next try.
       if (isForPush && (!isForMode || mentionsPush(error))) {
-        [pushConfig, refusal] = [undefined, error.message];
+        [pushConfig, refusal] = [undefined, error];
       } else {
         modes = others;
         if (mode === 'immediate') blocking = 'refused';

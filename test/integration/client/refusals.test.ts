@@ -1,4 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
+import { statusError } from '../../../src/client/answers.js';
+import { withoutAuthentication } from '../../../src/client/quirks.js';
+import { refusesPushConfig } from '../../../src/requests/following.js';
 import { startAgent } from '../../support/agents.js';
 import { freePort } from '../../support/http.js';
 import { startInbox, withAgent } from '../../support/inbox.js';
@@ -154,6 +157,21 @@ describe('a push config that is refused', () => {
     const { inbox } = await withAgent(agent);
     const sent = await inbox.send('live', 'Hello');
     await eventually(async () => expect((await inbox.tasks.get(sent)).push.mode).toBe('registered'));
+  });
+
+  test("is not blamed for a refusal whose only mention of it is in the agent's URL", () => {
+    const answer = (text) => ({
+      status: 409,
+      from: 'https://agent.example/webhook-authentication',
+      bytes: Buffer.from(text),
+      header: () => undefined,
+    });
+    const [other, aboutPush] = ['No such skill', 'Bad webhook authentication'].map((text) =>
+      statusError(answer(text)),
+    );
+    expect([other, aboutPush].map(refusesPushConfig)).toEqual([false, true]);
+    expect(withoutAuthentication({}, [other])).toBeUndefined();
+    expect(withoutAuthentication({}, [aboutPush, other])).toBeDefined();
   });
 
   test('and a second refusal are both reported', async () => {

@@ -1,16 +1,14 @@
-import { LRUCache } from 'lru-cache';
 import pTimeout from 'p-timeout';
 import { headersOf, oauth2Of, type Access } from '../agents/credentials.js';
 import { headersSchema } from '../config/agent.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
-import { perInbox, type Runtime } from '../runtime.js';
+import type { Runtime } from '../runtime.js';
 import { readUpTo, type OutboundRequest, type OutboundResponse } from '../support/http/outbound.js';
-import { fingerprint } from '../support/ids.js';
 import { messageOf, withoutQuery } from '../support/text.js';
 import { validate } from '../support/validate.js';
 import { CallError, connectionFault, isProxyRefusal } from './errors.js';
-import type { HttpAnswer, Opened } from './http-answer.js';
-import { TokenSource } from './oauth2.js';
+import { isUnauthorized, type HttpAnswer, type Opened } from './http-answer.js';
+import { tokenSourceFor, type TokenSource } from './oauth2.js';
 import { sessionIn } from './quirks.js';
 
 const MAX_REDIRECTS = 3;
@@ -39,33 +37,33 @@ export interface Scope {
   isForSend?: boolean;
 }
 
-const tokenSources = perInbox(() => new LRUCache<string, TokenSource>({ max: 1000 }));
-
 const lowerCased = (headers: Record<string, string> = {}): Record<string, string> =>
   Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
 
-/** Carries requests to one agent. Its credentials go to the origins of its `url` and `endpoint`, and nowhere else. */
-export class Courier {
+/** Makes the HTTP requests to one agent. Its credentials go to the origins of its `url` and `endpoint`, and nowhere else. */
+export class Transport {
   /** Every credential that was sent, to keep out of errors. */
   readonly secrets = new Set<string>();
   /** The session that the agent's answers have named. */
   session: Record<string, string> | undefined;
-  readonly #homes: URL[];
+  /** The agent's `url` and `endpoint`. */
+  readonly #ownUrls: URL[];
 
   constructor(
     private readonly runtime: Runtime,
     private readonly agent: StoredAgent,
     private readonly scope: Scope,
   ) {
-    this.#homes = [agent.url, agent.endpoint?.url].flatMap((url) => (url === undefined ? [] : new URL(url)));
+    this.#ownUrls = [agent.url, agent.endpoint?.url].flatMap((url) =>
+      url === undefined ? [] : new URL(url),
+    );
   }
 
   #tokenSource(): TokenSource | undefined {
     const config = oauth2Of(this.runtime, this.agent);
     // A task's own token takes the place of the agent's.
     if (!config || 'authorization' in lowerCased(this.scope.access?.headers)) return undefined;
-    const [sources, key] = [tokenSources(this.runtime), fingerprint(config)];
-    return sources.get(key) ?? sources.set(key, new TokenSource(this.runtime, config)).get(key);
+    return tokenSourceFor(this.runtime, config);
   }
 
   async #authorize(url: URL, { method = 'GET', body }: HttpRequest): Promise<Record<string, string>> {
@@ -80,12 +78,8 @@ export class Courier {
       });
       return validate(headersSchema, headers ?? {}, 'headers');
     } catch (error) {
-      throw new CallError(
-        'authorize_failed',
-        'failed',
-        `The application's authorize function failed: ${messageOf(error)}`,
-        { mayPass: true },
-      );
+      const message = `The application's authorize function failed: ${messageOf(error)}`;
+      throw new CallError('authorize_failed', 'failed', message, { mayPass: true });
     }
   }
 
@@ -104,11 +98,8 @@ export class Courier {
       access?.headers,
     ];
     const headers = Object.assign({}, ...layers.map((layer) => lowerCased(layer))) as Record<string, string>;
-    for (const secret of [
-      ...Object.values(headers),
-      ...this.#homes.flatMap((home) => [...home.searchParams.values()]),
-    ])
-      this.secrets.add(secret);
+    const inQueries = this.#ownUrls.flatMap(({ searchParams }) => [...searchParams.values()]);
+    for (const secret of [...Object.values(headers), ...inQueries]) this.secrets.add(secret);
     return headers;
   }
 
@@ -153,20 +144,19 @@ export class Courier {
     }
   }
 
-  async #hop(url: URL, request: HttpRequest, isRenewal = false): Promise<Opened> {
-    const home = this.#homes.findLast(({ origin }) => origin === url.origin);
-    const query = this.#homes
-      .filter(({ origin }) => origin === url.origin)
-      .flatMap(({ search }) => search.slice(1).split('&'));
+  async #openOnce(url: URL, request: HttpRequest, isRenewal = false): Promise<Opened> {
+    const sameOrigin = this.#ownUrls.filter(({ origin }) => origin === url.origin);
+    const isOwnOrigin = sameOrigin.length > 0;
+    const query = sameOrigin.flatMap(({ search }) => search.slice(1).split('&'));
     const missing = query.filter(
       (pair) => pair !== '' && !url.searchParams.has(decodeURIComponent(pair.split('=')[0] as string)),
     );
     url.search = [url.search.slice(1), ...new Set(missing)].filter(Boolean).join('&');
 
-    const source = home && this.#tokenSource();
+    const source = isOwnOrigin ? this.#tokenSource() : undefined;
     const token = await source?.get(this.scope.isForSend === true);
     const own = lowerCased(request.headers);
-    const credentials = home && (await this.#credentials(url, request, token));
+    const credentials = isOwnOrigin ? await this.#credentials(url, request, token) : {};
     const headers: Record<string, string> = {
       ...(this.scope.traceparent && { traceparent: this.scope.traceparent }),
       ...own,
@@ -174,14 +164,14 @@ export class Courier {
     };
     // Extensions that the agent's fixed headers name add to the task's own.
     for (const name of Object.values(EXTENSION_HEADERS))
-      if (own[name] && credentials?.[name]) headers[name] = `${credentials[name]},${own[name]}`;
+      if (own[name] && credentials[name]) headers[name] = `${credentials[name]},${own[name]}`;
     const response = await this.#send(url, request, headers, request.isSend === true);
-    if ((response.status === 401 || response.status === 403) && token !== undefined && !isRenewal) {
+    if (isUnauthorized(response) && token !== undefined && !isRenewal) {
       source?.drop(token);
       await response.discard();
-      return this.#hop(url, request, true);
+      return this.#openOnce(url, request, true);
     }
-    if (home) this.session = sessionIn(response) ?? this.session;
+    if (isOwnOrigin) this.session = sessionIn(response) ?? this.session;
     const hasCredentials =
       this.agent.headers ??
       this.agent.oauth2 ??
@@ -190,7 +180,7 @@ export class Courier {
     return {
       ...response,
       from: withoutQuery(url),
-      withheld: !home && hasCredentials !== undefined,
+      withheld: !isOwnOrigin && hasCredentials !== undefined,
       sent: Object.keys(headers),
     };
   }
@@ -199,7 +189,7 @@ export class Courier {
   async open(request: HttpRequest): Promise<Opened> {
     let url = new URL(request.url);
     for (let redirects = 0; ; redirects += 1) {
-      const response = await this.#hop(url, request);
+      const response = await this.#openOnce(url, request);
       const { status } = response;
       const location = response.header('location');
       // Any other redirect would turn a POST into a GET.
@@ -212,6 +202,14 @@ export class Courier {
     }
   }
 
+  /** The limit on a result, or on any other body. */
+  limit(kind: 'result' | 'body'): SizeLimit {
+    const { maxResultBytes, maxBodyBytes } = this.runtime.settings;
+    return kind === 'result'
+      ? { bytes: maxResultBytes, setting: 'INBOX_MAX_RESULT_BYTES' }
+      : { bytes: maxBodyBytes, setting: 'INBOX_MAX_BODY_BYTES' };
+  }
+
   async read(response: Opened, limit: SizeLimit): Promise<HttpAnswer> {
     const bytes = await readUpTo(response, limit.bytes).catch((error: unknown) =>
       Promise.reject(this.toCallError(error, response.from)),
@@ -219,18 +217,6 @@ export class Courier {
     if (!bytes) throw tooLarge(limit);
     return { ...response, bytes };
   }
-
-  /** For a small answer, such as a card. */
-  async exchange(request: HttpRequest): Promise<HttpAnswer> {
-    return this.read(await this.open(request), limitsOf(this.runtime).body);
-  }
-}
-
-export function limitsOf({ settings }: Runtime): Record<'body' | 'result', SizeLimit> {
-  return {
-    body: { bytes: settings.maxBodyBytes, setting: 'INBOX_MAX_BODY_BYTES' },
-    result: { bytes: settings.maxResultBytes, setting: 'INBOX_MAX_RESULT_BYTES' },
-  };
 }
 
 export function tooLarge({ bytes, setting }: SizeLimit): CallError {

@@ -5,11 +5,11 @@ import { TIMINGS } from '../scheduling/timings.js';
 import { fingerprint } from '../support/ids.js';
 import { compact } from '../support/objects.js';
 import { findCard, type FoundCard } from './card.js';
-import { Courier } from './exchange.js';
 import type { Route } from './routes.js';
+import type { Transport } from './transport.js';
 
 /** What this process has learnt of how to call one agent, for as long as that agent's settings stay the same. */
-export class Reach {
+export class RouteCache {
   /** Undefined for an agent with an `endpoint` and no card. */
   found: FoundCard | undefined;
   /** Whether subscribing on A2A 0.3 leaves its tasks unharmed. Undefined until the server has been asked. */
@@ -45,7 +45,7 @@ export class Reach {
     return this.agent.endpoint?.version === undefined;
   }
 
-  prove(route: Route): void {
+  noteWorked(route: Route): void {
     this.#proven = route;
     if (route.repair === undefined || this.#logged.has(route.repair)) return;
     this.#logged.add(route.repair);
@@ -56,15 +56,15 @@ export class Reach {
   }
 
   /** The agent may have moved, or been replaced by another version. */
-  doubt(): void {
+  invalidate(): void {
     this.#freshUntil = -Infinity;
     this.#proven = this.isSafeToSubscribe = undefined;
   }
 
-  async #renew(courier: Courier, url: string): Promise<void> {
+  async #renew(transport: Transport, url: string): Promise<void> {
     const { found } = this;
     try {
-      this.found = await findCard(courier, url, found);
+      this.found = await findCard(transport, url, found);
     } catch (error) {
       // With an endpoint, the card only tells of capabilities.
       if (!this.agent.endpoint) throw error;
@@ -74,17 +74,17 @@ export class Reach {
   }
 
   /** Fetches the card if it is not fresh. Calls that come together share one fetch, unless their credentials differ. */
-  async refresh(courier: Courier, hasOwnCredentials: boolean): Promise<void> {
+  async refresh(transport: Transport, hasOwnCredentials: boolean): Promise<void> {
     const { url } = this.agent;
     if (url === undefined || performance.now() < this.#freshUntil) return;
-    if (hasOwnCredentials) return this.#renew(courier, url);
-    await (this.#renewing ??= this.#renew(courier, url).finally(() => (this.#renewing = undefined)));
+    if (hasOwnCredentials) return this.#renew(transport, url);
+    await (this.#renewing ??= this.#renew(transport, url).finally(() => (this.#renewing = undefined)));
   }
 }
 
-const reaches = perInbox(() => new LRUCache<string, Reach>({ max: 1000 }));
+const caches = perInbox(() => new LRUCache<string, RouteCache>({ max: 1000 }));
 
-export function reachOf(runtime: Runtime, agent: StoredAgent): Reach {
-  const [all, key] = [reaches(runtime), `${agent.name} ${agent.updatedAt}`];
-  return all.get(key) ?? (all.set(key, new Reach(runtime, agent)).get(key) as Reach);
+export function routeCacheOf(runtime: Runtime, agent: StoredAgent): RouteCache {
+  const [all, key] = [caches(runtime), `${agent.name} ${agent.updatedAt}`];
+  return all.get(key) ?? (all.set(key, new RouteCache(runtime, agent)).get(key) as RouteCache);
 }
