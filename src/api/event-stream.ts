@@ -62,10 +62,8 @@ export async function serveFrames(
   response: Response,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const heartbeat = setInterval(
-    () => response.headersSent && response.write(':\n\n'),
-    TIMINGS.readers.keepAliveMs,
-  );
+  const { keepAliveMs, slowTimeoutMs } = TIMINGS.readers;
+  const heartbeat = setInterval(() => response.headersSent && response.write(':\n\n'), keepAliveMs);
   const begin = (): unknown =>
     response.headersSent ||
     response.writeHead(200, { 'content-type': 'text/event-stream', 'x-accel-buffering': 'no' });
@@ -73,12 +71,8 @@ export async function serveFrames(
     for await (const text of frames) {
       begin();
       if (response.write(text)) continue;
-      if (
-        !(await pTimeout(once(response, 'drain', { signal }), {
-          milliseconds: TIMINGS.readers.slowTimeoutMs,
-          fallback: () => false,
-        }))
-      ) {
+      const drained = once(response, 'drain', { signal });
+      if (!(await pTimeout(drained, { milliseconds: slowTimeoutMs, message: false }))) {
         response.destroy();
         return false;
       }

@@ -10,17 +10,14 @@ import { TASK } from './routes/tasks.js';
 
 type Json = Record<string, unknown>;
 
-interface Operation extends Pick<
-  Route,
-  'method' | 'path' | 'operationId' | 'summary' | 'query' | 'body' | 'response'
-> {
+interface Operation extends Omit<Route, 'handle' | 'status'> {
   status?: number;
   /** Of the response. Default: JSON. */
   mediaType?: string;
   security?: Record<string, string[]>[];
 }
 
-const status = z.object({ status: z.string() });
+const healthSchema = z.object({ status: z.string() });
 
 /** The routes whose handlers are not in the table. */
 const OTHER_OPERATIONS: Operation[] = [
@@ -68,7 +65,7 @@ const OTHER_OPERATIONS: Operation[] = [
     path: '/healthz',
     operationId: 'health',
     summary: 'Say that the process is alive',
-    response: status,
+    response: healthSchema,
     security: [],
   },
   {
@@ -76,7 +73,7 @@ const OTHER_OPERATIONS: Operation[] = [
     path: '/readyz',
     operationId: 'ready',
     summary: 'Say whether the process can work',
-    response: status,
+    response: healthSchema,
     security: [],
   },
   {
@@ -108,12 +105,8 @@ class Schemas {
       unrepresentable: 'any',
       metadata: components,
     });
-    const { properties, $defs } = JSON.parse(
-      JSON.stringify(json).replaceAll('#/$defs/', '#/components/schemas/'),
-    ) as {
-      properties: { schema: Json };
-      $defs?: Json;
-    };
+    const text = JSON.stringify(json).replaceAll('#/$defs/', '#/components/schemas/');
+    const { properties, $defs } = JSON.parse(text) as { properties: { schema: Json }; $defs?: Json };
     Object.assign(this.named, $defs);
     return properties.schema;
   }
@@ -124,7 +117,7 @@ class Schemas {
 }
 
 function describe(operation: Operation, schemas: Schemas): Json {
-  const { path, operationId, summary, query, body, response, security } = operation;
+  const { path, operationId, summary, query, body, response, status = 200, security } = operation;
   const inPath = Array.from(path.matchAll(/:(\w+)/g), ([, name]) => ({
     name,
     in: 'path',
@@ -137,12 +130,7 @@ function describe(operation: Operation, schemas: Schemas): Json {
     schema,
   }));
   const success = response
-    ? {
-        [operation.status ?? 200]: {
-          description: 'Success',
-          ...schemas.content(response, operation.mediaType),
-        },
-      }
+    ? { [status]: { description: 'Success', ...schemas.content(response, operation.mediaType) } }
     : { 204: { description: 'Done' } };
   return {
     operationId,
@@ -162,10 +150,8 @@ export function openApiDocument(): Json {
   const schemas = new Schemas();
   const paths: Record<string, Json> = {};
   for (const operation of [...ROUTES, ...OTHER_OPERATIONS]) {
-    (paths[operation.path.replace(/:(\w+)/g, '{$1}')] ??= {})[operation.method] = describe(
-      operation,
-      schemas,
-    );
+    const methods = (paths[operation.path.replace(/:(\w+)/g, '{$1}')] ??= {});
+    methods[operation.method] = describe(operation, schemas);
   }
   const callback = {
     summary: 'An event for an HTTP subscriber, signed per Standard Webhooks',

@@ -7,7 +7,7 @@ type ParamsOf<Path> = Path extends `${string}:${infer Name}/${infer Rest}`
     ? Name
     : never;
 
-interface Call<Path, Query, Body> {
+export interface Call<Path, Query, Body> {
   params: Record<ParamsOf<Path>, string>;
   query: Query;
   body: Body;
@@ -38,7 +38,9 @@ export interface Route<Path extends string = string, Query = unknown, Body = unk
 
 /** Infers the types of a route's call from its path and schemas. */
 export function route<Path extends string, Query, Body, Result = void>(
-  definition: Route<Path, Query, Body, Result>,
+  method: Route['method'],
+  path: Path,
+  definition: Omit<Route<Path, Query, Body, Result>, 'method' | 'path'>,
 ): Route {
-  return definition as Route;
+  return { method, path, ...definition } as Route;
 }

@@ -42,6 +42,8 @@ export function createApiRouter(inbox: Inbox, { token, maxBodyBytes, log, stoppi
 
   const handlerFor = (route: Route): RequestHandler => {
     const readQuery = queryReader(route.query ?? NOTHING);
+    // Such as "agent", from `agents.get`.
+    const resource = route.operationId.split('.')[0]?.slice(0, -1);
     return async (request, response) => {
       const query = readQuery(request.url);
       const sent = await readBody(request);
@@ -57,11 +59,7 @@ export function createApiRouter(inbox: Inbox, { token, maxBodyBytes, log, stoppi
       });
       if (!route.response) response.status(204).end();
       else if (result !== undefined) response.status(route.status ?? 200).json(result);
-      else
-        throw new InboxError(
-          'not_found',
-          `There is no such ${route.operationId.split('.')[0]?.slice(0, -1)}`,
-        );
+      else throw new InboxError('not_found', `There is no such ${resource}`);
     };
   };
 
@@ -73,10 +71,8 @@ export function createApiRouter(inbox: Inbox, { token, maxBodyBytes, log, stoppi
     next();
   });
   for (const route of ROUTES) router[route.method](route.path, handlerFor(route));
-  for (const [path, framesOf] of [
-    ['/v1/events', framesOfAll],
-    [`${TASK}/stream`, framesOfTask],
-  ] as const) {
+  const streams = { '/v1/events': framesOfAll, [`${TASK}/stream`]: framesOfTask };
+  for (const [path, framesOf] of Object.entries(streams)) {
     router.get(path, async (request, response) => {
       const signal = callSignal(response, stopping);
       const keptUp = await serveFrames(framesOf(inbox, request, signal), response, signal);

@@ -21,22 +21,19 @@ const deriveKey = (secret: string): Buffer => Buffer.from(hkdfSync('sha256', sec
 
 /** Encrypts what must be read back later: agents' headers and subscribers' signing secrets. */
 export class Secrets {
-  readonly #settings: Settings;
   #key: Buffer | undefined;
 
-  constructor(settings: Settings) {
-    this.#settings = settings;
-  }
+  constructor(private readonly settings: Settings) {}
 
   // Lazy, so that an application that stores no secret needs none.
   get #current(): Buffer {
-    return (this.#key ??= deriveKey(givenOrGenerated(this.#settings, 'secret')));
+    return (this.#key ??= deriveKey(givenOrGenerated(this.settings, 'secret')));
   }
 
   *#candidates(): Generator<Buffer> {
     yield this.#current;
     // A local inbox may have been given its INBOX_SECRET after it had generated one.
-    for (const secret of [this.#settings.previousSecret, readGenerated(this.#settings, 'secret')]) {
+    for (const secret of [this.settings.previousSecret, readGenerated(this.settings, 'secret')]) {
       if (secret !== undefined) yield deriveKey(secret);
     }
   }

@@ -12,21 +12,16 @@ interface Definition<T> {
   allowed: string;
 }
 
-const define = <T>(name: string, schema: z.ZodType<T>, allowed: string): Definition<T> => ({
-  name,
-  schema,
-  allowed,
-});
+function define<T>(name: string, schema: z.ZodType<T>, allowed: string): Definition<T> {
+  return { name, schema, allowed };
+}
 
 const digits = (value: unknown): unknown =>
   typeof value === 'string' && /^\d*\.?\d+$/.test(value) ? Number(value) : value;
 
 function wholeNumber(name: string, min: number, max: number): Definition<number> {
-  return define(
-    name,
-    z.preprocess(digits, z.int().min(min).max(max)),
-    `a whole number from ${min} to ${max}`,
-  );
+  const schema = z.preprocess(digits, z.int().min(min).max(max));
+  return define(name, schema, `a whole number from ${min} to ${max}`);
 }
 
 const secret = (name: string): Definition<string> =>

@@ -5,7 +5,7 @@ import { readJson } from '../protocol/json.js';
 import type { Runtime } from '../runtime.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
-import { Outbound, readUpTo } from '../support/http/outbound.js';
+import { readUpTo, type Outbound } from '../support/http/outbound.js';
 import { messageOf } from '../support/text.js';
 
 const MAX_REDIRECTS = 3;
@@ -15,6 +15,9 @@ interface Fetched {
   jwks: JSONWebKeySet;
   at: number;
 }
+
+const waitAtMost = (milliseconds: number, work: Promise<void>): Promise<void> =>
+  pTimeout(work, { milliseconds, message: false });
 
 async function download(outbound: Outbound, jwksUrl: string): Promise<JSONWebKeySet> {
   const signal = AbortSignal.timeout(TIMINGS.agents.credentialsTimeoutMs);
@@ -93,22 +96,15 @@ export class KeySet {
 
   /** Throws `keys_unavailable` if the fault is not the sender's. */
   readonly find: JWTVerifyGetKey = async (header, token) => {
+    const { keysFreshMs, keysKeptMs, keysRefetchMs } = TIMINGS.ingest;
     if (!this.#cached)
-      await pTimeout((this.#restoring ??= this.#restore().catch(this.#report)), {
-        milliseconds: TIMINGS.ingest.keysRefetchMs,
-        message: false,
-      });
-    if (this.#age > TIMINGS.ingest.keysKeptMs) await this.#renew();
-    else if (this.#age > TIMINGS.ingest.keysFreshMs)
-      await pTimeout(this.#renew(), {
-        milliseconds: this.#fault ? 1 : TIMINGS.ingest.keysRefetchMs,
-        message: false,
-      });
+      await waitAtMost(keysRefetchMs, (this.#restoring ??= this.#restore().catch(this.#report)));
+    if (this.#age > keysKeptMs) await this.#renew();
+    else if (this.#age > keysFreshMs) await waitAtMost(this.#fault ? 1 : keysRefetchMs, this.#renew());
 
     for (let renewed = false; ; renewed = true) {
       try {
-        if (this.#cached && this.#age <= TIMINGS.ingest.keysKeptMs)
-          return await this.#cached.find(header, token);
+        if (this.#cached && this.#age <= keysKeptMs) return await this.#cached.find(header, token);
       } catch (error) {
         if (!(error instanceof errors.JWKSNoMatchingKey) || (renewed && !this.#fault)) throw error;
       }

@@ -1,6 +1,6 @@
 import { errors, jwtVerify, type JWTPayload, type JWTVerifyGetKey, type JWTVerifyOptions } from 'jose';
 import type { JwtConfig } from '../config/agent.js';
-import type { Runtime } from '../runtime.js';
+import { perInbox, type Runtime } from '../runtime.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import { messageOf } from '../support/text.js';
@@ -32,32 +32,22 @@ async function verifySignature(
   }
 }
 
-export class JwtVerifier {
-  readonly #keys = new Map<string, KeySet>();
+/** By `jwksUrl`. */
+const keySets = perInbox(() => new Map<string, KeySet>());
 
-  constructor(private readonly runtime: Runtime) {}
+export async function verifyJwt(runtime: Runtime, jwt: string, config: JwtConfig): Promise<JWTPayload> {
+  const { jwksUrl, issuer, audience } = config;
+  const { jwtSkewMs, jwtMaxAgeMs } = TIMINGS.ingest;
+  let keys = keySets(runtime).get(jwksUrl);
+  if (!keys) keySets(runtime).set(jwksUrl, (keys = new KeySet(runtime, jwksUrl)));
 
-  async verify(jwt: string, { jwksUrl, issuer, audience }: JwtConfig): Promise<JWTPayload> {
-    let keys = this.#keys.get(jwksUrl);
-    if (!keys) this.#keys.set(jwksUrl, (keys = new KeySet(this.runtime, jwksUrl)));
+  const options = { algorithms: ALGORITHMS, issuer, audience, clockTolerance: jwtSkewMs / 1000 };
+  const claims = await verifySignature(jwt, keys.find, options).catch((error: unknown) => {
+    throw error instanceof InboxError ? error : unauthorized(`The JWT is not valid: ${messageOf(error)}`);
+  });
 
-    const options = {
-      algorithms: ALGORITHMS,
-      issuer,
-      audience,
-      clockTolerance: TIMINGS.ingest.jwtSkewMs / 1000,
-    };
-    const claims = await verifySignature(jwt, keys.find, options).catch((error: unknown) => {
-      throw error instanceof InboxError ? error : unauthorized(`The JWT is not valid: ${messageOf(error)}`);
-    });
-
-    const now = Date.now() / 1000;
-    if (
-      claims.exp === undefined &&
-      !(Math.abs(now - (claims.iat ?? NaN)) <= TIMINGS.ingest.jwtMaxAgeMs / 1000)
-    ) {
-      throw unauthorized('The JWT is not valid: with no "exp", its "iat" must be within 5 minutes');
-    }
-    return claims;
-  }
+  const isRecent = claims.iat !== undefined && Math.abs(Date.now() - claims.iat * 1000) <= jwtMaxAgeMs;
+  if (claims.exp === undefined && !isRecent)
+    throw unauthorized('The JWT is not valid: with no "exp", its "iat" must be within 5 minutes');
+  return claims;
 }

@@ -19,7 +19,6 @@ import { asInboxError } from '../support/http/problem.js';
 import { RateLimit } from '../support/rate-limit.js';
 import { isSameTrace, traced, validTraceparent } from '../support/tracing.js';
 import { newArrival, taskNotice, taskSubject, type Arrival, type Gap } from '../tasks/arrival.js';
-import { JwtVerifier } from './jwt.js';
 import { Rejections } from './rejections.js';
 import {
   badSignature,
@@ -46,10 +45,19 @@ function parentOf({ headers }: Incoming, { traceparent: ours }: StoredWebhook): 
   return ours === undefined || (theirs !== undefined && isSameTrace(theirs, ours)) ? theirs : ours;
 }
 
+/** What a task is told of a push that was too large. */
+function gapFor(error: InboxError, maxBodyBytes: number): Gap {
+  const refused = { code: error.code, message: `A push was refused. ${error.message}` };
+  if (error instanceof NoRoomError || error instanceof TooManyError)
+    return { ...refused, minBytes: SMALL_BYTES };
+  if (error instanceof TooLargeForRedisError) return { ...refused, minBytes: error.bytes };
+  const message = `A push was larger than ${maxBodyBytes} bytes (INBOX_MAX_BODY_BYTES)`;
+  return { code: error.code, message, minBytes: maxBodyBytes };
+}
+
 /** Takes a push from its socket to the queue: verify, read, parse, bind, enqueue. */
 export class Receiver {
   readonly #bodies: BodyReader;
-  readonly #jwts: JwtVerifier;
   readonly #rateLimits = new LRUCache<string, RateLimit>({
     max: MAX_RATE_LIMITS,
     memoMethod: () => new RateLimit(),
@@ -61,7 +69,6 @@ export class Receiver {
 
   constructor(private readonly runtime: Runtime) {
     this.#bodies = new BodyReader(runtime.settings.maxBodyBytes, 'invalid_notification');
-    this.#jwts = new JwtVerifier(runtime);
     this.#rejections = new Rejections(runtime);
     this.#report = faultReporter(runtime.log, 'Could not take a push');
     runtime.running.add(this.#rejections);
@@ -73,7 +80,7 @@ export class Receiver {
     let verified = false;
     let bytes: Buffer | undefined;
     try {
-      const { webhook, agent } = await this.lookUp(webhookId);
+      const { webhook, agent } = await this.findWebhook(webhookId);
       known = webhook;
       const claims = await this.#verifySender(request, webhook, agent);
       verified = true;
@@ -102,16 +109,7 @@ export class Receiver {
     // A Redis that is only full for now may take the push when it comes again.
     const isForGood = error instanceof NoRoomError ? error.lasting : error.code === 'too_large';
     if (!isForGood || scope !== 'task') return;
-    const gap: Gap =
-      error instanceof NoRoomError || error instanceof TooManyError
-        ? { code: error.code, message: `A push was refused. ${error.message}`, minBytes: SMALL_BYTES }
-        : error instanceof TooLargeForRedisError
-          ? { code: error.code, message: `A push was refused. ${error.message}`, minBytes: error.bytes }
-          : {
-              code: error.code,
-              message: `A push was larger than ${settings.maxBodyBytes} bytes (INBOX_MAX_BODY_BYTES)`,
-              minBytes: settings.maxBodyBytes,
-            };
+    const gap = gapFor(error, settings.maxBodyBytes);
     // A webhook that has no task yet keeps the gap for the push that binds it.
     const webhook = await store.webhooks.update(id, (current) =>
       current && current.taskId === undefined ? { next: { ...current, gap } } : undefined,
@@ -120,7 +118,7 @@ export class Receiver {
     await intake.submit({ ...taskNotice(taskSubject(webhook.agent, webhook.taskId), 'missed'), gap });
   }
 
-  async lookUp(webhookId: string): Promise<{ webhook: StoredWebhook; agent: StoredAgent }> {
+  async findWebhook(webhookId: string): Promise<{ webhook: StoredWebhook; agent: StoredAgent }> {
     const { webhooks, agents } = this.runtime.store;
     if (!/^wh_[\da-f]{24}$/.test(webhookId)) throw new WrongCredentials('The path has no webhook id');
     const webhook = webhooks.peek(webhookId) ?? (await inTime(webhooks.cached(webhookId)));
@@ -139,12 +137,12 @@ export class Receiver {
     { jwt }: StoredAgent,
   ): Promise<JWTPayload | undefined> {
     try {
-      return await verifyCredentials(headers, cached, jwt, this.#jwts);
+      return await verifyCredentials(this.runtime, headers, cached, jwt);
     } catch (error) {
       if (!(error instanceof WrongCredentials)) throw error;
       const current = await inTime(this.runtime.store.webhooks.get(cached.id));
       if (!current) throw error;
-      return verifyCredentials(headers, current, jwt, this.#jwts);
+      return verifyCredentials(this.runtime, headers, current, jwt);
     }
   }
 
@@ -194,15 +192,10 @@ export class Receiver {
     this.runtime.store.agents.notePushReached(agent, publicUrl).catch(this.#report);
   }
 
-  async #verifyCustom({ headers }: Incoming, body: Body, webhook: StoredWebhook): Promise<void> {
+  async #verifyCustom({ headers }: Incoming, body: Body, { agent, id }: StoredWebhook): Promise<void> {
     let passed: boolean | undefined;
     try {
-      passed = await this.runtime.verify?.({
-        agent: webhook.agent,
-        webhookId: webhook.id,
-        headers,
-        body: body.sent,
-      });
+      passed = await this.runtime.verify?.({ agent, webhookId: id, headers, body: body.sent });
     } catch (error) {
       this.#report(error);
       throw new InboxError('keys_unavailable', "The application's verify function failed");

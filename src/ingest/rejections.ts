@@ -63,12 +63,8 @@ export class Rejections implements Running {
 
   add(error: InboxError, webhook: StoredWebhook | undefined, verified: boolean): void {
     const refusal = error instanceof WrongCredentials ? error : undefined;
-    const {
-      agent,
-      taskId,
-      contextId,
-      id: webhookId,
-    }: Partial<StoredWebhook> = webhook ?? refusal?.revoked ?? {};
+    const source: Partial<StoredWebhook> = webhook ?? refusal?.revoked ?? {};
+    const { agent, taskId, contextId, id: webhookId } = source;
     const reason = truncate(refusal?.reason ?? error.message, 300);
     const entry = {
       id: uniqueId(),

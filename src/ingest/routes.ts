@@ -39,7 +39,7 @@ export class WebhookRoutes {
   }
 
   async #challenge(id: string, query: string | undefined): Promise<Answer> {
-    await this.#receiver.lookUp(id);
+    await this.#receiver.findWebhook(id);
     const token = new URLSearchParams(query).get('validationToken');
     if (!token || token.length > MAX_CHALLENGE_LENGTH) {
       throw new InboxError(

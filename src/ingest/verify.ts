@@ -5,9 +5,10 @@ import type { JwtConfig } from '../config/agent.js';
 import { bearerToken, tokenMatches } from '../config/secrets.js';
 import type { Update } from '../protocol/model.js';
 import type { StoredWebhook } from '../redis/stores/webhooks.js';
+import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { PARSER_ADVICE, type Body } from '../support/http/body.js';
-import { unauthorized, type JwtVerifier } from './jwt.js';
+import { unauthorized, verifyJwt } from './jwt.js';
 
 const TOKEN_HEADERS = ['x-a2a-notification-token', 'a2a-notification-token'];
 
@@ -30,10 +31,10 @@ function requireToken(webhook: StoredWebhook, token: string): void {
 
 /** Checks all that can be checked before the body is read. Resolves to the JWT's claims, if the agent sends one. */
 export async function verifyCredentials(
+  runtime: Runtime,
   headers: IncomingHttpHeaders,
   webhook: StoredWebhook,
   jwt: JwtConfig | undefined,
-  jwts: JwtVerifier,
 ): Promise<JWTPayload | undefined> {
   const tokens = TOKEN_HEADERS.map((name) => headers[name]).filter(Boolean);
   for (const token of tokens) requireToken(webhook, String(token));
@@ -55,7 +56,7 @@ export async function verifyCredentials(
       "No token was sent beside the JWT, and the agent's jwt has neither audience nor withoutToken",
     );
   }
-  return jwts.verify(bearer, jwt);
+  return verifyJwt(runtime, bearer, jwt);
 }
 
 /** A signature fails for no fault of the sender's if the body has been parsed and written again. */

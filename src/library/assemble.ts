@@ -57,8 +57,8 @@ export function assembleInbox(runtime: Runtime): Inbox {
     <Args extends unknown[], Result>(feature: (runtime: Runtime, ...args: Args) => Result) =>
     (...args: Args): Result =>
       feature(runtime, ...args);
-  /** For a change that nothing would make again if a failover undid it. */
-  const lasting =
+  /** Waits for Redis's replicas too, since nothing would repeat the change if a failover undid it. */
+  const replicated =
     <Args extends unknown[], Result>(feature: (runtime: Runtime, ...args: Args) => Promise<Result>) =>
     (...args: Args): Promise<Result> =>
       runtime.store.db.replicas.confirmEverywhere(() => feature(runtime, ...args));
@@ -73,18 +73,18 @@ export function assembleInbox(runtime: Runtime): Inbox {
     sync: bound(syncTask),
     cancel: bound(cancelTask),
     agents: {
-      set: lasting(setAgent),
-      update: lasting(updateAgent),
+      set: replicated(setAgent),
+      update: replicated(updateAgent),
       get: bound(getAgent),
       list: bound(listAgents),
       check: (name, options) => checkAgent(inbox, runtime, name, options),
-      delete: lasting(deleteAgent),
+      delete: replicated(deleteAgent),
     },
     webhooks: {
-      create: lasting(createWebhook),
+      create: replicated(createWebhook),
       list: bound(listWebhooks),
-      rotate: lasting(rotateWebhook),
-      delete: lasting(deleteWebhook),
+      rotate: replicated(rotateWebhook),
+      delete: replicated(deleteWebhook),
     },
     tasks: {
       get: bound(getTask),
@@ -95,31 +95,33 @@ export function assembleInbox(runtime: Runtime): Inbox {
       deliveries: bound(listDeliveries),
       stream: bound(streamTask),
       update: bound(updateTask),
-      delete: lasting(eraseTask),
-      deleteMany: lasting(eraseByLabel),
+      delete: replicated(eraseTask),
+      deleteMany: replicated(eraseByLabel),
     },
     contexts: { get: bound(getContext) },
-    requests: { get: bound(getRequest), list: bound(listRequests), delete: lasting(eraseRequest) },
-    queue: { hold: () => lasting(setQueueHeld)(true), release: () => lasting(setQueueHeld)(false) },
+    requests: { get: bound(getRequest), list: bound(listRequests), delete: replicated(eraseRequest) },
+    queue: { hold: () => replicated(setQueueHeld)(true), release: () => replicated(setQueueHeld)(false) },
     counts: bound(getCounts),
     subscribers: {
-      set: lasting(setSubscriber),
-      update: lasting(updateSubscriber),
+      set: replicated(setSubscriber),
+      update: replicated(updateSubscriber),
       get: bound(getSubscriber),
       secret: bound(getSigningSecret),
-      rotate: lasting(rotateSubscriber),
+      rotate: replicated(rotateSubscriber),
       backlog: bound(listBacklog),
       retry: bound(retrySubscriber),
-      replay: lasting(replayEvents),
+      replay: replicated(replayEvents),
       list: bound(listSubscribers),
-      pause: (name) => lasting(setPaused)(name, true),
-      resume: (name) => lasting(setPaused)(name, false),
-      delete: lasting(deleteSubscriber),
+      pause: (name) => replicated(setPaused)(name, true),
+      resume: (name) => replicated(setPaused)(name, false),
+      delete: replicated(deleteSubscriber),
     },
     deadLetters: {
       list: bound(listDeadLetters),
-      replay: async (selection) => ({ replayed: await lasting(resolveDeadLetters)('replay', selection) }),
-      discard: async (selection) => ({ discarded: await lasting(resolveDeadLetters)('discard', selection) }),
+      replay: async (selection) => ({ replayed: await replicated(resolveDeadLetters)('replay', selection) }),
+      discard: async (selection) => ({
+        discarded: await replicated(resolveDeadLetters)('discard', selection),
+      }),
     },
     notifications: { list: bound(listNotifications) },
     events: { stream: bound(streamEvents) },

@@ -21,6 +21,8 @@ import {
   ADVICE_BY_CODE,
   diagnose,
   endWasPushed,
+  failed,
+  worked,
   type CheckOptions,
   type CheckResult,
   type Finding,
@@ -64,24 +66,19 @@ async function* converse(
   const agent = await requireAgent(runtime.store, name);
   const { card } = await AgentClient.open(runtime, agent);
   const bindings = new Set(card?.routes.map(({ binding, version }) => `${binding} ${version}`));
-  if (card)
-    yield { ok: true, text: `Found the card of ${quote(card.name ?? '')} (${[...bindings].join(', ')}).` };
+  if (card) yield worked(`Found the card of ${quote(card.name ?? '')} (${[...bindings].join(', ')}).`);
 
   // The check must try a webhook, even if the agent's last tasks had no use for theirs.
   await forgetUnpushedTasks(runtime, name);
   const sent = await inbox.send(name, flags.message, { labels: { check: 'true' } });
   const { route } = await AgentClient.open(runtime, agent);
-  if (agent.endpoint) yield { ok: true, text: `Called the endpoint (${route.binding} ${route.version}).` };
-  if (route.repair) yield { ok: true, text: `Repaired: ${route.repair}` };
+  if (agent.endpoint) yield worked(`Called the endpoint (${route.binding} ${route.version}).`);
+  if (route.repair) yield worked(`Repaired: ${route.repair}`);
   if (sent.message) {
     const advice = 'No task means no push. Try a message that takes real work.';
-    return yield {
-      ok: false,
-      text: `The agent answered directly, with no task: ${quote(textOf(sent.message))}`,
-      advice,
-    };
+    return yield failed(`The agent answered directly, with no task: ${quote(textOf(sent.message))}`, advice);
   }
-  yield { ok: true, text: `The agent accepted the message and began task ${sent.taskId}.` };
+  yield worked(`The agent accepted the message and began task ${sent.taskId}.`);
 
   const deadline = Date.now() + flags.timeoutMs;
   let task = await endOfTurn(inbox, runtime, sent, deadline);
@@ -93,7 +90,7 @@ async function* converse(
         /^(question_|task_ended)/.test(error.code) ? undefined : Promise.reject(error),
       );
     const outcome = reply ? `took the reply ${quote(flags.reply)}` : 'your application answered';
-    yield { ok: true, text: `It asked ${quote(questionOf(task))} and ${outcome}.` };
+    yield worked(`It asked ${quote(questionOf(task))} and ${outcome}.`);
     task = await endOfTurn(inbox, runtime, reply ?? { agent: name, taskId: task.taskId }, deadline);
   }
 
@@ -127,18 +124,17 @@ export async function* examine(
   const options = validate(checkOptionsSchema, given);
   for (const role of ['ingest', 'worker']) {
     if (await runtime.store.processes.isPlayed(role)) continue;
-    return yield {
-      ok: false,
-      text: `The inbox is not running: no process has the ${role} role.`,
-      advice: 'Start it with "a2a-inbox serve".',
-    };
+    return yield failed(
+      `The inbox is not running: no process has the ${role} role.`,
+      'Start it with "a2a-inbox serve".',
+    );
   }
-  yield { ok: true, text: `The inbox is running, and takes pushes at ${await publicUrlOf(runtime)}` };
+  yield worked(`The inbox is running, and takes pushes at ${await publicUrlOf(runtime)}`);
   try {
     yield* converse(inbox, runtime, name, options);
   } catch (error) {
     if (!(error instanceof InboxError)) throw error;
-    yield { ok: false, text: error.message, advice: ADVICE_BY_CODE[error.code] };
+    yield failed(error.message, ADVICE_BY_CODE[error.code]);
   }
 }
 

@@ -36,14 +36,11 @@ export class Roles {
 
   /** Rejects if the workers cannot start. If Redis is only away, resolves at once and starts them when it is back. */
   async work(): Promise<void> {
-    const {
-      store: { db },
-      closing,
-    } = this.runtime;
+    const { store, closing } = this.runtime;
     if (closing.aborted) throw new InboxError('closed', 'The inbox is closed');
     if (!this.#workers) this.#take('worker');
     this.#workers ??= this.#startWorkers();
-    if (db.isOpen || db.connection.refusal) await this.#workers;
+    if (store.db.isOpen || store.db.connection.refusal) await this.#workers;
   }
 
   #startWorkers(): Promise<void> {

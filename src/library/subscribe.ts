@@ -19,14 +19,8 @@ export async function subscribe(
 ): Promise<Subscription> {
   const { running } = runtime;
   validate(nameSchema, name, 'subscriber');
-  const {
-    concurrency = 100,
-    timeoutMs = 60_000,
-    from,
-    agents,
-    labels,
-    retry,
-  } = validate(subscribeOptionsSchema, options);
+  const valid = validate(subscribeOptionsSchema, options);
+  const { concurrency = 100, timeoutMs = 60_000, from, agents, labels, retry } = valid;
   const definition = { events: patternsOf(handlers), agents, labels, retry: withRetryDefaults(retry) };
   const registration = await register(runtime, name, definition, from);
   if (runtime.closing.aborted) throw new InboxError('closed', 'The inbox is closed');

@@ -45,9 +45,7 @@ export function createApp(
   app.get('/readyz', async (_request, response) => {
     await pTimeout(checkRedis(runtime, roles), {
       milliseconds: TIMINGS.redis.briefTimeoutMs,
-      fallback: () => {
-        throw unavailable('it did not answer in time');
-      },
+      message: unavailable('it did not answer in time'),
     });
     if (stopping.aborted) throw new InboxError('closed', 'The process is stopping');
     if (!isStarted()) throw new InboxError('workers_unavailable', 'The process is still starting');
@@ -63,14 +61,8 @@ export function createApp(
 
   if (roles.includes('api')) {
     app.use('/console', createConsoleRouter());
-    app.use(
-      createApiRouter(inbox, {
-        token: apiToken as string,
-        maxBodyBytes: settings.maxBodyBytes,
-        log,
-        stopping,
-      }),
-    );
+    const { maxBodyBytes } = settings;
+    app.use(createApiRouter(inbox, { token: apiToken as string, maxBodyBytes, log, stopping }));
   }
 
   app.use(({ method, path }) => {

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, IncomingMessage, ServerResponse } from 'node:http';
+import { createServer, IncomingMessage, ServerResponse, type ServerOptions } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Express } from 'express';
 import pTimeout from 'p-timeout';
@@ -11,10 +11,7 @@ import type { Running } from '../support/running.js';
  * Express swaps the prototype of each request and response, which costs more than all else that it does.
  * With classes whose prototypes already are the app's own, the swap changes nothing.
  */
-function classesOf(app: Express): {
-  IncomingMessage: typeof IncomingMessage;
-  ServerResponse: typeof ServerResponse;
-} {
+function classesOf(app: Express): ServerOptions {
   class Request extends IncomingMessage {}
   class Response<Incoming extends IncomingMessage> extends ServerResponse<Incoming> {}
   app.request = Object.setPrototypeOf(Request.prototype, app.request) as Express['request'];

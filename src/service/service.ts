@@ -28,14 +28,11 @@ export interface Service extends Running {
   started: Promise<void>;
 }
 
-async function join(
-  runtime: Runtime,
-  inbox: Inbox,
-  { roles = ROLES, subscribers = [] }: ServiceOptions,
-): Promise<void> {
+async function startRoles(runtime: Runtime, inbox: Inbox, options: ServiceOptions): Promise<void> {
+  const { roles = ROLES, subscribers = [] } = options;
   const { settings, store, liveness, heartbeat, log } = runtime;
   // Subscribers come first, so that they are owed the events of what was queued before their first start.
-  for (const { name, handlers, options } of subscribers) await inbox.subscribe(name, handlers, options);
+  for (const each of subscribers) await inbox.subscribe(each.name, each.handlers, each.options);
   await liveness.opened;
   if (roles.includes('worker')) await inbox.startWorkers();
   if (roles.includes('api')) heartbeat.play('api');
@@ -86,7 +83,7 @@ export async function startService(given: Settings, options: ServiceOptions = {}
   const url = localUrl(settings.host, server.port);
   if (roles.includes('ingest')) settings.publicUrl ??= url;
 
-  const started = join(runtime, inbox, options).then(
+  const started = startRoles(runtime, inbox, options).then(
     () => void (isStarted = true),
     (error: unknown) => (stopping.signal.aborted ? undefined : Promise.reject(error)),
   );

@@ -1,9 +1,14 @@
 import { z } from 'zod';
-import { agentSchema, webhookSchema, webhookCredentialsSchema } from '../../agents/types.js';
-import type { AgentRecord } from '../../agents/types.js';
+import {
+  agentSchema,
+  webhookSchema,
+  webhookCredentialsSchema,
+  type AgentRecord,
+} from '../../agents/types.js';
 import { rotateOptionsSchema, webhookFilterSchema, webhookOptionsSchema } from '../../agents/webhooks.js';
 import { agentChangesSchema, agentConfigSchema } from '../../config/agent.js';
 import { checkOptionsSchema } from '../../library/check.js';
+import { findingSchema } from '../../library/diagnosis.js';
 import { InboxError } from '../../support/errors.js';
 import { pageSchema } from '../../support/paging.js';
 import { pageOf } from '../responses.js';
@@ -17,18 +22,14 @@ function isConfigured(record: AgentRecord | undefined): boolean {
 }
 
 export const agentRoutes: Route[] = [
-  route({
-    method: 'get',
-    path: '/v1/agents',
+  route('get', '/v1/agents', {
     operationId: 'agents.list',
     summary: 'List agents, by name',
     query: pageSchema,
     response: pageOf(agentSchema),
     handle: (inbox, { query }) => inbox.agents.list(query),
   }),
-  route({
-    method: 'put',
-    path: '/v1/agents/:agent',
+  route('put', '/v1/agents/:agent', {
     operationId: 'agents.set',
     summary: 'Create an agent, or replace its whole configuration',
     body: agentConfigSchema,
@@ -41,52 +42,32 @@ export const agentRoutes: Route[] = [
       return inbox.agents.set(params.agent, body);
     },
   }),
-  route({
-    method: 'patch',
-    path: '/v1/agents/:agent',
+  route('patch', '/v1/agents/:agent', {
     operationId: 'agents.update',
     summary: 'Change only the fields that are given; null clears one',
     body: agentChangesSchema,
     response: agentSchema,
     handle: (inbox, { params, body }) => inbox.agents.update(params.agent, body),
   }),
-  route({
-    method: 'get',
-    path: '/v1/agents/:agent',
+  route('get', '/v1/agents/:agent', {
     operationId: 'agents.get',
     summary: 'Get an agent',
     response: agentSchema,
     handle: (inbox, { params }) => inbox.agents.get(params.agent),
   }),
-  route({
-    method: 'delete',
-    path: '/v1/agents/:agent',
+  route('delete', '/v1/agents/:agent', {
     operationId: 'agents.delete',
     summary: 'Delete an agent and revoke its webhooks; its tasks stay',
     handle: (inbox, { params }) => inbox.agents.delete(params.agent),
   }),
-  route({
-    method: 'post',
-    path: '/v1/agents/:agent/check',
+  route('post', '/v1/agents/:agent/check', {
     operationId: 'agents.check',
     summary: 'Play one real conversation with an agent, and say what worked',
     body: checkOptionsSchema,
-    response: z.object({
-      ok: z.boolean(),
-      findings: z.array(
-        z.object({
-          ok: z.boolean(),
-          warning: z.boolean().optional(),
-          text: z.string(),
-          advice: z.string().optional(),
-        }),
-      ),
-    }),
+    response: z.object({ ok: z.boolean(), findings: z.array(findingSchema) }),
     handle: (inbox, { params, body }) => inbox.agents.check(params.agent, body),
   }),
-  route({
-    method: 'post',
-    path: '/v1/agents/:agent/webhooks',
+  route('post', '/v1/agents/:agent/webhooks', {
     operationId: 'webhooks.create',
     summary: 'Make a webhook; its token is shown this once',
     body: webhookOptionsSchema,
@@ -94,27 +75,21 @@ export const agentRoutes: Route[] = [
     status: 201,
     handle: (inbox, { params, body }) => inbox.webhooks.create(params.agent, body),
   }),
-  route({
-    method: 'get',
-    path: '/v1/agents/:agent/webhooks',
+  route('get', '/v1/agents/:agent/webhooks', {
     operationId: 'webhooks.list',
     summary: "List an agent's webhooks, newest first",
     query: webhookFilterSchema,
     response: pageOf(webhookSchema),
     handle: (inbox, { params, query }) => inbox.webhooks.list(params.agent, query),
   }),
-  route({
-    method: 'post',
-    path: '/v1/webhooks/:id/rotate',
+  route('post', '/v1/webhooks/:id/rotate', {
     operationId: 'webhooks.rotate',
     summary: 'Make a new token; the old one stays valid for an overlap',
     body: rotateOptionsSchema,
     response: webhookCredentialsSchema,
     handle: (inbox, { params, body }) => inbox.webhooks.rotate(params.id, body),
   }),
-  route({
-    method: 'delete',
-    path: '/v1/webhooks/:id',
+  route('delete', '/v1/webhooks/:id', {
     operationId: 'webhooks.delete',
     summary: 'Revoke a webhook',
     handle: (inbox, { params }) => inbox.webhooks.delete(params.id),

@@ -17,23 +17,18 @@ import { InboxError } from '../../support/errors.js';
 import { requestSchema, requestWithTaskSchema, taskSchema } from '../../tasks/records.js';
 import type { RequestRecord, TaskRecord } from '../../tasks/records.js';
 import { pageOf } from '../responses.js';
-import { route, type Route } from '../route.js';
+import { route, type Call, type Route } from '../route.js';
 import { TASK } from './tasks.js';
 
 const contentFields = { text: textSchema.optional(), parts: partsSchema.optional() };
 const sendBody = sendOptionsSchema.extend(contentFields);
 const replyBody = replyOptionsSchema.extend({ ...contentFields, approve: z.boolean().optional() });
 
-/** A body as the library's two last arguments. */
-function split<Options>({
-  body,
-  idempotencyKey,
-  traceparent,
-}: {
-  body: { text?: string; parts?: Part[] } & Options;
-  idempotencyKey?: string;
-  traceparent?: string;
-}): [Content, Options] {
+/** Splits a call into the library's last two arguments. */
+function split<Options>(
+  call: Call<'', unknown, { text?: string; parts?: Part[] } & Options>,
+): [Content, Options] {
+  const { body, idempotencyKey, traceparent } = call;
   const { text, parts, ...options } = { messageId: idempotencyKey, traceparent, ...body };
   const content = text ?? parts;
   if (content === undefined || (text !== undefined && parts !== undefined)) {
@@ -59,9 +54,7 @@ async function stoppedTask(
 }
 
 export const conversationRoutes: Route[] = [
-  route({
-    method: 'post',
-    path: '/v1/agents/:agent/messages',
+  route('post', '/v1/agents/:agent/messages', {
     operationId: 'send',
     summary:
       'Start a task; answers once the agent has accepted the message or, with queue, once it is stored',
@@ -69,9 +62,7 @@ export const conversationRoutes: Route[] = [
     response: requestSchema,
     handle: (inbox, call) => inbox.send(call.params.agent, ...split(call)),
   }),
-  route({
-    method: 'post',
-    path: `${TASK}/reply`,
+  route('post', `${TASK}/reply`, {
     operationId: 'reply',
     summary: "Answer a task's question; inReplyTo must name it if the task has asked more than once",
     body: replyBody,
@@ -84,75 +75,57 @@ export const conversationRoutes: Route[] = [
       return inbox.reply(call.params, ...split({ ...call, body: { ...body, text: decisionText(approve) } }));
     },
   }),
-  route({
-    method: 'post',
-    path: `${TASK}/refine`,
+  route('post', `${TASK}/refine`, {
     operationId: 'refine',
     summary: 'Start a task that builds on this one, in its context',
     body: sendBody,
     response: requestSchema,
     handle: (inbox, call) => inbox.refine(call.params, ...split(call)),
   }),
-  route({
-    method: 'post',
-    path: `${TASK}/watch`,
+  route('post', `${TASK}/watch`, {
     operationId: 'watch',
     summary: 'Register a webhook for a task that was begun elsewhere, and fetch it',
     body: taskOptionsSchema,
     response: taskSchema,
     handle: (inbox, { params, body }) => inbox.watch(params, body),
   }),
-  route({
-    method: 'post',
-    path: `${TASK}/sync`,
+  route('post', `${TASK}/sync`, {
     operationId: 'sync',
     summary: 'Fetch a task from its agent now',
     response: taskSchema,
     handle: (inbox, { params }) => inbox.sync(params),
   }),
-  route({
-    method: 'post',
-    path: `${TASK}/cancel`,
+  route('post', `${TASK}/cancel`, {
     operationId: 'cancel',
     summary: 'Ask the agent to cancel a task',
     response: taskSchema,
     handle: (inbox, { params }) => inbox.cancel(params),
   }),
-  route({
-    method: 'delete',
-    path: '/v1/agents/:agent/requests/:id',
+  route('delete', '/v1/agents/:agent/requests/:id', {
     operationId: 'requests.delete',
     summary: 'Withdraw a queued request, or erase one that has no task',
     handle: (inbox, { params }) => inbox.requests.delete(params.agent, params.id),
   }),
-  route({
-    method: 'post',
-    path: '/v1/queue/hold',
+  route('post', '/v1/queue/hold', {
     operationId: 'queue.hold',
     summary: 'Stop all queued sends, as before workers start on a restored Redis',
     response: z.object({ held: z.boolean() }),
     handle: (inbox) => inbox.queue.hold(),
   }),
-  route({
-    method: 'post',
-    path: '/v1/queue/release',
+  route('post', '/v1/queue/release', {
     operationId: 'queue.release',
     summary: 'Let queued sends go on',
     response: z.object({ held: z.boolean() }),
     handle: (inbox) => inbox.queue.release(),
   }),
-  route({
-    method: 'get',
-    path: '/v1/agents/:agent/requests',
+  route('get', '/v1/agents/:agent/requests', {
     operationId: 'requests.list',
     summary: 'List the requests to an agent, newest first',
     query: requestFilterSchema,
     response: pageOf(requestSchema),
     handle: (inbox, { params, query }) => inbox.requests.list(params.agent, query),
   }),
-  route({
-    method: 'get',
-    path: '/v1/agents/:agent/requests/:id',
+  route('get', '/v1/agents/:agent/requests/:id', {
     operationId: 'requests.get',
     summary:
       'Get a request by messageId or RPC id; with waitMs, also its task, once that has ended or asks a question',
@@ -162,12 +135,8 @@ export const conversationRoutes: Route[] = [
       const sent = await inbox.requests.get(params.agent, params.id);
       if (!sent || query.waitMs === undefined) return sent;
       const stopped = await stoppedTask(inbox, sent, query.waitMs, signal);
-      return {
-        ...sent,
-        error: undefined,
-        ...(await inbox.requests.get(params.agent, params.id)),
-        task: stopped,
-      };
+      const latest = await inbox.requests.get(params.agent, params.id);
+      return { ...sent, error: undefined, ...latest, task: stopped };
     },
   }),
 ];

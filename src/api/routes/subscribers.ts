@@ -18,128 +18,98 @@ import { pageOf } from '../responses.js';
 import { route, type Route } from '../route.js';
 
 export const subscriberRoutes: Route[] = [
-  route({
-    method: 'get',
-    path: '/v1/subscribers',
+  route('get', '/v1/subscribers', {
     operationId: 'subscribers.list',
     summary: 'List subscribers with their backlogs, by name',
     query: pageSchema,
     response: pageOf(subscriberSchema),
     handle: (inbox, { query }) => inbox.subscribers.list(query),
   }),
-  route({
-    method: 'put',
-    path: '/v1/subscribers/:name',
+  route('put', '/v1/subscribers/:name', {
     operationId: 'subscribers.set',
     summary: 'Create or change an HTTP subscriber; a change keeps its secret and its position',
     body: subscriberConfigSchema,
     response: subscriberWithSecretSchema,
     handle: (inbox, { params, body }) => inbox.subscribers.set(params.name, body),
   }),
-  route({
-    method: 'get',
-    path: '/v1/subscribers/:name',
+  route('get', '/v1/subscribers/:name', {
     operationId: 'subscribers.get',
     summary: 'Get a subscriber',
     response: subscriberSchema,
     handle: (inbox, { params }) => inbox.subscribers.get(params.name),
   }),
-  route({
-    method: 'patch',
-    path: '/v1/subscribers/:name',
+  route('patch', '/v1/subscribers/:name', {
     operationId: 'subscribers.update',
     summary: 'Change only the fields of an HTTP subscriber that are given; null clears one',
     body: subscriberChangesSchema,
     response: subscriberSchema,
     handle: (inbox, { params, body }) => inbox.subscribers.update(params.name, body),
   }),
-  route({
-    method: 'get',
-    path: '/v1/subscribers/:name/backlog',
+  route('get', '/v1/subscribers/:name/backlog', {
     operationId: 'subscribers.backlog',
     summary: 'List the tasks in which a subscriber has events to get, those that are due first in front',
     query: pageSchema,
     response: pageOf(backlogEntrySchema),
     handle: (inbox, { params, query }) => inbox.subscribers.backlog(params.name, query),
   }),
-  route({
-    method: 'get',
-    path: '/v1/subscribers/:name/secret',
+  route('get', '/v1/subscribers/:name/secret', {
     operationId: 'subscribers.secret',
     summary: "Get an HTTP subscriber's signing secret",
     response: z.object({ secret: z.string() }),
     handle: (inbox, { params }) => inbox.subscribers.secret(params.name),
   }),
-  route({
-    method: 'post',
-    path: '/v1/subscribers/:name/rotate',
+  route('post', '/v1/subscribers/:name/rotate', {
     operationId: 'subscribers.rotate',
     summary: 'Make a new signing secret; callbacks carry both signatures for an overlap',
     body: rotateOptionsSchema,
     response: z.object({ secret: z.string() }),
     handle: (inbox, { params, body }) => inbox.subscribers.rotate(params.name, body),
   }),
-  route({
-    method: 'post',
-    path: '/v1/subscribers/:name/retry',
+  route('post', '/v1/subscribers/:name/retry', {
     operationId: 'subscribers.retry',
     summary: 'Try now all that is waiting for another attempt',
     response: subscriberSchema,
     handle: (inbox, { params }) => inbox.subscribers.retry(params.name),
   }),
-  route({
-    method: 'post',
-    path: '/v1/subscribers/:name/replay',
+  route('post', '/v1/subscribers/:name/replay', {
     operationId: 'subscribers.replay',
     summary: 'Deliver past events again, with their ids and in order for each task; dryRun only counts them',
     body: eventReplaySchema,
     response: z.object({ replayed: z.int() }),
     handle: (inbox, { params, body }) => inbox.subscribers.replay(params.name, body),
   }),
-  route({
-    method: 'delete',
-    path: '/v1/subscribers/:name',
+  route('delete', '/v1/subscribers/:name', {
     operationId: 'subscribers.delete',
     summary: 'Delete a subscriber, with its backlog and dead letters',
     handle: (inbox, { params }) => inbox.subscribers.delete(params.name),
   }),
-  route({
-    method: 'post',
-    path: '/v1/subscribers/:name/pause',
+  route('post', '/v1/subscribers/:name/pause', {
     operationId: 'subscribers.pause',
     summary: 'Pause a subscriber; its events wait',
     response: subscriberSchema,
     handle: (inbox, { params }) => inbox.subscribers.pause(params.name),
   }),
-  route({
-    method: 'post',
-    path: '/v1/subscribers/:name/resume',
+  route('post', '/v1/subscribers/:name/resume', {
     operationId: 'subscribers.resume',
     summary: 'Resume a subscriber',
     response: subscriberSchema,
     handle: (inbox, { params }) => inbox.subscribers.resume(params.name),
   }),
-  route({
-    method: 'get',
-    path: '/v1/dead-letters',
+  route('get', '/v1/dead-letters', {
     operationId: 'deadLetters.list',
     summary: 'List dead letters, newest first',
     query: deadLetterFilterSchema,
     response: pageOf(deadLetterSchema),
     handle: (inbox, { query }) => inbox.deadLetters.list(query),
   }),
-  route({
-    method: 'post',
-    path: '/v1/dead-letters/replay',
+  route('post', '/v1/dead-letters/replay', {
     operationId: 'deadLetters.replay',
     summary: 'Deliver dead letters again, with their event ids unchanged; an empty body means all',
     body: selectionSchema,
     response: z.object({ replayed: z.int() }),
     handle: (inbox, { body }) => inbox.deadLetters.replay(body),
   }),
-  route({
-    method: 'post',
-    path: '/v1/dead-letters/discard',
+  route('post', '/v1/dead-letters/discard', {
     operationId: 'deadLetters.discard',
     summary: 'Give dead letters up, by subscriber or by id',
     body: selectionSchema,

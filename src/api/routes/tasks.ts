@@ -20,27 +20,21 @@ import { route, type Route } from '../route.js';
 export const TASK = '/v1/agents/:agent/tasks/:taskId';
 
 export const taskRoutes: Route[] = [
-  route({
-    method: 'get',
-    path: '/v1/tasks',
+  route('get', '/v1/tasks', {
     operationId: 'tasks.list',
     summary: 'List tasks, newest first',
     query: taskFilterSchema,
     response: pageOf(taskSchema),
     handle: (inbox, { query }) => inbox.tasks.list(query),
   }),
-  route({
-    method: 'get',
-    path: TASK,
+  route('get', TASK, {
     operationId: 'tasks.get',
     summary: "Get a task's record",
     query: contentSchema,
     response: taskSchema,
     handle: (inbox, { params, query }) => inbox.tasks.get(params, query),
   }),
-  route({
-    method: 'get',
-    path: `${TASK}/result`,
+  route('get', `${TASK}/result`, {
     operationId: 'tasks.result',
     summary:
       "Get a task's answer, wherever its agent put it; one that lacks content is a 409 without partial",
@@ -48,88 +42,68 @@ export const taskRoutes: Route[] = [
     response: resultSchema,
     handle: (inbox, { params, query }) => inbox.tasks.result(params, query),
   }),
-  route({
-    method: 'get',
-    path: '/v1/counts',
+  route('get', '/v1/counts', {
     operationId: 'counts',
     summary: 'Count tasks and requests; a batch is done when open, queued and pending are all 0',
     query: countFilterSchema,
     response: countsSchema,
     handle: (inbox, { query }) => inbox.counts(query),
   }),
-  route({
-    method: 'patch',
-    path: TASK,
+  route('patch', TASK, {
     operationId: 'tasks.update',
     summary: 'Change only the fields that are given; null clears one, and a deadline counts from now',
     body: taskChangesSchema,
     response: taskSchema,
     handle: (inbox, { params, body }) => inbox.tasks.update(params, body),
   }),
-  route({
-    method: 'delete',
-    path: '/v1/tasks',
+  route('delete', '/v1/tasks', {
     operationId: 'tasks.deleteMany',
     summary: 'Erase the tasks, webhooks, requests and messages that have a label',
     query: eraseFilterSchema,
     response: z.object({ erased: z.int() }),
     handle: (inbox, { query }) => inbox.tasks.deleteMany(query),
   }),
-  route({
-    method: 'delete',
-    path: TASK,
+  route('delete', TASK, {
     operationId: 'tasks.delete',
     summary: 'Erase a task and all that is stored about it',
     handle: (inbox, { params }) => inbox.tasks.delete(params),
   }),
-  route({
-    method: 'get',
-    path: `${TASK}/events`,
+  route('get', `${TASK}/events`, {
     operationId: 'tasks.events',
     summary: "List a task's events, oldest first",
     query: eventOptionsSchema,
     response: pageOf(eventSchema),
     handle: (inbox, { params, query }) => inbox.tasks.events(params, query),
   }),
-  route({
-    method: 'get',
-    path: `${TASK}/requests`,
+  route('get', `${TASK}/requests`, {
     operationId: 'tasks.requests',
     summary: 'List what was sent for a task, oldest first',
     query: pageSchema,
     response: pageOf(sentRequestSchema),
     handle: (inbox, { params, query }) => inbox.tasks.requests(params, query),
   }),
-  route({
-    method: 'get',
-    path: `${TASK}/deliveries`,
+  route('get', `${TASK}/deliveries`, {
     operationId: 'tasks.deliveries',
     summary: "Say what became of each of a task's events, for each subscriber",
     query: pageSchema,
     response: pageOf(deliveryProgressSchema),
     handle: (inbox, { params, query }) => inbox.tasks.deliveries(params, query),
   }),
-  route({
-    method: 'get',
-    path: '/v1/agents/:agent/contexts/:contextId',
+  route('get', '/v1/agents/:agent/contexts/:contextId', {
     operationId: 'contexts.get',
     summary: "Get a context's tasks, messages and artifact versions",
     query: contentSchema,
     response: contextSchema,
     handle: (inbox, { params, query }) => inbox.contexts.get(params, query),
   }),
-  route({
-    method: 'get',
-    path: '/v1/notifications',
+  route('get', '/v1/notifications', {
     operationId: 'notifications.list',
     summary: 'List recent pushes with their verdicts, newest first',
     query: notificationFilterSchema,
     response: pageOf(notificationSchema),
     handle: (inbox, { query }) => inbox.notifications.list(query),
   }),
-  route({
-    method: 'get',
-    path: '/v1/overview',
+  route('get', '/v1/overview', {
     operationId: 'overview',
     summary: 'Get counts and health',
     response: overviewSchema,
