@@ -43,20 +43,17 @@ export function period(ms: number): string {
   return pieces.filter(Boolean).join(' ') || '0 ms';
 }
 
+const AMOUNT_WITH_UNIT =
+  /(\d*\.?\d+)\s*(ms|d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])/g;
+
 /** Reads what `period` writes, and the like of "90m" or "2 days". */
 export function parsePeriod(text: string): number | undefined {
   let ms = 0;
-  const rest = text
-    .toLowerCase()
-    .replace(
-      /(\d*\.?\d+)\s*(ms|d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])/g,
-      (_, amount: string, unit: string) => {
-        ms +=
-          Number(amount) *
-          UNITS[(unit === 'ms' ? unit : unit.charAt(0).replace('m', 'min')) as keyof typeof UNITS];
-        return '';
-      },
-    );
+  const rest = text.toLowerCase().replace(AMOUNT_WITH_UNIT, (_, amount: string, unit: string) => {
+    const name = unit === 'ms' ? unit : unit.charAt(0).replace('m', 'min');
+    ms += Number(amount) * UNITS[name as keyof typeof UNITS];
+    return '';
+  });
   return rest.trim() === '' ? Math.round(ms) : undefined;
 }
 

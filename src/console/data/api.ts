@@ -6,16 +6,14 @@ import { setToken, token } from './session.js';
 export type Query = Record<string, string | number | boolean | null | undefined>;
 
 export class ApiError extends Error {
-  /** The problem's `code`, or `unreachable` if no problem came back. */
-  readonly code: string;
-
-  /** For a message that was not answered: whether the agent may have it. */
-  readonly request?: RequestRecord;
-
-  constructor(code: string, message: string, request?: RequestRecord) {
+  constructor(
+    /** The problem's `code`, or `unreachable` if no problem came back. */
+    readonly code: string,
+    message: string,
+    /** For a message that was not answered: whether the agent may have it. */
+    readonly request?: RequestRecord,
+  ) {
     super(message);
-    this.code = code;
-    this.request = request;
   }
 }
 
@@ -64,6 +62,8 @@ export async function call(url: string, init: RequestInit = {}, bearer = token.v
 export async function get<Result>(url: string, query?: Query): Promise<Result> {
   return (await call(withQuery(url, query))).json() as Promise<Result>;
 }
+
+export const getPage = <Item>(url: string, query?: Query): Promise<Page<Item>> => get(url, query);
 
 export async function send<Result>(method: string, url: string, body: object = {}): Promise<Result> {
   const response = await call(url, { method, body: JSON.stringify(body) });

@@ -2,6 +2,7 @@ import { isTerminal, type TaskState } from '../../protocol/model.js';
 import type { Page } from '../../support/paging.js';
 import type { TaskRecord } from '../../tasks/records.js';
 import { get, type Query } from './api.js';
+
 /** `state` is one of `GROUPS` or a task's state. An empty field matches every task. */
 export type Filter = Record<'search' | 'agent' | 'state', string>;
 

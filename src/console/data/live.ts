@@ -30,7 +30,7 @@ async function nextEvent(signal: AbortSignal): Promise<void> {
   await reader.cancel();
 }
 
-/** The stream is only a doorbell. Hanging up at each ring keeps a busy inbox from flooding the tab. */
+/** The stream only says that something has changed. Closing it after each event keeps a busy inbox from flooding the tab. */
 async function listen(signal: AbortSignal): Promise<void> {
   while (!signal.aborted) {
     try {

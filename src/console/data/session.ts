@@ -7,7 +7,6 @@ function storage(): Storage | undefined {
   try {
     return sessionStorage;
   } catch {
-    // The browser forbids storage, so the token lasts until the page is left.
     return undefined;
   }
 }

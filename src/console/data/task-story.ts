@@ -1,9 +1,8 @@
 import type { AgentRecord } from '../../agents/types.js';
 import type { DeliveryProgress } from '../../subscribers/types.js';
 import type { InboxEvent } from '../../tasks/events.js';
-import type { Page } from '../../support/paging.js';
 import type { NotificationRecord, SentRequest, TaskRecord } from '../../tasks/records.js';
-import { get, getAll, hasCode, path } from './api.js';
+import { get, getAll, getPage, hasCode, path } from './api.js';
 import { refresh } from './live.js';
 
 const PAGES_PER_LOAD = 20;
@@ -40,7 +39,7 @@ export const versionOf = (task: TaskRecord): string => JSON.stringify(task);
 async function readOn(url: string, known?: EventLog): Promise<EventLog> {
   let { items = [], cursor, offset = 0 } = known ?? {};
   for (let pages = 0; pages < PAGES_PER_LOAD; pages += 1) {
-    const page = await get<Page<InboxEvent>>(`${url}/events`, { content: false, limit: 1000, cursor });
+    const page = await getPage<InboxEvent>(`${url}/events`, { content: false, limit: 1000, cursor });
     items = items.slice(0, offset).concat(page.items);
     if (!page.nextCursor) return { items, cursor, offset, hasMore: false };
     [cursor, offset] = [page.nextCursor, items.length];
@@ -85,9 +84,9 @@ async function loadRest(head: TaskRecord, last?: TaskStory): Promise<TaskStory> 
   const [task, events, requests, notifications, deliveries, callable] = await Promise.all([
     same?.task ?? get<TaskRecord>(url),
     same && !same.events.hasMore ? same.events : readOn(url, last?.events),
-    get<Page<SentRequest>>(`${url}/requests`),
+    getPage<SentRequest>(`${url}/requests`),
     getAll<NotificationRecord>('/notifications', { agent, taskId, source: 'all' }),
-    get<Page<DeliveryProgress>>(`${url}/deliveries`),
+    getPage<DeliveryProgress>(`${url}/deliveries`),
     canCall(agent),
   ]);
   return {

@@ -33,15 +33,10 @@ function foldRuns(entries: Entry[]): Entry[] {
   const folded: Entry[] = [];
   for (const entry of entries) {
     const last = folded.at(-1);
+    const isSameArtifact = artifactIn(entry) !== undefined && artifactIn(entry) === artifactIn(last);
     if (isIdlePoll(entry) && isIdlePoll(last))
       folded[folded.length - 1] = { ...entry, repeats: (last.repeats ?? 1) + 1 };
-    else if (
-      last?.kind === 'event' &&
-      entry.kind === 'event' &&
-      artifactIn(entry) !== undefined &&
-      artifactIn(entry) === artifactIn(last)
-    )
-      last.last = entry.event;
+    else if (isSameArtifact && last?.kind === 'event' && entry.kind === 'event') last.last = entry.event;
     else folded.push(entry);
   }
   return folded;
@@ -51,12 +46,8 @@ function foldRuns(entries: Entry[]): Entry[] {
  * Merges what we sent, what arrived and the events, oldest first. An arrival that made events shares the entry of
  * the first of them. Events keep their own order, whatever the clocks of the processes that took them.
  */
-export function buildTimeline({
-  task,
-  requests,
-  notifications,
-  events: { items: events },
-}: TaskStory): Entry[] {
+export function buildTimeline({ task, requests, notifications, events: log }: TaskStory): Entry[] {
+  const events = log.items;
   const applied = Map.groupBy(
     notifications.filter(({ verdict }) => verdict === 'applied'),
     arrivalOf,

@@ -48,7 +48,7 @@ export function RemoveAgentButton({ name }: { name: string }): VNode {
   );
 }
 
-function lookOf({ ok, warning }: Pick<Finding, 'ok' | 'warning'>): Record<'tone' | 'label' | 'sign', string> {
+function markOf({ ok, warning }: Pick<Finding, 'ok' | 'warning'>): Record<'tone' | 'label' | 'sign', string> {
   if (warning) return { tone: 'warn', label: 'Warning:', sign: '!' };
   return ok ? { tone: 'good', label: 'Worked:', sign: '✓' } : { tone: 'bad', label: 'Failed:', sign: '✗' };
 }
@@ -57,12 +57,8 @@ function CheckDialog({ name, onClose }: { name: string; onClose: () => void }): 
   const [result, setResult] = useState<CheckResult>();
   const check = async ({ message, reply }: Fields): Promise<void> => {
     setResult(undefined);
-    setResult(
-      await send<CheckResult>('POST', path`/agents/${name}/check`, {
-        message: message || undefined,
-        reply: reply || undefined,
-      }),
-    );
+    const options = { message: message || undefined, reply: reply || undefined };
+    setResult(await send<CheckResult>('POST', path`/agents/${name}/check`, options));
   };
   return (
     <Dialog title={`Check ${name}`} onClose={onClose}>
@@ -78,9 +74,9 @@ function CheckDialog({ name, onClose }: { name: string; onClose: () => void }): 
         </div>
         <ul class="findings" role="status">
           {result?.findings.map(({ text, advice, ...finding }) => (
-            <li class={lookOf(finding).tone}>
-              <span class="tinted" role="img" aria-label={lookOf(finding).label}>
-                {lookOf(finding).sign}
+            <li class={markOf(finding).tone}>
+              <span class="tinted" role="img" aria-label={markOf(finding).label}>
+                {markOf(finding).sign}
               </span>
               <div>
                 {text} {advice && <small>{advice}</small>}

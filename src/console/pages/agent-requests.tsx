@@ -1,8 +1,7 @@
 import type { VNode } from 'preact';
 import type { Counts } from '../../queries/types.js';
-import type { Page as List } from '../../support/paging.js';
 import type { RequestRecord } from '../../tasks/records.js';
-import { get, path, send } from '../data/api.js';
+import { get, getPage, path, send } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { clip, count, sentence } from '../format.js';
 import { pageUrl } from '../router.js';
@@ -10,6 +9,7 @@ import { DialogButton } from '../ui/forms.js';
 import { Card } from '../ui/layout.js';
 import { Ago, Badge } from '../ui/marks.js';
 import { Table, type Column } from '../ui/table.js';
+
 const SHOWN = 10;
 const STATUSES = { queued: 'busy', unknown: 'warn', failed: 'bad' } as const;
 
@@ -63,7 +63,7 @@ export function AgentRequests({ agent }: { agent: string }): VNode | null {
     );
     const pages = await Promise.all(
       statuses.map((status) =>
-        get<List<RequestRecord>>(path`/agents/${agent}/requests`, { status, limit: SHOWN }),
+        getPage<RequestRecord>(path`/agents/${agent}/requests`, { status, limit: SHOWN }),
       ),
     );
     const notes = statuses.map((status) => `${count(counts[status])} ${status}`);
@@ -73,7 +73,7 @@ export function AgentRequests({ agent }: { agent: string }): VNode | null {
   if (!data?.requests.length) return null;
   return (
     <Card title="Unanswered requests" note={data.note}>
-      <Table rows={data.requests} keyOf={({ messageId }) => messageId} columns={COLUMNS} empty={<></>} />
+      <Table rows={data.requests} keyOf={({ messageId }) => messageId} columns={COLUMNS} />
     </Card>
   );
 }

@@ -2,8 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { WebhookCredentials, WebhookRecord } from '../../agents/types.js';
 import type { WebhookKind } from '../../redis/stores/webhooks.js';
-import type { Page as List } from '../../support/paging.js';
-import { get, path, send } from '../data/api.js';
+import { getPage, path, send } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { refresh } from '../data/live.js';
 import { momentOf, shortId } from '../format.js';
@@ -116,7 +115,7 @@ function Webhooks({
   const [limit, setLimit] = useState(STEP);
   const resource = useResource(agent, () =>
     Promise.all(
-      kinds.map((kind) => get<List<WebhookRecord>>(path`/agents/${agent}/webhooks`, { kind, limit })),
+      kinds.map((kind) => getPage<WebhookRecord>(path`/agents/${agent}/webhooks`, { kind, limit })),
     ),
   );
   useEffect(refresh, [limit]);

@@ -1,8 +1,7 @@
 import type { VNode } from 'preact';
 import type { AgentRecord } from '../../agents/types.js';
-import type { Page as List } from '../../support/paging.js';
 import type { NotificationRecord } from '../../tasks/records.js';
-import { get, path } from '../data/api.js';
+import { get, getPage, path } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { addressOfAgent } from '../data/task-story.js';
 import { ago, count, momentOf, period, plural, sentence, shortId, sum } from '../format.js';
@@ -89,23 +88,19 @@ function Refusals({ agent: { name, stats } }: { agent: AgentRecord }): VNode {
     if (last?.total === total) return last;
     const pages = await Promise.all(
       verdicts.map((verdict) =>
-        get<List<NotificationRecord>>('/notifications', { agent: name, verdict, limit: 200 }),
+        getPage<NotificationRecord>('/notifications', { agent: name, verdict, limit: 200 }),
       ),
     );
     return { total, items: pages.flatMap(({ items }) => items).sort((a, b) => b.at.localeCompare(a.at)) };
   });
+  const whyNone =
+    total > 0 ? 'None is recent enough to have its reason kept' : 'None was rejected or quarantined';
   return (
     <Card title="Pushes that were not taken" note="among recent ones">
       <Loaded from={resource}>
         {({ items }) =>
           items.length === 0 ? (
-            <Empty
-              title={
-                total > 0
-                  ? 'None is recent enough to have its reason kept'
-                  : 'None was rejected or quarantined'
-              }
-            />
+            <Empty title={whyNone} />
           ) : (
             <ul class="rows">
               <Some of={[...Map.groupBy(items, ({ reason }) => reason)]} step={5}>
@@ -120,17 +115,8 @@ function Refusals({ agent: { name, stats } }: { agent: AgentRecord }): VNode {
 }
 
 function Settings({ agent }: { agent: AgentRecord }): VNode {
-  const {
-    url,
-    endpoint,
-    headerNames,
-    oauth2,
-    jwt,
-    updates = 'auto',
-    pollAfterMs,
-    deadlineMs,
-    inputDeadlineMs,
-  } = agent;
+  const { url, endpoint, headerNames, oauth2, jwt } = agent;
+  const { updates = 'auto', pollAfterMs, deadlineMs, inputDeadlineMs } = agent;
   const limits = Object.entries({
     'open tasks': agent.maxOpenTasks,
     'sends a second': agent.maxSendsPerSecond,

@@ -1,9 +1,8 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { Part } from '../../protocol/model.js';
-import type { Page as List } from '../../support/paging.js';
 import type { ContextRecord, SentRequest, TaskRecord } from '../../tasks/records.js';
-import { get, path } from '../data/api.js';
+import { get, getPage, path } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { taskPath, versionOf } from '../data/task-story.js';
 import { clip, excerpt, plural, shortId } from '../format.js';
@@ -44,7 +43,7 @@ function TaskItem({ task, number, tasks }: { task: TaskRecord; number: number; t
   const { data: asked } = useResource<string>(
     taskId,
     async (last) =>
-      last ?? task.prompt ?? excerpt((await get<List<SentRequest>>(`${taskPath(task)}/requests`)).items[0]),
+      last ?? task.prompt ?? excerpt((await getPage<SentRequest>(`${taskPath(task)}/requests`)).items[0]),
   );
   return (
     <li>

@@ -1,8 +1,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { DeadLetter, SubscriberRecord } from '../../subscribers/types.js';
-import type { Page as List } from '../../support/paging.js';
-import { get, getAll, send } from '../data/api.js';
+import { getAll, getPage, send } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { clip, plural, shortId, sum } from '../format.js';
 import { navigate, pageUrl } from '../router.js';
@@ -29,25 +28,20 @@ interface ResolveProps {
   onDone: (outcome: string) => void;
 }
 
+interface ResolveDialogProps extends ResolveProps {
+  verb: keyof typeof ACTIONS;
+  onClose: () => void;
+}
+
 /** Acts on the letters that it has counted, and on none that have come since. */
-function ResolveDialog({
-  verb,
-  id,
-  subscriber,
-  onDone,
-  onClose,
-}: ResolveProps & { verb: keyof typeof ACTIONS; onClose: () => void }): VNode {
+function ResolveDialog({ verb, id, subscriber, onDone, onClose }: ResolveDialogProps): VNode {
   const [outcome, consequence] = ACTIONS[verb];
-  const resource = useResource<string[]>(
-    'ids',
-    async (last) =>
-      last ??
-      (id
-        ? [id]
-        : (await getAll<DeadLetter>('/dead-letters', { subscriber, content: false })).map(
-            (letter) => letter.id,
-          )),
-  );
+  const resource = useResource<string[]>('ids', async (last) => {
+    if (last) return last;
+    if (id) return [id];
+    const all = await getAll<DeadLetter>('/dead-letters', { subscriber, content: false });
+    return all.map((letter) => letter.id);
+  });
   const ids = resource.data;
   const letters = ids ? plural(ids.length, 'dead letter') : 'dead letters';
   const resolve = async (): Promise<void> => {
@@ -55,9 +49,8 @@ function ResolveDialog({
     let total = 0;
     for (let from = 0; from < ids.length; from += IDS_PER_CALL) {
       const body = { ids: ids.slice(from, from + IDS_PER_CALL) };
-      total += (
-        await send<Record<typeof outcome, number>>('POST', `/dead-letters/${verb.toLowerCase()}`, body)
-      )[outcome];
+      const url = `/dead-letters/${verb.toLowerCase()}`;
+      total += (await send<Record<typeof outcome, number>>('POST', url, body))[outcome];
     }
     onDone(`${plural(total, 'dead letter')} ${outcome}.`);
   };
@@ -123,7 +116,7 @@ export function DeadLetters({ subscribers, query, only }: DeadLettersProps): VNo
     only ? pageUrl.subscriber(only, { cursor }) : pageUrl.subscribers({ subscriber, cursor });
   const cursor = query.get('cursor');
   const resource = useResource(query.toString(), () =>
-    get<List<DeadLetter>>('/dead-letters', { subscriber, cursor, content: false, limit: 25 }),
+    getPage<DeadLetter>('/dead-letters', { subscriber, cursor, content: false, limit: 25 }),
   );
   // A later page that has been emptied says nothing of the earlier ones.
   const isEmptied = cursor !== null && resource.data?.items.length === 0;

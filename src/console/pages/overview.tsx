@@ -1,8 +1,7 @@
 import type { VNode } from 'preact';
 import type { Counts, Overview } from '../../queries/types.js';
-import type { Page as List } from '../../support/paging.js';
 import type { TaskRecord } from '../../tasks/records.js';
-import { get } from '../data/api.js';
+import { get, getPage } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { count, sentence } from '../format.js';
 import { pageUrl } from '../router.js';
@@ -36,13 +35,8 @@ function FirstSteps(): VNode {
   );
 }
 
-function Figures({
-  overview: { tasks, backlog, deadLetters },
-  counts,
-}: {
-  overview: Overview;
-  counts: Counts;
-}): VNode {
+function Figures({ overview, counts }: { overview: Overview; counts: Counts }): VNode {
+  const { tasks, backlog, deadLetters } = overview;
   const trouble = (
     state: 'overdue' | 'blocked' | 'lost' | 'failed',
     hint: string,
@@ -91,7 +85,7 @@ export function OverviewPage(): VNode {
   const resource = useResource('overview', () =>
     Promise.all([
       get<Overview>('/overview'),
-      get<List<TaskRecord>>('/tasks', { content: false, limit: 6 }),
+      getPage<TaskRecord>('/tasks', { content: false, limit: 6 }),
       get<Counts>('/counts'),
     ]),
   );

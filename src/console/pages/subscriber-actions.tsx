@@ -124,11 +124,8 @@ export function SecretButtons({ name }: { name: string }): VNode {
   );
 }
 
-export function DeleteSubscriberButton({
-  subscriber: { name, kind, backlog, deadLetters },
-}: {
-  subscriber: SubscriberRecord;
-}): VNode {
+export function DeleteSubscriberButton({ subscriber }: { subscriber: SubscriberRecord }): VNode {
+  const { name, kind, backlog, deadLetters } = subscriber;
   const remove = async (): Promise<void> => {
     await send('DELETE', path`/subscribers/${name}`);
     if (location.pathname === pageUrl.subscriber(name)) navigate(pageUrl.subscribers());

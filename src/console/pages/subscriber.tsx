@@ -1,7 +1,6 @@
 import type { VNode } from 'preact';
 import type { BacklogEntry, SubscriberRecord } from '../../subscribers/types.js';
-import type { Page as List } from '../../support/paging.js';
-import { get, path } from '../data/api.js';
+import { get, getPage, path } from '../data/api.js';
 import { useAction, useResource } from '../data/hooks.js';
 import { clip, count, momentOf, period, plural, shortId, soon } from '../format.js';
 import { pageUrl } from '../router.js';
@@ -13,6 +12,7 @@ import { DeadLetters } from './dead-letters.js';
 import { DeleteSubscriberButton, ReplayButton, SecretButtons } from './subscriber-actions.js';
 import { EditSubscriberButton } from './subscriber-form.js';
 import { Controls, describeFailure, Status } from './subscribers.js';
+
 const BACKLOG_SHOWN = 25;
 
 const COLUMNS: Column<BacklogEntry>[] = [
@@ -40,7 +40,7 @@ const COLUMNS: Column<BacklogEntry>[] = [
 
 function Backlog({ subscriber: { name, backlog, replays } }: { subscriber: SubscriberRecord }): VNode {
   const resource = useResource(name, () =>
-    get<List<BacklogEntry>>(path`/subscribers/${name}/backlog`, { limit: BACKLOG_SHOWN }),
+    getPage<BacklogEntry>(path`/subscribers/${name}/backlog`, { limit: BACKLOG_SHOWN }),
   );
   const notes = [
     backlog > 0 && plural(backlog, 'event'),

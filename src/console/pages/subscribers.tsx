@@ -23,13 +23,8 @@ export function describeFailure({ lastError, nextTryAt }: SubscriberRecord): str
   return [error, nextTryAt && `Next try ${soon(nextTryAt)}`].filter(Boolean).join('. ');
 }
 
-export function Controls({
-  subscriber: { name, paused, health, backlog },
-  action,
-}: {
-  subscriber: SubscriberRecord;
-  action: Action;
-}): VNode {
+export function Controls({ subscriber, action }: { subscriber: SubscriberRecord; action: Action }): VNode {
+  const { name, paused, health, backlog } = subscriber;
   const post = (verb: string) => (): Promise<unknown> => send('POST', path`/subscribers/${name}/${verb}`);
   return (
     <>

@@ -9,7 +9,7 @@ import { Empty } from '../ui/states.js';
 type Outcome = EventOutcome['outcome'];
 
 /** In the order in which they deserve attention. */
-const OUTCOME_LOOKS: Record<Outcome, [Tone, string]> = {
+const OUTCOME_MARKS: Record<Outcome, [Tone, string]> = {
   dead: ['bad', 'dead letter'],
   discarded: ['warn', 'discarded'],
   owed: ['busy', 'owed'],
@@ -21,31 +21,23 @@ const OUTCOME_LOOKS: Record<Outcome, [Tone, string]> = {
 
 function tally(outcomes: EventOutcome[]): [Outcome, EventOutcome[]][] {
   const groups = Map.groupBy(outcomes, ({ outcome }) => outcome);
-  return (Object.keys(OUTCOME_LOOKS) as Outcome[]).flatMap((outcome) =>
+  return (Object.keys(OUTCOME_MARKS) as Outcome[]).flatMap((outcome) =>
     groups.has(outcome) ? [[outcome, groups.get(outcome) ?? []]] : [],
   );
 }
 
 /** What became of an event, or of a run of them, for one subscriber. */
-export function Fate({
-  from,
-  to,
-  delivery,
-}: {
-  from: number;
-  to: number;
-  delivery: DeliveryProgress;
-}): VNode {
+export function Fate({ from, to, of: delivery }: { from: number; to: number; of: DeliveryProgress }): VNode {
   const { subscriber, outcomes, doneSeq, attempts, nextTryAt } = delivery;
   const failure = doneSeq + 1 >= from && doneSeq < to ? attempts.at(-1) : undefined;
   const groups = tally(outcomes.slice(from - 1, to));
   const describe = ([outcome, events]: (typeof groups)[number]): string => {
     const at = events.at(-1)?.at;
-    return [groups.length > 1 && count(events.length), OUTCOME_LOOKS[outcome][1], at && secondOf(at)]
+    return [groups.length > 1 && count(events.length), OUTCOME_MARKS[outcome][1], at && secondOf(at)]
       .filter(Boolean)
       .join(' ');
   };
-  const [tone] = OUTCOME_LOOKS[groups[0]?.[0] ?? 'owed'];
+  const [tone] = OUTCOME_MARKS[groups[0]?.[0] ?? 'owed'];
   return (
     <span class={`fate ${failure ? 'warn' : tone}`}>
       <a href={pageUrl.subscriber(subscriber)}>{subscriber}</a>{' '}
@@ -62,8 +54,8 @@ function Standing({ delivery: { outcomes, attempts } }: { delivery: DeliveryProg
   const [worst = 'unwanted'] = tally(outcomes)[0] ?? [];
   const last = outcomes.at(-1)?.outcome ?? 'unwanted';
   if (worst === 'delivered' && last !== 'delivered')
-    return <Badge tone="plain">{`Last event ${OUTCOME_LOOKS[last][1]}`}</Badge>;
-  const [tone, text] = OUTCOME_LOOKS[worst];
+    return <Badge tone="plain">{`Last event ${OUTCOME_MARKS[last][1]}`}</Badge>;
+  const [tone, text] = OUTCOME_MARKS[worst];
   return <Badge tone={tone}>{sentence(text)}</Badge>;
 }
 
@@ -78,7 +70,7 @@ export function Deliveries({ deliveries }: { deliveries: DeliveryProgress[] }): 
               <a href={pageUrl.subscriber(delivery.subscriber)}>{delivery.subscriber}</a>
               <small>
                 {tally(delivery.outcomes)
-                  .map(([outcome, { length }]) => `${count(length)} ${OUTCOME_LOOKS[outcome][1]}`)
+                  .map(([outcome, { length }]) => `${count(length)} ${OUTCOME_MARKS[outcome][1]}`)
                   .join(' · ')}
               </small>
             </div>

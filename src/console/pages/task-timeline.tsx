@@ -25,6 +25,7 @@ const SOURCE_NAMES: Record<Source, string> = {
   stream: 'Stream',
   inbox: 'Inbox',
 };
+const REQUEST_TONES = { queued: 'busy', pending: 'busy', answered: 'good', failed: 'bad', unknown: 'warn' };
 const OTHER_TONES: Record<string, Tone> = {
   'task.confirmed': 'good',
   'task.overdue': 'warn',
@@ -69,16 +70,13 @@ function Said({ content }: { content?: { parts: Part[] } }): VNode | null {
 function RequestRow({ request }: { request: SentRequest }): VNode {
   const { status, inReplyTo, referenceTaskIds, messageId, rpcId, error } = request;
   const what = inReplyTo ? 'an answer' : referenceTaskIds?.length ? 'a refinement' : 'a message';
-  const tone = (
-    { queued: 'busy', pending: 'busy', answered: 'good', failed: 'bad', unknown: 'warn' } as const
-  )[status];
   return (
     <Row
       at={request.createdAt}
       tone="sent"
       title={<strong>Sent {what}</strong>}
       origin="Request"
-      outcome={<span class={`dotted ${tone}`}>{status}</span>}
+      outcome={<span class={`dotted ${REQUEST_TONES[status]}`}>{status}</span>}
     >
       <div class="bubble">
         <Said content={request} />
@@ -93,8 +91,8 @@ function RequestRow({ request }: { request: SentRequest }): VNode {
   );
 }
 
-function NotificationRow({ notification, repeats }: Extract<Entry, { kind: 'notification' }>): VNode {
-  const { at, source, verdict, reason, kind, state, update } = notification;
+function NotificationRow({ record, repeats }: { record: NotificationRecord; repeats?: number }): VNode {
+  const { at, source, verdict, reason, kind, state, update } = record;
   const what = source === 'poll' ? 'Fetched from the agent' : sentence(kind ?? source);
   return (
     <Row
@@ -154,7 +152,7 @@ function EventRow({ entry: { event, last, cause, sharesCause }, deliveries }: Ev
       {deliveries.length > 0 && (
         <p class="fates">
           {deliveries.map((delivery) => (
-            <Fate key={delivery.subscriber} from={seq} to={last?.seq ?? seq} delivery={delivery} />
+            <Fate key={delivery.subscriber} from={seq} to={last?.seq ?? seq} of={delivery} />
           ))}
         </p>
       )}
@@ -168,15 +166,7 @@ export function Arrivals({ notifications }: { notifications: NotificationRecord[
     <Card title="Pushes that named it">
       <ol class="timeline">
         <Some of={notifications} step={20}>
-          {(notification) => (
-            <NotificationRow
-              key={notification.id}
-              kind="notification"
-              id={notification.id}
-              at={notification.at}
-              notification={notification}
-            />
-          )}
+          {(record) => <NotificationRow key={record.id} record={record} />}
         </Some>
       </ol>
     </Card>
@@ -215,7 +205,9 @@ export function TaskTimeline({ story }: { story: TaskStory }): VNode {
             {entry.error && <p class="remark bad">{entry.error}</p>}
           </Row>
         )}
-        {entry.kind === 'notification' && <NotificationRow {...entry} />}
+        {entry.kind === 'notification' && (
+          <NotificationRow record={entry.notification} repeats={entry.repeats} />
+        )}
         {entry.kind === 'event' && <EventRow entry={entry} deliveries={deliveries} />}
       </Fragment>
     ));

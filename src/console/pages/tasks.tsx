@@ -40,7 +40,7 @@ interface TaskTableProps {
   empty?: VNode;
 }
 
-export function TaskTable({ tasks, sought = [], empty = <></> }: TaskTableProps): VNode {
+export function TaskTable({ tasks, sought = [], empty }: TaskTableProps): VNode {
   return (
     <Table
       rows={tasks}
@@ -96,12 +96,8 @@ function Filters({ filter }: { filter: Filter }): VNode {
         onKeyDown={({ key }) => key === 'Enter' && apply()}
         // Leaving before the pause is over must not lose what was typed.
         onBlur={({ currentTarget }) => {
-          if (timer.current !== undefined)
-            history.replaceState(
-              history.state,
-              '',
-              pageUrl.tasks({ ...filter, search: currentTarget.value.trim() }),
-            );
+          const url = pageUrl.tasks({ ...filter, search: currentTarget.value.trim() });
+          if (timer.current !== undefined) history.replaceState(history.state, '', url);
         }}
         onInput={() => {
           clearTimeout(timer.current);

@@ -1,4 +1,4 @@
-import type { ComponentChildren, VNode } from 'preact';
+import type { ComponentChildren, RenderableProps, VNode } from 'preact';
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Draft } from '../data/draft.js';
 import { useAction, type Action } from '../data/hooks.js';
@@ -51,22 +51,7 @@ export function Form({ submit, isDangerous, onSubmit, onCancel, children }: Form
   );
 }
 
-interface FieldProps {
-  label: string;
-  hint?: ComponentChildren;
-  isWide?: boolean;
-  children: ComponentChildren;
-}
-
-export function Checkbox({
-  name,
-  isOn,
-  children,
-}: {
-  name: string;
-  isOn?: boolean;
-  children: ComponentChildren;
-}): VNode {
+export function Checkbox({ name, isOn, children }: RenderableProps<{ name: string; isOn?: boolean }>): VNode {
   return (
     <label class="check">
       <input type="checkbox" name={name} defaultChecked={isOn} /> <span>{children}</span>
@@ -74,17 +59,13 @@ export function Checkbox({
   );
 }
 
-/** The text of a message, and the choice to send it again if an earlier try may have arrived. */
-export function DraftFields({
-  draft,
-  isInDoubt = draft.isInDoubt,
-  ...field
-}: {
+interface DraftFieldsProps extends Pick<FieldProps, 'label' | 'hint'> {
   draft: Draft;
   isInDoubt?: boolean;
-  label: string;
-  hint?: string;
-}): VNode {
+}
+
+/** The text of a message, and the choice to send it again if an earlier try may have arrived. */
+export function DraftFields({ draft, isInDoubt = draft.isInDoubt, ...field }: DraftFieldsProps): VNode {
   return (
     <>
       <Field {...field}>
@@ -104,6 +85,13 @@ export function DraftFields({
       )}
     </>
   );
+}
+
+interface FieldProps {
+  label: string;
+  hint?: ComponentChildren;
+  isWide?: boolean;
+  children: ComponentChildren;
 }
 
 export function Field({ label, hint, isWide, children }: FieldProps): VNode {
@@ -194,15 +182,13 @@ export function DialogButton({
   );
 }
 
-/** A button that acts at once. The second click of a double click does nothing, since the label may have changed by then. */
-export function ActionButton({
-  action,
-  work,
-  children,
-}: {
+interface ActionButtonProps {
   action: Action;
   work: () => Promise<unknown>;
   children: string;
-}): VNode {
+}
+
+/** A button that acts at once. The second click of a double click does nothing, since the label may have changed by then. */
+export function ActionButton({ action, work, children }: ActionButtonProps): VNode {
   return <button onClick={({ detail }) => detail <= 1 && action.run(work)}>{children}</button>;
 }

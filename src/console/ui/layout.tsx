@@ -80,18 +80,11 @@ interface StatProps {
 }
 
 export function Stat({ name, value, hint, href, tone }: StatProps): VNode {
-  const content = (
-    <>
+  const Tag = href ? 'a' : 'div';
+  return (
+    <Tag class={`stat ${tone || ''}`} href={href}>
       <span>{name}</span> <strong>{value}</strong> <small>{hint}</small>
-    </>
-  );
-  const classes = `stat ${tone || ''}`;
-  return href ? (
-    <a class={classes} href={href}>
-      {content}
-    </a>
-  ) : (
-    <div class={classes}>{content}</div>
+    </Tag>
   );
 }
 
@@ -116,16 +109,14 @@ export function Some<Item>({ of: items, step, children: draw }: SomeProps<Item>)
   );
 }
 
-/** Draws its content only while it is open. */
-export function Fold({
-  title,
-  class: className,
-  children: draw,
-}: {
+interface FoldProps {
   title: string;
   class?: string;
   children: () => ComponentChildren;
-}): VNode {
+}
+
+/** Draws its content only while it is open. */
+export function Fold({ title, class: className, children: draw }: FoldProps): VNode {
   const [isOpen, setOpen] = useState(false);
   return (
     <details class={className} onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>

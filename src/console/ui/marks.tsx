@@ -82,13 +82,7 @@ async function copy(text: string): Promise<void> {
   if (!isCopied) throw new Error('The browser refused');
 }
 
-export function CopyButton({
-  text,
-  class: className = 'primary',
-}: {
-  text: () => string;
-  class?: string;
-}): VNode {
+export function CopyButton({ text, isQuiet }: { text: () => string; isQuiet?: boolean }): VNode {
   const [outcome, setOutcome] = useState<string>();
   useEffect(() => {
     const timer = outcome && setTimeout(() => setOutcome(undefined), 3000);
@@ -100,7 +94,7 @@ export function CopyButton({
       () => setOutcome('Could not copy'),
     );
   return (
-    <button type="button" class={className} aria-live="polite" onClick={run}>
+    <button type="button" class={isQuiet ? 'quiet' : 'primary'} aria-live="polite" onClick={run}>
       {outcome ?? 'Copy'}
     </button>
   );

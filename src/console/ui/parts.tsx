@@ -73,7 +73,7 @@ function Tools({ whole, filename, children }: ToolsProps): VNode {
   return (
     <div class="tools">
       {children}
-      <CopyButton text={whole} class="quiet" />
+      <CopyButton text={whole} isQuiet />
       <button class="quiet" title={filename} onClick={() => download(whole(), filename)}>
         Save
       </button>

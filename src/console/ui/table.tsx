@@ -11,10 +11,10 @@ interface TableProps<Row> {
   rows: Row[];
   keyOf: (row: Row) => string;
   columns: Column<Row>[];
-  empty: VNode;
+  empty?: VNode;
 }
 
-export function Table<Row>({ rows, keyOf, columns, empty }: TableProps<Row>): VNode {
+export function Table<Row>({ rows, keyOf, columns, empty }: TableProps<Row>): VNode | undefined {
   if (rows.length === 0) return empty;
   return (
     <table>
