@@ -12,7 +12,7 @@ import { startEmbeddedRedis } from './redis/connection/embedded-server.js';
 import { Liveness } from './redis/connection/liveness.js';
 import { throughOutage } from './redis/connection/outage.js';
 import { Heartbeat } from './redis/heartbeat.js';
-import { Store } from './redis/store.js';
+import { createStore, type Store } from './redis/store.js';
 import { Clock } from './scheduling/clock.js';
 import { Leases } from './scheduling/leases.js';
 import { Runner } from './scheduling/runner.js';
@@ -76,7 +76,7 @@ export async function openRuntime(
     throw error;
   }
 
-  const store = new Store(
+  const store = createStore(
     db,
     new Archive(settings.archiveUrl, settings.aws, () => metrics.archiveFailures.inc()),
   );

@@ -1,4 +1,4 @@
-import { lateNews } from '../src/apply/recall.js';
+import { lateNews } from '../src/apply/parked-news.js';
 import { timers } from '../src/apply/timers.js';
 import { Fetcher } from '../src/recovery/fetcher.js';
 import { streams } from '../src/recovery/stream-reader.js';

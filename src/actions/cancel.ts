@@ -5,6 +5,7 @@ import { fetchSoon } from '../recovery/sweeps.js';
 import type { Runtime } from '../runtime.js';
 import { isoTime, messageOf } from '../support/text.js';
 import { newArrival } from '../tasks/arrival.js';
+import { isFinal } from '../tasks/phase.js';
 import type { TaskRecord, TaskRef } from '../tasks/records.js';
 import { applyAndRead } from './apply-and-read.js';
 import { fetchTask, openTask, type RemoteTask } from './remote-task.js';
@@ -12,8 +13,7 @@ import { fetchTask, openTask, type RemoteTask } from './remote-task.js';
 /** The record of a task that has nothing left to cancel. A lost one may still be running. */
 async function recordIfEnded({ store }: Runtime, subject: string): Promise<TaskRecord | undefined> {
   const task = (await store.subjects.head(subject))?.task;
-  const hasEnded = task && (isTerminal(task.state) || task.continuedAs !== undefined);
-  return hasEnded ? store.subjects.task(subject) : undefined;
+  return task && isFinal(task) ? store.subjects.task(subject) : undefined;
 }
 
 /** A task often ends just as its cancel is on the way. Resolves to its record if that is why the cancel failed. */

@@ -6,7 +6,7 @@ import { validate } from '../support/validate.js';
 import { newArrival } from '../tasks/arrival.js';
 import type { TaskRecord, TaskRef } from '../tasks/records.js';
 import { tidyIfErased } from '../requests/erased.js';
-import { followingFor, registerWebhook, webhookFor, whyNoWebhook } from '../requests/following.js';
+import { followingFor, registerWebhook, whyNoWebhook } from '../requests/following.js';
 import { requireRoomForLabels } from '../requests/labels.js';
 import { taskOptionsSchema, type TaskOptions } from '../requests/options.js';
 import { applyAndRead, erasedError } from './apply-and-read.js';
@@ -30,13 +30,7 @@ export async function watchTask(
     whyNoWebhook(agent, client) ?? (isTerminal(state) ? 'The task had already ended' : undefined);
   const push =
     reason === undefined
-      ? await registerWebhook(
-          client,
-          agent,
-          taskId,
-          await webhookFor(runtime, agent, taskId),
-          'The task is watched',
-        )
+      ? await registerWebhook(runtime, remote, 'The task is watched')
       : (head?.task?.push ?? { mode: 'polling', reason });
   const following = await followingFor(runtime, agent, client, push);
   const watch = newArrival(agent.name, 'inbox', {

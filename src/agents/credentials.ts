@@ -1,12 +1,12 @@
 // Every credential for calling an agent, and how each is kept encrypted.
 import type { AgentConfig, OAuth2Config } from '../config/agent.js';
-import type { Guard } from '../redis/connection/database.js';
-import type { Command } from '../redis/connection/scripts.js';
+import type { Write } from '../redis/connection/database.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
+import type { RequestRef } from '../redis/stores/requests.js';
 import type { Runtime } from '../runtime.js';
 import type { InboxError } from '../support/errors.js';
 import { fingerprint } from '../support/ids.js';
-import { compact } from '../support/objects.js';
+import { compact, lowerCased } from '../support/objects.js';
 import { agentOf, requestSubject } from '../tasks/arrival.js';
 import type { Head } from '../tasks/head.js';
 
@@ -63,13 +63,12 @@ export async function readAccess({ store, secrets }: Runtime, subject: string): 
 
 /** Names a task's own credentials without giving them away. Tasks that use the agent's share the empty name. */
 export function credentialsId({ headers = {} }: Access = {}): string {
-  const entries = Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]);
-  return entries.length === 0 ? '' : fingerprint(Object.fromEntries(entries));
+  return Object.keys(headers).length === 0 ? '' : fingerprint(lowerCased(headers));
 }
 
 export async function credentialsOfRequest(
   runtime: Runtime,
-  { agent, messageId }: { agent: string; messageId: string },
+  { agent, messageId }: RequestRef,
 ): Promise<string> {
   // Credentials that cannot be decrypted fail their own send, and must not stop the queue before it gets there.
   const access = await readAccess(runtime, requestSubject(agent, messageId)).catch((error: unknown) =>
@@ -82,10 +81,8 @@ export async function accessOf(runtime: Runtime, subject: string, head: Head | u
   const messageId = head?.task?.messageId;
   const subjects =
     messageId === undefined ? [subject] : [requestSubject(agentOf(subject), messageId), subject];
-  return Object.assign(
-    {},
-    ...(await Promise.all(subjects.map((each) => readAccess(runtime, each)))),
-  ) as Access;
+  const layers = await Promise.all(subjects.map((each) => readAccess(runtime, each)));
+  return Object.assign({}, ...layers) as Access;
 }
 
 /** The write that sets the fields that are given. It can go with another, and fails if the access has changed meanwhile. */
@@ -93,16 +90,13 @@ export async function accessWrite(
   { store, secrets }: Runtime,
   subject: string,
   given: Access,
-): Promise<{ guards: Guard[]; commands: Command[] }> {
+): Promise<Write> {
   const fields = compact(given);
   if (Object.keys(fields).length === 0) return { guards: [], commands: [] };
   const current = await store.access.get(subject);
   const earlier = current && (JSON.parse(secrets.decrypt(current, subject)) as Access);
-  return store.access.replacing(
-    subject,
-    current,
-    secrets.encrypt(JSON.stringify({ ...earlier, ...fields }), subject),
-  );
+  const next = secrets.encrypt(JSON.stringify({ ...earlier, ...fields }), subject);
+  return store.access.replacing(subject, current, next);
 }
 
 export async function storeAccess(runtime: Runtime, subject: string, given: Access): Promise<void> {

@@ -1,6 +1,6 @@
 // Why an agent's queued sends wait. The workers and the agent's record ask the same questions.
 import type { StoredAgent } from '../redis/stores/agents.js';
-import type { SendGate } from '../redis/stores/requests.js';
+import type { SendCount } from '../redis/stores/requests.js';
 import type { Runtime } from '../runtime.js';
 import { isoTime } from '../support/text.js';
 import { credentialsOfRequest } from './credentials.js';
@@ -12,12 +12,11 @@ const DEFAULT_AT_ONCE = 16;
 /** By the agent's present limit, so that a change counts at once. */
 export function rateWaitMs(
   { maxSendsPerSecond }: StoredAgent,
-  gate: SendGate | undefined,
+  sent: SendCount | undefined,
   now: number,
 ): number {
-  return maxSendsPerSecond === undefined
-    ? 0
-    : (gate?.takenAt ?? 0) + Math.ceil(1000 / maxSendsPerSecond) - now;
+  if (maxSendsPerSecond === undefined) return 0;
+  return (sent?.takenAt ?? 0) + Math.ceil(1000 / maxSendsPerSecond) - now;
 }
 
 /** Undefined if one more message may leave. */
@@ -27,16 +26,12 @@ export async function whyNoPlace(
 ): Promise<string | undefined> {
   // In this order, since a request counts as pending until its task counts as open.
   const { pending } = await store.requests.counts([name]);
-  if (maxOpenTasks === undefined) {
-    if (pending >= DEFAULT_AT_ONCE)
-      return `${DEFAULT_AT_ONCE} calls are open, which is the limit without maxOpenTasks`;
-  } else if (
-    pending >= maxOpenTasks ||
-    pending + (await store.taskIndex.count({ agent: name, open: true })) >= maxOpenTasks
-  ) {
-    return `The agent is at its maxOpenTasks of ${maxOpenTasks}`;
-  }
-  return undefined;
+  if (maxOpenTasks === undefined)
+    return pending >= DEFAULT_AT_ONCE
+      ? `${DEFAULT_AT_ONCE} calls are open, which is the limit without maxOpenTasks`
+      : undefined;
+  const open = pending < maxOpenTasks ? await store.taskIndex.count({ agent: name, open: true }) : 0;
+  return pending + open >= maxOpenTasks ? `The agent is at its maxOpenTasks of ${maxOpenTasks}` : undefined;
 }
 
 export async function queueStateOf(runtime: Runtime, agent: StoredAgent): Promise<QueueState> {
@@ -53,7 +48,7 @@ export async function queueStateOf(runtime: Runtime, agent: StoredAgent): Promis
     all && (all.away ?? all.byCredentials[await credentialsOfRequest(runtime, oldest.record)]?.breaker);
   if (breaker) return { waitingFor: breaker.cause, since: isoTime(breaker.since), message: breaker.message };
 
-  const isTooSoon = rateWaitMs(agent, await store.sendGates.get(agent.name), store.db.now()) > 0;
+  const isTooSoon = rateWaitMs(agent, await store.sendCounts.get(agent.name), store.db.now()) > 0;
   const message = isTooSoon
     ? `The agent is at its maxSendsPerSecond of ${agent.maxSendsPerSecond}`
     : ((await whyNoPlace(runtime, agent)) ??

@@ -7,8 +7,6 @@ import {
 } from '../config/agent.js';
 import type { Store } from '../redis/store.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
-import { idInEntry } from '../redis/stores/indexes.js';
-import type { AgentStats } from '../redis/stores/notifications/counters.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { canonicalJson } from '../support/ids.js';
@@ -21,18 +19,12 @@ import { encryptCredentials, headersOf, oauth2Of } from './credentials.js';
 import { queueStateOf } from './queue-state.js';
 import type { AgentRecord, QueueState } from './types.js';
 
-function toRecord(
-  { headers, oauth2, createdAt, updatedAt, ...config }: StoredAgent,
-  stats: AgentStats,
-  queue: QueueState,
-): AgentRecord {
-  const withoutSecret = ({
-    encryptedSecret: _secret,
-    ...rest
-  }: NonNullable<typeof oauth2>): AgentRecord['oauth2'] => rest;
+function toRecord(agent: StoredAgent, stats: AgentRecord['stats'], queue: QueueState): AgentRecord {
+  const { headers, oauth2, createdAt, updatedAt, ...config } = agent;
+  const { encryptedSecret: _secret, ...client } = oauth2 ?? {};
   return {
     ...config,
-    ...(oauth2 && { oauth2: withoutSecret(oauth2) }),
+    ...(oauth2 && { oauth2: client as AgentRecord['oauth2'] }),
     headerNames: headers?.names ?? [],
     stats,
     queue,
@@ -73,12 +65,8 @@ export async function requireAgent(store: Store, name: string): Promise<StoredAg
 
 /** Due times are only computed when news arrives, so quiet tasks must be rescheduled when their agent's timing changes. */
 async function tellOpenTasks({ store, intake }: Runtime, agent: string): Promise<void> {
-  let before: string | undefined;
-  do {
-    const { entries, next } = await store.taskIndex.find({ agent, open: true }, 1000, before);
-    await Promise.all(entries.map((entry) => intake.submit(taskNotice(idInEntry(entry), 'agent-changed'))));
-    before = next;
-  } while (before);
+  for await (const subjects of store.taskIndex.findAll({ agent, open: true }, 1000))
+    await Promise.all(subjects.map((subject) => intake.submit(taskNotice(subject, 'agent-changed'))));
 }
 
 const timingOf = (agent: Partial<StoredAgent> = {}): string =>
@@ -95,14 +83,9 @@ async function storeAgent(
     previous = current;
     const { headers, oauth2, ...config } = validate(agentConfigSchema, configure(current));
     const now = Math.max(store.db.now(), (current?.updatedAt ?? 0) + 1);
+    const credentials = encryptCredentials(runtime, name, { headers, oauth2 });
     return {
-      next: {
-        name,
-        ...config,
-        ...encryptCredentials(runtime, name, { headers, oauth2 }),
-        createdAt: current?.createdAt ?? now,
-        updatedAt: now,
-      },
+      next: { name, ...config, ...credentials, createdAt: current?.createdAt ?? now, updatedAt: now },
     };
   })) as StoredAgent;
   if (previous && hasChanged(runtime, previous, agent)) await store.breakers.reset(name);

@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import { agentConfigSchema, oauth2Schema, type AgentConfig, type OAuth2Config } from '../config/agent.js';
 import { termsFields, type TaskTerms } from '../config/terms.js';
-import { count, text, time, type Shape } from '../protocol/shape.js';
-import type { AgentStats } from '../redis/stores/notifications/counters.js';
-import { countsByVerdict } from '../tasks/records.js';
+import { text, time, type Shape } from '../protocol/shape.js';
+import { agentStatsSchema } from '../tasks/records.js';
 import type { PushNotificationConfig } from './push-config.js';
 
 const queueStateFields = {
@@ -16,12 +15,6 @@ const queueStateFields = {
 export type QueueState = Shape<typeof queueStateFields>;
 export const queueStateSchema: z.ZodType<QueueState> = z.object(queueStateFields);
 
-const stats: z.ZodType<AgentStats> = z.object({
-  lastPushAt: time.optional(),
-  pushes: countsByVerdict,
-  endings: z.object({ push: count, response: count, poll: count, stream: count }),
-});
-
 const agentFields = {
   name: text,
   oauth2: oauth2Schema.omit({ clientSecret: true }).optional() as z.ZodOptional<
@@ -29,7 +22,7 @@ const agentFields = {
   >,
   headerNames: z.array(text),
   queue: queueStateSchema,
-  stats,
+  stats: agentStatsSchema,
   createdAt: time,
   updatedAt: time,
 };

@@ -61,39 +61,27 @@ function toRecord(webhook: StoredWebhook, publicUrl: string): WebhookRecord {
 
 /** The token goes in two places, since each sender passes on only one. An agent with `jwt` fills in its own bearer. */
 function toCredentials(record: WebhookRecord, token: string, agent: StoredAgent): WebhookCredentials {
-  const config = { id: record.id, url: record.url, token };
+  const { id, url } = record;
   const bearer = agent.jwt ? {} : { credentials: token };
+  const authentication = { scheme: 'Bearer', credentials: '', ...bearer };
   return {
     ...record,
     token,
-    pushNotificationConfig: new PushNotificationConfig(record.id, record.url, token, {
-      scheme: 'Bearer',
-      credentials: '',
-      ...bearer,
-    }),
-    legacyPushNotificationConfig: { ...config, authentication: { schemes: ['Bearer'], ...bearer } },
+    pushNotificationConfig: new PushNotificationConfig(id, url, token, authentication),
+    legacyPushNotificationConfig: { id, url, token, authentication: { schemes: ['Bearer'], ...bearer } },
   };
 }
 
 export async function issueWebhook(
   runtime: Runtime,
   agent: StoredAgent,
-  fields: Partial<
-    Pick<StoredWebhook, 'id' | 'scope' | 'name' | 'terms' | 'messageId' | 'isAutomatic' | 'traceparent'>
-  > = {},
+  fields: Partial<Omit<StoredWebhook, 'agent' | 'tokens' | 'publicUrl' | 'createdAt'>>,
 ): Promise<WebhookCredentials> {
   const publicUrl = await publicUrlOf(runtime);
   const token = newToken();
   const { id = newWebhookId(), scope = 'task', ...rest } = fields;
-  const webhook = {
-    id,
-    agent: agent.name,
-    scope,
-    ...rest,
-    tokens: [{ hash: hashToken(token) }],
-    publicUrl,
-    createdAt: Date.now(),
-  };
+  const tokens = [{ hash: hashToken(token) }];
+  const webhook = { id, agent: agent.name, scope, ...rest, tokens, publicUrl, createdAt: Date.now() };
   // A request that is sent again reuses its webhook, which a late push may have bound.
   await runtime.store.webhooks.update(id, (earlier) => ({ next: { ...earlier, ...webhook } }));
   return toCredentials(toRecord(webhook, publicUrl), token, agent);

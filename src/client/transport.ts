@@ -4,6 +4,7 @@ import { headersSchema } from '../config/agent.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
 import { readUpTo, type OutboundRequest, type OutboundResponse } from '../support/http/outbound.js';
+import { lowerCased } from '../support/objects.js';
 import { messageOf, withoutQuery } from '../support/text.js';
 import { validate } from '../support/validate.js';
 import { CallError, connectionFault, isProxyRefusal } from './errors.js';
@@ -36,9 +37,6 @@ export interface Scope {
   /** Its calls send a message, or prepare that. */
   isForSend?: boolean;
 }
-
-const lowerCased = (headers: Record<string, string> = {}): Record<string, string> =>
-  Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
 
 /** Makes the HTTP requests to one agent. Its credentials go to the origins of its `url` and `endpoint`, and nowhere else. */
 export class Transport {

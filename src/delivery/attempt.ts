@@ -1,10 +1,9 @@
-import type { Attempt } from '../redis/stores/deliveries/dead-letters.js';
 import { crashesIn, idOf, MAX_RUN, type Delivery, type Report } from '../redis/stores/deliveries/runs.js';
 import type { Runtime } from '../runtime.js';
 import { isObject } from '../support/objects.js';
 import { isoTime, messageOf, truncate } from '../support/text.js';
 import { traced } from '../support/tracing.js';
-import type { InboxEvent } from '../tasks/events.js';
+import type { Attempt, InboxEvent } from '../tasks/events.js';
 import type { EndpointBreaker } from './endpoint-breaker.js';
 import { CRASHES_BEFORE_ALONE } from './lane.js';
 import type { AttemptContext, Recipient } from './recipient.js';

@@ -1,8 +1,7 @@
 import type { JWTPayload } from 'jose';
 import { LRUCache } from 'lru-cache';
 import { faultReporter } from '../config/logger.js';
-import { SMALL_BYTES } from '../intake/headroom.js';
-import { NoRoomError } from '../intake/intake.js';
+import { NoRoomError, SMALL_BYTES } from '../intake/headroom.js';
 import { readJson } from '../protocol/json.js';
 import { TooManyError } from '../protocol/limits.js';
 import type { Update } from '../protocol/model.js';

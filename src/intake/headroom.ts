@@ -1,12 +1,16 @@
 import type { MemoryUse } from '../redis/stores/server.js';
 import type { Store } from '../redis/store.js';
 import { TIMINGS } from '../scheduling/timings.js';
+import { sleep } from '../support/async.js';
+import { InboxError } from '../support/errors.js';
 
 /** At `maxmemory` the workers cannot write, so nothing would ever drain. News is refused well below it. */
 const SHARE_FOR_SMALL = 0.8;
 /** Large things stop sooner, so that they cannot crowd out the statuses that end tasks. */
 const SHARE_FOR_LARGE = 0.75;
 export const SMALL_BYTES = 16_384;
+/** What an arrival costs in Redis beside its own bytes. */
+export const OVERHEAD_BYTES = 500;
 /** Content is stored once, but on its way it is also in its job, in Lua and in Redis's buffers. */
 const GROWTH = 8;
 
@@ -25,6 +29,22 @@ export interface Unpacked {
   isOverdue: boolean;
 }
 
+/** Redis has no room for something. */
+export class NoRoomError extends InboxError {
+  /** Not even an empty Redis of this size would have. */
+  readonly lasting: boolean;
+
+  constructor(lasting: boolean) {
+    super(
+      'overloaded',
+      lasting
+        ? "Redis's maxmemory is too small to take this"
+        : 'Redis is too close to its maxmemory to take this',
+    );
+    this.lasting = lasting;
+  }
+}
+
 /** Knows how much more Redis has room to apply. */
 export class Headroom {
   #nodes: Required<MemoryUse>[] = [];
@@ -36,10 +56,10 @@ export class Headroom {
   #freshUntil = 0;
   #measuring: Promise<void> | undefined;
 
-  constructor(private readonly store: Store) {}
+  constructor(protected readonly store: Store) {}
 
   /** Undefined if the last reading is recent, which spares most pushes a wait. */
-  refresh(): Promise<void> | undefined {
+  #refresh(): Promise<void> | undefined {
     if (performance.now() < this.#freshUntil) return undefined;
     return (this.#measuring ??= this.#measure().finally(() => (this.#measuring = undefined)));
   }
@@ -63,11 +83,34 @@ export class Headroom {
     return Math.min(...this.#nodes.map((node) => node.maxBytes * share - usedBy(node))) / GROWTH;
   }
 
-  get smallestMaxBytes(): number {
+  /** The `maxmemory` of the smallest node. */
+  async smallestMaxBytes(): Promise<number> {
+    await this.#refresh();
+    return this.#smallestMaxBytes;
+  }
+
+  get #smallestMaxBytes(): number {
     return Math.min(...this.#nodes.map(({ maxBytes }) => maxBytes));
   }
 
-  fits(bytes: number): boolean {
+  /** By default, whether there is room for anything at all. */
+  async hasRoom(bytes = OVERHEAD_BYTES): Promise<boolean> {
+    await this.#refresh();
+    return this.#fits(bytes);
+  }
+
+  /** Takes room for something that is about to be stored, or throws a `NoRoomError`. */
+  async reserve(bytes: number, waitMs = 0): Promise<void> {
+    for (const deadline = performance.now() + waitMs; ; await sleep(TIMINGS.redis.memoryFreshMs)) {
+      await this.#refresh();
+      if (this.#fits(bytes)) break;
+      const lasting = bytes > this.#capacity(bytes, () => 0);
+      if (lasting || performance.now() >= deadline) throw new NoRoomError(lasting);
+    }
+    this.#queuedBytes += bytes;
+  }
+
+  #fits(bytes: number): boolean {
     if (this.#nodes.length === 0) return true;
     // The queue is spread over all nodes, but this one thing goes to a single node.
     return (
@@ -84,7 +127,7 @@ export class Headroom {
     { bytes, largestPiece, isOverdue }: Unpacked,
     unpack: () => Promise<void>,
   ): Promise<boolean> {
-    await this.refresh();
+    await this.#refresh();
     const staysUnder = (share: number): boolean =>
       this.#nodes.every(({ usedBytes, maxBytes }) => {
         const after = usedBytes + this.#unpackingBytes + this.#queuedBytes / this.#nodes.length + bytes;
@@ -93,7 +136,7 @@ export class Headroom {
     if (!staysUnder(SHARE_FOR_UNPACKED)) {
       if (!isOverdue || this.store.db.now() < this.#nextOverdueAt || !staysUnder(SHARE_FOR_OVERDUE))
         return false;
-      const share = bytes / this.smallestMaxBytes;
+      const share = bytes / this.#smallestMaxBytes;
       this.#nextOverdueAt = this.store.db.now() + share / OVERDUE_SHARE_PER_MS;
     }
     this.#unpackingBytes += bytes;
@@ -106,14 +149,5 @@ export class Headroom {
       this.#unpackingBytes -= bytes;
       for (const node of this.#nodes) node.usedBytes += bytes;
     }
-  }
-
-  /** Whether it would fit if Redis were empty. */
-  couldEverFit(bytes: number): boolean {
-    return bytes <= this.#capacity(bytes, () => 0);
-  }
-
-  take(bytes: number): void {
-    this.#queuedBytes += bytes;
   }
 }

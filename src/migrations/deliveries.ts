@@ -1,12 +1,13 @@
 // The steps for what subscribers are owed.
 import { CRASHES_BEFORE_ALONE, waitingLane, type Lane } from '../delivery/lane.js';
 import type { Command } from '../redis/connection/scripts.js';
-import type { Attempt, Stub } from '../redis/stores/deliveries/dead-letters.js';
+import type { Stub } from '../redis/stores/deliveries/dead-letters.js';
 import { encodeInterests, isSkipped, passes, withReader } from '../redis/stores/deliveries/filters.js';
 import { crashesIn } from '../redis/stores/deliveries/runs.js';
 import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
 import { readList } from '../redis/stores/lists.js';
 import { parseStored } from '../support/objects.js';
+import type { Attempt } from '../tasks/events.js';
 import { eventId, type StoredEvent } from '../tasks/head.js';
 import { walkHash, type Partition } from './step.js';
 import { readSubject } from './subjects.js';
@@ -17,7 +18,7 @@ async function forEachSubscriber(
   visit: (name: string, subscriber: StoredSubscriber | undefined) => Promise<boolean | void>,
 ): Promise<void> {
   for (const name of await db.use((redis) => redis.hkeys(keys.subscribers()))) {
-    const json = await db.use((redis) => redis.hget(db.registry.subscribers(), name));
+    const json = await db.hget(db.registry.subscribers(), name);
     await each([name], () => visit(name, parseStored(json)));
   }
 }
@@ -77,7 +78,7 @@ async function markSkipped(slot: Partition, subscriber: StoredSubscriber, subjec
   const { db, keys } = slot;
   const { name } = subscriber;
   const stored = await readSubject(slot, subject);
-  const state = await db.use((redis) => redis.hget(keys.lanes(name), subject));
+  const state = await db.hget(keys.lanes(name), subject);
   if (!stored || state === null) return true;
   const { about } = stored.head;
   for await (const piece of readList(db, keys.events(subject), { from: parseInt(state) })) {
@@ -100,11 +101,8 @@ async function markSkipped(slot: Partition, subscriber: StoredSubscriber, subjec
 export function markSkippedEvents(slot: Partition): Promise<void> {
   return forEachSubscriber(slot, async (name, subscriber) => {
     if (!subscriber?.agents && !subscriber?.labels) return;
-    await walkHash(
-      slot,
-      slot.keys.lanes(name),
-      async (lane) => lane.includes('#') || markSkipped(slot, subscriber, lane),
-    );
+    const lanes = slot.keys.lanes(name);
+    await walkHash(slot, lanes, async (lane) => lane.includes('#') || markSkipped(slot, subscriber, lane));
   });
 }
 

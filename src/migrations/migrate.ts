@@ -2,7 +2,7 @@
 // need no lock: they may do a page twice, but one that has fallen behind can write nothing.
 import pMap from 'p-map';
 import type { Logger } from '../config/options.js';
-import type { Database } from '../redis/connection/database.js';
+import type { Database, Guard } from '../redis/connection/database.js';
 import { FORMAT } from '../redis/connection/format.js';
 import { isPassing } from '../redis/connection/outage.js';
 import { messageOf } from '../support/text.js';
@@ -30,16 +30,12 @@ class Progress {
   }
 
   read(): Promise<string | null> {
-    return this.db.use((redis) => redis.hget(this.#key, this.#field));
+    return this.db.hget(this.#key, this.#field);
   }
 
   write: Slot<unknown>['write'] = async (commands, guards = []) => {
-    const isWritten = await this.db.write(
-      this.keys,
-      // This removes nothing. A full Redis runs a script only if it begins with a removal.
-      [['HDEL', this.#key, ''], ...commands],
-      [[this.#key, this.#field, this.value], ...guards],
-    );
+    const ownGuard: Guard = [this.#key, this.#field, this.value];
+    const isWritten = await this.db.writeEvenIfFull(this.keys, commands, [ownGuard, ...guards]);
     if (!isWritten && (await this.read()) !== this.value) throw new OvertakenError();
     return isWritten;
   };
@@ -50,21 +46,15 @@ class Progress {
   }
 }
 
-async function visitAll(ids: string[], visit: Visit, step: string, log: Logger): Promise<void> {
-  await pMap(
-    ids,
-    async (id) => {
-      try {
-        for (;;) if ((await visit(id)) !== false) return;
-      } catch (error) {
-        if (isPassing(error) || error instanceof OvertakenError) throw error;
-        // The parser's own message would quote the content.
-        const cause = error instanceof SyntaxError ? 'It is not valid JSON' : messageOf(error);
-        log.error({ step, id, cause }, 'The upgrade leaves out a damaged record');
-      }
-    },
-    { concurrency: AT_ONCE },
-  );
+async function visitOne(id: string, visit: Visit, step: string, log: Logger): Promise<void> {
+  try {
+    for (;;) if ((await visit(id)) !== false) return;
+  } catch (error) {
+    if (isPassing(error) || error instanceof OvertakenError) throw error;
+    // The parser's own message would quote the content.
+    const cause = error instanceof SyntaxError ? 'It is not valid JSON' : messageOf(error);
+    log.error({ step, id, cause }, 'The upgrade leaves out a damaged record');
+  }
 }
 
 async function migrateSlot<Keys extends { base: string }>(
@@ -83,7 +73,8 @@ async function migrateSlot<Keys extends { base: string }>(
     const step = steps[index];
     try {
       if (step) {
-        const each = (ids: string[], visit: Visit): Promise<void> => visitAll(ids, visit, step.name, log);
+        const each = (ids: string[], visit: Visit): Promise<unknown> =>
+          pMap(ids, (id) => visitOne(id, visit, step.name, log), { concurrency: AT_ONCE });
         const run = step.run({ db, keys, cursor, write: progress.write, each });
         if (Symbol.asyncIterator in run) for await (const next of run) await progress.save(`${name} ${next}`);
         else await run;

@@ -4,7 +4,7 @@ import type { Command } from '../redis/connection/scripts.js';
 import type { AgentBreakers } from '../redis/stores/breakers.js';
 import type { Health } from '../redis/stores/deliveries/health.js';
 import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
-import { pointers, type SendGate } from '../redis/stores/requests.js';
+import { pointers, type SendCount } from '../redis/stores/requests.js';
 import { bookkeeping, type StoredWebhook } from '../redis/stores/webhooks.js';
 import { afterFailure, type Breaker } from '../scheduling/breaker.js';
 import type { StoredRequest } from '../tasks/arrival.js';
@@ -18,7 +18,7 @@ function forEachDocument<Doc>(
   commandsFor: (doc: Doc, id: string) => Command[],
 ): Promise<void> {
   return walkHash(slot, hash, async (id) => {
-    const json = await slot.db.use((redis) => redis.hget(hash, id));
+    const json = await slot.db.hget(hash, id);
     return json === null || slot.write(commandsFor(JSON.parse(json) as Doc, id), [[hash, id, json]]);
   });
 }
@@ -30,7 +30,7 @@ function openBreaker(heldUntil: number, now: number, message = 'It was paused be
 
 /** Format 1 kept no outcomes. Format 2 noted when it took over, and how far its own upgrade had come. */
 export async function dateOutcomes({ db, keys, write }: Registry): Promise<void> {
-  const upgradedAt = await db.use((redis) => redis.hget(keys.meta(), 'upgradedAt'));
+  const upgradedAt = await db.hget(keys.meta(), 'upgradedAt');
   await write([
     ['HSETNX', keys.meta(), 'outcomesSince', upgradedAt ?? db.now()],
     ['HDEL', keys.meta(), 'upgradedAt', 'upgrade'],
@@ -58,21 +58,18 @@ export async function convertHolds({ db, keys, write, each }: Registry): Promise
 /** Format 2 had `down` in place of an endpoint's breaker. */
 export function convertHealth(slot: Registry): Promise<void> {
   const hash = slot.keys.health();
-  return forEachDocument<Health & { down?: { heldUntil: number } }>(
-    slot,
-    hash,
-    ({ down, ...health }, name) => {
-      if (!down) return [];
-      const breaker = openBreaker(down.heldUntil, slot.db.now(), health.lastError?.message);
-      return [['HSET', hash, name, JSON.stringify({ ...health, breaker })]];
-    },
-  );
+  type OldHealth = Health & { down?: { heldUntil: number } };
+  return forEachDocument<OldHealth>(slot, hash, ({ down, ...health }, name) => {
+    if (!down) return [];
+    const breaker = openBreaker(down.heldUntil, slot.db.now(), health.lastError?.message);
+    return [['HSET', hash, name, JSON.stringify({ ...health, breaker })]];
+  });
 }
 
-/** Format 2 noted in a gate that its agent was down. The next queued send finds that out again, and is kept. */
-export function trimSendGates(slot: Registry): Promise<void> {
-  const hash = slot.keys.sendGates();
-  return forEachDocument<SendGate>(slot, hash, ({ taken, takenAt }, agent) => [
+/** Format 2 noted beside an agent's count of sends that it was down. The next queued send finds that out again, and is kept. */
+export function trimSendCounts(slot: Registry): Promise<void> {
+  const hash = slot.keys.sendCounts();
+  return forEachDocument<SendCount>(slot, hash, ({ taken, takenAt }, agent) => [
     ['HSET', hash, agent, JSON.stringify({ taken, takenAt })],
   ]);
 }

@@ -3,6 +3,7 @@ import type { Database, Guard } from '../redis/connection/database.js';
 import type { PartitionKeys } from '../redis/connection/keys.js';
 import type { Command } from '../redis/connection/scripts.js';
 import { idInEntry } from '../redis/stores/indexes.js';
+import { TASKLESS } from '../redis/stores/subjects/task-index.js';
 
 /** A step's access to one hash slot: the registry, or a partition. */
 export interface Slot<Keys> {
@@ -13,7 +14,7 @@ export interface Slot<Keys> {
   /** Like `db.write`, but works on a full Redis. Ends the step if another process has got further. */
   write: (commands: Command[], guards?: Guard[]) => Promise<boolean>;
   /** Visits a few ids at a time. A visit that resolves to false is repeated. One that meets damage is logged and left. */
-  each: (ids: string[], visit: Visit) => Promise<void>;
+  each: (ids: string[], visit: Visit) => Promise<unknown>;
 }
 
 export type Visit = (id: string) => Promise<boolean | void>;
@@ -32,16 +33,21 @@ export type Partition = Slot<PartitionKeys>;
 
 const PAGE = 200;
 
-/** Visits the subjects of one index. */
-export async function* walkIndex(slot: Partition, name: string, visit: Visit): AsyncGenerator<string> {
-  for (let last = slot.cursor; ;) {
-    const entries = await slot.db.use((redis) =>
-      redis.zrangebylex(slot.keys.index(name), last ? `(${last}` : '-', '+', 'LIMIT', 0, PAGE),
-    );
-    if (entries.length === 0) return;
-    await slot.each(entries.map(idInEntry), visit);
-    yield (last = entries.at(-1) as string);
-  }
+/** Makes a step that converts each subject of one kind. */
+export function forEvery(
+  kind: 'task' | 'taskless',
+  convert: (slot: Partition, subject: string) => Promise<boolean | void>,
+): Step<PartitionKeys>['run'] {
+  return async function* (slot) {
+    const index = slot.keys.index(kind === 'task' ? 'all' : TASKLESS);
+    for (let last = slot.cursor; ;) {
+      const from = last ? `(${last}` : '-';
+      const entries = await slot.db.use((redis) => redis.zrangebylex(index, from, '+', 'LIMIT', 0, PAGE));
+      if (entries.length === 0) return;
+      await slot.each(entries.map(idInEntry), (subject) => convert(slot, subject));
+      yield (last = entries.at(-1) as string);
+    }
+  };
 }
 
 /** Visits the members of a sorted set by rank, so the visits must leave that set as it is. */
@@ -56,11 +62,5 @@ export async function* walkSet(slot: Partition, set: string, visit: Visit): Asyn
 
 /** Visits the fields of a hash, some perhaps twice. It yields no cursor, since HSCAN's does not survive a restart of Redis. */
 export async function walkHash(slot: Slot<unknown>, hash: string, visit: Visit): Promise<void> {
-  let cursor = '0';
-  do {
-    const [next, flat] = await slot.db.use((redis) => redis.hscan(hash, cursor, 'COUNT', PAGE));
-    const fields = flat.filter((_, index) => index % 2 === 0);
-    await slot.each(fields, visit);
-    cursor = next;
-  } while (cursor !== '0');
+  for await (const fields of slot.db.scan('hscan', hash)) await slot.each(fields, visit);
 }

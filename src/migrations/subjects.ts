@@ -4,7 +4,7 @@ import type { Command } from '../redis/connection/scripts.js';
 import { indexEntry } from '../redis/stores/indexes.js';
 import { inPieces, readList, sizeOf } from '../redis/stores/lists.js';
 import { BYTES_PER_KEY, headJson } from '../redis/stores/subjects/commit.js';
-import { ENDED, idsOf, indexesOf, TASKLESS } from '../redis/stores/subjects/task-index.js';
+import { ENDED, idsOf, indexesOf } from '../redis/stores/subjects/task-index.js';
 import { escapeId, uniqueId } from '../support/ids.js';
 import {
   restingFrom,
@@ -17,7 +17,7 @@ import {
 } from '../tasks/head.js';
 import { phaseOf } from '../tasks/phase.js';
 import { presentLogEntry } from './on-read.js';
-import { walkIndex, walkSet, type Partition } from './step.js';
+import { walkSet, type Partition } from './step.js';
 
 interface Subject {
   head: Head;
@@ -49,14 +49,6 @@ export async function readSubject(
   };
 }
 
-/** Makes a step of what is done to one subject. */
-export function forEvery(
-  kind: 'task' | 'taskless',
-  convert: (slot: Partition, subject: string) => Promise<boolean | void>,
-): (slot: Partition) => AsyncIterable<string> {
-  return (slot) => walkIndex(slot, kind === 'task' ? 'all' : TASKLESS, (subject) => convert(slot, subject));
-}
-
 function indexCommands({ keys }: Partition, subject: string, head: Head): Command[] {
   return indexesOf(head).map((name) => ['ZADD', keys.index(name), 0, indexEntry(head.createdAt, subject)]);
 }
@@ -83,14 +75,11 @@ export async function moveArtifacts(slot: Partition, subject: string): Promise<b
     (await db.use((redis) => redis.hvals(keys.artifacts(subject)))).map(
       (json) => JSON.parse(json) as ArtifactHead,
     );
-  const commands = artifacts
-    .filter((artifact) => !artifact.fromSeq)
-    .map((artifact) => [
-      'HSET',
-      keys.artifacts(subject),
-      escapeId(artifact.info.artifactId),
-      JSON.stringify({ ...artifact, fromSeq: 1 }),
-    ]);
+  const commands: Command[] = [];
+  for (const artifact of artifacts.filter(({ fromSeq }) => !fromSeq)) {
+    const json = JSON.stringify({ ...artifact, fromSeq: 1 });
+    commands.push(['HSET', keys.artifacts(subject), escapeId(artifact.info.artifactId), json]);
+  }
   if (inline) {
     task.artifactCount = inline.length;
     task.incomplete = inline.filter(({ complete }) => !complete).length;

@@ -63,3 +63,9 @@ export interface MessageUpdate extends Partial<AboutTask> {
 
 /** What an agent said, whichever dialect it spoke. */
 export type Update = SnapshotUpdate | StatusUpdate | ArtifactUpdate | MessageUpdate;
+
+/** `unknown` for an update that reports no state. */
+export const stateOf = (update: Update): TaskState => ('state' in update ? update.state : 'unknown');
+
+/** Whether the agent does no more by itself in this state: the task has ended, or asks a question. */
+export const isStop = (state: TaskState): boolean => isTerminal(state) || isWaiting(state);

@@ -3,6 +3,7 @@ import pTimeout from 'p-timeout';
 import type { Store } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
 import { TIMINGS } from '../scheduling/timings.js';
+import { sum } from '../support/objects.js';
 import { allSubscribers, queueState } from './overview.js';
 import { memoryShare } from './storage.js';
 
@@ -65,10 +66,7 @@ async function readGauges(store: Store): Promise<string> {
     pending.set({ agent }, requests.pending);
     const counts = statsOf(agent).endings;
     for (const [source, count] of Object.entries(counts)) endings.set({ agent, source }, count);
-    polled.set(
-      { agent },
-      counts.poll / Math.max(1, counts.push + counts.response + counts.poll + counts.stream),
-    );
+    polled.set({ agent }, counts.poll / Math.max(1, sum(Object.values(counts))));
   }
   return registry.metrics();
 }

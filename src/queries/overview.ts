@@ -2,11 +2,9 @@ import type { Store } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
 import { describeSubscriber } from '../subscribers/registry.js';
 import type { SubscriberRecord } from '../subscribers/types.js';
-import { compact } from '../support/objects.js';
+import { compact, sum } from '../support/objects.js';
 import { storageState } from './storage.js';
 import type { Overview } from './types.js';
-
-const sum = (numbers: number[]): number => numbers.reduce((total, each) => total + each, 0);
 
 export async function allSubscribers(store: Store): Promise<SubscriberRecord[]> {
   return Promise.all(

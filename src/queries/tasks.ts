@@ -63,16 +63,8 @@ async function readListed(
 }
 
 export async function listTasks({ store }: Runtime, given: TaskFilter = {}): Promise<Page<TaskRecord>> {
-  const {
-    label = [],
-    search: id,
-    content = true,
-    limit,
-    cursor,
-    since,
-    until,
-    ...fields
-  } = validate(taskFilterSchema, given);
+  const options = validate(taskFilterSchema, given);
+  const { label = [], search: id, content = true, limit, cursor, since, until, ...fields } = options;
   const filter = { ...fields, labels: label.map(splitLabel) };
   const count = limitOf({ limit });
   const before =

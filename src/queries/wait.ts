@@ -117,14 +117,10 @@ export async function waitFor(
           'wait_timeout',
           `The task has neither ended nor asked anything within ${timeoutMs} ms`,
         );
-      await notifier.wait(
-        Math.min(
-          left,
-          stopListening
-            ? TIMINGS.readers.pollMs
-            : backoff(reads, { ...TIMINGS.runner.wait, maxMs: TIMINGS.readers.pollMs }),
-        ),
-      );
+      // Until the request has a task, there is no signal to wait for.
+      const { pollMs } = TIMINGS.readers;
+      const pauseMs = stopListening ? pollMs : backoff(reads, { ...TIMINGS.runner.wait, maxMs: pollMs });
+      await notifier.wait(Math.min(left, pauseMs));
     }
   } finally {
     signal?.removeEventListener('abort', notifier.notify);

@@ -2,7 +2,7 @@ import { accessOf, credentialsId } from '../agents/credentials.js';
 import { AgentClient } from '../client/client.js';
 import { cannotWork } from '../client/errors.js';
 import { addressOf } from '../config/agent.js';
-import { NoRoomError } from '../intake/intake.js';
+import { NoRoomError } from '../intake/headroom.js';
 import { isPassing } from '../redis/connection/outage.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { FetchList } from '../redis/stores/schedule/schedule.js';
@@ -53,7 +53,7 @@ function toFailure(error: unknown): FetchFailure {
   return { code, reason: messageOf(error), notFound: code === 'agent_task_not_found', lasting };
 }
 
-/** Asks agents for the tasks that are due: those that have ended, gone silent or look damaged. */
+/** Asks agents for the tasks that are due: those that have ended, gone silent or seem incomplete. */
 export class Fetcher implements Running {
   readonly #allowances = new Map<string, Allowance>();
   readonly #loop: Loop;

@@ -1,16 +1,16 @@
 import { accessOf, credentialsId } from '../agents/credentials.js';
 import { AgentClient } from '../client/client.js';
 import { cannotWork } from '../client/errors.js';
-import { gapOf, NoRoomError } from '../intake/intake.js';
-import { isTerminal, isWaiting, type TaskState, type Update } from '../protocol/model.js';
-import type { StoredAgent } from '../redis/stores/agents.js';
+import { NoRoomError } from '../intake/headroom.js';
+import { gapOf } from '../intake/intake.js';
+import { isStop, isTerminal, isWaiting, stateOf, type Update } from '../protocol/model.js';
 import type { Runtime } from '../runtime.js';
 import { backoff } from '../scheduling/backoff.js';
 import type { DueWork } from '../scheduling/due-work.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { messageOf } from '../support/text.js';
 import { newArrival, taskOf, type CallStart } from '../tasks/arrival.js';
-import { fetchStart, type Head } from '../tasks/head.js';
+import { fetchStart } from '../tasks/head.js';
 import { Offsets } from './offsets.js';
 
 /** After this many openings in a row that brought nothing, the task is left to polls. */
@@ -34,8 +34,6 @@ interface Stream {
   isLast?(update: Update): boolean;
 }
 
-const stateOf = (update: Update): TaskState => ('state' in update ? update.state : 'unknown');
-
 /** Takes a stream's updates to intake, until the task or the stream ends. Notes in `reading` how far it came. */
 async function pass({ intake }: Runtime, stream: Stream, reading: Reading): Promise<void> {
   const { agent, taskId, updates, offsets } = stream;
@@ -53,7 +51,7 @@ async function pass({ intake }: Runtime, stream: Stream, reading: Reading): Prom
     start = undefined;
     reading.hadNews ||= !opening;
     const state = stateOf(update);
-    if ('state' in update) reading.isAtStop = isWaiting(state) || isTerminal(state);
+    if ('state' in update) reading.isAtStop = isStop(state);
     if (isTerminal(state) || stream.isLast?.(update)) return;
   }
 }
@@ -98,38 +96,17 @@ export async function followAnswer(
   if (!reading.isAtStop) await reportBreak(runtime, answer, fault, true);
 }
 
-async function readOnce(
-  runtime: Runtime,
-  agent: StoredAgent,
-  subject: string,
-  head: Head,
-  signal: AbortSignal,
-  reading: Reading,
-): Promise<void> {
-  const { taskId } = taskOf(subject);
-  const client = await AgentClient.open(runtime, agent, {
-    signal,
-    taskId,
-    access: await accessOf(runtime, subject, head),
-  });
-  const updates = client.subscribe(taskId, { onlyIfSafe: agent.updates !== 'stream' });
-  const start = fetchStart(head);
-  await pass(runtime, { agent: agent.name, taskId, updates, offsets: new Offsets(), start }, reading);
-}
-
 /** Takes one task's stream to intake, and opens it again when it breaks, until the task no longer wants one. */
 async function followStream(runtime: Runtime, subject: string, signal: AbortSignal): Promise<void> {
   const { store } = runtime;
   const { clock } = store.db;
   const { agent: name, taskId } = taskOf(subject);
-  for (
-    let fruitless = 0;
-    !signal.aborted;
-    await clock.sleep(backoff(fruitless, TIMINGS.streams.reopen), signal)
-  ) {
+  let fruitless = 0;
+  for (; !signal.aborted; await clock.sleep(backoff(fruitless, TIMINGS.streams.reopen), signal)) {
     const [head, agent] = await Promise.all([store.subjects.head(subject), store.agents.cached(name)]);
     if (signal.aborted || !agent || head?.task?.streamAt === undefined) return;
-    const heldMs = await store.breakers.heldMs(name, credentialsId(await accessOf(runtime, subject, head)));
+    const access = await accessOf(runtime, subject, head);
+    const heldMs = await store.breakers.heldMs(name, credentialsId(access));
     if (heldMs > 0) {
       await clock.sleep(heldMs, signal);
       continue;
@@ -137,9 +114,13 @@ async function followStream(runtime: Runtime, subject: string, signal: AbortSign
 
     const openedAt = clock.now();
     const reading = { hadNews: false, isAtStop: false };
-    const fault = await readOnce(runtime, agent, subject, head, signal, reading).catch(
-      (error: unknown) => error,
-    );
+    const read = async (): Promise<void> => {
+      const client = await AgentClient.open(runtime, agent, { signal, taskId, access });
+      const updates = client.subscribe(taskId, { onlyIfSafe: agent.updates !== 'stream' });
+      const stream = { agent: name, taskId, updates, offsets: new Offsets(), start: fetchStart(head) };
+      await pass(runtime, stream, reading);
+    };
+    const fault = await read().catch((error: unknown) => error);
     if (signal.aborted) return;
     fruitless = reading.hadNews || clock.now() - openedAt > TIMINGS.streams.healthyMs ? 0 : fruitless + 1;
     const lasting = cannotWork(fault) || fruitless >= MAX_FRUITLESS;

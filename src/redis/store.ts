@@ -1,4 +1,4 @@
-import { Archive } from '../support/archive.js';
+import type { Archive } from '../support/archive.js';
 import type { Database } from './connection/database.js';
 import { Queues } from './queue/queues.js';
 import { AgentStore } from './stores/agents.js';
@@ -14,7 +14,7 @@ import { Meta } from './stores/meta.js';
 import { Counters } from './stores/notifications/counters.js';
 import { NotificationLog } from './stores/notifications/log.js';
 import { Processes } from './stores/processes.js';
-import { RequestStore, type SendGate } from './stores/requests.js';
+import { RequestStore, type SendCount } from './stores/requests.js';
 import { DueSets } from './stores/schedule/due-sets.js';
 import { Schedule } from './stores/schedule/schedule.js';
 import { Server } from './stores/server.js';
@@ -27,64 +27,42 @@ import { TaskIndex } from './stores/subjects/task-index.js';
 import { WebhookStore } from './stores/webhooks.js';
 
 /** Everything that the inbox keeps in Redis. */
-export class Store {
-  readonly agents: AgentStore;
-  readonly breakers: BreakerStore;
-  readonly habits: HabitStore;
-  /** Tasks' own credentials, encrypted. */
-  readonly access: Documents<string>;
-  readonly sendGates: Documents<SendGate>;
-  readonly webhooks: WebhookStore;
-  readonly requests: RequestStore;
-  readonly subscribers: SubscriberStore;
-  readonly queues: Queues;
-  readonly subjects: Subjects;
-  readonly contents: Contents;
-  readonly packs: Packs;
-  readonly archived: ArchivedPacks;
-  readonly taskIndex: TaskIndex;
-  readonly schedule: Schedule;
-  readonly deliveries: Deliveries;
-  readonly deadLetters: DeadLetterStore;
-  readonly replays: Replays;
-  readonly health: HealthStore;
-  readonly feed: Feed;
-  readonly notifications: NotificationLog;
-  readonly counters: Counters;
-  readonly dueSets: DueSets;
-  readonly processes: Processes;
-  readonly meta: Meta;
-  readonly server: Server;
+export type Store = ReturnType<typeof createStore>;
 
-  constructor(
-    readonly db: Database,
-    archive: Archive,
-  ) {
-    this.dueSets = new DueSets(db);
-    this.processes = new Processes(db);
-    this.meta = new Meta(db);
-    this.server = new Server(db);
-    this.agents = new AgentStore(db);
-    this.breakers = new BreakerStore(db);
-    this.habits = new HabitStore(db);
-    this.access = new Documents(db, db.registry.access());
-    this.sendGates = new Documents(db, db.registry.sendGates());
-    this.webhooks = new WebhookStore(db);
-    this.requests = new RequestStore(db);
-    this.subscribers = new SubscriberStore(db, this.processes);
-    this.queues = new Queues(db);
-    this.packs = new Packs(db, archive);
-    this.archived = new ArchivedPacks(db, archive);
-    this.contents = new Contents(db, this.packs);
-    this.subjects = new Subjects(db, this.contents);
-    this.taskIndex = new TaskIndex(db);
-    this.schedule = new Schedule(db);
-    this.deliveries = new Deliveries(db);
-    this.deadLetters = new DeadLetterStore(db);
-    this.replays = new Replays(db);
-    this.health = new HealthStore(db);
-    this.feed = new Feed(db);
-    this.notifications = new NotificationLog(db);
-    this.counters = new Counters(db);
-  }
+// oxlint-disable-next-line typescript/explicit-module-boundary-types -- `Store` is inferred from this list.
+export function createStore(db: Database, archive: Archive) {
+  const dueSets = new DueSets(db);
+  const processes = new Processes(db);
+  const packs = new Packs(db, archive);
+  const contents = new Contents(db, packs);
+  return {
+    db,
+    dueSets,
+    processes,
+    packs,
+    contents,
+    agents: new AgentStore(db),
+    breakers: new BreakerStore(db),
+    habits: new HabitStore(db),
+    /** Tasks' own credentials, encrypted. */
+    access: new Documents<string>(db, db.registry.access()),
+    sendCounts: new Documents<SendCount>(db, db.registry.sendCounts()),
+    webhooks: new WebhookStore(db),
+    requests: new RequestStore(db),
+    subscribers: new SubscriberStore(db, processes),
+    queues: new Queues(db),
+    subjects: new Subjects(db, contents),
+    archived: new ArchivedPacks(db, archive),
+    taskIndex: new TaskIndex(db),
+    schedule: new Schedule(db, dueSets),
+    deliveries: new Deliveries(db),
+    deadLetters: new DeadLetterStore(db),
+    replays: new Replays(db),
+    health: new HealthStore(db),
+    feed: new Feed(db),
+    notifications: new NotificationLog(db),
+    counters: new Counters(db),
+    meta: new Meta(db),
+    server: new Server(db),
+  };
 }

@@ -5,11 +5,13 @@ import { publicUrlOf } from '../agents/webhooks.js';
 import { AgentClient } from '../client/client.js';
 import { CallError } from '../client/errors.js';
 import { errorFields } from '../config/logger.js';
-import { gapOf, NoRoomError } from '../intake/intake.js';
-import { isTerminal, type Update } from '../protocol/model.js';
+import { NoRoomError } from '../intake/headroom.js';
+import { gapOf } from '../intake/intake.js';
+import { isTerminal, stateOf, type Update } from '../protocol/model.js';
 import { fetchSoon } from '../recovery/sweeps.js';
 import { throughOutage } from '../redis/connection/outage.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
+import { keyOf } from '../redis/stores/requests.js';
 import type { Runtime } from '../runtime.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { pollFor } from '../support/async.js';
@@ -26,8 +28,8 @@ import {
 import type { Head } from '../tasks/head.js';
 import type { PushSetup, RequestRecord } from '../tasks/records.js';
 import { discardIfErased } from './erased.js';
-import { followingFor, openBriefly, registerWebhook, webhookFor } from './following.js';
-import { keyOf, note } from './ledger.js';
+import { followingFor, registerWebhook } from './following.js';
+import { note } from './ledger.js';
 
 /** A message that the agent has answered. */
 export interface Sent {
@@ -70,11 +72,8 @@ export async function requireUsableIds({ store }: Runtime, sent: Sent): Promise<
   for (const field of fields) {
     const [ours, theirs] = [record[field], answer[field]];
     if (ours === undefined || theirs === undefined || ours === theirs) continue;
-    throw new CallError(
-      'context_mismatch',
-      'failed',
-      `The agent answered with the ${field} "${theirs}", not "${ours}"`,
-    );
+    const message = `The agent answered with the ${field} "${theirs}", not "${ours}"`;
+    throw new CallError('context_mismatch', 'failed', message);
   }
   const taskId = newTaskIn(sent);
   if (taskId === undefined) return;
@@ -84,22 +83,16 @@ export async function requireUsableIds({ store }: Runtime, sent: Sent): Promise<
   const isOurs = async (): Promise<boolean> => {
     const { head, erased } = await store.subjects.read(subject);
     const { contextId = answer.contextId } = head?.task ? head.about : {};
-    if (
-      erased ||
-      (head?.task?.messageId ?? record.messageId) !== record.messageId ||
-      contextId !== (answer.contextId ?? contextId)
-    )
+    const { messageId = record.messageId } = head?.task ?? {};
+    if (erased || messageId !== record.messageId || contextId !== (answer.contextId ?? contextId))
       return false;
     // The other request's answer may still be in the queue.
     return store.requests.claimTask(subject, keyOf(record));
   };
   // If Redis cannot say, storing the answer matters more.
-  if (!(await isOurs().catch(() => true)))
-    throw new CallError(
-      'task_id_reused',
-      'failed',
-      `The agent answered with the id of an earlier task, "${taskId}"`,
-    );
+  if (await isOurs().catch(() => true)) return;
+  const message = `The agent answered with the id of an earlier task, "${taskId}"`;
+  throw new CallError('task_id_reused', 'failed', message);
 }
 
 /** If Redis has no room for the whole answer, the task's id is stored, and the rest is fetched when there is. */
@@ -195,28 +188,19 @@ async function submitAll(runtime: Runtime, sent: Sent, arrivalId: string): Promi
 
 /** Makes sure that an open task has a webhook. Some agents drop the one that went with the message without a word. */
 async function securePushes(runtime: Runtime, sent: Sent, taskId: string): Promise<PushSetup | undefined> {
-  const { agent, access, refusal, answer } = sent;
-  if (('state' in answer && isTerminal(answer.state)) || sent.whyNoWebhook !== undefined) return undefined;
+  const { agent, access, refusal, answer, webhook } = sent;
+  if (isTerminal(stateOf(answer)) || sent.whyNoWebhook !== undefined) return undefined;
 
-  const client = await openBriefly(runtime, agent, taskId, access);
-  if (!sent.webhook)
-    return registerWebhook(
-      client,
-      agent,
-      taskId,
-      await webhookFor(runtime, agent, taskId),
-      'The task continues another',
-    );
-  if (refusal === undefined && (await client.hasPushConfig(taskId, sent.webhook.pushNotificationConfig)))
-    return undefined;
-  return registerWebhook(
-    client,
-    agent,
-    taskId,
-    sent.webhook,
-    refusal?.message ?? 'The agent ignored the push config that went with the message',
-    refusal,
+  // These calls must not keep the caller long.
+  const signal = AbortSignal.timeout(
+    Math.min(TIMINGS.agents.registerTimeoutMs, runtime.settings.agentTimeoutMs),
   );
+  const client = await AgentClient.open(runtime, agent, { signal, taskId, access });
+  if (!webhook) return registerWebhook(runtime, { agent, client, taskId }, 'The task continues another');
+  if (refusal === undefined && (await client.hasPushConfig(taskId, webhook.pushNotificationConfig)))
+    return undefined;
+  const reason = refusal?.message ?? 'The agent ignored the push config that went with the message';
+  return registerWebhook(runtime, { agent, client, taskId }, reason, webhook, refusal);
 }
 
 async function finish(runtime: Runtime, sent: Sent, response: Arrival, wasPushedTo: boolean): Promise<void> {
@@ -266,7 +250,7 @@ export async function recordAnswer(runtime: Runtime, sent: Sent): Promise<Reques
     warnOf(runtime, record, "Could not make sure of a task's pushes"),
   );
   await discardIfErased(runtime, record, newTaskIn(sent)).catch(
-    warnOf(runtime, record, 'Could not look for an erasure'),
+    warnOf(runtime, record, 'Could not check for an erasure'),
   );
   return stored?.record ?? unstored;
 }

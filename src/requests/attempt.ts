@@ -16,17 +16,11 @@ import { compact } from '../support/objects.js';
 import { isoTime } from '../support/text.js';
 import { activeTraceparent, traced, validTraceparent } from '../support/tracing.js';
 import { validate } from '../support/validate.js';
-import {
-  requestSubject,
-  taskSubject,
-  type MessageExtras,
-  type StoredRequest,
-  type Terms,
-} from '../tasks/arrival.js';
+import { taskSubject, type MessageExtras, type StoredRequest, type Terms } from '../tasks/arrival.js';
 import type { Head } from '../tasks/head.js';
 import type { RequestRecord } from '../tasks/records.js';
 import { warnOf } from './answer.js';
-import { Dispatch, senderDueAt } from './dispatch.js';
+import { accessSubject, Dispatch, senderDueAt, spanAttributes } from './dispatch.js';
 import { removeErasedRequest, tidyIfErased } from './erased.js';
 import { answeredOrThrow } from './errors.js';
 import { start } from './ledger.js';
@@ -45,10 +39,13 @@ export interface Prepared {
   basis?: string;
 }
 
-/** What the attempt replaces: an earlier attempt with the same messageId, and an earlier answer to the same question. */
-interface Earlier {
-  request?: StoredRequest;
-  reply?: StoredRequest;
+interface Beginning {
+  /** The credentials to store with the attempt. */
+  access: Access;
+  /** The attempt with the same messageId that this one replaces. */
+  earlier: StoredRequest | undefined;
+  /** For a reply: its question, and the earlier answer to that question. */
+  question?: { id: string; seq: number; earlierReply: StoredRequest | undefined };
 }
 
 export async function prepare(
@@ -64,15 +61,8 @@ export async function prepare(
       : validate(partsSchema, content, 'parts');
   const agent = await requireAgent(runtime.store, name);
   requireAddress(agent);
-  const {
-    messageId = randomUUID(),
-    contextId,
-    referenceTaskIds,
-    data,
-    labels,
-    deadlineMs,
-    inputDeadlineMs,
-  } = options;
+  const { messageId = randomUUID(), contextId, referenceTaskIds } = options;
+  const { data, labels, deadlineMs, inputDeadlineMs } = options;
   const said = JSON.parse(
     JSON.stringify({ parts, taskId, contextId, referenceTaskIds, ...extrasIn(options) }),
   ) as Outgoing;
@@ -94,12 +84,8 @@ export async function prepare(
   };
 }
 
-function extrasIn({
-  metadata,
-  extensions,
-  acceptedOutputModes,
-  requestMetadata,
-}: SendOptions): MessageExtras {
+function extrasIn(options: SendOptions): MessageExtras {
+  const { metadata, extensions, acceptedOutputModes, requestMetadata } = options;
   return { metadata, extensions, acceptedOutputModes, requestMetadata };
 }
 
@@ -118,11 +104,10 @@ export async function earlierAttempt(
   return earlier;
 }
 
-export function newAttempt(
+function newAttempt(
   runtime: Runtime,
   { agent, message, options, terms, print, given }: Prepared,
-  earlier: StoredRequest | undefined,
-  question?: { id: string; seq: number },
+  { earlier, question }: Beginning,
 ): StoredRequest {
   const now = isoTime(runtime.store.db.now());
   const { messageId, taskId, contextId, referenceTaskIds } = message;
@@ -147,57 +132,40 @@ export function newAttempt(
   };
 }
 
-/** Stores an attempt with its credentials, and sends it unless it is queued. Undefined if another caller came first. */
+/** Stores a new attempt with its credentials, and sends it unless it is queued. Undefined if another caller came first. */
 export function begin(
   runtime: Runtime,
   prepared: Prepared,
-  attempt: StoredRequest,
-  access: Access,
-  earlier: Earlier,
+  beginning: Beginning,
 ): Promise<RequestRecord | undefined> {
-  const { terms, record } = attempt;
-  const attributes = {
-    'a2a.agent': record.agent,
-    'a2a.message_id': record.messageId,
-    'a2a.task_id': record.taskId,
-  };
-  return traced('send', terms.traceparent, attributes, (traceparent) =>
-    storeAndSend(runtime, prepared, { ...attempt, terms: { ...terms, traceparent } }, access, earlier),
-  );
-}
-
-async function storeAndSend(
-  runtime: Runtime,
-  prepared: Prepared,
-  attempt: StoredRequest,
-  access: Access,
-  earlier: Earlier,
-): Promise<RequestRecord | undefined> {
-  const { agent, message, options, basis } = prepared;
-  const { taskId, messageId } = attempt.record;
-  await runtime.intake.reserve(JSON.stringify(message).length);
-  const subject =
-    taskId === undefined ? requestSubject(agent.name, messageId) : taskSubject(agent.name, taskId);
-  const { guards, commands } = runtime.store.requests.beginning(attempt, message.parts, earlier.reply);
-  const credentials = await accessWrite(runtime, subject, access);
-  const news = { kind: 'begun', attempt, replaces: earlier.request?.record, force: options.force } as const;
-  const stored = await start(runtime, attempt.record, news, {
-    guards: [...guards, ...credentials.guards],
-    commands: [...commands, ...credentials.commands],
+  const { agent, message, options, terms, basis } = prepared;
+  const { access, earlier, question } = beginning;
+  const untraced = newAttempt(runtime, prepared, beginning);
+  const { record } = untraced;
+  return traced('send', terms.traceparent, spanAttributes(record), async (traceparent) => {
+    const attempt = { ...untraced, terms: { ...terms, traceparent } };
+    await runtime.intake.reserve(JSON.stringify(message).length);
+    const { guards, commands } = runtime.store.requests.beginning(
+      attempt,
+      message.parts,
+      question?.earlierReply,
+    );
+    const credentials = await accessWrite(runtime, accessSubject(record), access);
+    const news = { kind: 'begun', attempt, replaces: earlier?.record, force: options.force } as const;
+    const stored = await start(runtime, record, news, {
+      guards: [...guards, ...credentials.guards],
+      commands: [...commands, ...credentials.commands],
+    });
+    if (!stored) return undefined;
+    // The request copies content from a task, and an erasure of that task that ended before this write has missed the copy.
+    const warn = warnOf(runtime, record, 'Could not check for an erasure');
+    if (basis !== undefined && (await tidyIfErased(runtime, basis).catch(warn))) {
+      await removeErasedRequest(runtime, stored);
+      throw noSuchTask(agent.name);
+    }
+    if (stored.queued) return stored.record;
+    return answeredOrThrow(await new Dispatch(runtime, agent, stored, message).run());
   });
-  if (!stored) return undefined;
-  // The request copies content from a task, and an erasure of that task that ended before this write has missed the copy.
-  if (
-    basis !== undefined &&
-    (await tidyIfErased(runtime, basis).catch(
-      warnOf(runtime, stored.record, 'Could not look for an erasure'),
-    ))
-  ) {
-    await removeErasedRequest(runtime, stored);
-    throw noSuchTask(agent.name);
-  }
-  if (stored.queued) return stored.record;
-  return answeredOrThrow(await new Dispatch(runtime, agent, stored, message).run());
 }
 
 export function sameContext(head: Head, given: string | undefined): string | undefined {

@@ -3,7 +3,7 @@ import { requireTask } from '../agents/task-refs.js';
 import type { Runtime } from '../runtime.js';
 import { validate } from '../support/validate.js';
 import type { RequestRecord, TaskRef } from '../tasks/records.js';
-import { begin, earlierAttempt, newAttempt, prepare, sameContext, type Prepared } from './attempt.js';
+import { begin, earlierAttempt, prepare, sameContext, type Prepared } from './attempt.js';
 import { requireRoomForLabels } from './labels.js';
 import { firstOutcome } from './ledger.js';
 import { sendOptionsSchema, type Content, type SendOptions } from './options.js';
@@ -21,13 +21,8 @@ async function beginTask(
     const earlier = await earlierAttempt(runtime, prepared);
     // Concurrent callers with one messageId share one outcome, even a failure.
     if (earlier && (raced || !canResend(earlier.record, force))) return firstOutcome(runtime, earlier);
-    const record = await begin(
-      runtime,
-      prepared,
-      newAttempt(runtime, prepared, earlier),
-      { ...inherited, headers, replacedHeaders: undefined },
-      { request: earlier },
-    );
+    const access = { ...inherited, headers, replacedHeaders: undefined };
+    const record = await begin(runtime, prepared, { access, earlier });
     if (record) return record;
   }
 }

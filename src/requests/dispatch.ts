@@ -11,6 +11,7 @@ import { followAnswer } from '../recovery/stream-reader.js';
 import { unavailable } from '../redis/connection/faults.js';
 import { isPassing, throughOutage } from '../redis/connection/outage.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
+import { keyOf } from '../redis/stores/requests.js';
 import type { Runtime } from '../runtime.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
@@ -21,7 +22,7 @@ import { requestSubject, taskSubject, type StoredRequest } from '../tasks/arriva
 import type { RequestRecord } from '../tasks/records.js';
 import { recordAnswer, requireUsableIds, warnOf, type Sent } from './answer.js';
 import { whyNoWebhook, whyNoWebhookNow } from './following.js';
-import { isReplicated, keyOf, note, noteUnanswered, tellTask } from './ledger.js';
+import { isReplicated, note, noteUnanswered, tellTask } from './ledger.js';
 import { negotiate } from './negotiate.js';
 import { noteQueuedFailure } from './queue-breaker.js';
 import { hasUnusableAnswer } from './rules.js';
@@ -30,6 +31,18 @@ import { noteBlocking, sendModesFor } from './send-modes.js';
 /** The call's timeout runs in real time, which the clock may outrun. */
 export function senderDueAt({ store, settings }: Runtime): number {
   return store.db.now() + settings.agentTimeoutMs * store.db.clock.pace.speed + TIMINGS.sends.graceMs;
+}
+
+/** Where a request's credentials are kept: a reply's with its task, and a new message's with itself. */
+export const accessSubject = ({ agent, taskId, messageId }: RequestRecord): string =>
+  taskId === undefined ? requestSubject(agent, messageId) : taskSubject(agent, taskId);
+
+export function spanAttributes({
+  agent,
+  messageId,
+  taskId,
+}: RequestRecord): Record<string, string | undefined> {
+  return { 'a2a.agent': agent, 'a2a.message_id': messageId, 'a2a.task_id': taskId };
 }
 
 /** One try at a request that has been stored as pending: the call, and the recording of what came of it. */
@@ -88,34 +101,23 @@ export class Dispatch {
     if (!this.#hasLeft) this.#call.abort();
     if (!this.#hasLeft || this.request.queued) return finished;
     this.#isLate = true;
-    return this.#fail(
-      new CallError(
-        'agent_timeout',
-        'unknown',
-        `The agent did not answer within ${agentTimeoutMs} ms. A later answer still counts.`,
-      ),
-    );
+    const message = `The agent did not answer within ${agentTimeoutMs} ms. A later answer still counts.`;
+    return this.#fail(new CallError('agent_timeout', 'unknown', message));
   }
 
   async #readOn(onUpdate: () => void): Promise<void> {
     const { answer: first, rest: updates } = this.#answered ?? {};
     if (!updates || first?.taskId === undefined) return;
     const isNewTask = first.taskId !== this.request.record.taskId;
-    await followAnswer(
-      this.runtime,
-      { agent: this.agent.name, taskId: first.taskId, first, updates, isNewTask },
-      onUpdate,
-    );
+    const stream = { agent: this.agent.name, taskId: first.taskId, first, updates, isNewTask };
+    await followAnswer(this.runtime, stream, onUpdate);
   }
 
   async #attempt(): Promise<RequestRecord> {
     let sent: Sent;
     try {
-      const { agent, messageId, taskId } = this.#record;
-      const attributes = { 'a2a.agent': agent, 'a2a.message_id': messageId, 'a2a.task_id': taskId };
-      sent = await traced('call', this.request.terms.traceparent, attributes, (traceparent) =>
-        this.#send(traceparent),
-      );
+      const parent = this.request.terms.traceparent;
+      sent = await traced('call', parent, spanAttributes(this.#record), (span) => this.#send(span));
       await requireUsableIds(this.runtime, sent);
     } catch (error) {
       return this.#fail(error);
@@ -124,28 +126,19 @@ export class Dispatch {
       const record = await recordAnswer(this.runtime, sent);
       this.#answered = sent;
       return this.#report(record);
-    } catch (error) {
+    } catch (thrown) {
       const { taskId, contextId } = sent.answer;
-      const message = `The agent accepted the message, but that could not be stored. ${messageOf(error)}`;
-      const said = sent.answer.kind === 'message' ? sent.answer.message : undefined;
-      return this.#report(
-        compact({
-          ...this.#record,
-          status: 'unknown',
-          taskId,
-          contextId,
-          message: said,
-          error: { code: 'outcome_unknown', message },
-        }),
-      );
+      const text = `The agent accepted the message, but that could not be stored. ${messageOf(thrown)}`;
+      const error = { code: 'outcome_unknown', message: text } as const;
+      const message = sent.answer.kind === 'message' ? sent.answer.message : undefined;
+      return this.#report(compact({ ...this.#record, status: 'unknown', taskId, contextId, message, error }));
     }
   }
 
   async #send(traceparent: string | undefined): Promise<Sent> {
     const { runtime, agent, request, message } = this;
     const { taskId, messageId } = this.#record;
-    const subject =
-      taskId === undefined ? requestSubject(agent.name, messageId) : taskSubject(agent.name, taskId);
+    const subject = accessSubject(this.#record);
     const head = taskId === undefined ? undefined : await runtime.store.subjects.head(subject);
     const access = await this.#addExtensions(subject, await accessOf(runtime, subject, head));
     const client = await AgentClient.open(runtime, agent, {
@@ -165,19 +158,13 @@ export class Dispatch {
     if (!(await isReplicated(runtime, this.#record, this.#webhook?.id)))
       throw unavailable('the request was undone before it left, by a failover or an erasure');
 
-    const { update, rest, refusal, blocking } = await negotiate(
-      client,
-      message,
-      {
-        modes: await sendModesFor(runtime, agent.name, client.card),
-        pushConfig: this.#webhook?.pushNotificationConfig,
-      },
-      {
-        rpcId: this.#record.rpcId,
-        tryAgain: () => this.#tryAgain(),
-        onLeaving: () => void (this.#hasLeft = true),
-      },
-    );
+    const { update, rest, refusal, blocking } = await negotiate(client, message, {
+      modes: await sendModesFor(runtime, agent.name, client.card),
+      pushConfig: this.#webhook?.pushNotificationConfig,
+      rpcId: this.#record.rpcId,
+      tryAgain: () => this.#tryAgain(),
+      onLeaving: () => void (this.#hasLeft = true),
+    });
     // A reply may be refused for the state of its task, which says nothing about the agent.
     if (blocking && taskId === undefined)
       void noteBlocking(runtime, agent.name, blocking === 'refused').catch(
@@ -228,13 +215,8 @@ export class Dispatch {
 
   async #fail(thrown: unknown): Promise<RequestRecord> {
     const { runtime, request } = this;
-    const {
-      code = 'internal',
-      rpcCode,
-      retryAfterMs,
-      outcome,
-      mayPass = isPassing(thrown),
-    } = thrown instanceof InboxError ? (thrown as Partial<CallError>) : {};
+    const known: Partial<CallError> = thrown instanceof InboxError ? thrown : {};
+    const { code = 'internal', rpcCode, retryAfterMs, outcome, mayPass = isPassing(thrown) } = known;
     if (code === 'internal')
       runtime.log.error({ agent: this.agent.name, ...errorFields(thrown) }, 'Could not send a message');
     const error = compact({ code, message: messageOf(thrown), rpcCode, retryAfterMs });
@@ -257,7 +239,7 @@ export class Dispatch {
         isConflict: isRetryableConflict(rpcCode),
       });
     };
-    // Nobody waits for a queued request, so it can wait for Redis. If this fails, reconcile finds the request overdue.
+    // Nobody waits for a queued request, so it can wait for Redis. If this fails, `overdueRequests` takes it over.
     const storing = request.queued ? throughOutage(store, runtime.closing) : store();
     const stored = await storing.catch(
       warnOf(runtime, this.#record, 'Could not store the outcome of a message'),

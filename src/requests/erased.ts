@@ -1,19 +1,24 @@
 // Makes an erasure win any race with a call. The erasure writes its tombstone and then deletes; the call writes and
 // then checks for a tombstone. Whichever is second sees the other, and deletes what the call wrote.
 import {
-  belongingsOfRequest,
+  belongingsOf,
   belongingsOfTask,
   deleteBelongings,
   erasedAmong,
+  type Belongings,
 } from '../redis/stores/belongings.js';
+import { keyOf } from '../redis/stores/requests.js';
 import type { Runtime } from '../runtime.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { agentOf, requestSubject, taskNotice, taskSubject, type StoredRequest } from '../tasks/arrival.js';
 import type { RequestRecord } from '../tasks/records.js';
-import { keyOf } from './ledger.js';
 
 export const tombstoneMsOf = ({ settings }: Runtime): number =>
   Math.max(settings.retentionMs, TIMINGS.storage.tombstoneMs);
+
+/** Deletes them and leaves tombstones. False if any has changed since it was read. */
+export const eraseBelongings = (runtime: Runtime, belongings: Belongings): Promise<boolean> =>
+  deleteBelongings(runtime.store, belongings, tombstoneMsOf(runtime));
 
 /**
  * If a task has been erased, deletes what has been stored for it since, and resolves to true.
@@ -23,9 +28,7 @@ export async function tidyIfErased(runtime: Runtime, subject: string, messageId?
   const { store } = runtime;
   if (!(await store.subjects.read(subject)).erased) return false;
   if (messageId !== undefined) await tidyCredentials(runtime, agentOf(subject), messageId);
-  for (;;)
-    if (await deleteBelongings(store, await belongingsOfTask(store, subject), tombstoneMsOf(runtime)))
-      return true;
+  for (;;) if (await eraseBelongings(runtime, await belongingsOfTask(store, subject))) return true;
 }
 
 /** Deletes the credentials of a request that is gone, unless its messageId has been used again. */
@@ -41,11 +44,7 @@ async function tidyCredentials({ store }: Runtime, agent: string, messageId: str
 export async function removeErasedRequest(runtime: Runtime, { record }: StoredRequest): Promise<void> {
   const { store } = runtime;
   for (let stored; (stored = await store.requests.get(keyOf(record)))?.rpcIds.includes(record.rpcId);)
-    await deleteBelongings(
-      store,
-      await belongingsOfRequest(store, stored as StoredRequest),
-      tombstoneMsOf(runtime),
-    );
+    await eraseBelongings(runtime, await belongingsOf(store, [stored as StoredRequest]));
 }
 
 /**

@@ -1,9 +1,8 @@
 // How a task is to be followed: by a webhook, a stream or polls. `tasks/following-rules.ts` takes it from there.
-import type { Access } from '../agents/credentials.js';
 import { arePushesProven, isWebhookWorthOffering, MAX_UNPUSHED_TASKS } from '../agents/push-habits.js';
 import type { WebhookCredentials } from '../agents/types.js';
 import { issueWebhook, publicUrlOf, rotateWebhook } from '../agents/webhooks.js';
-import { AgentClient, SUBSCRIBING_MAY_HARM } from '../client/client.js';
+import { SUBSCRIBING_MAY_HARM, type AgentClient } from '../client/client.js';
 import {
   CallError,
   INVALID_PARAMS,
@@ -14,7 +13,6 @@ import {
 import { withoutAuthentication } from '../client/quirks.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
-import { TIMINGS } from '../scheduling/timings.js';
 import { messageOf } from '../support/text.js';
 import { taskSubject, type Following } from '../tasks/arrival.js';
 import type { PushSetup } from '../tasks/records.js';
@@ -75,16 +73,19 @@ export function refusesPushConfig(error: unknown): boolean {
   return isAboutRequest && mentionsPush(error);
 }
 
-/** Registers a webhook in a call of its own. If the agent will not have it, the task is followed without. */
+/**
+ * Registers the task's own webhook, or the one given, in a call of its own. If the agent will not have it, the task is
+ * followed without.
+ */
 export async function registerWebhook(
-  client: AgentClient,
-  agent: StoredAgent,
-  taskId: string,
-  webhook: WebhookCredentials,
+  runtime: Runtime,
+  { agent, client, taskId }: { agent: StoredAgent; client: AgentClient; taskId: string },
   reason: string,
+  given?: WebhookCredentials,
   /** The agent's refusal of the push config that went with the message. */
   refusal?: CallError,
 ): Promise<PushSetup> {
+  const webhook = given ?? (await webhookFor(runtime, agent, taskId));
   const config = webhook.pushNotificationConfig;
   try {
     await client.setPushConfig(taskId, config).catch((error: CallError) => {
@@ -99,25 +100,8 @@ export async function registerWebhook(
   }
 }
 
-/** A client for the calls that follow an answer. They must not keep the caller long. */
-export function openBriefly(
-  runtime: Runtime,
-  agent: StoredAgent,
-  taskId: string,
-  access: Access,
-): Promise<AgentClient> {
-  const signal = AbortSignal.timeout(
-    Math.min(TIMINGS.agents.registerTimeoutMs, runtime.settings.agentTimeoutMs),
-  );
-  return AgentClient.open(runtime, agent, { signal, taskId, access });
-}
-
 /** The task's own webhook. One that exists keeps its id, since an agent would push twice to two. */
-export async function webhookFor(
-  runtime: Runtime,
-  agent: StoredAgent,
-  taskId: string,
-): Promise<WebhookCredentials> {
+async function webhookFor(runtime: Runtime, agent: StoredAgent, taskId: string): Promise<WebhookCredentials> {
   const { webhooks } = runtime.store;
   for (;;) {
     const holder = await webhooks.holderOf(taskSubject(agent.name, taskId));

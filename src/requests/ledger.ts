@@ -1,9 +1,8 @@
-// The only writer of requests. Senders, apply and reconcile all bring their news here.
-import type { Guard } from '../redis/connection/database.js';
+// The only writer of requests. Senders, apply and `overdueRequests` all bring their news here.
+import type { Write } from '../redis/connection/database.js';
 import { unavailable } from '../redis/connection/faults.js';
 import { isOutage, throughOutage } from '../redis/connection/outage.js';
-import type { Command } from '../redis/connection/scripts.js';
-import { requestKey } from '../redis/stores/requests.js';
+import { keyOf, requestKey, type RequestRef } from '../redis/stores/requests.js';
 import type { Runtime } from '../runtime.js';
 import type { DueWork } from '../scheduling/due-work.js';
 import { TIMINGS } from '../scheduling/timings.js';
@@ -15,11 +14,7 @@ import { answeredOrThrow } from './errors.js';
 import { noteDeadSender } from './queue-breaker.js';
 import { nextRequest, type RequestNews } from './rules.js';
 
-type RequestRef = Pick<RequestRecord, 'agent' | 'messageId'>;
-
-export const keyOf = ({ agent, messageId }: RequestRef): string => requestKey(agent, messageId);
-
-/** News that only the sender knows, so it must survive a failover. Reconcile can rediscover any other news. */
+/** News that only the sender knows, so it must survive a failover. `overdueRequests` can rediscover any other news. */
 const SENDERS_NEWS = new Set<RequestNews['kind']>(['answered', 'unanswered', 'retried']);
 
 /** Applies news to a request, and resolves to the request as it then stands. */
@@ -62,7 +57,7 @@ export async function start(
   runtime: Runtime,
   request: RequestRef,
   news: RequestNews & { kind: 'begun' | 'taken' },
-  alongside: { guards: Guard[]; commands: Command[] },
+  alongside: Write,
 ): Promise<StoredRequest | undefined> {
   const { store, closing } = runtime;
   let tries = 0;
@@ -164,11 +159,8 @@ export function requestLinks(runtime: Runtime): RequestLinks {
       for (const { messageId, arrival } of answered) {
         const message = arrival.update.kind === 'message' ? arrival.update.message : undefined;
         const isPushedMessage = message !== undefined && arrival.source === 'push';
-        await note(
-          runtime,
-          { agent, messageId },
-          { kind: 'answered', answer: { taskId, contextId, message }, isPushedMessage },
-        );
+        const answer = { taskId, contextId, message };
+        await note(runtime, { agent, messageId }, { kind: 'answered', answer, isPushedMessage });
       }
     },
   };

@@ -12,6 +12,13 @@ export interface Negotiated extends SendAnswer {
   blocking?: 'refused' | 'ignored';
 }
 
+interface Offer extends CallOptions {
+  modes: SendMode[];
+  pushConfig: PushConfig | undefined;
+  rpcId: string;
+  tryAgain: NonNullable<CallOptions['tryAgain']>;
+}
+
 /**
  * Sends a message, and again without whatever the agent refuses: the push config, or the first of `modes`.
  * Each further try needs `tryAgain` to confirm that the last one began nothing.
@@ -19,11 +26,8 @@ export interface Negotiated extends SendAnswer {
 export async function negotiate(
   client: AgentClient,
   message: Outgoing,
-  offer: { modes: SendMode[]; pushConfig: PushConfig | undefined },
-  options: CallOptions & Required<Pick<CallOptions, 'rpcId' | 'tryAgain'>>,
+  { modes, pushConfig, rpcId, ...options }: Offer,
 ): Promise<Negotiated> {
-  let { modes, pushConfig } = offer;
-  let { rpcId } = options;
   let refusal: CallError | undefined;
   let blocking: Negotiated['blocking'];
   for (;;) {

@@ -38,22 +38,17 @@ function noteRefusal(standing: Standing, request: StoredRequest, failure: SendFa
   if (!standing.breaker && (request.refusedAt ?? Infinity) <= (standing.closedAt ?? 0)) return false;
   const kind = `${failure.code} ${failure.rpcCode} ${failure.status}`;
   const earlier = standing.refusals?.kind === kind ? standing.refusals : undefined;
+  const messageIds = [...new Set([...(earlier?.messageIds ?? []), request.record.messageId])];
   const refusals = {
     kind,
     mayBeTheMessage: mayBeTheMessage(failure),
     since: Math.min(earlier?.since ?? Infinity, leftAt(request)),
-    messageIds: [...new Set([...(earlier?.messageIds ?? []), request.record.messageId])].slice(
-      -FAILURES_TO_OPEN,
-    ),
+    messageIds: messageIds.slice(-FAILURES_TO_OPEN),
   };
   standing.refusals = refusals;
+  const refused = { cause: 'refusals', message: failure.message } as const;
   if (standing.breaker || refusals.messageIds.length >= (refusals.mayBeTheMessage ? FAILURES_TO_OPEN : 2))
-    standing.breaker = afterFailure(
-      standing.breaker,
-      { cause: 'refusals', message: failure.message },
-      now,
-      refusals,
-    );
+    standing.breaker = afterFailure(standing.breaker, refused, now, refusals);
   return true;
 }
 
@@ -98,13 +93,10 @@ export async function noteQueuedAnswer(runtime: Runtime, request: StoredRequest)
   });
 }
 
-/** The call may have died with the agent, so the queue looks before it sends more. */
+/** Opens the agent's breaker. The call may have died with the agent, so the queue probes it before it sends more. */
 export function noteDeadSender({ store }: Runtime, agent: string): Promise<void> {
+  const failure = { cause: 'unreachable', message: 'A sender stopped during its call' } as const;
   return store.breakers.change(agent, '', (all, _standing, now) => {
-    all.away = afterFailure(
-      all.away,
-      { cause: 'unreachable', message: 'A sender stopped during its call' },
-      now,
-    );
+    all.away = afterFailure(all.away, failure, now);
   });
 }

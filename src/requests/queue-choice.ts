@@ -1,7 +1,8 @@
-// Which of an agent's queued requests is next. It is the oldest, unless a breaker holds that or it has been refused.
+// Which of an agent's queued requests is next. It is the oldest, unless that one waits behind a breaker or has been refused.
 import { credentialsOfRequest } from '../agents/credentials.js';
 import type { AgentBreakers, Standing } from '../redis/stores/breakers.js';
 import type { Runtime } from '../runtime.js';
+import type { Breaker } from '../scheduling/breaker.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import type { StoredRequest } from '../tasks/arrival.js';
 import type { RequestRecord } from '../tasks/records.js';
@@ -18,15 +19,16 @@ interface Queued {
   credentials: string;
 }
 
-const fail = (request: StoredRequest, error = request.record.error): Choice => ({
-  action: 'fail',
-  request,
-  error,
-});
+function fail(request: StoredRequest, error = request.record.error): Choice {
+  return { action: 'fail', request, error };
+}
+
+export const hasWaitedTooLong = ({ record }: StoredRequest, { since }: Breaker, now: number): boolean =>
+  now - Math.max(since, Date.parse(record.createdAt)) > TIMINGS.sends.retryForMs;
 
 /** One worker's way through one agent's queue. */
 export class QueueChooser {
-  /** All requests up to `after` are held, for as long as the breakers stay as they are. */
+  /** All requests up to `after` wait behind a breaker, for as long as the breakers stay as they are. */
   #skip: { breakers: string; until: number; after?: StoredRequest } = { breakers: '', until: 0 };
 
   constructor(
@@ -91,7 +93,7 @@ export class QueueChooser {
       const { breaker, refusals, closedAt = 0 } = standing;
       const { refusedAt = 0, record } = request;
       if (breaker) {
-        if (now - Math.max(breaker.since, Date.parse(record.createdAt)) > TIMINGS.sends.retryForMs)
+        if (hasWaitedTooLong(request, breaker, now))
           return fail(request, record.error ?? { code: 'agent_error', message: breaker.message });
         if (breaker.probeAt <= now)
           return breaker.cause === 'refusals'

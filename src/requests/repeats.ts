@@ -2,6 +2,7 @@
 import { readAccess, storeAccess, type Access } from '../agents/credentials.js';
 import type { Runtime } from '../runtime.js';
 import { fingerprint } from '../support/ids.js';
+import { lowerCased } from '../support/objects.js';
 import { requestSubject, type StoredRequest } from '../tasks/arrival.js';
 import type { Labels } from '../tasks/records.js';
 
@@ -12,11 +13,7 @@ export interface Given {
   isRefinement?: boolean;
 }
 
-function printOfHeaders(headers: Access['headers'] = {}): string {
-  return fingerprint(
-    Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value])),
-  );
-}
+const printOfHeaders = (headers: Access['headers']): string => fingerprint(lowerCased(headers));
 
 /** Undefined if the headers were replaced and their fingerprint is not on record. */
 function printOfSentHeaders({ headers, replacedHeaders }: Access = {}): string | undefined {

@@ -8,9 +8,10 @@ import { isObject } from '../support/objects.js';
 import { validate } from '../support/validate.js';
 import type { InboxEvent } from '../tasks/events.js';
 import { currentQuestion, type StatusMark, type TaskHead } from '../tasks/head.js';
+import { isFinal } from '../tasks/phase.js';
 import type { RequestRecord, TaskRecord, TaskRef } from '../tasks/records.js';
 import { markOf, mayBeSame } from '../tasks/status-marks.js';
-import { begin, earlierAttempt, newAttempt, prepare, sameContext } from './attempt.js';
+import { begin, earlierAttempt, prepare, sameContext } from './attempt.js';
 import { requireRoomForLabels } from './labels.js';
 import { firstOutcome } from './ledger.js';
 import { decisionSchema, replyOptionsSchema, type ReplyContent, type ReplyOptions } from './options.js';
@@ -58,7 +59,7 @@ function questionShownBy(ref: TaskRef): StatusMark | undefined {
 
 /** A reply that names no question is safe only while there has been just one that its author can have seen. */
 async function requireOnlyQuestion({ store }: Runtime, subject: string, task: TaskHead): Promise<void> {
-  if (task.questionId === undefined || isTerminal(task.state) || task.continuedAs !== undefined) return;
+  if (task.questionId === undefined || isFinal(task)) return;
   let questions = 0;
   for await (const { type } of store.subjects.everyStoredEvent(subject)) {
     if (isQuestion(type) && (questions += 1) > 1)
@@ -108,14 +109,11 @@ export async function reply(
     requireRoomForLabels(about.labels, options.labels);
     prepared.terms.traceparent ??= about.traceparent;
     prepared.message.parts = shapeReply(task.status.message, prepared.message.parts);
-    const attempt = newAttempt(runtime, prepared, earlier, { id, seq: task.statusSeq });
-    const record = await begin(
-      runtime,
-      prepared,
-      attempt,
-      { headers: options.headers },
-      { request: earlier, reply: answer },
-    );
+    const record = await begin(runtime, prepared, {
+      access: { headers: options.headers },
+      earlier,
+      question: { id, seq: task.statusSeq, earlierReply: answer },
+    });
     if (record) return record;
   }
 }

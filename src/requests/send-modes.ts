@@ -8,7 +8,7 @@ import {
   METHOD_NOT_FOUND,
   UNSUPPORTED_OPERATION,
 } from '../client/errors.js';
-import { isTerminal, isWaiting, type Update } from '../protocol/model.js';
+import { isStop, stateOf, type Update } from '../protocol/model.js';
 import type { Runtime } from '../runtime.js';
 import { TIMINGS } from '../scheduling/timings.js';
 
@@ -53,9 +53,5 @@ export async function noteBlocking(
 
 /** Whether this answer to a message with `returnImmediately` shows that the agent has ignored it. */
 export function showsBlocking(answer: Update, tookMs: number): boolean {
-  return (
-    tookMs >= TIMINGS.agents.blockingMs &&
-    'state' in answer &&
-    (isTerminal(answer.state) || isWaiting(answer.state))
-  );
+  return tookMs >= TIMINGS.agents.blockingMs && isStop(stateOf(answer));
 }

@@ -5,7 +5,7 @@ import { rateWaitMs, whyNoPlace } from '../agents/queue-state.js';
 import { AgentClient } from '../client/client.js';
 import { CallError } from '../client/errors.js';
 import { faultReporter } from '../config/logger.js';
-import { NoRoomError } from '../intake/intake.js';
+import { NoRoomError } from '../intake/headroom.js';
 import type { Part } from '../protocol/model.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import { perInbox, type Runtime } from '../runtime.js';
@@ -17,7 +17,7 @@ import type { RequestRecord } from '../tasks/records.js';
 import { Dispatch, senderDueAt } from './dispatch.js';
 import { noteUnanswered, start } from './ledger.js';
 import { noteQueuedAnswer } from './queue-breaker.js';
-import { QueueChooser } from './queue-choice.js';
+import { hasWaitedTooLong, QueueChooser } from './queue-choice.js';
 
 /** After this many probes, which take about a minute, a 500 to the harmless call no longer holds the queue. */
 const PROBES_BEFORE_A_MESSAGE = 8;
@@ -77,13 +77,8 @@ async function send(
 ): Promise<void> {
   const { messageId, contextId, referenceTaskIds } = taken.record;
   const { firstTriedAt: _firstTriedAt, ...extras } = taken.queued ?? {};
-  const { status } = await new Dispatch(runtime, agent, taken, {
-    messageId,
-    contextId,
-    referenceTaskIds,
-    parts,
-    ...extras,
-  }).run();
+  const message = { messageId, contextId, referenceTaskIds, parts, ...extras };
+  const { status } = await new Dispatch(runtime, agent, taken, message).run();
   if (status === 'answered') await noteQueuedAnswer(runtime, taken);
 }
 
@@ -96,9 +91,9 @@ async function step(
 ): Promise<number> {
   const { store, intake } = runtime;
   const name = oldest.record.agent;
-  const [agent, gate, breakers, isHeld] = await Promise.all([
+  const [agent, sent, breakers, isHeld] = await Promise.all([
     store.agents.get(name),
-    store.sendGates.get(name),
+    store.sendCounts.get(name),
     store.breakers.get(name),
     store.requests.isQueueHeld(),
   ]);
@@ -112,10 +107,7 @@ async function step(
     return Infinity;
   }
   const { away } = breakers ?? {};
-  if (
-    away &&
-    store.db.now() - Math.max(away.since, Date.parse(oldest.record.createdAt)) > TIMINGS.sends.retryForMs
-  )
+  if (away && hasWaitedTooLong(oldest, away, store.db.now()))
     return giveUp(runtime, oldest, {
       code: 'agent_unreachable',
       message: 'The agent has not answered for a day',
@@ -125,7 +117,7 @@ async function step(
   if (choice.action === 'wait') return choice.ms;
   if (choice.action === 'fail') return giveUp(runtime, choice.request, choice.error);
   const { request, credentials } = choice;
-  const waitMs = Math.max(rateWaitMs(agent, gate, store.db.now()), (away?.probeAt ?? 0) - store.db.now());
+  const waitMs = Math.max(rateWaitMs(agent, sent, store.db.now()), (away?.probeAt ?? 0) - store.db.now());
   if (waitMs > 0) return waitMs;
   if ((await whyNoPlace(runtime, agent)) !== undefined) return Infinity;
   if (!(await intake.hasRoom())) throw new NoRoomError(false);
@@ -141,7 +133,7 @@ async function step(
   // With the card at hand, the send leaves when the rate allows it and no later. It reports any fault itself.
   if (agent.maxSendsPerSecond !== undefined) await openClient(runtime, agent, request).catch(() => undefined);
   const { parts } = await store.requests.withParts(request);
-  const next = { taken: (gate?.taken ?? 0) + 1, takenAt: store.db.now() };
+  const next = { taken: (sent?.taken ?? 0) + 1, takenAt: store.db.now() };
   const news = {
     kind: 'taken',
     rpcId: request.record.rpcId,
@@ -149,7 +141,7 @@ async function step(
     dueAt: senderDueAt(runtime),
   } as const;
   if (runtime.closing.aborted) return 0;
-  const taken = await start(runtime, request.record, news, store.sendGates.replacing(name, gate, next));
+  const taken = await start(runtime, request.record, news, store.sendCounts.replacing(name, sent, next));
   const sending = taken && send(runtime, agent, taken, parts).catch(onError);
   // `close()` does not know of a send that began after it was called. It does wait for this step, so wait here.
   if (runtime.closing.aborted) await sending;

@@ -74,14 +74,14 @@ export function archiveWork(runtime: Runtime): DueWork[] {
     notingFault(runtime, () =>
       archived.ownership.require().then(async () => !(await archived.hasWork('packed', 'objects'))),
     );
-  return [
-    deleting,
-    putting,
-    chore(runtime, { name: 'archive-marker', failure, everyMs: markerRenewMs / 2 }, checkMarker),
-    chore(
-      runtime,
-      { name: 'archive-list', failure, everyMs: Math.min(listMs, settings.retentionMs) },
-      (signal) => findForgotten(runtime, signal),
-    ),
-  ];
+  const marking = chore(
+    runtime,
+    { name: 'archive-marker', failure, everyMs: markerRenewMs / 2 },
+    checkMarker,
+  );
+  const everyMs = Math.min(listMs, settings.retentionMs);
+  const listing = chore(runtime, { name: 'archive-list', failure, everyMs }, (signal) =>
+    findForgotten(runtime, signal),
+  );
+  return [deleting, putting, marking, listing];
 }

@@ -1,5 +1,5 @@
 // News that was on its way when its request or its webhook was erased. An erasure cannot find what has no record yet,
-// so it leaves tombstones. Apply looks for them before its commit, and again after it: an erasure that came in between
+// so it leaves tombstones. Apply checks for them before its commit, and again after it: an erasure that came in between
 // may have missed what the commit wrote.
 import { isPassing } from '../redis/connection/outage.js';
 import { erasedAmong } from '../redis/stores/belongings.js';
@@ -14,7 +14,7 @@ import { eraseParked, sourceIdOf } from './erase-waiting.js';
 import { eraseEvents } from './erase-taskless.js';
 import { eraseTaskSubject, readToErase } from './erase.js';
 
-/** Most news is about a task that an erasure can find and give a tombstone, and so costs no look here. */
+/** Most news is about a task that an erasure can find and give a tombstone, so it needs no check here. */
 function sourceToCheck(arrival: Arrival): string | undefined {
   if (!arrival?.update) return undefined;
   const { update, rpcId, terms, quarantine } = arrival;

@@ -1,10 +1,8 @@
 import pMap from 'p-map';
 import { z } from 'zod';
 import { labelFilterSchema } from '../config/terms.js';
-import { deleteBelongings } from '../redis/stores/belongings.js';
-import { idInEntry } from '../redis/stores/indexes.js';
 import { eventLabelIndex } from '../redis/stores/subjects/task-index.js';
-import { tombstoneMsOf } from '../requests/erased.js';
+import { eraseBelongings } from '../requests/erased.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { validate } from '../support/validate.js';
@@ -25,7 +23,18 @@ const MAX_PASSES = 5;
 
 type Label = [key: string, value: string];
 
-const count = (results: boolean[]): number => results.filter(Boolean).length;
+const inParallel = <Result>(ids: string[], erase: (id: string) => Promise<Result>): Promise<Result[]> =>
+  pMap(ids, erase, { concurrency: AT_ONCE });
+
+/** Resolves to how many of the subjects had something to erase. */
+async function eraseEach(
+  pages: AsyncIterable<string[]>,
+  erase: (subject: string) => Promise<boolean>,
+): Promise<number> {
+  let erased = 0;
+  for await (const subjects of pages) erased += (await inParallel(subjects, erase)).filter(Boolean).length;
+  return erased;
+}
 
 const hasAll = (labels: Label[], own: Labels | undefined): boolean =>
   labels.every(([key, value]) => own?.[key] === value);
@@ -57,21 +66,8 @@ async function eraseRequest(runtime: Runtime, key: string): Promise<'erased' | '
 }
 
 async function eraseWebhook(runtime: Runtime, id: string): Promise<void> {
-  const { store } = runtime;
-  for (let webhook; (webhook = await store.webhooks.get(id));)
-    await deleteBelongings(store, { requests: [], webhooks: [webhook], fields: [] }, tombstoneMsOf(runtime));
-}
-
-async function eraseRequests(
-  runtime: Runtime,
-  labels: Label[],
-): Promise<{ erased: number; underWay: number }> {
-  const keys = await runtime.store.requests.withLabels(labels);
-  const results = await pMap(keys, (key) => eraseRequest(runtime, key), { concurrency: AT_ONCE });
-  return {
-    erased: count(results.map((result) => result === 'erased')),
-    underWay: count(results.map((result) => result === 'under way')),
-  };
+  for (let webhook; (webhook = await runtime.store.webhooks.get(id));)
+    await eraseBelongings(runtime, { requests: [], webhooks: [webhook], fields: [] });
 }
 
 /** False if it has gone since it was listed. A task whose record was damaged stays listed after its erasure. */
@@ -82,50 +78,34 @@ async function eraseListedTask(runtime: Runtime, subject: string): Promise<boole
   return true;
 }
 
-async function eraseTasks(runtime: Runtime, labels: Label[]): Promise<number> {
-  let [erased, before]: [number, string?] = [0];
-  do {
-    const { entries, next } = await runtime.store.taskIndex.find({ labels }, BATCH, before);
-    erased += count(
-      await pMap(entries, (entry) => eraseListedTask(runtime, idInEntry(entry)), { concurrency: AT_ONCE }),
-    );
-    before = next;
-  } while (before);
-  return erased;
-}
-
-async function eraseMessages(runtime: Runtime, labels: Label[]): Promise<number> {
+/** Erases the tasks that have the labels, and then the messages that have them and no task. */
+async function eraseSubjects(runtime: Runtime, labels: Label[]): Promise<number> {
   const { db, taskIndex } = runtime.store;
-  let erased = 0;
-  for (const keys of db.partitions) {
-    for (let after: string | undefined = ''; after !== undefined;) {
-      const entries = await taskIndex.oldest(keys, eventLabelIndex(labels[0] as Label), after, BATCH);
-      const erase = (entry: string): Promise<boolean> =>
-        eraseEvents(runtime, idInEntry(entry), (event) => hasAll(labels, event.labels));
-      erased += count(await pMap(entries, erase, { concurrency: AT_ONCE }));
-      after = entries.at(-1);
-    }
-  }
+  let erased = await eraseEach(taskIndex.findAll({ labels }, BATCH), (task) =>
+    eraseListedTask(runtime, task),
+  );
+  for (const keys of db.partitions)
+    erased += await eraseEach(taskIndex.walk(keys, eventLabelIndex(labels[0] as Label), BATCH), (subject) =>
+      eraseEvents(runtime, subject, (event) => hasAll(labels, event.labels)),
+    );
   return erased;
 }
 
 /** Erases all that has these labels. What could bring more goes first, and calling it again after a fault finishes the job. */
 export async function eraseByLabel(runtime: Runtime, filter: object): Promise<{ erased: number }> {
-  const { webhooks, db } = runtime.store;
+  const { webhooks, requests, db } = runtime.store;
   const labels = validate(eraseFilterSchema, filter).label.map(splitLabel);
   // An upgrade may have yet to index the labels, so this refuses until the data is open.
   await db.ping();
 
   let [erased, found, underWay] = [0, Infinity, 0];
-  // A task can pass its labels on, to a continuation or a refinement, while it waits for its turn here.
+  // A task can pass its labels on, to a continuation or a refinement, before this has reached it.
   for (let pass = 0; found > 0 && pass < MAX_PASSES; pass += 1) {
-    await pMap(await webhooks.withLabels(labels), (id) => eraseWebhook(runtime, id), {
-      concurrency: AT_ONCE,
-    });
-    const requests = await eraseRequests(runtime, labels);
-    found = requests.erased + (await eraseTasks(runtime, labels)) + (await eraseMessages(runtime, labels));
+    await inParallel(await webhooks.withLabels(labels), (id) => eraseWebhook(runtime, id));
+    const results = await inParallel(await requests.withLabels(labels), (key) => eraseRequest(runtime, key));
+    underWay = results.filter((result) => result === 'under way').length;
+    found = results.filter((result) => result === 'erased').length + (await eraseSubjects(runtime, labels));
     erased += found;
-    underWay = requests.underWay;
   }
   await eraseWaiting(runtime, ({ terms, update }) =>
     hasAll(labels, (update?.kind === 'watch' || update?.kind === 'request' ? update.terms : terms)?.labels),

@@ -1,6 +1,6 @@
-import { belongingsOfRequest, deleteBelongings } from '../redis/stores/belongings.js';
+import { belongingsOf } from '../redis/stores/belongings.js';
 import { blankEvents, eraseStored } from '../redis/stores/subjects/removal.js';
-import { tombstoneMsOf } from '../requests/erased.js';
+import { eraseBelongings } from '../requests/erased.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { canonicalJson } from '../support/ids.js';
@@ -38,7 +38,7 @@ export async function eraseEvents(
     if (doomed.length === 0) return false;
     // A message that came before its task did is part of that task.
     if (stored.head?.task) return eraseTaskSubject(runtime, subject).then(() => true);
-    // First, since a second try would find nothing to erase. Then again, for a handler that has failed in between.
+    // Forget the failures before the events go, or a second try would miss them; and after, in case a handler has just failed.
     await forgetFailures(runtime, subject, doomed);
     const labels = kept.reduce<string[]>((pairs, event) => withLabels(pairs, event.labels ?? {}), []);
     // Either fails if another message has come meanwhile, which may be someone else's.
@@ -66,7 +66,7 @@ async function eraseEventsOf(runtime: Runtime, { record }: StoredRequest): Promi
 export async function eraseStoredRequest(runtime: Runtime, stored: StoredRequest): Promise<boolean> {
   const { store } = runtime;
   const { agent, messageId, error } = stored.record;
-  const belongings = await belongingsOfRequest(store, stored);
+  const belongings = await belongingsOf(store, [stored]);
   // A push may have named a task that the request does not know of: it is still in the queue, or was quarantined.
   const taskId = belongings.webhooks[0]?.taskId;
   if (taskId !== undefined && error?.code !== 'task_id_reused') {
@@ -77,9 +77,9 @@ export async function eraseStoredRequest(runtime: Runtime, stored: StoredRequest
       belongings.webhooks = [];
     }
   }
-  // First, since a second try needs the request to find them. Then again, for one that was applied in between.
+  // Erase the events before the request, which a second try needs to find them; and after, in case one has just been applied.
   await eraseEventsOf(runtime, stored);
-  if (!(await deleteBelongings(store, belongings, tombstoneMsOf(runtime)))) return false;
+  if (!(await eraseBelongings(runtime, belongings))) return false;
   await eraseEventsOf(runtime, stored);
   return true;
 }

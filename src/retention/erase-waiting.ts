@@ -2,7 +2,6 @@
 import { isPassing } from '../redis/connection/outage.js';
 import { filterFailedJobs } from '../redis/queue/failed-jobs.js';
 import { erasedAmong } from '../redis/stores/belongings.js';
-import { replaceParked, subjectsWithParked } from '../redis/stores/subjects/parked.js';
 import type { Runtime } from '../runtime.js';
 import { taskNotice, taskSubject, type Arrival } from '../tasks/arrival.js';
 
@@ -35,7 +34,7 @@ export async function withoutErased({ store }: Runtime, arrivals: Arrival[]): Pr
 
 /** Takes what an erased webhook has brought out of the arrivals that are parked with someone else's task. */
 export function eraseParked({ store }: Runtime, subject: string): Promise<void> {
-  return replaceParked(store.db, subject, async (arrival) => {
+  return store.archived.replaceParked(subject, async (arrival) => {
     const { webhookId, quarantine, terms, update } = arrival;
     if (webhookId === undefined || (quarantine ?? terms) === undefined) return undefined;
     if ((await erasedAmong(store.db, [webhookId])).size === 0) return undefined;
@@ -50,8 +49,8 @@ export async function eraseWaiting(
   runtime: Runtime,
   isDoomed: (arrival: Arrival) => boolean = () => false,
 ): Promise<void> {
-  const { db } = runtime.store;
-  for (const subject of await subjectsWithParked(db)) await eraseParked(runtime, subject);
+  const { db, archived } = runtime.store;
+  for (const subject of await archived.withParked()) await eraseParked(runtime, subject);
   await filterFailedJobs(db, async (arrivals) =>
     (await withoutErased(runtime, arrivals)).filter((arrival) => !isDoomed(arrival)),
   );

@@ -1,8 +1,8 @@
 import { noSuchTask, readTaskRef } from '../agents/task-refs.js';
-import { belongingsOfTask, deleteBelongings } from '../redis/stores/belongings.js';
+import { belongingsOfTask } from '../redis/stores/belongings.js';
 import type { StoredSubject } from '../redis/stores/subjects/read.js';
 import { eraseStored } from '../redis/stores/subjects/removal.js';
-import { tombstoneMsOf } from '../requests/erased.js';
+import { eraseBelongings, tombstoneMsOf } from '../requests/erased.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { messageOf } from '../support/text.js';
@@ -53,7 +53,7 @@ async function eraseUnrecordedContinuations(runtime: Runtime, subject: string): 
   }
 }
 
-async function eraseBelongings(runtime: Runtime, subject: string): Promise<void> {
+async function eraseAllBelongings(runtime: Runtime, subject: string): Promise<void> {
   const { store } = runtime;
   for (;;) {
     const belongings = await belongingsOfTask(store, subject);
@@ -61,17 +61,18 @@ async function eraseBelongings(runtime: Runtime, subject: string): Promise<void>
     // A request that failed before it had this task has events of its own.
     for (const { record } of belongings.requests)
       await eraseSubject(runtime, requestSubject(record.agent, record.messageId), NO_TOMBSTONE);
-    if (await deleteBelongings(store, belongings, tombstoneMsOf(runtime))) return;
+    if (await eraseBelongings(runtime, belongings)) return;
   }
 }
 
 /** Erases a task and leaves its tombstone, even if its first news has yet to be applied. */
 export async function eraseTaskSubject(runtime: Runtime, subject: string): Promise<void> {
-  // First, since a second try needs the record to find them. Then again, for a reply that has begun in between.
-  await eraseBelongings(runtime, subject);
+  // Erase the belongings before the record, so that an interrupted erasure can be repeated. Erase them again after it,
+  // in case a reply has begun in between.
+  await eraseAllBelongings(runtime, subject);
   await runtime.store.health.forget(subject);
   await eraseSubject(runtime, subject, tombstoneMsOf(runtime));
-  await eraseBelongings(runtime, subject);
+  await eraseAllBelongings(runtime, subject);
   // The task may have taken one of its agent's places.
   await runtime.store.requests.wakeQueues([taskOf(subject).agent]);
   runtime.log.info(taskOf(subject), 'Erased a task');

@@ -59,7 +59,7 @@ export async function expireMessages(store: Store, first: StoredSubject, cutoff:
   const { about } = first.head;
   const sorting = new Sorting(await countExpired(db, subject), cutoff, await readDebts(db, first));
 
-  // A new message fails the write. The next try reads only what is new, so even a busy context gets its turn.
+  // A new message fails the write. The next try reads only what is new, so even a busy context gets done.
   for (let stored = first; ; stored = await subjects.read(subject)) {
     const { head } = stored;
     if (!head || head.task || head.about.uid !== about.uid) return false;

@@ -1,6 +1,6 @@
 // Every write here fails if what it was decided from has changed, so news that comes meanwhile is never lost.
 import type { Store } from '../redis/store.js';
-import { belongingsOfRequest, belongingsOfTask, deleteBelongings } from '../redis/stores/belongings.js';
+import { belongingsOf, belongingsOfTask, deleteBelongings } from '../redis/stores/belongings.js';
 import type { DueSet } from '../redis/stores/schedule/due-sets.js';
 import { expireStored, finishExpiry } from '../redis/stores/subjects/removal.js';
 import type { Runtime } from '../runtime.js';
@@ -36,15 +36,10 @@ async function expireRequest(store: Store, key: string, cutoff: number): Promise
   if (!stored) return true;
   const { taskId, updatedAt } = stored.record;
   if (taskId !== undefined || Date.parse(updatedAt) > cutoff) return false;
-  return deleteBelongings(store, await belongingsOfRequest(store, stored));
+  return deleteBelongings(store, await belongingsOf(store, [stored]));
 }
 
-function expiry(
-  { store, settings }: Runtime,
-  name: string,
-  sets: DueSet[],
-  remove: (member: string, cutoff: number) => Promise<boolean>,
-): DueWork {
+function expiry({ store, settings }: Runtime, name: string, sets: DueSet[], remove: typeof expire): DueWork {
   const afterMs = settings.retentionMs;
   return {
     name,
@@ -52,23 +47,19 @@ function expiry(
     sets: sets.map((set) => ({ ...set, afterMs })),
     concurrency: AT_ONCE,
     run: async (member) =>
-      (await remove(member, store.db.now() - afterMs))
+      (await remove(store, member, store.db.now() - afterMs))
         ? Infinity
         : store.db.now() + backoffByAge(afterMs, TIMINGS.storage.owedRetry),
   };
 }
 
 export function taskExpiry(runtime: Runtime): DueWork {
-  const { store } = runtime;
-  const sets = store.db.partitions.map((slot) => ({ slot, key: slot.retained() }));
-  return expiry(runtime, 'expire-tasks', sets, (subject, cutoff) => expire(store, subject, cutoff));
+  const sets = runtime.store.db.partitions.map((slot) => ({ slot, key: slot.retained() }));
+  return expiry(runtime, 'expire-tasks', sets, expire);
 }
 
-/** Of those that have no task. */
+/** Removes the requests that have no task. */
 export function requestExpiry(runtime: Runtime): DueWork {
-  const { store } = runtime;
-  const { registry: slot } = store.db;
-  return expiry(runtime, 'expire-requests', [{ slot, key: slot.requestsRetained() }], (key, cutoff) =>
-    expireRequest(store, key, cutoff),
-  );
+  const { registry: slot } = runtime.store.db;
+  return expiry(runtime, 'expire-requests', [{ slot, key: slot.requestsRetained() }], expireRequest);
 }

@@ -6,12 +6,11 @@ import { isPassing } from '../redis/connection/outage.js';
 import type { Store } from '../redis/store.js';
 import { isSkipped, passes } from '../redis/stores/deliveries/filters.js';
 import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
-import { idInEntry } from '../redis/stores/indexes.js';
 import { OPEN } from '../redis/stores/subjects/task-index.js';
 import type { Runtime } from '../runtime.js';
 import type { DueWork } from '../scheduling/due-work.js';
 import { phaseOf, type Phase } from '../tasks/phase.js';
-import { newReplay } from './replay.js';
+import { newCatchUp } from './replay.js';
 
 const BATCH = 200;
 const AT_ONCE = 10;
@@ -27,13 +26,9 @@ async function rewind(
   do {
     const stored = await store.subjects.read(subject);
     const { head } = stored;
+    if (!head || stored.place !== 'live') return;
     // Events without a task have labels of their own, so only the replay can pick among those.
-    if (
-      !head ||
-      stored.place !== 'live' ||
-      !passes(subscriber, head.task ? head.about : { ...head.about, labels: {} })
-    )
-      return;
+    if (!passes(subscriber, head.task ? head.about : { ...head.about, labels: {} })) return;
     if (only && (!head.task || phaseOf(head.task) !== only)) return;
     const { doneSeq } = await store.deliveries.position(name, subject);
     const types: string[] = [];
@@ -63,39 +58,28 @@ async function catchUp(
 ): Promise<void> {
   const { name, createdAt, startingFrom: since } = subscriber;
   if (since === undefined || !(await isStarting(store, name))) return;
+  // One damaged task must not keep the subscriber from starting.
+  const skip = (error: unknown): unknown => (isPassing(error) ? Promise.reject(error) : onError(error));
   const rewindAll = (subjects: string[], only?: Phase): Promise<unknown> =>
-    pMap(
-      subjects,
-      (subject) =>
-        // One damaged task must not keep the subscriber from starting.
-        rewind(store, subscriber, subject, since, only).catch((error: unknown) => {
-          if (isPassing(error)) throw error;
-          onError(error);
-        }),
-      { concurrency: AT_ONCE },
-    );
+    pMap(subjects, (subject) => rewind(store, subscriber, subject, since, only).catch(skip), {
+      concurrency: AT_ONCE,
+    });
   for (const keys of store.db.partitions) {
     // Lost and unconfirmed tasks are still fetched. They come first, since a lost one can open again with no event.
     for await (const subjects of store.schedule.scheduled(keys, ['rare', 'routine'])) {
       if (closing.aborted) return;
       await rewindAll(subjects, 'ended');
     }
-    for (let after: string | undefined = ''; after !== undefined;) {
+    for await (const subjects of store.taskIndex.walk(keys, OPEN, BATCH)) {
       if (closing.aborted) return;
-      const entries = await store.taskIndex.oldest(keys, OPEN, after, BATCH);
-      await rewindAll(entries.map(idInEntry));
-      after = entries.at(-1);
+      await rewindAll(subjects);
     }
     // A task that has ended since the registration has a lane.
     for await (const subjects of store.replays.owedSubjects(keys, name)) await rewindAll(subjects);
   }
 
-  const now = store.db.now();
   const { agents, labels } = subscriber;
-  await store.replays.start(
-    name,
-    newReplay('from', { since, until: now, endAt: now, agents, labels, isCatchUp: true }),
-  );
+  await store.replays.start(name, newCatchUp('from', { since, until: store.db.now(), agents, labels }));
   const started = await store.subscribers.update(name, (current) =>
     current?.createdAt === createdAt ? { next: { ...current, startingFrom: undefined } } : undefined,
   );

@@ -34,13 +34,8 @@ export async function listDeadLetters({ store }: Runtime, filter: object = {}): 
       return { items, nextCursor: encodeCursor(letters[index - 1]?.entry) };
     const event = await store.subjects.event(letter.subject, letter.seq, content);
     if (!event) continue;
-    items.push({
-      id: letter.id,
-      subscriber: letter.subscriber,
-      event,
-      attempts: letter.attempts,
-      at: isoTime(letter.at),
-    });
+    const { id, attempts, at } = letter;
+    items.push({ id, subscriber: letter.subscriber, event, attempts, at: isoTime(at) });
     bytes += JSON.stringify(event).length;
   }
   return { items, nextCursor: null };

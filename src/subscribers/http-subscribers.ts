@@ -80,14 +80,9 @@ async function storeSubscriber(
 ): Promise<{ record: SubscriberRecord; secret: string }> {
   let [secret, hasMoved, hasChanged] = ['', false, false];
   const define: Parameters<typeof registerSubscriber>[2] = (current) => {
-    const {
-      url,
-      events = ['*'],
-      agents,
-      labels,
-      retry,
-      headers = {},
-    } = validate(subscriberConfigSchema, configure(current));
+    const config = validate(subscriberConfigSchema, configure(current));
+    const { url, events = ['*'], agents, labels, headers = {} } = config;
+    const retry = withRetryDefaults(config.retry);
     const kept = current?.callback && openCallback(runtime, name, current.callback);
     secret = kept?.secret ?? newSigningSecret();
     hasMoved =
@@ -95,9 +90,9 @@ async function storeSubscriber(
       canonicalJson([current?.callback?.url, kept.headers]) !== canonicalJson([url, headers]);
     hasChanged =
       canonicalJson([current?.events, current?.agents, current?.labels, current?.retry]) !==
-      canonicalJson([events, agents, labels, withRetryDefaults(retry)]);
+      canonicalJson([events, agents, labels, retry]);
     const callback = sealCallback(runtime, name, url, { secret, earlier: kept?.earlier ?? [], headers });
-    return { events, agents, labels, retry: withRetryDefaults(retry), callback };
+    return { events, agents, labels, retry, callback };
   };
   const subscriber = await registerSubscriber(runtime.store, name, define, from);
   if (hasChanged) await closeBreaker(runtime.store, name);

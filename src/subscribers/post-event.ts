@@ -2,6 +2,7 @@ import { Webhook } from 'standardwebhooks';
 import { CallbackError } from '../delivery/callback-error.js';
 import type { AttemptContext } from '../delivery/recipient.js';
 import { Outbound, retryAfterMs } from '../support/http/outbound.js';
+import { lowerCased } from '../support/objects.js';
 import { messageOf } from '../support/text.js';
 import type { InboxEvent } from '../tasks/events.js';
 import type { CallbackSecrets } from './http-subscribers.js';
@@ -21,9 +22,7 @@ export async function postEvent(
   );
   const headers = {
     ...(traceparent && { traceparent }),
-    ...Object.fromEntries(
-      Object.entries(secrets.headers).map(([name, value]) => [name.toLowerCase(), value]),
-    ),
+    ...lowerCased(secrets.headers),
     'content-type': 'application/json',
     'webhook-id': event.id,
     'webhook-timestamp': String(Math.floor(now.getTime() / 1000)),

@@ -133,7 +133,7 @@ export async function forgetDebts(store: Store, name: string): Promise<void> {
   await store.health.delete(name);
   // Last, since a partition that still lists the subscriber is how a worker finds a deletion that was cut short.
   await store.subscribers.delist(name);
-  // A handler in hand may have failed for good meanwhile.
+  // A handler that was running may have failed for good meanwhile.
   await store.deadLetters.resolveAll('discard', name);
   const successor = await store.subscribers.get(name);
   if (successor) await store.subscribers.enlist(successor);

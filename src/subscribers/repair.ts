@@ -3,7 +3,7 @@
 import type { Runtime } from '../runtime.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { forgetDebts } from './registry.js';
-import { newReplay } from './replay.js';
+import { newCatchUp } from './replay.js';
 
 /** Resolves to when to call it again, if a registration was too young to judge. */
 export async function repairSubscribers({ store }: Runtime): Promise<number> {
@@ -23,8 +23,7 @@ export async function repairSubscribers({ store }: Runtime): Promise<number> {
     await store.subscribers.enlist(subscriber);
     if (startingFrom !== undefined) continue;
     // Those partitions have committed events that were owed to it, and did not know.
-    const until = store.db.now() + 1;
-    const replay = newReplay('repair', { since, until, endAt: until, agents, labels, isCatchUp: true });
+    const replay = newCatchUp('repair', { since, until: store.db.now() + 1, agents, labels });
     await store.replays.start(name, replay, unknownIn);
   }
   return againAt;

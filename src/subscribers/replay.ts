@@ -33,11 +33,16 @@ const NEVER_OWED = new Set<unknown>(['earlier', 'unwanted']);
 
 type Lane = [subject: string, stubs: Stub[]];
 
-export function newReplay(id: string, selection: Selection): Replay {
+function newReplay(id: string, selection: Selection): Replay {
   const [label] = Object.entries(selection.labels ?? {});
   const agent = selection.agents?.length === 1 ? selection.agents[0] : undefined;
   const narrowest = indexesFor({ agent, labels: label && [label] }).at(-1) as string;
   return { id, selection, indexes: [narrowest, TASKLESS], after: '', open: [], nextAt: 0 };
+}
+
+/** A replay of the events that the subscriber has never been owed. */
+export function newCatchUp(id: string, { since, until, agents, labels }: Omit<Selection, 'endAt'>): Replay {
+  return newReplay(id, { since, until, endAt: until, agents, labels, isCatchUp: true });
 }
 
 function mayMatch(
@@ -63,20 +68,11 @@ async function stubsFor(
   const stubs: Stub[] = [];
   for await (const event of store.subjects.everyStoredEvent(subject)) {
     const { type, seq, at, labels = about.labels } = event;
+    if (at < since || at >= until || event.erased) continue;
+    if (isCatchUp && !NEVER_OWED.has(progress?.outcomes[seq - 1]?.outcome)) continue;
+    if (!isMatch(subscriber.events, type) || !isMatch(events, type)) continue;
     const traits = { agent: about.agent, labels };
-    if (
-      at < since ||
-      at >= until ||
-      event.erased ||
-      (isCatchUp && !NEVER_OWED.has(progress?.outcomes[seq - 1]?.outcome))
-    )
-      continue;
-    if (
-      isMatch(subscriber.events, type) &&
-      isMatch(events, type) &&
-      passes(subscriber, traits) &&
-      passes(selection, traits)
-    )
+    if (passes(subscriber, traits) && passes(selection, traits))
       stubs.push({ type, seq, id: eventId(about, event), step: stubs.length + 1 });
   }
   return stubs;
@@ -100,12 +96,8 @@ async function walk(
         'A replay leaves out a task that cannot be read',
       );
     };
-  const entries = await store.taskIndex.oldest(
-    keys,
-    indexes[0] as string,
-    after,
-    Math.min(ENTRIES_PER_READ, 4 * room),
-  );
+  const limit = Math.min(ENTRIES_PER_READ, 4 * room);
+  const entries = await store.taskIndex.oldest(keys, indexes[0] as string, after, limit);
   const heads = await Promise.all(
     entries.map(idInEntry).map((subject) => store.subjects.head(subject).catch(skipDamaged(subject))),
   );
@@ -113,17 +105,12 @@ async function walk(
     .map((entry, index) => ({ entry, head: heads[index] as Head }))
     .filter(({ head }) => head && mayMatch(subscriber, selection, head));
   const taken = candidates.slice(0, room);
-  const lanes = await pMap(
-    taken,
-    async ({ entry, head }): Promise<Lane> => {
-      const subject = idInEntry(entry);
-      return [
-        subject,
-        (await stubsFor(runtime, subscriber, selection, subject, head).catch(skipDamaged(subject))) ?? [],
-      ];
-    },
-    { concurrency: AT_ONCE },
-  );
+  const toLane = async ({ entry, head }: { entry: string; head: Head }): Promise<Lane> => {
+    const subject = idInEntry(entry);
+    const stubs = await stubsFor(runtime, subscriber, selection, subject, head).catch(skipDamaged(subject));
+    return [subject, stubs ?? []];
+  };
+  const lanes = await pMap(taken, toLane, { concurrency: AT_ONCE });
   const last = candidates.length > room ? taken.at(-1)?.entry : entries.at(-1);
   // Without an end, a walk could chase new tasks for ever.
   const isThrough = last === undefined || parseInt(last) > selection.endAt;
@@ -155,12 +142,8 @@ export async function replayEvents(
   const labels = Object.fromEntries(label.map(splitLabel));
   if (Object.keys(labels).length < new Set(label).size)
     throw new InboxError('invalid_input', 'label: has two values for one key');
-  const replay = newReplay(`r${uniqueId()}`, {
-    ...period,
-    events,
-    agents: agent ? [agent] : undefined,
-    labels,
-  });
+  const agents = agent ? [agent] : undefined;
+  const replay = newReplay(`r${uniqueId()}`, { ...period, events, agents, labels });
 
   let replayed = 0;
   for (const keys of store.db.partitions) {

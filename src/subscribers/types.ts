@@ -3,8 +3,13 @@ import { queueStateSchema } from '../agents/types.js';
 import type { Nullable } from '../config/agent.js';
 import type { RetryOptions } from '../config/options.js';
 import { count, text, time, type Shape } from '../protocol/shape.js';
-import type { Attempt } from '../redis/stores/deliveries/dead-letters.js';
-import { EVENT_PATTERNS, eventSchema, type EventPattern, type InboxEvent } from '../tasks/events.js';
+import {
+  attemptSchema,
+  EVENT_PATTERNS,
+  eventSchema,
+  type EventPattern,
+  type InboxEvent,
+} from '../tasks/events.js';
 import { recordLabels, type Labels } from '../tasks/records.js';
 
 interface CommonOptions {
@@ -92,18 +97,11 @@ export type SubscriberRecord = Shape<typeof subscriberFields>;
 export const subscriberSchema: z.ZodType<SubscriberRecord> = z.object(subscriberFields);
 export const subscriberWithSecretSchema = z.object({ ...subscriberFields, secret: text });
 
-const attempt: z.ZodType<Attempt> = z.object({
-  at: time,
-  error: text,
-  stack: text.optional(),
-  died: z.literal(true).optional(),
-});
-
 const deadLetterFields = {
   id: text,
   subscriber: text,
   event: eventSchema,
-  attempts: z.array(attempt),
+  attempts: z.array(attemptSchema),
   at: time,
 };
 
@@ -148,7 +146,7 @@ const deliveryProgressFields = {
   /** The task's last event. */
   lastSeq: count,
   /** The failed attempts at the event after `doneSeq`. */
-  attempts: z.array(attempt),
+  attempts: z.array(attemptSchema),
   /** When the next is due. */
   nextTryAt: time.optional(),
   /** The events that are dead letters. */
@@ -165,7 +163,7 @@ const backlogEntryFields = {
   taskId: text.optional(),
   isReplay: z.boolean(),
   /** The failed attempts at its next event, and when another is due. */
-  attempts: z.array(attempt),
+  attempts: z.array(attemptSchema),
   nextTryAt: time.optional(),
 };
 

@@ -9,6 +9,8 @@ export function compact<T extends object>(value: T): T {
   return kept as T;
 }
 
+export const sum = (numbers: number[]): number => numbers.reduce((total, each) => total + each, 0);
+
 export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
   const groups = new Map<Key, Item[]>();
   for (const item of items) {
@@ -48,3 +50,6 @@ export function patched(
 
 /** For `patched`: headers' names differ only in case. */
 export const caseless = (name: string): string => name.toLowerCase();
+
+export const lowerCased = (headers: Record<string, string> = {}): Record<string, string> =>
+  Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));

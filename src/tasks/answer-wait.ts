@@ -1,11 +1,11 @@
 // A push on a shared webhook does not say which send it belongs to, and it can beat the answer that does. Until that
 // answer comes, the task lacks its `data` and `labels`, so its news waits. These rules say which news, and how long.
-import { isTerminal, isWaiting } from '../protocol/model.js';
+import { isStop } from '../protocol/model.js';
 import { backoffByAge } from '../scheduling/backoff.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import type { Arrival, StoredRequest } from './arrival.js';
 import { receiptKey } from './dedupe-keys.js';
-import type { Held } from './draft.js';
+import type { Loaded } from './draft.js';
 import { phaseOf } from './phase.js';
 import type { RequestRecord } from './records.js';
 
@@ -35,14 +35,14 @@ export function endsWait({ source, messageId, update, quarantine, awaited }: Arr
  * The arrival that must wait if a send is unanswered: the first news of a task. An agent that blocks answers only
  * when the task stops, which can be long after that wait has run out. So a question or an end waits again.
  */
-export function arrivalThatMayWait({ head, seen }: Held, arrivals: Arrival[]): Arrival | undefined {
+export function arrivalThatMayWait({ head, seen }: Loaded, arrivals: Arrival[]): Arrival | undefined {
   const task = head?.task;
   if (task && (task.messageId !== undefined || task.push || phaseOf(task) !== 'open')) return undefined;
   return arrivals.find((arrival) => {
     const { source, update, messageId } = arrival;
     if (update.taskId === undefined || messageId !== undefined || seen.has(receiptKey(arrival))) return false;
     if (!task) return source === 'push';
-    return 'state' in update && (isTerminal(update.state) || isWaiting(update.state));
+    return 'state' in update && isStop(update.state);
   });
 }
 

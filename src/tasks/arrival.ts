@@ -60,7 +60,7 @@ export interface StoredRequest {
   webhookId?: string;
   /** The task's events up to this one came before the request. */
   afterSeq: number;
-  /** Set while it is pending or unrecorded, or its failure has no event yet: when reconcile takes over from the sender. */
+  /** Set while it is pending or unrecorded, or its failure has no event yet: when a worker takes over from the sender. */
   dueAt?: number;
   /** Set for a queued send: what goes to the agent beside the parts and the record's ids. */
   queued?: MessageExtras & { firstTriedAt?: number };

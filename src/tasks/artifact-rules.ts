@@ -63,8 +63,8 @@ function sealedKeys(draft: Draft, { info: { artifactId }, startLength, sinceSeal
     .map((part) => chunkKey(draft.arrival, artifactId, part));
 }
 
-/** Whether the arrival's content was applied before or, if it is a chunk, was held when its artifact was sealed. */
-export function wasHeld(draft: Draft, artifactId: string): boolean {
+/** Whether the arrival's content was applied before or, if it is a chunk, was stored when its artifact was sealed. */
+export function wasStored(draft: Draft, artifactId: string): boolean {
   const known = draft.artifact(artifactId);
   const sealed = new Set(known && sealedKeys(draft, known));
   return draft.arrival.contentKeys.every((key) => draft.hasSeen(key) || sealed.has(key));
@@ -100,7 +100,7 @@ function replace(draft: Draft, head: ArtifactHead, parts: Part[], startLength: n
   Object.assign(head, { startLength, length: lengthOf(parts), sinceSeal: undefined });
 }
 
-/** From here on, a chunk that repeats one of those held now is a duplicate. */
+/** From here on, a chunk that repeats one of those stored now is a duplicate. */
 export function seal(head: ArtifactHead): void {
   head.sealed = true;
   head.sinceSeal = 0;
@@ -133,11 +133,11 @@ function judgeStreamed(
   { artifact, lastChunk }: ArtifactUpdate,
 ): Judgement | undefined {
   const { offset } = draft.arrival;
-  const held = known ? known.length : 0;
+  const length = known ? known.length : 0;
   const end = (offset ?? Infinity) + lengthOf(artifact.parts);
-  if (held !== undefined && offset === held && !(end === held && known?.complete)) return undefined;
-  if (known && end <= (held ?? -1)) {
-    if (lastChunk && end === held) finish(draft, known);
+  if (length !== undefined && offset === length && !(end === length && known?.complete)) return undefined;
+  if (known && end <= (length ?? -1)) {
+    if (lastChunk && end === length) finish(draft, known);
     return duplicate('this chunk is stored');
   }
   draft.task.polling.urgent = true;
@@ -157,7 +157,7 @@ function judgePushed(
   }
   // An empty chunk has no content to repeat; it can only close the artifact.
   const isRepeat =
-    artifact.parts.length > 0 ? known?.sealed && wasHeld(draft, artifact.artifactId) : known?.complete;
+    artifact.parts.length > 0 ? known?.sealed && wasStored(draft, artifact.artifactId) : known?.complete;
   return isRepeat ? duplicate('this chunk was held when the artifact or the task ended') : undefined;
 }
 

@@ -16,7 +16,7 @@ import { Assembly } from './parts.js';
 import type { Source, Verdict } from './records.js';
 
 /** What is stored of a subject, as far as the arrivals at hand need it. */
-export interface Held {
+export interface Loaded {
   head?: Head;
   seen: ReadonlySet<string>;
   /** Those that `artifactsNeeded` asked for, by id. */
@@ -85,12 +85,12 @@ function newHead({ agent, update, id, traceparent }: KeyedArrival, now: number):
   };
 }
 
-/** The working copy on which the rules note one arrival's effects. What was held is never touched. */
+/** The working copy on which the rules note one arrival's effects. What was stored is never touched. */
 export class Draft {
   readonly head: Head;
   readonly events: StoredEvent[] = [];
   readonly dedupeKeys: string[] = [];
-  /** Copies of the artifacts that the rules have looked at, by id. Undefined for one that they have dropped. */
+  /** Copies of the artifacts that the rules have read, by id. Undefined for one that they have dropped. */
   readonly artifacts = new Map<string, ArtifactHead | undefined>();
   /** Requests that this arrival proves the agent received. */
   readonly answered: string[] = [];
@@ -101,13 +101,13 @@ export class Draft {
   readonly #writes = new Map<string, StoredEvent[]>();
 
   constructor(
-    readonly held: Held,
+    readonly loaded: Loaded,
     readonly arrival: KeyedArrival,
     readonly circumstances: Circumstances,
   ) {
     this.now = circumstances.now;
     this.canFetch = circumstances.agent.canFetch === true;
-    this.head = held.head ? copyOf(held.head) : newHead(arrival, this.now);
+    this.head = loaded.head ? copyOf(loaded.head) : newHead(arrival, this.now);
   }
 
   /** The subject's task, which is created on first use. */
@@ -125,7 +125,7 @@ export class Draft {
   }
 
   hasSeen(key: string): boolean {
-    return this.held.seen.has(key);
+    return this.loaded.seen.has(key);
   }
 
   /** True for a poll, or a stream's opening snapshot, that began after event `seq`: the agent's word is then newer than ours. */
@@ -155,14 +155,14 @@ export class Draft {
   }
 
   artifact(artifactId: string): ArtifactHead | undefined {
-    const held = this.held.artifacts.get(artifactId);
-    if (held && !this.artifacts.has(artifactId)) this.artifacts.set(artifactId, { ...held });
+    const loaded = this.loaded.artifacts.get(artifactId);
+    if (loaded && !this.artifacts.has(artifactId)) this.artifacts.set(artifactId, { ...loaded });
     return this.artifacts.get(artifactId);
   }
 
   /** In order. Only for arrivals that need them all. */
   allArtifacts(): ArtifactHead[] {
-    const ids = new Set([...this.held.artifacts.keys(), ...this.artifacts.keys()]);
+    const ids = new Set([...this.loaded.artifacts.keys(), ...this.artifacts.keys()]);
     return inOrder([...ids].flatMap((artifactId) => this.artifact(artifactId) ?? []));
   }
 
@@ -172,13 +172,13 @@ export class Draft {
     const count = (artifact?: ArtifactHead): number => Number(artifact?.complete === false);
     let { incomplete = 0 } = this.task;
     for (const [artifactId, artifact] of this.artifacts)
-      incomplete += count(artifact) - count(this.held.artifacts.get(artifactId));
+      incomplete += count(artifact) - count(this.loaded.artifacts.get(artifactId));
     this.task.incomplete = incomplete;
   }
 
-  /** A copy, which an event may keep: later chunks of the same batch grow the held array. */
+  /** A copy, which an event may keep: later chunks of the same batch grow the stored array. */
   partsOf(artifactId: string): Part[] {
-    const assembly = new Assembly(new Map([[artifactId, this.held.parts.get(artifactId) ?? []]]));
+    const assembly = new Assembly(new Map([[artifactId, this.loaded.parts.get(artifactId) ?? []]]));
     for (const event of this.#writes.get(artifactId) ?? []) assembly.take(event);
     return assembly.parts.get(artifactId) as Part[];
   }

@@ -53,11 +53,11 @@ export function releaseEnd(draft: Draft): void {
 
 /** Whether the agent has left out a result that we hold, as those do whose `GetTask` keeps no artifacts. */
 function lacksResult(draft: Draft, { artifacts }: SnapshotUpdate): boolean {
-  const isHeld = (artifactId: string): boolean => draft.partsOf(artifactId).length > 0;
-  if (artifacts.some(({ artifactId, parts }) => parts.length === 0 && isHeld(artifactId))) return true;
+  const hasParts = (artifactId: string): boolean => draft.partsOf(artifactId).length > 0;
+  if (artifacts.some(({ artifactId, parts }) => parts.length === 0 && hasParts(artifactId))) return true;
   return (
     artifacts.every(({ parts }) => parts.length === 0) &&
-    draft.allArtifacts().some(({ info }) => isHeld(info.artifactId))
+    draft.allArtifacts().some(({ info }) => hasParts(info.artifactId))
   );
 }
 

@@ -132,3 +132,16 @@ export function isMatch(patterns: readonly string[], type: string): boolean {
 export function carriesTask(type: EventType): boolean {
   return type.startsWith('task.') && type !== 'task.submitted' && type !== 'task.working';
 }
+
+const attemptFields = {
+  at: time,
+  error: text,
+  /** Where a handler threw. Only an event's last attempt has it. */
+  stack: text.optional(),
+  /** The process stopped or froze while it handled the event. That spends none of `retry.attempts`. */
+  died: z.literal(true).optional(),
+};
+
+/** A delivery of an event that failed. */
+export type Attempt = Shape<typeof attemptFields>;
+export const attemptSchema: z.ZodType<Attempt> = z.object(attemptFields);

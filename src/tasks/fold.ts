@@ -3,7 +3,7 @@ import { setOrDelete } from '../support/objects.js';
 import { isoTime } from '../support/text.js';
 import type { Arrival } from './arrival.js';
 import { receiptKey, type KeyedArrival } from './dedupe-keys.js';
-import type { Circumstances, Held, Judgement, Origin } from './draft.js';
+import type { Circumstances, Loaded, Judgement, Origin } from './draft.js';
 import type { ArtifactHead, Head, StoredEvent } from './head.js';
 import { Assembly } from './parts.js';
 import type { NotificationRecord } from './records.js';
@@ -58,14 +58,18 @@ function needsRecord({ update, source }: Arrival): boolean {
 }
 
 /** Applies a subject's arrivals in order. Undefined if there is nothing to write, as on a job's second run. */
-export function fold(held: Held, arrivals: KeyedArrival[], circumstances: Circumstances): Change | undefined {
-  const seen = new Set(held.seen);
-  const artifacts = new Map(held.artifacts);
-  const assembly = new Assembly(held.parts);
+export function fold(
+  loaded: Loaded,
+  arrivals: KeyedArrival[],
+  circumstances: Circumstances,
+): Change | undefined {
+  const seen = new Set(loaded.seen);
+  const artifacts = new Map(loaded.artifacts);
+  const assembly = new Assembly(loaded.parts);
   let change: Change | undefined;
 
   for (const arrival of arrivals) {
-    const head = change?.head ?? held.head;
+    const head = change?.head ?? loaded.head;
     if (seen.has(receiptKey(arrival)) || (!head?.task && needsRecord(arrival))) continue;
     const outcome = applyArrival({ head, seen, artifacts, parts: assembly.parts }, arrival, circumstances);
 

@@ -17,7 +17,7 @@ export function artifactsNeeded(arrivals: Arrival[]): string[] | 'all' {
   return [...new Set(arrivals.flatMap(artifactsIn))];
 }
 
-/** Of the artifacts that `artifactsNeeded` asked for, those whose parts the rules will look at. */
+/** Of the artifacts that `artifactsNeeded` asked for, those whose parts the rules will read. */
 export function partsNeeded(
   arrivals: Arrival[],
   artifacts: ReadonlyMap<string, ArtifactHead>,

@@ -134,13 +134,13 @@ function noteChange(draft: Draft, { changes, hasNewHeaders }: Notice & { kind: '
     data: changes.data === null ? undefined : data,
     labels: (patched(head.about.labels, labels) ?? {}) as Labels,
   };
-  for (const [setting, turn] of [
+  for (const [setting, party] of [
     ['deadlineMs', 'agent'],
     ['inputDeadlineMs', 'input'],
   ] as const) {
     if (changes[setting] === undefined) continue;
     task[setting] = changes[setting] ?? undefined;
-    if (waitingOn(task) === turn && phaseOf(task) === 'open') draft.beginTurn();
+    if (waitingOn(task) === party && phaseOf(task) === 'open') draft.beginTurn();
   }
   // They may be the credentials that it has been waiting for.
   if (hasNewHeaders && task.fetchError && task.polling.at !== undefined) task.polling.at = now;

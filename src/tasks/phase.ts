@@ -8,6 +8,7 @@
 // A task that cannot be fetched skips `confirming`, and a continued one is settled at once. A lost task is `ended`
 // for as long as it is polled. It alone can be `open` or `confirming` again, when there is news of it.
 // Late parts or a `sync` can take any task from `settled` back to `ended`.
+import { isTerminal, type TaskState } from '../protocol/model.js';
 import type { EventType } from './events.js';
 
 /** The fields of a task's head that decide its phase. */
@@ -35,6 +36,11 @@ export function isOver(task: Progress): boolean {
 /** When the task ended, once it is over. */
 export function overSince(task: Progress): number | undefined {
   return isOver(task) ? task.endedAt : undefined;
+}
+
+/** Whether the agent is done with the task for good, even if the end is still being confirmed. A lost task may go on. */
+export function isFinal({ state, continuedAs }: { state: TaskState; continuedAs?: string }): boolean {
+  return isTerminal(state) || continuedAs !== undefined;
 }
 
 /** Whether this event ends its task for good. `task.lost` does not. */

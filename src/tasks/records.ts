@@ -154,6 +154,16 @@ export type Source = (typeof SOURCES)[number];
 
 export const countsByVerdict = z.record(z.enum(VERDICTS), count);
 
+const agentStatsFields = {
+  lastPushAt: time.optional(),
+  pushes: countsByVerdict,
+  /** How the ends of tasks were learnt. Many by `poll` mean that the agent's pushes do not arrive. */
+  endings: z.object({ push: count, response: count, poll: count, stream: count }),
+};
+
+export type AgentStats = Shape<typeof agentStatsFields>;
+export const agentStatsSchema: z.ZodType<AgentStats> = z.object(agentStatsFields);
+
 const notificationFields = {
   /** The `receiptId` that the sender was given. */
   id: text,

@@ -1,6 +1,6 @@
 import {
+  isStop,
   isTerminal,
-  isWaiting,
   type MessageUpdate,
   type SnapshotUpdate,
   type StatusUpdate,
@@ -9,7 +9,7 @@ import {
 import { promptOf } from '../protocol/text.js';
 import { hasAdkMarks } from '../protocol/vendors/marks.js';
 import type { Notice, Terms } from './arrival.js';
-import { applyArtifactUpdate, applySnapshotArtifact, wasHeld } from './artifact-rules.js';
+import { applyArtifactUpdate, applySnapshotArtifact, wasStored } from './artifact-rules.js';
 import type { KeyedArrival } from './dedupe-keys.js';
 import {
   APPLIED,
@@ -17,7 +17,7 @@ import {
   duplicate,
   stale,
   type Circumstances,
-  type Held,
+  type Loaded,
   type Judgement,
   type Origin,
 } from './draft.js';
@@ -37,7 +37,7 @@ export function isUpdate(news: Update | Notice): news is Update {
   );
 }
 
-/** A notice that only has the rules look at a stored task again. */
+/** A notice that only has the rules examine a stored task again. */
 export function isReminder({ kind }: Update | Notice): boolean {
   return kind === 'tick' || kind === 'missed' || kind === 'agent-changed';
 }
@@ -53,14 +53,8 @@ function takeStatus(draft: Draft, update: SnapshotUpdate | StatusUpdate, judgeme
  * Such a fetch must not get ahead of that answer. The call may have died with its process, so the next fetch counts.
  */
 function mustWaitForCall({ task, arrival }: Draft, { state, artifacts }: SnapshotUpdate): boolean {
-  const isStop = isWaiting(state) || isTerminal(state);
-  return (
-    task.hasOpenCall === true &&
-    arrival.source === 'poll' &&
-    !arrival.isSync &&
-    isStop &&
-    artifacts.length === 0
-  );
+  const isRoutineFetch = arrival.source === 'poll' && !arrival.isSync;
+  return task.hasOpenCall === true && isRoutineFetch && isStop(state) && artifacts.length === 0;
 }
 
 function applySnapshot(draft: Draft, snapshot: SnapshotUpdate): Judgement {
@@ -165,7 +159,7 @@ function applyUpdate(draft: Draft, update: Update, origin: Origin | undefined): 
   if (task.confirmed && !(arrival.isSync && draft.fetchedAfter(task.statusSeq))) {
     const isRepeat =
       update.kind === 'artifact'
-        ? wasHeld(draft, update.artifact.artifactId)
+        ? wasStored(draft, update.artifact.artifactId)
         : isExactRepeat(draft) || arrival.statusKeys.every((key) => draft.hasSeen(key));
     const judge = isRepeat ? duplicate : stale;
     return judge('the record is confirmed, so nothing changes it');
@@ -225,9 +219,9 @@ function needsReceipt({ arrival, events }: Draft): boolean {
   return events.length > 0 || isCounted || !(arrival.source === 'poll' || isReminder(arrival.update));
 }
 
-/** The rules for a task, as one pure function: what is held and what arrived give what changes. */
-export function applyArrival(held: Held, arrival: KeyedArrival, circumstances: Circumstances): Outcome {
-  const draft = new Draft(held, arrival, circumstances);
+/** The rules for a task, as one pure function: what is stored and what arrived give what changes. */
+export function applyArrival(loaded: Loaded, arrival: KeyedArrival, circumstances: Circumstances): Outcome {
+  const draft = new Draft(loaded, arrival, circumstances);
   const { verdict, reason } = decide(draft);
   const { head, events, dedupeKeys, artifacts, history, answered } = draft;
   const changed = verdict === 'applied';

@@ -31,15 +31,15 @@ function nextTry({ task: { polling }, arrival, now }: Draft, pauses: Backoff): n
 }
 
 function nextConfirmation(draft: Draft): number {
-  const { task, held, now } = draft;
-  if (isTerminal(held.head?.task?.state ?? 'unknown'))
+  const { task, loaded, now } = draft;
+  if (isTerminal(loaded.head?.task?.state ?? 'unknown'))
     return nextTry(draft, task.heldEnd ? polls.confirming : polls.unconfirmed);
   task.polling.fruitless = 0;
   return now;
 }
 
 /** The pause after which the task is polled, if nothing is known to be amiss. */
-function usualPause({ task, held, arrival, circumstances, now }: Draft): number {
+function usualPause({ task, loaded, arrival, circumstances, now }: Draft): number {
   const { polling } = task;
   const grown = (firstMs: number): number =>
     backoff(polling.fruitless, { firstMs, maxMs: firstMs * POLL_GROWTH.most, factor: POLL_GROWTH.factor });
@@ -57,13 +57,13 @@ function usualPause({ task, held, arrival, circumstances, now }: Draft): number 
       : maxMs;
   }
   // A fetch that was made for another reason does not use up the early poll.
-  const isRoutine = arrival.source === 'poll' && !held.head?.task?.polling.urgent;
+  const isRoutine = arrival.source === 'poll' && !loaded.head?.task?.polling.urgent;
   if (isRoutine && now - task.turnAt >= polls.earlyMs) polling.hadEarlyPoll = true;
   return isAgentsTurn && !polling.hadEarlyPoll ? polls.earlyMs : grown(polls.withPushesMs);
 }
 
 function nextPoll(draft: Draft, changed: boolean): number {
-  const { task, held, arrival, now } = draft;
+  const { task, loaded, arrival, now } = draft;
   const { polling } = task;
   const polled = arrival.source === 'poll';
   if (changed) polling.fruitless = 0;
@@ -75,7 +75,7 @@ function nextPoll(draft: Draft, changed: boolean): number {
   let pause = usualPause(draft);
   if (polling.notFound > 0) pause = Math.min(pause, polls.notFoundMs);
   if (polling.urgent) pause = Math.min(pause, polls.debounceMs);
-  const hasWaitedForCall = polled && !changed && held.head?.task?.hasOpenCall && !task.hasOpenCall;
+  const hasWaitedForCall = polled && !changed && loaded.head?.task?.hasOpenCall && !task.hasOpenCall;
   if (hasWaitedForCall) pause = polls.aloneMs;
 
   const next = now + Math.round(pause);

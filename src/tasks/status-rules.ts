@@ -1,4 +1,4 @@
-import { isTerminal, isWaiting, type SnapshotUpdate, type StatusUpdate } from '../protocol/model.js';
+import { isStop, isTerminal, isWaiting, type SnapshotUpdate, type StatusUpdate } from '../protocol/model.js';
 import { comparableTime } from '../protocol/timestamp.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import type { Arrival } from './arrival.js';
@@ -143,7 +143,7 @@ function keepMessage(draft: Draft, { status }: Reported): Judgement | undefined 
   const { task, arrival } = draft;
   if (!status.message || draft.hasSeen(arrival.statusKeys[0] as string)) return undefined;
   draft.dedupeKeys.push(...arrival.statusKeys);
-  if (!isWaiting(task.state) && !isTerminal(task.state)) task.status = status;
+  if (!isStop(task.state)) task.status = status;
   draft.emit('message.received', { message: status.message });
   return APPLIED;
 }
@@ -202,7 +202,7 @@ export function applyStatus(draft: Draft, update: Reported): void {
   task.status = status;
   task.statusKeys = arrival.statusKeys;
   rememberStatus(draft, update);
-  if (isWaiting(state) || isTerminal(state)) task.hasOpenCall = undefined;
+  if (isStop(state)) task.hasOpenCall = undefined;
 
   if (isTerminal(state)) {
     endTask(draft, metadata);

@@ -16,6 +16,12 @@ import { SizeLimit } from './size-limit.js';
 /** A hash field, and what it must still hold for a write to go through. */
 export type Guard = [hash: string, field: string, expected: string | null];
 
+/** Commands that run together, and only while their guards hold. */
+export interface Write {
+  commands: Command[];
+  guards: Guard[];
+}
+
 /** What the stores work with: the inbox's keys, and the ways to read and write them. `Liveness` opens it. */
 export class Database {
   readonly registry: RegistryKeys;
@@ -83,6 +89,26 @@ export class Database {
     return this.connection.use(work, () => this.sizeLimit.noteFailure(bytes));
   }
 
+  hget(hash: string, field: string): Promise<string | null> {
+    return this.use((redis) => redis.hget(hash, field));
+  }
+
+  /** Makes the same read in every partition at once. */
+  async inPartitions<T>(read: (redis: Client, keys: PartitionKeys) => Promise<T>): Promise<T[]> {
+    const { partitions } = this;
+    return this.use((redis) => Promise.all(partitions.map((keys) => read(redis, keys))));
+  }
+
+  /** The fields of a hash or the members of a sorted set, a page at a time. Some may come twice. */
+  async *scan(command: 'hscan' | 'zscan', key: string): AsyncGenerator<string[]> {
+    let cursor = '0';
+    do {
+      const [next, pairs] = await this.use((redis) => redis[command](key, cursor, 'COUNT', 200));
+      yield pairs.filter((_, index) => index % 2 === 0);
+      cursor = next;
+    } while (cursor !== '0');
+  }
+
   /** Resolves if every node that holds some of our keys answers. */
   async ping(): Promise<void> {
     const slots = [this.registry, ...this.partitions];
@@ -106,6 +132,20 @@ export class Database {
     const args = new Args(guards.length);
     for (const [hash, field, expected] of guards) args.add(hash, field, expected ?? '');
     return (await this.script<number>('write', slot, args.commands(commands))) === 1;
+  }
+
+  /** A full Redis runs a script only if its first write is a removal. So this first removes a key that never exists. */
+  writeEvenIfFull(slot: Slot, commands: Command[], guards?: Guard[]): Promise<boolean> {
+    return this.write(slot, [['UNLINK', `${slot.base}-`], ...commands], guards);
+  }
+
+  /** Writes in a subject's partition, unless the subject has changed since it was read. */
+  writeIfUnchanged(
+    { subject, version }: { subject: string; version: string },
+    commands: Command[],
+  ): Promise<boolean> {
+    const keys = this.partitionFor(subject);
+    return this.write(keys, commands, [[keys.head(subject), 'version', version]]);
   }
 
   /** The `INFO` fields of each primary. None if this user may not run it, or the host has turned it off. */

@@ -67,18 +67,8 @@ async function works(binary: RedisBinary | undefined): Promise<boolean> {
 }
 
 async function fetchWithConda(tool: string, into: string, scratch: string): Promise<void> {
-  const args = [
-    'create',
-    '--yes',
-    '--quiet',
-    '--prefix',
-    into,
-    '--override-channels',
-    '--channel',
-    'conda-forge',
-    'redis-server',
-  ];
-  await run(tool, args, {
+  const source = ['--override-channels', '--channel', 'conda-forge'];
+  await run(tool, ['create', '--yes', '--quiet', '--prefix', into, ...source, 'redis-server'], {
     timeout: TIMINGS.redis.downloadTimeoutMs,
     env: { ...process.env, MAMBA_ROOT_PREFIX: scratch },
   });
@@ -160,10 +150,8 @@ export async function findRedisBinary(log: Logger): Promise<RedisBinary> {
     );
   }
   const cache = cacheFolder();
-  const installed = ['redis-server', 'valkey-server']
-    .map(onPath)
-    .map((path) => (path ? { path } : undefined));
-  for (const binary of [...installed, inFolder(cache)]) {
+  const installed = ['redis-server', 'valkey-server'].flatMap((name) => onPath(name) ?? []);
+  for (const binary of [...installed.map((path) => ({ path })), inFolder(cache)]) {
     if (binary && (await works(binary))) return binary;
   }
   const fetched = await fetchIntoCache(cache, log);

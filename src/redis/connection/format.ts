@@ -1,7 +1,7 @@
 import { TIMINGS } from '../../scheduling/timings.js';
 import { InboxError } from '../../support/errors.js';
 import { uniqueId } from '../../support/ids.js';
-import type { Database } from './database.js';
+import type { Database, Guard } from './database.js';
 
 /** The version of everything that is stored. Raise it, with a migration, when old code could misread new data. */
 export const FORMAT = 3;
@@ -60,24 +60,18 @@ export async function agreeOnFormat(
       return { partitions: Number(partitions), epoch, isMigrating: Boolean(migratingFrom) };
 
     if (isOlder) await requireOldReadersStopped(db);
-    const fields = [
-      'format',
-      FORMAT,
-      'partitions',
-      partitions ?? wanted ?? defaultPartitions(db),
-      'epoch',
+    const fields = {
+      format: FORMAT,
+      partitions: partitions ?? wanted ?? defaultPartitions(db),
       // The archive's objects are named after the epoch, so an upgrade keeps it.
-      epoch ?? uniqueId(),
-    ];
-    if (isOlder) fields.push('migratingFrom', Number(format));
-    // Deleting comes first, so that a Redis that is full can still be opened and drained.
-    const commands = [
-      ['HDEL', key, 'epoch'],
-      ['HSET', key, ...fields],
-    ];
-    await db.write(db.registry, commands, [
+      epoch: epoch ?? uniqueId(),
+      ...(isOlder && { migratingFrom: Number(format) }),
+    };
+    const guards: Guard[] = [
       [key, 'epoch', epoch ?? null],
       [key, 'format', format],
-    ]);
+    ];
+    // A Redis that is full must still be opened, so that it can be drained.
+    await db.writeEvenIfFull(db.registry, [['HSET', key, ...Object.entries(fields).flat()]], guards);
   }
 }

@@ -50,7 +50,8 @@ export class PartitionKeys {
   resting = (): string => `${this.base}resting`;
   packed = (): string => `${this.base}packed`;
   objects = (): string => `${this.base}objects`;
-  recalls = (): string => `${this.base}recalls`;
+  /** The packed or archived subjects whose late news is parked. */
+  lateNews = (): string => `${this.base}recalls`;
   staged = (id: string): string => `${this.base}staged:${id}`;
   subscribers = (): string => `${this.base}subscribers`;
   filters = (): string => `${this.base}filters`;
@@ -107,9 +108,9 @@ export class RegistryKeys {
   requestIndex = (agent: string, status = ''): string => `${this.base}request-index:${agent}:${status}`;
   requestLabel = (name: string, value: string): string =>
     `${this.base}request-label:${escapeId(name)}:${escapeId(value)}`;
-  /** The agents that have queued requests, by when their queue is next looked at. */
+  /** The agents that have queued requests, by when their queue is next checked. */
   queuedAgents = (): string => `${this.base}queued-agents`;
-  sendGates = (): string => `${this.base}send-gates`;
+  sendCounts = (): string => `${this.base}send-gates`;
   breakers = (): string => `${this.base}breakers`;
   pushProofs = (): string => `${this.base}push-proofs`;
   habits = (): string => `${this.base}habits`;

@@ -122,7 +122,7 @@ export class Primary {
       this.#id = id;
       if (this.awaited > 0) void this.#waits.add();
     } else if (online < this.awaited) {
-      // Starts the wait for a failover now, so that a quiet inbox has it behind it when the next push comes.
+      // Starts the wait for a failover now, so that the next push of a quiet inbox need not wait.
       void this.#waits.add();
     } else if (online > this.awaited && !this.#isAdmitting) {
       this.#isAdmitting = true;
@@ -161,7 +161,7 @@ export class Primary {
     if (this.#recovering || (await this.#mark('writes', awaited)).answered >= awaited) return;
     const recovering = this.#recover();
     this.#recovering = recovering;
-    // In a later turn of the event loop, so that all who waited for this WAIT see that it fell short.
+    // In a later iteration of the event loop, so that all who waited for this WAIT see that it fell short.
     const end = (): void => void setImmediate(() => (this.#recovering = undefined));
     recovering.then(end, end);
   }
@@ -169,11 +169,8 @@ export class Primary {
   async #recover(): Promise<void> {
     const { markerKey, log } = this.options;
     const id = this.#id;
-    for (
-      const giveUpAt = performance.now() + TIMINGS.redis.failoverShowsMs;
-      ;
-      await sleep(TIMINGS.runner.retry.firstMs)
-    ) {
+    const giveUpAt = performance.now() + TIMINGS.redis.failoverShowsMs;
+    for (; ; await sleep(TIMINGS.runner.retry.firstMs)) {
       // Only a WAIT that begins after that time may give up: this process may have been frozen since an earlier one.
       const isLast = performance.now() >= giveUpAt;
       const { awaited } = this;

@@ -67,7 +67,7 @@ export class Replicas {
     return [...oneOfEach.values()].reduce((inner, slot) => () => this.confirm(slot, inner), work)();
   }
 
-  /** Whether a write that has been made outlasts a failover. `isStored` looks for it, unless there never was a replica. */
+  /** Whether a write that has been made outlasts a failover. `isStored` reads it back, unless there never was a replica. */
   async keeps(slot: Slot, isStored: () => Promise<boolean>): Promise<boolean> {
     if (this.waitMs === 0) return true;
     await this.#refresh(this.#primaryOf(slot));

@@ -62,11 +62,8 @@ function sourceOf(files: string[]): string {
 }
 
 export function defineScripts(client: Client): void {
-  for (const [name, lua] of (sources ??= Object.entries(SCRIPTS).map(([each, files]) => [
-    each,
-    sourceOf(files),
-  ])))
-    client.defineCommand(`inbox_${name}`, { lua, numberOfKeys: 2 });
+  sources ??= Object.entries(SCRIPTS).map(([name, files]) => [name, sourceOf(files)]);
+  for (const [name, lua] of sources) client.defineCommand(`inbox_${name}`, { lua, numberOfKeys: 2 });
 }
 
 /**

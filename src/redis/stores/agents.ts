@@ -22,7 +22,7 @@ export class AgentStore extends Documents<StoredAgent> {
       const forgetHabits = hasMoved || pushTermsOf(before) !== pushTermsOf(after);
       const commands = forgetHabits ? [['HDEL', keys.habits(), name]] : [];
       if (hasMoved) commands.push(['HDEL', keys.pushProofs(), name]);
-      if (!after) commands.push(['HDEL', keys.breakers(), name], ['HDEL', keys.sendGates(), name]);
+      if (!after) commands.push(['HDEL', keys.breakers(), name], ['HDEL', keys.sendCounts(), name]);
       return [...commands, ['WAKE', keys.queuedAgents(), name]];
     });
   }
@@ -41,6 +41,6 @@ export class AgentStore extends Documents<StoredAgent> {
   }
 
   async hasPushReached(name: string, publicUrl: string): Promise<boolean> {
-    return (await this.db.use((redis) => redis.hget(this.db.registry.pushProofs(), name))) === publicUrl;
+    return (await this.db.hget(this.db.registry.pushProofs(), name)) === publicUrl;
   }
 }

@@ -3,15 +3,10 @@
 import { requestSubject, type StoredRequest } from '../../tasks/arrival.js';
 import type { Database, Guard } from '../connection/database.js';
 import type { Command } from '../connection/scripts.js';
-import type { RequestStore } from './requests.js';
+import type { Store } from '../store.js';
+import { keyOf } from './requests.js';
 import { forgetQuarantined } from './subjects/quarantine.js';
-import { HOLDER, type StoredWebhook, type WebhookStore } from './webhooks.js';
-
-interface Stores {
-  db: Database;
-  requests: RequestStore;
-  webhooks: WebhookStore;
-}
+import { HOLDER, type StoredWebhook } from './webhooks.js';
 
 export interface Belongings {
   requests: StoredRequest[];
@@ -20,8 +15,9 @@ export interface Belongings {
   fields: Guard[];
 }
 
-async function gather(
-  { db, webhooks }: Stores,
+/** Requests with their webhooks and credentials, and those of `more`. */
+export async function belongingsOf(
+  { db, webhooks }: Store,
   requests: StoredRequest[],
   more: { subjects: string[]; webhookIds: string[] } = { subjects: [], webhookIds: [] },
 ): Promise<Belongings> {
@@ -40,19 +36,14 @@ async function gather(
   return { requests, webhooks: found, fields };
 }
 
-/** A request with its webhook and credentials. */
-export function belongingsOfRequest(stores: Stores, stored: StoredRequest): Promise<Belongings> {
-  return gather(stores, [stored]);
-}
-
 /** A task's requests, webhook, credentials and links. */
-export async function belongingsOfTask(stores: Stores, subject: string): Promise<Belongings> {
-  const hash = stores.db.registry.links(subject);
-  const links = await stores.db.use((redis) => redis.hgetall(hash));
+export async function belongingsOfTask(store: Store, subject: string): Promise<Belongings> {
+  const hash = store.db.registry.links(subject);
+  const links = await store.db.use((redis) => redis.hgetall(hash));
   const linked = Object.entries(links).map(([field, value]): Guard => [hash, field, value]);
-  const requests = linked.length > 0 ? await stores.requests.ofTask(subject) : [];
+  const requests = linked.length > 0 ? await store.requests.ofTask(subject) : [];
   const webhookIds = links[HOLDER] === undefined ? [] : [links[HOLDER]];
-  const belongings = await gather(stores, requests, { subjects: [subject], webhookIds });
+  const belongings = await belongingsOf(store, requests, { subjects: [subject], webhookIds });
   return { ...belongings, fields: [...belongings.fields, ...linked] };
 }
 
@@ -61,14 +52,14 @@ export async function belongingsOfTask(stores: Stores, subject: string): Promise
  * attempts count as erased for that long, so that what they still have on its way can be turned down.
  */
 export async function deleteBelongings(
-  stores: Stores,
+  store: Store,
   { requests, webhooks, fields }: Belongings,
   tombstoneMs?: number,
 ): Promise<boolean> {
-  const { db } = stores;
+  const { db } = store;
   const writes = [
-    ...requests.map((stored) => stores.requests.deleting(stored)),
-    ...webhooks.map((webhook) => stores.webhooks.deleting(webhook)),
+    ...requests.map((stored) => store.requests.deleting(keyOf(stored.record), stored)),
+    ...webhooks.map((webhook) => store.webhooks.deleting(webhook.id, webhook)),
     { guards: fields, commands: fields.map(([hash, field]): Command => ['HDEL', hash, field]) },
   ];
   const commands = writes.flatMap((write) => write.commands);

@@ -2,16 +2,13 @@ import { LRUCache } from 'lru-cache';
 import { TIMINGS } from '../../scheduling/timings.js';
 import { parseStored } from '../../support/objects.js';
 import { decodeCursor, encodeCursor, limitOf, type Page, type PageOptions } from '../../support/paging.js';
-import type { Database, Guard } from '../connection/database.js';
+import type { Database, Write } from '../connection/database.js';
 import type { Command } from '../connection/scripts.js';
 import { entrySchema, idInEntry, newestEntries } from './indexes.js';
 
-/** What replaces a document. `next: undefined` deletes it. */
-export interface Edit<Doc> {
+/** What replaces a document, and what else is written and guarded with it. `next: undefined` deletes it. */
+export interface Edit<Doc> extends Partial<Write> {
   next: Doc | undefined;
-  /** Other fields that must not have changed, and other writes that go with this one. */
-  guards?: Guard[];
-  commands?: Command[];
 }
 
 const MAX_CACHED = 20_000;
@@ -32,7 +29,7 @@ export class Documents<Doc> {
   ) {}
 
   async get(id: string): Promise<Doc | undefined> {
-    return parseStored(await this.db.use((redis) => redis.hget(this.hash, id)));
+    return parseStored(await this.db.hget(this.hash, id));
   }
 
   async getMany(ids: string[]): Promise<Doc[]> {
@@ -46,43 +43,48 @@ export class Documents<Doc> {
 
   /** Every id, some perhaps twice, without holding them all at once. */
   async *ids(): AsyncGenerator<string> {
-    let cursor = '0';
-    do {
-      const [next, fields] = await this.db.use((redis) => redis.hscan(this.hash, cursor, 'COUNT', 200));
-      yield* fields.filter((_, index) => index % 2 === 0);
-      cursor = next;
-    } while (cursor !== '0');
+    for await (const page of this.db.scan('hscan', this.hash)) yield* page;
   }
 
   /** Lets another document's write change this one too, if it is still `read`. */
-  replacing(id: string, read: Doc | undefined, next: Doc): { guards: Guard[]; commands: Command[] } {
+  replacing(id: string, read: Doc | undefined, next: Doc): Write {
     return {
       guards: [[this.hash, id, read === undefined ? null : JSON.stringify(read)]],
       commands: [['HSET', this.hash, id, JSON.stringify(next)]],
     };
   }
 
+  /** Lets another write delete a document too, if it is still `read`. */
+  deleting(id: string, read: Doc): Write {
+    return { guards: [[this.hash, id, JSON.stringify(read)]], commands: this.#commands(id, read, undefined) };
+  }
+
+  #commands(id: string, current: Doc | undefined, next: Doc | undefined, others: Command[] = []): Command[] {
+    const own = next === undefined ? ['HDEL', this.hash, id] : ['HSET', this.hash, id, JSON.stringify(next)];
+    return [own, ...this.bookkeeping(id, current, next), ...others, ['PUBLISH', this.hash, id]];
+  }
+
   /** The documents that an index lists, newest first. */
   protected async page(index: string, options: PageOptions): Promise<Page<Doc>> {
     const limit = limitOf(options);
-    const entries = await newestEntries(
-      this.db,
-      [index],
-      decodeCursor(entrySchema, options.cursor),
-      limit + 1,
-    );
+    const before = decodeCursor(entrySchema, options.cursor);
+    const entries = await newestEntries(this.db, [index], before, limit + 1);
     const items = await this.getMany(entries.slice(0, limit).map(idInEntry));
     return { items, nextCursor: entries.length > limit ? encodeCursor(entries[limit - 1]) : null };
   }
 
-  /** What `cached` would give, if it needs no trip to Redis. */
+  /** What `cached` would give, if it needs no round trip to Redis. */
   peek(id: string): Doc | undefined {
     return this.#cache?.get(id)?.doc;
   }
 
   /** Like `get`, for hot paths. A change shows at once as a rule, and within two seconds at worst. */
   cached(id: string): Promise<Doc | undefined> {
-    const cache = (this.#cache ??= this.#openCache());
+    if (!this.#cache) {
+      this.#cache = new LRUCache({ max: MAX_CACHED, ttl: TIMINGS.redis.cacheMs, ttlResolution: 0 });
+      this.onChange((changed) => this.#cache?.delete(changed));
+    }
+    const cache = this.#cache;
     const hit = cache.get(id);
     if (hit) return hit.reading;
 
@@ -100,11 +102,6 @@ export class Documents<Doc> {
     return this.cached(id);
   }
 
-  #openCache<Entry extends object>(): LRUCache<string, Entry> {
-    this.onChange((id) => this.#cache?.delete(id));
-    return new LRUCache({ max: MAX_CACHED, ttl: TIMINGS.redis.cacheMs, ttlResolution: 0 });
-  }
-
   /** Returns the function that stops listening. */
   onChange(listener: (id: string) => void): () => void {
     return this.db.signals.on(this.hash, listener);
@@ -119,22 +116,16 @@ export class Documents<Doc> {
     edit: (current: Doc | undefined) => Edit<Doc> | undefined | Promise<Edit<Doc> | undefined>,
   ): Promise<Doc | undefined> {
     for (;;) {
-      const json = await this.db.use((redis) => redis.hget(this.hash, id));
+      const json = await this.db.hget(this.hash, id);
       const current = parseStored<Doc>(json);
       const change = await edit(current);
       if (!change) return current;
 
-      const { next, guards = [], commands = [] } = change;
-      const nextJson = next === undefined ? undefined : JSON.stringify(next);
-      const writes = [
-        nextJson === undefined ? ['HDEL', this.hash, id] : ['HSET', this.hash, id, nextJson],
-        ...this.bookkeeping(id, current, next),
-        ...commands,
-        ['PUBLISH', this.hash, id],
-      ];
+      const { next, guards = [], commands } = change;
+      const writes = this.#commands(id, current, next, commands);
       if (await this.db.write(this.db.registry, writes, [[this.hash, id, json], ...guards])) {
         this.db.signals.emit(this.hash, id);
-        return parseStored(nextJson);
+        return parseStored(JSON.stringify(next));
       }
     }
   }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { sum } from '../../support/objects.js';
 import type { Database } from '../connection/database.js';
 import { Args } from '../connection/scripts.js';
 
@@ -14,8 +15,7 @@ export function idInEntry(entry: string): string {
 }
 
 export async function total(db: Database, sets: string[]): Promise<number> {
-  const sizes = await db.use((redis) => Promise.all(sets.map((set) => redis.zcard(set))));
-  return sizes.reduce((sum, size) => sum + size, 0);
+  return sum(await db.use((redis) => Promise.all(sets.map((set) => redis.zcard(set)))));
 }
 
 /** For each group of sorted sets in one slot, how many entries are in them all. All are counted at one instant. */

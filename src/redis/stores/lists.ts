@@ -1,6 +1,6 @@
 import type { Database } from '../connection/database.js';
 
-/** The most that one trip to Redis should carry. */
+/** The most that one round trip to Redis should carry. */
 export const PIECE_BYTES = 1 << 20;
 
 /** Reads a list in pieces. Unless the list is known to be small, they start short and grow while its entries are small. */

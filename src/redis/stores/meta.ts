@@ -12,13 +12,12 @@ export class Meta {
   constructor(private readonly db: Database) {}
 
   async get(field: Field): Promise<string | undefined> {
-    return (await this.db.use((redis) => redis.hget(this.db.registry.meta(), field))) ?? undefined;
+    return (await this.db.hget(this.db.registry.meta(), field)) ?? undefined;
   }
 
   async set(field: Field, value: string | undefined): Promise<void> {
     const meta = this.db.registry.meta();
-    // Deleting comes first, which lets this run on a Redis that is full.
-    const commands = [['HDEL', meta, field], ...(value === undefined ? [] : [['HSET', meta, field, value]])];
-    await this.db.write(this.db.registry, commands);
+    const command = value === undefined ? ['HDEL', meta, field] : ['HSET', meta, field, value];
+    await this.db.writeEvenIfFull(this.db.registry, [command]);
   }
 }

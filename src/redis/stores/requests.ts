@@ -1,18 +1,18 @@
 import type { Part } from '../../protocol/model.js';
 import { escapeId } from '../../support/ids.js';
-import { parseStored } from '../../support/objects.js';
+import { parseStored, sum } from '../../support/objects.js';
 import type { Page, PageOptions } from '../../support/paging.js';
 import { taskSubject, type StoredRequest } from '../../tasks/arrival.js';
-import type { SentRequest } from '../../tasks/records.js';
-import type { Database, Guard } from '../connection/database.js';
+import type { RequestRecord, SentRequest } from '../../tasks/records.js';
+import type { Database, Guard, Write } from '../connection/database.js';
 import type { RegistryKeys } from '../connection/keys.js';
 import type { Command } from '../connection/scripts.js';
 import { Documents } from './documents.js';
 import { countCommon, idInEntry, indexEntry } from './indexes.js';
 import { signalCommands } from './schedule/due-sets.js';
 
-/** Taking a queued request changes its agent's gate, so two workers cannot both take the last place. */
-export interface SendGate {
+/** Taking a queued request is guarded by its agent's count, so two workers cannot both take the last place. */
+export interface SendCount {
   /** Counts the requests that were taken. */
   taken: number;
   /** When the last was taken. */
@@ -27,6 +27,10 @@ const UNRECORDED = 'unrecorded';
 export function requestKey(agent: string, id: string): string {
   return `${agent}:${escapeId(id)}`;
 }
+
+export type RequestRef = Pick<RequestRecord, 'agent' | 'messageId'>;
+
+export const keyOf = ({ agent, messageId }: RequestRef): string => requestKey(agent, messageId);
 
 const ORIGIN_LINK = 'origin';
 const requestLink = (key: string): string => `request ${key}`;
@@ -83,41 +87,35 @@ function bookkeeping(db: Database, key: string, before?: StoredRequest, after?: 
 
 /** Requests by `requestKey(agent, messageId)`. */
 export class RequestStore extends Documents<StoredRequest> {
-  readonly #keys: RegistryKeys;
+  readonly #keys = this.db.registry;
 
   constructor(db: Database) {
-    const keys = db.registry;
-    super(db, keys.requests(), (key, before, after) => bookkeeping(db, key, before, after));
-    this.#keys = keys;
+    super(db, db.registry.requests(), (key, before, after) => bookkeeping(db, key, before, after));
   }
 
   /** By messageId or by RPC id. */
   async find(agent: string, id: string): Promise<StoredRequest | undefined> {
     const direct = await this.get(requestKey(agent, id));
     if (direct) return direct;
-    const key = await this.db.use((redis) => redis.hget(this.#keys.rpcIds(), requestKey(agent, id)));
+    const key = await this.db.hget(this.#keys.rpcIds(), requestKey(agent, id));
     return key === null ? undefined : this.get(key);
   }
 
   /** The request that last tried to answer a question. */
   async answerTo(subject: string, questionId: string): Promise<StoredRequest | undefined> {
-    const key = await this.db.use((redis) => redis.hget(this.#keys.links(subject), answerLink(questionId)));
+    const key = await this.db.hget(this.#keys.links(subject), answerLink(questionId));
     return key === null ? undefined : this.get(key);
   }
 
   /** What is written with a new attempt: its parts and, for a reply, its claim to the question. */
-  beginning(
-    { record }: StoredRequest,
-    parts: Part[],
-    earlierReply?: StoredRequest,
-  ): { guards: Guard[]; commands: Command[] } {
+  beginning({ record }: StoredRequest, parts: Part[], earlierReply?: StoredRequest): Write {
     const { agent, messageId, taskId, inReplyTo } = record;
     const key = requestKey(agent, messageId);
     const commands: Command[] = [['HSET', this.#keys.requestParts(), key, JSON.stringify(parts)]];
     const guards: Guard[] = [];
     if (taskId !== undefined && inReplyTo !== undefined) {
       const links = this.#keys.links(taskSubject(agent, taskId));
-      const earlierKey = earlierReply && requestKey(agent, earlierReply.record.messageId);
+      const earlierKey = earlierReply && keyOf(earlierReply.record);
       guards.push([links, answerLink(inReplyTo), earlierKey ?? null]);
       if (earlierKey) guards.push([this.#keys.requests(), earlierKey, JSON.stringify(earlierReply)]);
       commands.push(['HSET', links, answerLink(inReplyTo), key]);
@@ -143,8 +141,7 @@ export class RequestStore extends Documents<StoredRequest> {
   }
 
   async withParts({ record }: StoredRequest): Promise<SentRequest> {
-    const key = requestKey(record.agent, record.messageId);
-    const parts = await this.db.use((redis) => redis.hget(this.#keys.requestParts(), key));
+    const parts = await this.db.hget(this.#keys.requestParts(), keyOf(record));
     return { ...record, parts: parseStored<Part[]>(parts) ?? [] };
   }
 
@@ -160,19 +157,6 @@ export class RequestStore extends Documents<StoredRequest> {
     );
   }
 
-  /** Lets another write delete a request too, if it is still as it was read. */
-  deleting(stored: StoredRequest): { guards: Guard[]; commands: Command[] } {
-    const key = requestKey(stored.record.agent, stored.record.messageId);
-    return {
-      guards: [[this.#keys.requests(), key, JSON.stringify(stored)]],
-      commands: [
-        ['HDEL', this.#keys.requests(), key],
-        ...bookkeeping(this.db, key, stored, undefined),
-        ['PUBLISH', this.#keys.requests(), key],
-      ],
-    };
-  }
-
   newest(agent: string, status: string | undefined, options: PageOptions): Promise<Page<StoredRequest>> {
     return this.page(this.#keys.requestIndex(agent, status), options);
   }
@@ -180,21 +164,14 @@ export class RequestStore extends Documents<StoredRequest> {
   async counts(agents: string[], labels: (readonly [string, string])[] = []): Promise<RequestCounts> {
     const statuses = ['queued', 'pending', UNRECORDED, 'failed', 'unknown'];
     const withLabels = labels.map(([name, value]) => this.#keys.requestLabel(name, value));
-    const groups = agents.flatMap((agent) =>
-      statuses.map((status) => [this.#keys.requestIndex(agent, status), ...withLabels]),
+    const groups = statuses.flatMap((status) =>
+      agents.map((agent) => [this.#keys.requestIndex(agent, status), ...withLabels]),
     );
     const counts = await countCommon(this.db, this.#keys, groups);
-    const sum = (status: string): number =>
-      counts.reduce(
-        (all, count, index) => all + (statuses[index % statuses.length] === status ? count : 0),
-        0,
-      );
-    return {
-      queued: sum('queued'),
-      pending: sum('pending') + sum(UNRECORDED),
-      failed: sum('failed'),
-      unknown: sum('unknown'),
-    };
+    const [queued = 0, pending = 0, unrecorded = 0, failed = 0, unknown = 0] = statuses.map((_, index) =>
+      sum(counts.slice(index * agents.length, (index + 1) * agents.length)),
+    );
+    return { queued, pending: pending + unrecorded, failed, unknown };
   }
 
   /** The keys of those that were sent with all of these labels. */
@@ -207,16 +184,14 @@ export class RequestStore extends Documents<StoredRequest> {
     return this.db.use((redis) => redis.zrange(this.#keys.queuedAgents(), 0, '-1'));
   }
 
-  /** Has the agents' queues looked at now, if they have any. */
+  /** Has the agents' queues checked now, if they have any. */
   async wakeQueues(agents: Iterable<string>): Promise<void> {
-    await this.db.write(
-      this.#keys,
-      Array.from(agents, (agent) => ['WAKE', this.#keys.queuedAgents(), agent]),
-    );
+    const commands = Array.from(agents, (agent) => ['WAKE', this.#keys.queuedAgents(), agent]);
+    await this.db.write(this.#keys, commands);
   }
 
   async isQueueHeld(): Promise<boolean> {
-    return (await this.db.use((redis) => redis.hget(this.#keys.meta(), 'queueHeld'))) === 'true';
+    return (await this.db.hget(this.#keys.meta(), 'queueHeld')) === 'true';
   }
 
   async setQueueHeld(isHeld: boolean): Promise<void> {
@@ -234,13 +209,10 @@ export class RequestStore extends Documents<StoredRequest> {
       const [entry] = await this.db.use((redis) => redis.zrange(index, 0, '0'));
       if (entry === undefined) return undefined;
       // It may have been withdrawn between the two reads.
-      const stored = await this.get(idInEntry(entry));
+      const key = idInEntry(entry);
+      const stored = await this.get(key);
       if (stored) return stored;
-      await this.db.write(
-        this.#keys,
-        [['ZREM', index, entry]],
-        [[this.#keys.requests(), idInEntry(entry), null]],
-      );
+      await this.db.write(this.#keys, [['ZREM', index, entry]], [[this.#keys.requests(), key, null]]);
     }
   }
 
@@ -251,9 +223,7 @@ export class RequestStore extends Documents<StoredRequest> {
     limit: number,
   ): Promise<StoredRequest[]> {
     const index = this.#keys.requestIndex(agent, 'queued');
-    const from = after
-      ? `(${indexEntry(Date.parse(after.record.createdAt), requestKey(agent, after.record.messageId))}`
-      : '-';
+    const from = after ? `(${indexEntry(Date.parse(after.record.createdAt), keyOf(after.record))}` : '-';
     const entries = await this.db.use((redis) => redis.zrangebylex(index, from, '+', 'LIMIT', 0, limit));
     return this.getMany(entries.map(idInEntry));
   }

@@ -7,6 +7,19 @@ export interface MemoryUse {
   maxBytes?: number;
 }
 
+const RISKS = {
+  noInfo:
+    'Redis does not allow INFO, so the inbox cannot keep it from filling up, nor check its eviction policy and append-only file. Allow it with +info.',
+  noChannels:
+    'The Redis user has no channels, so events can take a second longer. Allow them with &<INBOX_KEY_PREFIX>:*.',
+  noMemoryUse:
+    'Redis does not tell its used_memory and maxmemory, so the inbox cannot keep it from filling up. Watch its memory yourself.',
+  evicts: (policy: string) =>
+    `Redis has the eviction policy ${policy} and may drop tasks when full. Set maxmemory-policy noeviction.`,
+  noAppendOnlyFile:
+    'Redis has no append-only file, so a restart loses acknowledged pushes. Set appendonly yes.',
+};
+
 /** What the Redis servers say of themselves. */
 export class Server {
   constructor(private readonly db: Database) {}
@@ -29,35 +42,16 @@ export class Server {
 
   /** The ways in which this Redis could lose what it has acknowledged, or keeps the inbox from working well. */
   async risks(): Promise<string[]> {
-    const risks = new Set<string>();
     const nodes = await this.db.info('default');
-    if (nodes.length === 0) {
-      risks.add(
-        'Redis does not allow INFO, so the inbox cannot keep it from filling up, nor check its eviction policy and append-only file. Allow it with +info.',
-      );
-    }
-    if (!(await hasChannels(this.db))) {
-      risks.add(
-        'The Redis user has no channels, so events can take a second longer. Allow them with &<INBOX_KEY_PREFIX>:*.',
-      );
-    }
+    const risks = new Set<string>();
+    if (nodes.length === 0) risks.add(RISKS.noInfo);
+    if (!(await hasChannels(this.db))) risks.add(RISKS.noChannels);
     for (const node of nodes) {
-      if (!node.used_memory || !(node.maxmemory ?? (await this.#configuredMaxmemory()))) {
-        risks.add(
-          'Redis does not tell its used_memory and maxmemory, so the inbox cannot keep it from filling up. Watch its memory yourself.',
-        );
-      }
+      if (!node.used_memory || !(node.maxmemory ?? (await this.#configuredMaxmemory())))
+        risks.add(RISKS.noMemoryUse);
       const policy = node.maxmemory_policy ?? 'noeviction';
-      if (policy !== 'noeviction') {
-        risks.add(
-          `Redis has the eviction policy ${policy} and may drop tasks when full. Set maxmemory-policy noeviction.`,
-        );
-      }
-      if (node.aof_enabled === '0') {
-        risks.add(
-          'Redis has no append-only file, so a restart loses acknowledged pushes. Set appendonly yes.',
-        );
-      }
+      if (policy !== 'noeviction') risks.add(RISKS.evicts(policy));
+      if (node.aof_enabled === '0') risks.add(RISKS.noAppendOnlyFile);
     }
     return [...risks];
   }

@@ -1,6 +1,6 @@
 import type { Page, PageOptions } from '../../support/paging.js';
 import { taskSubject, type Gap, type Terms } from '../../tasks/arrival.js';
-import type { Database, Guard } from '../connection/database.js';
+import type { Database } from '../connection/database.js';
 import type { RegistryKeys } from '../connection/keys.js';
 import type { Command } from '../connection/scripts.js';
 import { Documents } from './documents.js';
@@ -72,7 +72,7 @@ export class WebhookStore extends Documents<StoredWebhook> {
 
   /** The id of the task-scoped webhook that holds a task. */
   async holderOf(subject: string): Promise<string | undefined> {
-    return (await this.db.use((redis) => redis.hget(this.db.registry.links(subject), HOLDER))) ?? undefined;
+    return (await this.db.hget(this.db.registry.links(subject), HOLDER)) ?? undefined;
   }
 
   /** Binds a webhook to a task, unless either is taken. Resolves to the webhook as it then is. */
@@ -99,19 +99,6 @@ export class WebhookStore extends Documents<StoredWebhook> {
     return this.page(this.db.registry.webhookIndex(agent, kind), options);
   }
 
-  /** Lets another write delete a webhook too, if it is still as it was read. */
-  deleting(webhook: StoredWebhook): { guards: Guard[]; commands: Command[] } {
-    const hash = this.db.registry.webhooks();
-    return {
-      guards: [[hash, webhook.id, JSON.stringify(webhook)]],
-      commands: [
-        ['HDEL', hash, webhook.id],
-        ...bookkeeping(this.db.registry, webhook),
-        ['PUBLISH', hash, webhook.id],
-      ],
-    };
-  }
-
   override async delete(id: string): Promise<StoredWebhook | undefined> {
     await forgetQuarantined(this.db, id);
     return super.delete(id);
@@ -123,12 +110,9 @@ export class WebhookStore extends Documents<StoredWebhook> {
     let isFound = false;
     await this.update(id, (webhook) => {
       isFound = webhook !== undefined;
-      return (
-        webhook && {
-          next: undefined,
-          commands: [['SET', this.db.registry.revoked(id), webhook.agent, 'PX', rememberMs]],
-        }
-      );
+      if (!webhook) return undefined;
+      const remember = ['SET', this.db.registry.revoked(id), webhook.agent, 'PX', rememberMs];
+      return { next: undefined, commands: [remember] };
     });
     return isFound;
   }

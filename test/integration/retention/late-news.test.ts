@@ -22,7 +22,7 @@ async function fill(count, maxmemory, options, textOf = () => 'x'.repeat(MB)) {
   await redis.client.config('SET', 'maxmemory', maxmemory);
   // The guard has seen the limit once it refuses what could never fit.
   await until(async () => !(await service.runtime.intake.hasRoom(maxmemory)));
-  const recalls = service.runtime.store.db.partitions[0].recalls();
+  const recalls = service.runtime.store.db.partitions[0].lateNews();
   return {
     ...service,
     redis,

@@ -1,18 +1,8 @@
 import { groupBy } from '../../../support/objects.js';
-import type { EventType } from '../../../tasks/events.js';
+import type { Attempt, EventType } from '../../../tasks/events.js';
 import type { Database } from '../../connection/database.js';
 import { Args } from '../../connection/scripts.js';
 import { idInEntry, newestEntries, total } from '../indexes.js';
-
-/** A delivery that failed. */
-export interface Attempt {
-  at: string;
-  error: string;
-  /** Where a handler threw. Only an event's last attempt has it. */
-  stack?: string;
-  /** The process stopped or froze with the event in hand. That spends none of `retry.attempts`. */
-  died?: true;
-}
 
 /** A dead letter only refers to its event, which retention keeps for as long as the dead letter exists. */
 export interface StoredDeadLetter {
@@ -64,16 +54,9 @@ export class DeadLetterStore {
   /** Newest first. */
   async byIds(ids: string[]): Promise<ListedDeadLetter[]> {
     if (ids.length === 0) return [];
-    const { partitions } = this.db;
-    const stored = await this.db.use((redis) =>
-      Promise.all(partitions.map((keys) => redis.hmget(keys.dead(), ...ids))),
-    );
-    return stored
-      .flat()
-      .filter((each) => each !== null)
-      .sort()
-      .reverse()
-      .map(decode);
+    const stored = (await this.db.inPartitions((redis, keys) => redis.hmget(keys.dead(), ...ids))).flat();
+    const found = stored.filter((each) => each !== null);
+    return found.sort().reverse().map(decode);
   }
 
   async ofSubject(subject: string): Promise<ListedDeadLetter[]> {
@@ -88,9 +71,8 @@ export class DeadLetterStore {
     before: string | undefined,
     count: number,
   ): Promise<ListedDeadLetter[]> {
-    return this.byIds(
-      (await newestEntries(this.db, this.#indexes(subscriber), before, count)).map(idInEntry),
-    );
+    const entries = await newestEntries(this.db, this.#indexes(subscriber), before, count);
+    return this.byIds(entries.map(idInEntry));
   }
 
   /** Returns how many were still dead letters. */

@@ -2,10 +2,11 @@ import type { Lane } from '../../../delivery/lane.js';
 import { TIMINGS } from '../../../scheduling/timings.js';
 import { parseStored } from '../../../support/objects.js';
 import { isoTime } from '../../../support/text.js';
+import type { Attempt } from '../../../tasks/events.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args, isDamaged, type Damaged } from '../../connection/scripts.js';
-import type { Attempt, Stub } from './dead-letters.js';
+import type { Stub } from './dead-letters.js';
 import {
   decide,
   MAX_RUN,

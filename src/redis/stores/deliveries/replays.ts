@@ -81,26 +81,16 @@ export class Replays {
     to: Replay,
     lanes: [subject: string, stubs: Stub[]][],
   ): Promise<void> {
-    const args = new Args(
-      subscriber,
-      from.id,
-      JSON.stringify(from),
-      to.indexes.length > 0 ? JSON.stringify(to) : '',
-    );
+    const next = to.indexes.length > 0 ? JSON.stringify(to) : '';
+    const args = new Args(subscriber, from.id, JSON.stringify(from), next);
     for (const [subject, stubs] of lanes) args.add(subject).list(stubs.map((stub) => JSON.stringify(stub)));
     await this.db.script('replay', keys, args);
   }
 
   /** The subjects in which the subscriber is owed new events. */
   async *owedSubjects(keys: PartitionKeys, subscriber: string): AsyncGenerator<string[]> {
-    let cursor = '0';
-    do {
-      const [next, flat] = await this.db.use((redis) =>
-        redis.hscan(keys.lanes(subscriber), cursor, 'COUNT', 200),
-      );
-      yield flat.filter((lane, index) => index % 2 === 0 && !lane.includes('#'));
-      cursor = next;
-    } while (cursor !== '0');
+    for await (const lanes of this.db.scan('hscan', keys.lanes(subscriber)))
+      yield lanes.filter((lane) => !lane.includes('#'));
   }
 
   /**
@@ -114,18 +104,14 @@ export class Replays {
     types: string[],
   ): Promise<boolean> {
     const keys = this.db.partitionFor(subject);
-    const readers = await this.db.use((redis) => redis.hget(keys.head(subject), 'readers'));
+    const readers = await this.db.hget(keys.head(subject), 'readers');
     const commands = [
       ['HSET', keys.lanes(subscriber), subject, laneAt((doneSeq ?? head?.seq ?? 0) - types.length)],
       ['HSET', keys.head(subject), 'readers', withReader(readers, subscriber)],
       ['ZADD', keys.owed(subscriber), this.db.now(), subject],
-      ...Array.from(groupBy(types, String), ([type, { length }]) => [
-        'HINCRBY',
-        keys.backlog(subscriber),
-        type,
-        length,
-      ]),
     ];
+    for (const [type, { length }] of groupBy(types, String))
+      commands.push(['HINCRBY', keys.backlog(subscriber), type, length]);
     return this.db.write(keys, commands, [
       [keys.subscribers(), subscriber, 'starting'],
       [keys.lanes(subscriber), subject, doneSeq === undefined ? null : laneAt(doneSeq)],

@@ -2,9 +2,10 @@
 import { nextLane, type Lane, type LaneNews } from '../../../delivery/lane.js';
 import { TIMINGS } from '../../../scheduling/timings.js';
 import { parseStored } from '../../../support/objects.js';
+import type { Attempt } from '../../../tasks/events.js';
 import { eventId, type About, type StoredEvent } from '../../../tasks/head.js';
 import type { Arg, Args, Damaged } from '../../connection/scripts.js';
-import { deadLetterId, type Attempt, type StoredDeadLetter, type Stub } from './dead-letters.js';
+import { deadLetterId, type StoredDeadLetter, type Stub } from './dead-letters.js';
 
 /** The most events in a run, and so the most of a task that a crash can have delivered again. */
 export const MAX_RUN = 100;

@@ -83,29 +83,25 @@ export class SubscriberStore extends Documents<StoredSubscriber> {
     else if (String(listingOf(current, present)) !== String(listing)) await this.enlist(current);
   }
 
-  /** The subscribers of which some partition holds other than the registry does, with the partitions that lack them. */
+  /** The subscribers that some partition lists differently from the registry, each with the partitions that lack it. */
   async outOfStep(): Promise<{ name: string; unknownIn: PartitionKeys[] }[]> {
     const { partitions } = this.db;
-    const [all, present, held] = await Promise.all([
+    const [all, present, listed] = await Promise.all([
       this.all(),
       this.processes.interests(),
-      this.db.use((redis) =>
-        Promise.all(
-          partitions.map((keys) =>
-            Promise.all([redis.hgetall(keys.subscribers()), redis.hgetall(keys.filters())]),
-          ),
-        ),
+      this.db.inPartitions((redis, keys) =>
+        Promise.all([redis.hgetall(keys.subscribers()), redis.hgetall(keys.filters())]),
       ),
     ]);
     const wanted = new Map(all.map((each) => [each.name, String(listingOf(each, present))]));
-    const names = new Set([...wanted.keys(), ...held.flatMap(([states]) => Object.keys(states))]);
+    const names = new Set([...wanted.keys(), ...listed.flatMap(([states]) => Object.keys(states))]);
     return [...names]
       .filter((name) =>
-        held.some(([states, interests]) => `${states[name]},${interests[name]}` !== wanted.get(name)),
+        listed.some(([states, interests]) => `${states[name]},${interests[name]}` !== wanted.get(name)),
       )
       .map((name) => ({
         name,
-        unknownIn: partitions.filter((_, index) => !Object.hasOwn(held[index]?.[0] ?? {}, name)),
+        unknownIn: partitions.filter((_, index) => !Object.hasOwn(listed[index]?.[0] ?? {}, name)),
       }));
   }
 

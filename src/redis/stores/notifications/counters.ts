@@ -1,19 +1,7 @@
 import { isoTime } from '../../../support/text.js';
-import { SOURCES, VERDICTS, type Source, type Verdict } from '../../../tasks/records.js';
+import { SOURCES, VERDICTS, type AgentStats, type Source, type Verdict } from '../../../tasks/records.js';
 import type { Database } from '../../connection/database.js';
 import type { Place } from '../subjects/read.js';
-
-export interface AgentStats {
-  lastPushAt?: string;
-  pushes: Record<Verdict, number>;
-  /** How the ends of tasks were learnt. Many by `poll` mean that the agent's pushes do not arrive. */
-  endings: { push: number; response: number; poll: number; stream: number };
-}
-
-export interface Minute {
-  at: string;
-  pushes: Record<Verdict, number>;
-}
 
 /** The same as MINUTES_KEPT in `tally.lua`. */
 const MINUTES_KEPT = 60;
@@ -63,7 +51,7 @@ export class Counters {
   }
 
   /** The last hour, oldest first. */
-  async byMinute(): Promise<Minute[]> {
+  async byMinute(): Promise<{ at: string; pushes: AgentStats['pushes'] }[]> {
     const hashes = await this.#readAll('activity');
     const first = Math.floor(this.db.now() / 60_000) - MINUTES_KEPT + 1;
     return Array.from({ length: MINUTES_KEPT }, (_, index) => ({

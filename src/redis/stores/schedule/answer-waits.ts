@@ -10,26 +10,26 @@ import { signalCommands } from './due-sets.js';
 
 export async function readWait(db: Database, subject: string): Promise<AnswerWait | undefined> {
   const head = db.partitionFor(subject).head(subject);
-  return parseStored(await db.use((redis) => redis.hget(head, 'wait')));
+  return parseStored(await db.hget(head, 'wait'));
 }
 
 /** Parks arrivals, given as JSON, behind those that wait already. False if the subject has changed since it was read. */
 export function parkForAnswer(
   db: Database,
-  { subject, version }: StoredSubject,
+  stored: StoredSubject,
   wait: AnswerWait,
   arrivals: string[],
   checkAt: number,
 ): Promise<boolean> {
+  const { subject } = stored;
   const keys = db.partitionFor(subject);
-  const commands = [
+  return db.writeIfUnchanged(stored, [
     // With a version, a task that has no record yet can be erased, and a worker that has not seen this cannot commit.
     ['HSET', keys.head(subject), 'version', uniqueId(), 'parked', 1, 'wait', JSON.stringify(wait)],
     ...arrivals.map((json) => ['RPUSH', keys.parked(subject), json]),
     ['ZADD', keys.timers(), 'LT', checkAt, subject],
     ...signalCommands(db, keys.timers(), checkAt),
-  ];
-  return db.write(keys, commands, [[keys.head(subject), 'version', version]]);
+  ]);
 }
 
 /**

@@ -4,7 +4,7 @@ import { FETCH_TIERS, type FetchTier } from '../../../tasks/head.js';
 import type { Database } from '../../connection/database.js';
 import { fetchList, type PartitionKeys } from '../../connection/keys.js';
 import type { StoredSubject } from '../subjects/read.js';
-import { DueSets, type DueSet } from './due-sets.js';
+import type { DueSet, DueSets } from './due-sets.js';
 
 /** One partition's share of one tier of an agent's fetches. */
 export interface FetchList {
@@ -25,7 +25,10 @@ export interface Sweep {
 
 /** When tasks are fetched. Each agent has a list for each tier, and `due-agents` has each list's earliest time. */
 export class Schedule {
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly dueSets: DueSets,
+  ) {}
 
   async #lists(keys: PartitionKeys, dueBy: number | '+inf'): Promise<FetchList[]> {
     const flat = await this.db.use((redis) =>
@@ -55,16 +58,8 @@ export class Schedule {
 
   /** The subjects that have a fetch to come in one of these tiers, due or not. Some may come twice. */
   async *scheduled(keys: PartitionKeys, tiers: FetchTier[]): AsyncGenerator<string[]> {
-    for (const { agent, tier } of await this.#lists(keys, '+inf')) {
-      if (!tiers.includes(tier)) continue;
-      let cursor = '0';
-      do {
-        const list = keys.due(fetchList(agent, tier));
-        const [next, flat] = await this.db.use((redis) => redis.zscan(list, cursor, 'COUNT', 200));
-        yield flat.filter((_, index) => index % 2 === 0);
-        cursor = next;
-      } while (cursor !== '0');
-    }
+    for (const { agent, tier } of await this.#lists(keys, '+inf'))
+      if (tiers.includes(tier)) yield* this.db.scan('zscan', keys.due(fetchList(agent, tier)));
   }
 
   async takeFetches(
@@ -73,7 +68,7 @@ export class Schedule {
   ): Promise<{ set: DueSet; subjects: string[]; until: number }> {
     const name = fetchList(agent, tier);
     const set = { slot: keys, key: keys.due(name) };
-    const { taken, until } = await new DueSets(this.db).take(set, limit, [keys.dueAgents(), name]);
+    const { taken, until } = await this.dueSets.take(set, limit, [keys.dueAgents(), name]);
     return { set, subjects: taken.map(([subject]) => subject), until };
   }
 
@@ -87,9 +82,8 @@ export class Schedule {
   }
 
   /** Takes a subject off a list, unless it has changed since it was read: that change may have put it there. */
-  async dropFetch({ keys, agent, tier }: FetchList, { subject, version }: StoredSubject): Promise<void> {
-    const remove = ['ZREM', keys.due(fetchList(agent, tier)), subject];
-    await this.db.write(keys, [remove], [[keys.head(subject), 'version', version]]);
+  async dropFetch({ keys, agent, tier }: FetchList, stored: StoredSubject): Promise<void> {
+    await this.db.writeIfUnchanged(stored, [['ZREM', keys.due(fetchList(agent, tier)), stored.subject]]);
   }
 
   /**

@@ -4,11 +4,11 @@ import { randomBytes } from 'node:crypto';
 import { TIMINGS } from '../../../scheduling/timings.js';
 import type { Archive } from '../../../support/archive.js';
 import { uniqueId } from '../../../support/ids.js';
+import { sum } from '../../../support/objects.js';
 import type { Arrival } from '../../../tasks/arrival.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import { Args } from '../../connection/scripts.js';
-import { total } from '../indexes.js';
 import { Ownership } from './ownership.js';
 import type { StoredSubject } from './read.js';
 
@@ -39,32 +39,28 @@ export class ArchivedPacks {
     // The epoch keeps another Redis's objects apart from ours. The rest keeps folders small.
     const name = `${db.epoch}/${db.partitions.indexOf(keys)}/${id.slice(0, 2)}/${id.slice(2)}`;
     const dueAt = db.now() + TIMINGS.archive.uploadMs;
-    // Removing comes first, which lets this run on a Redis that is full.
-    await db.write(keys, [
-      ['ZREM', keys.objects(), name],
-      ['ZADD', keys.objects(), dueAt, name],
-    ]);
+    await db.writeEvenIfFull(keys, [['ZADD', keys.objects(), dueAt, name]]);
     const { checksum } = await this.archive.put(name, pack);
     await db.script('archive', keys, new Args(subject, version, uniqueId(), name, checksum, dueAt));
   }
 
   /** Keeps arrivals for a subject until it can be unpacked. False if it has changed since it was read. */
-  park({ subject, version }: StoredSubject, arrivals: Arrival[]): Promise<boolean> {
+  park(stored: StoredSubject, arrivals: Arrival[]): Promise<boolean> {
+    const { subject } = stored;
     const keys = this.db.partitionFor(subject);
-    const commands = [
+    return this.db.writeIfUnchanged(stored, [
       ['HSET', keys.head(subject), 'parked', uniqueId()],
       ...arrivals.map((arrival) => ['RPUSH', keys.parked(subject), JSON.stringify(arrival)]),
-      ['ZADD', keys.recalls(), 'NX', 0, subject],
-      ['PUBLISH', keys.recalls(), 0],
-    ];
-    return this.db.write(keys, commands, [[keys.head(subject), 'version', version]]);
+      ['ZADD', keys.lateNews(), 'NX', 0, subject],
+      ['PUBLISH', keys.lateNews(), 0],
+    ]);
   }
 
   /** The subject's next commit as a live one drops them. */
   async parked(subject: string): Promise<Parked> {
     const keys = this.db.partitionFor(subject);
     // The version is read first, so that it is never newer than the list.
-    const version = await this.db.use((redis) => redis.hget(keys.head(subject), 'parked'));
+    const version = await this.db.hget(keys.head(subject), 'parked');
     const list = await this.db.use((redis) => redis.lrange(keys.parked(subject), 0, -1));
     return { version, arrivals: list.map((json) => JSON.parse(json) as Arrival) };
   }
@@ -75,17 +71,37 @@ export class ArchivedPacks {
     const commands = [
       ['HDEL', keys.head(subject), 'parked'],
       ['UNLINK', keys.parked(subject)],
-      ['ZREM', keys.recalls(), subject],
+      ['ZREM', keys.lateNews(), subject],
     ];
     return this.db.write(keys, commands, [[keys.head(subject), 'parked', version]]);
   }
 
-  /** How many subjects have parked arrivals. */
-  countParked(): Promise<number> {
-    return total(
-      this.db,
-      this.db.partitions.map((keys) => keys.recalls()),
-    );
+  /** Replaces each parked arrival for which `replace` gives another. The others keep their places. */
+  async replaceParked(
+    subject: string,
+    replace: (arrival: Arrival) => Promise<Arrival | undefined>,
+  ): Promise<void> {
+    const keys = this.db.partitionFor(subject);
+    const list = keys.parked(subject);
+    for (const json of await this.db.use((redis) => redis.lrange(list, 0, -1))) {
+      const next = await replace(JSON.parse(json) as Arrival);
+      if (!next) continue;
+      // By value and not by index, since a worker may take some meanwhile.
+      await this.db.writeEvenIfFull(keys, [
+        ['LINSERT', list, 'BEFORE', json, JSON.stringify(next)],
+        ['LREM', list, 1, json],
+      ]);
+    }
+  }
+
+  /** The subjects whose parked arrivals wait for them to be unpacked. */
+  async withParked(): Promise<string[]> {
+    return (await this.db.inPartitions((redis, keys) => redis.zrange(keys.lateNews(), 0, '-1'))).flat();
+  }
+
+  /** How many such subjects there are. */
+  async countParked(): Promise<number> {
+    return sum(await this.db.inPartitions((redis, keys) => redis.zcard(keys.lateNews())));
   }
 
   /** Whether a pack is due to be put, or an object to be deleted, now or when a failed try's lease ends. */

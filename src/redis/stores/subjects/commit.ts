@@ -124,7 +124,7 @@ function sideCommands(db: Database, keys: PartitionKeys, { stored, change }: Com
     commands.push(
       ['HDEL', keys.head(subject), 'parked', 'wait'],
       ['UNLINK', keys.parked(subject)],
-      ['ZREM', keys.recalls(), subject],
+      ['ZREM', keys.lateNews(), subject],
       // A wait for an answer has used the task's timer.
       ...(task?.timerAt === undefined
         ? [['ZREM', keys.timers(), subject]]

@@ -37,7 +37,7 @@ export class Contents {
 
   async #hasChanged({ subject, version }: StoredSubject): Promise<boolean> {
     const head = this.db.partitionFor(subject).head(subject);
-    return (await this.db.use((redis) => redis.hget(head, 'version'))) !== version;
+    return (await this.db.hget(head, 'version')) !== version;
   }
 
   /** The JSON of a range of events, a piece at a time. */

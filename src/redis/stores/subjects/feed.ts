@@ -29,9 +29,8 @@ export class Feed {
   constructor(private readonly db: Database) {}
 
   async end(): Promise<FeedPosition> {
-    const { partitions } = this.db;
-    const last = await this.db.use((redis) =>
-      Promise.all(partitions.map((keys) => redis.xrevrange(keys.feed(), '+', '-', 'COUNT', 1))),
+    const last = await this.db.inPartitions((redis, keys) =>
+      redis.xrevrange(keys.feed(), '+', '-', 'COUNT', 1),
     );
     return last.map((range) => mergeEntries([range]).flatMap(linesOf).at(-1)?.id ?? START);
   }

@@ -9,7 +9,7 @@ import { fingerprint } from '../../../support/ids.js';
 import { isoTime } from '../../../support/text.js';
 import type { Database } from '../../connection/database.js';
 
-/** How many objects are looked for, in each partition, in an archive that has no marker. */
+/** How many objects of each partition are checked for in an archive that has no marker. */
 const SAMPLES = 5;
 
 const markerSchema = z.object({ servers: z.array(z.string()), at: z.number() });
@@ -55,7 +55,7 @@ export class Ownership {
     const { epoch } = db;
     // Redis is read first, since it is written last: a note without a marker then means that the marker has gone.
     const [notedAt, servers] = await Promise.all([
-      db.use((redis) => redis.hget(db.registry.meta(), 'archiveMarkedAt')),
+      db.hget(db.registry.meta(), 'archiveMarkedAt'),
       this.#servers(),
     ]);
     const marker = await this.#readMarker(epoch);
@@ -104,21 +104,12 @@ export class Ownership {
 
   /** A name for each primary that no copy of its data shares: the id of this run or, without `INFO`, its address. */
   async #servers(): Promise<string[]> {
-    const {
-      connection: { client },
-      registry,
-    } = this.db;
+    const { client } = this.db.connection;
     const nodes: Redis[] = client instanceof Cluster ? client.nodes('master') : [client];
     const runs = (await this.db.info('server')).flatMap((fields) => fields.run_id ?? []);
-    const addresses = nodes.map(({ options: { host, port, path, name, sentinels } }) => [
-      host,
-      port,
-      path,
-      name,
-      sentinels,
-    ]);
+    const addresses = nodes.map(({ options: to }) => [to.host, to.port, to.path, to.name, to.sentinels]);
     return (runs.length > 0 ? runs : addresses).map((server) =>
-      fingerprint([server, nodes[0]?.options.db, registry.base]),
+      fingerprint([server, nodes[0]?.options.db, this.db.registry.base]),
     );
   }
 
@@ -140,11 +131,10 @@ export class Ownership {
 
   async #note(epoch: string, at: number): Promise<void> {
     const meta = this.db.registry.meta();
-    // Deleting comes first, which lets this run on a Redis that is full.
-    const commands = [
-      ['HDEL', meta, 'archiveMarkedAt'],
-      ['HSET', meta, 'archiveMarkedAt', at],
-    ];
-    await this.db.write(this.db.registry, commands, [[meta, 'epoch', epoch]]);
+    await this.db.writeEvenIfFull(
+      this.db.registry,
+      [['HSET', meta, 'archiveMarkedAt', at]],
+      [[meta, 'epoch', epoch]],
+    );
   }
 }

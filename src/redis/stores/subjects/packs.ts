@@ -10,7 +10,7 @@ import { uniqueId } from '../../../support/ids.js';
 import type { Database } from '../../connection/database.js';
 import { FORMAT } from '../../connection/format.js';
 import type { PartitionKeys } from '../../connection/keys.js';
-import { Args } from '../../connection/scripts.js';
+import { Args, type Command } from '../../connection/scripts.js';
 import { inPieces, readList, sizeOf } from '../lists.js';
 import { damaged, type StoredSubject } from './read.js';
 
@@ -24,6 +24,8 @@ export interface Pack {
   outcomes: string[];
   history: string | null;
 }
+
+type PackResult = 'done' | 'conflict' | 'owed';
 
 /** The thorough quality saves about a sixth more, and takes twenty times as long. */
 const QUALITY = { quick: 5, thorough: 10 };
@@ -55,7 +57,7 @@ export class Packs {
       return await this.archive.get({ name: String(name), checksum: String(checksum) });
     } catch (error) {
       // The object goes when its task is removed.
-      if ((await this.db.use((redis) => redis.hget(head, 'version'))) !== version) return undefined;
+      if ((await this.db.hget(head, 'version')) !== version) return undefined;
       throw error;
     }
   }
@@ -103,14 +105,10 @@ export class Packs {
    * One write swaps the live keys for the pack, unless the subject has changed or a subscriber still needs it.
    * A subject of over `maxBytes` stays as it is.
    */
-  async pack(
-    stored: StoredSubject,
-    maxBytes: number,
-    isHurried = false,
-  ): Promise<'done' | 'conflict' | 'owed'> {
+  async pack(stored: StoredSubject, maxBytes: number, isHurried = false): Promise<PackResult> {
     const { subject, version } = stored;
     const keys = this.db.partitionFor(subject);
-    const run = (outcomes: number, ...value: Buffer[]): Promise<'done' | 'conflict' | 'owed'> =>
+    const run = (outcomes: number, ...value: Buffer[]): Promise<PackResult> =>
       this.db.script('pack', keys, new Args(subject, version, uniqueId(), outcomes), ...value);
     const outlook = await run(0);
     if (outlook !== 'done') return outlook;
@@ -126,13 +124,9 @@ export class Packs {
   }
 
   /** Takes a subject off the list of those to pack. */
-  async leave({ subject, version }: StoredSubject): Promise<'done' | 'conflict'> {
-    const keys = this.db.partitionFor(subject);
-    const isLeft = await this.db.write(
-      keys,
-      [['ZREM', keys.resting(), subject]],
-      [[keys.head(subject), 'version', version]],
-    );
+  async leave(stored: StoredSubject): Promise<'done' | 'conflict'> {
+    const resting = this.db.partitionFor(stored.subject).resting();
+    const isLeft = await this.db.writeIfUnchanged(stored, [['ZREM', resting, stored.subject]]);
     return isLeft ? 'done' : 'conflict';
   }
 
@@ -149,11 +143,11 @@ export class Packs {
     ];
     const deleteAt = this.db.now() + TIMINGS.archive.replacedMs;
     const args = new Args(subject, version, uniqueId(), deleteAt, packed.history ?? '').list(packed.outcomes);
-    const stagedKeys: string[] = [];
+    const cleanup: Command[] = [];
     try {
       for (const [command, key, entries] of contents.filter(([, , each]) => each.length > 0)) {
         const staged = keys.staged(uniqueId());
-        stagedKeys.push(staged);
+        cleanup.push(['UNLINK', staged]);
         for (const piece of inPieces(entries))
           await this.db.write(keys, [
             [command, staged, ...piece],
@@ -164,10 +158,7 @@ export class Packs {
       await this.db.script('unpack', keys, args);
     } catch (error) {
       // If Redis is full, what was staged would keep it so.
-      await this.db.write(
-        keys,
-        stagedKeys.map((staged) => ['UNLINK', staged]),
-      );
+      await this.db.write(keys, cleanup);
       throw error;
     }
   }

@@ -2,7 +2,7 @@
 -- Result: for each { version, about, head, a 0 or 1 for each key, artifacts, history, bytes, place, parked },
 --   'later' or { damaged }.
 -- Reads each subject at one instant: its head, which of some keys it has seen, and some or all of its artifacts' heads.
--- Once the answer is large, the remaining subjects are left for another trip.
+-- Once the answer is large, the remaining subjects are left for another round trip.
 local MAX_BYTES = 8388608
 local bytes = 0
 

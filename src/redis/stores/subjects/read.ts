@@ -2,7 +2,7 @@ import type { Message } from '../../../protocol/model.js';
 import { InboxError } from '../../../support/errors.js';
 import { escapeId } from '../../../support/ids.js';
 import { parseStored } from '../../../support/objects.js';
-import type { Held } from '../../../tasks/draft.js';
+import type { Loaded } from '../../../tasks/draft.js';
 import type { About, ArtifactHead, Head } from '../../../tasks/head.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
@@ -19,7 +19,7 @@ export interface ReadRequest {
 /** Where a subject's events, history, log and dedupe keys are. Its head and its artifacts' heads never leave Redis. */
 export type Place = 'live' | 'packed' | 'archived';
 
-export interface StoredSubject extends Held {
+export interface StoredSubject extends Loaded {
   subject: string;
   /** Empty if nothing is stored. */
   version: string;
@@ -69,7 +69,7 @@ function decode({ subject, dedupeKeys = [] }: ReadRequest, reply: Reply): Stored
 }
 
 /**
- * Reads subjects of one partition in one trip, without their parts: all of them or, if they are large, the first few.
+ * Reads subjects of one partition in one round trip, without their parts: all of them or, if they are large, the first few.
  * One whose data is damaged gives an error in its place.
  */
 export async function readSubjects(

@@ -17,7 +17,7 @@ function runRemove<Result>(
 ): Promise<Result> {
   const keys = db.partitionFor(subject);
   // These keys are also listed by name, in case the subject's head is gone.
-  const sets = [keys.retained(), keys.resting(), keys.timers(), keys.recalls()];
+  const sets = [keys.retained(), keys.resting(), keys.timers(), keys.lateNews()];
   const commands = [...bookkeeping(db, subject, head), ...sets.map((set) => ['ZREM', set, subject])].filter(
     ([, key]) => mode !== 'expire' || key !== keys.retained(),
   );
@@ -50,7 +50,7 @@ export async function readDebts(db: Database, stored: StoredSubject): Promise<(s
 }
 
 export async function countExpired(db: Database, subject: string): Promise<number> {
-  return Number(await db.use((redis) => redis.hget(db.partitionFor(subject).head(subject), EXPIRED)));
+  return Number(await db.hget(db.partitionFor(subject).head(subject), EXPIRED));
 }
 
 interface Blanking {
@@ -69,11 +69,7 @@ export function blankEvents(
 ): Promise<boolean> {
   const keys = db.partitionFor(subject);
   const next = { ...(head as Head), eventLabels };
-  // Removing comes first, which lets this run on a Redis that is full.
-  const commands: Command[] = [
-    ['HDEL', keys.head(subject), 'version'],
-    ['HSET', keys.head(subject), 'version', uniqueId()],
-  ];
+  const commands: Command[] = [['HSET', keys.head(subject), 'version', uniqueId()]];
   let bytes = BYTES_PER_KEY * (expiry?.dedupeKeys.length ?? 0);
   for (const event of events) {
     const { type, skip, seq, source, at } = event;
@@ -94,5 +90,5 @@ export function blankEvents(
     );
   }
   if (freed > 0) commands.push(['HINCRBY', keys.counters(), 'bytes live', -freed]);
-  return db.write(keys, commands, [[keys.head(subject), 'version', version]]);
+  return db.writeEvenIfFull(keys, commands, [[keys.head(subject), 'version', version]]);
 }

@@ -3,8 +3,8 @@ import { escapeId } from '../../../support/ids.js';
 import { splitLabel, type Head } from '../../../tasks/head.js';
 import { isOver } from '../../../tasks/phase.js';
 import type { Database } from '../../connection/database.js';
-import { PartitionKeys } from '../../connection/keys.js';
-import { countCommon, newestEntries, total } from '../indexes.js';
+import type { PartitionKeys } from '../../connection/keys.js';
+import { countCommon, idInEntry, newestEntries, total } from '../indexes.js';
 
 export interface IndexFilter {
   agent?: string;
@@ -22,16 +22,8 @@ export const OPEN = 'open';
 export const ENDED = 'ended';
 
 /** The indexes that hold the tasks which match a filter. A task matches if it is in them all. */
-export function indexesFor({
-  agent,
-  state,
-  contextId,
-  open,
-  blocked,
-  overdue,
-  lost,
-  labels = [],
-}: IndexFilter): string[] {
+export function indexesFor(filter: IndexFilter): string[] {
+  const { agent, state, contextId, open, blocked, overdue, lost, labels = [] } = filter;
   const names = ['all'];
   if (agent !== undefined) names.push(`agent:${agent}`);
   if (state !== undefined) names.push(`state:${state}`);
@@ -82,7 +74,7 @@ export function idsOf(subject: string, head: Head | undefined): string[] {
 
 /** In each partition. A beginning that more ids share is too short to search by. */
 const MAX_WITH_ID = 500;
-/** How many entries one page may look through, when filters overlap little. */
+/** How many entries one page may examine, when filters overlap little. */
 const MAX_EXAMINED = 10_000;
 
 export interface IndexPage {
@@ -102,15 +94,11 @@ export class TaskIndex {
   /** How many tasks match each filter. */
   async counts(filters: IndexFilter[]): Promise<number[]> {
     const groups = filters.map(indexesFor).map((names) => (names.length > 1 ? names.slice(1) : names));
-    const byPartition = await Promise.all(
-      this.db.partitions.map((keys) =>
-        countCommon(
-          this.db,
-          keys,
-          groups.map((names) => names.map(keys.index)),
-        ),
-      ),
-    );
+    const countIn = (keys: PartitionKeys): Promise<number[]> => {
+      const sets = groups.map((names) => names.map(keys.index));
+      return countCommon(this.db, keys, sets);
+    };
+    const byPartition = await Promise.all(this.db.partitions.map(countIn));
     return groups.map((_, index) => byPartition.reduce((sum, counts) => sum + (counts[index] as number), 0));
   }
 
@@ -122,12 +110,8 @@ export class TaskIndex {
   async withId(id: string, match: 'whole' | 'start'): Promise<string[]> {
     const start = escapeId(`${id}.`).slice(0, -1);
     const from = match === 'whole' ? `${escapeId(id)} ` : start;
-    const found = await this.db.use((redis) =>
-      Promise.all(
-        this.db.partitions.map((keys) =>
-          redis.zrangebylex(keys.ids(), `[${from}`, `(${from}~`, 'LIMIT', 0, MAX_WITH_ID),
-        ),
-      ),
+    const found = await this.db.inPartitions((redis, keys) =>
+      redis.zrangebylex(keys.ids(), `[${from}`, `(${from}~`, 'LIMIT', 0, MAX_WITH_ID),
     );
     return found.flat().map((member) => member.slice(member.indexOf(' ') + 1));
   }
@@ -135,6 +119,25 @@ export class TaskIndex {
   /** The entries of one partition's index after `after`, oldest first. */
   oldest(keys: PartitionKeys, name: string, after: string, limit: number): Promise<string[]> {
     return this.db.use((redis) => redis.zrangebylex(keys.index(name), `(${after}`, '+', 'LIMIT', 0, limit));
+  }
+
+  /** All the subjects in one partition's index, a page at a time, oldest first. */
+  async *walk(keys: PartitionKeys, name: string, pageSize: number): AsyncGenerator<string[]> {
+    for (let after: string | undefined = ''; after !== undefined;) {
+      const entries = await this.oldest(keys, name, after, pageSize);
+      yield entries.map(idInEntry);
+      after = entries.at(-1);
+    }
+  }
+
+  /** The subjects of all the tasks that match a filter, a page at a time, newest first. */
+  async *findAll(filter: IndexFilter, pageSize: number): AsyncGenerator<string[]> {
+    let before: string | undefined;
+    do {
+      const { entries, next } = await this.find(filter, pageSize, before);
+      yield entries.map(idInEntry);
+      before = next;
+    } while (before);
   }
 
   /** Walks the smallest index that applies, and keeps the entries that the others hold too. */
@@ -150,7 +153,7 @@ export class TaskIndex {
     let next = before;
     for (let examined = 0; examined < MAX_EXAMINED; examined += step) {
       const candidates = await newestEntries(this.db, this.#sets(smallest), next, step);
-      entries.push(...(await this.#heldByAll(names, candidates)));
+      entries.push(...(await this.#inAll(names, candidates)));
       if (entries.length > limit) return { entries: entries.slice(0, limit), next: entries[limit - 1] };
       if (candidates.length < step) return { entries };
       next = candidates.at(-1);
@@ -158,7 +161,7 @@ export class TaskIndex {
     return { entries, next };
   }
 
-  async #heldByAll(names: string[], candidates: string[]): Promise<string[]> {
+  async #inAll(names: string[], candidates: string[]): Promise<string[]> {
     let kept = candidates;
     for (const name of names) {
       if (kept.length === 0) break;

@@ -19,17 +19,9 @@ export function encodeLogEntry(notification: NotificationRecord): string {
 }
 
 export function decodeLogEntry(subject: string, json: string): NotificationRecord {
-  const entry = JSON.parse(json) as [number, ...unknown[]];
+  const [at, ...values] = JSON.parse(json) as [number, ...unknown[]];
   const fields = Object.fromEntries(
-    FIELDS.map((name, index) => [
-      name,
-      entry[index + 1] === 0 ? USUAL[name] : (entry[index + 1] ?? undefined),
-    ]),
+    FIELDS.map((name, index) => [name, values[index] === 0 ? USUAL[name] : (values[index] ?? undefined)]),
   );
-  return compact({
-    id: fields.id,
-    at: isoTime(entry[0]),
-    ...taskOf(subject),
-    ...fields,
-  }) as NotificationRecord;
+  return compact({ id: fields.id, at: isoTime(at), ...taskOf(subject), ...fields }) as NotificationRecord;
 }

@@ -6,7 +6,7 @@ import { withKeys } from '../tasks/dedupe-keys.js';
 import { readRequest } from './context.js';
 import { takeLateNews } from './late-news.js';
 
-async function recall(runtime: Runtime, subject: string): Promise<void> {
+async function takeParked(runtime: Runtime, subject: string): Promise<void> {
   const { store, intake, closing } = runtime;
   while (!closing.aborted) {
     const before = await store.subjects.read(subject);
@@ -32,9 +32,9 @@ export function lateNews(runtime: Runtime): DueWork {
   return {
     name: 'late-news',
     failure: 'Cannot use the archive; late news waits meanwhile',
-    sets: runtime.store.db.partitions.map((slot) => ({ slot, key: slot.recalls() })),
+    sets: runtime.store.db.partitions.map((slot) => ({ slot, key: slot.lateNews() })),
     // Each may hold a whole pack in memory.
     concurrency: 4,
-    run: (subject) => recall(runtime, subject),
+    run: (subject) => takeParked(runtime, subject),
   };
 }
