@@ -167,7 +167,7 @@ export class AgentClient {
         error.rpcCode === INVALID_PARAMS ||
         error.status === 400 ||
         error.status === 422 ||
-        /history.?length/i.test(error.message);
+        /history.?length/i.test(error.said ?? '');
       if (used?.version !== '0.3' || !mayBeLength) throw error;
       return get(false);
     });

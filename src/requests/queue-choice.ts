@@ -87,6 +87,8 @@ export class QueueChooser {
       this.#skip = { breakers, until: now + TIMINGS.sends.skipMs };
 
     let undecided: StoredRequest | undefined;
+    // One of the skipped requests may have been queued again, so they are read once more before a long sleep.
+    let wakeAt = this.#skip.after ? this.#skip.until : Infinity;
     for await (const queued of this.#oldestFirst(this.#skip.after)) {
       const { request, credentials } = queued;
       const standing = all.byCredentials[credentials] ?? {};
@@ -100,6 +102,7 @@ export class QueueChooser {
             ? this.#probeOfRefusals(queued, standing, now)
             : { action: 'send', ...queued };
         this.#skip.until = Math.min(this.#skip.until, breaker.probeAt);
+        wakeAt = Math.min(wakeAt, breaker.probeAt);
         if (!undecided) this.#skip.after = request;
       } else if (refusedAt <= Math.max(closedAt, all.resetAt ?? 0)) {
         return { action: 'send', ...queued };
@@ -112,8 +115,10 @@ export class QueueChooser {
         return fail(request);
       }
     }
-    if (!undecided) return { action: 'wait', ms: this.#skip.until - now };
+    if (!undecided) return { action: 'wait', ms: wakeAt - now };
     // If no open call can show that the agent refuses everything, the refused message fails.
-    return (await requests.countPending(this.agent)) > 0 ? { action: 'wait', ms: Infinity } : fail(undecided);
+    return (await requests.countPending(this.agent)) > 0
+      ? { action: 'wait', ms: wakeAt - now }
+      : fail(undecided);
   }
 }

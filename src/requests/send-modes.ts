@@ -31,12 +31,12 @@ export async function sendModesFor(
 /** Whether the agent may have refused a message for the way in which it was sent. */
 export function refusesMode(error: unknown, mode: SendMode): boolean {
   if (!(error instanceof CallError) || error.outcome !== 'failed' || error.mayPass) return false;
-  const { rpcCode, status, message } = error;
+  const { rpcCode, status, said } = error;
   if (rpcCode === UNSUPPORTED_OPERATION) return true;
   if (mode === 'stream')
     return rpcCode === undefined ? [404, 405, 501].includes(status ?? 0) : rpcCode === METHOD_NOT_FOUND;
   const isAboutRequest = rpcCode === undefined || rpcCode === INVALID_PARAMS || rpcCode === INVALID_REQUEST;
-  return isAboutRequest && /return.?immediately|blocking/i.test(message);
+  return isAboutRequest && /return.?immediately|blocking/i.test(said ?? '');
 }
 
 /** Remembers that the agent has refused `returnImmediately`, or ignored it. */

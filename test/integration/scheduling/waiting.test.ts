@@ -2,7 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { moveClock } from '../../support/clock.js';
 import { post, startInbox, withAgent } from '../../support/inbox.js';
 import { status } from '../../support/pushes.js';
-import { quickStandIn } from '../../support/stand-in.js';
+import { httpAnswer, quickStandIn } from '../../support/stand-in.js';
 import { eventually, inLanes, until } from '../../support/until.js';
 
 describe('a queue at its limit', () => {
@@ -56,6 +56,22 @@ describe('a queue at its limit', () => {
     await moveClock(options, 120_000);
     await isSent();
   });
+});
+
+test('a queue that is asked to wait sleeps until then', async () => {
+  const agent = await quickStandIn();
+  const { send } = agent;
+  agent.send = () => ((agent.send = send), httpAnswer(429, '', { 'retry-after': '90' }));
+  const { inbox, runtime, options } = await withAgent(agent, {}, { speed: 1 });
+  const { db } = runtime.store;
+  const { messageId } = await inbox.send('live', 'Hi', { queue: true });
+  await until(
+    async () =>
+      (await db.use((redis) => redis.zscore(db.registry.queuedAgents(), 'live'))) > db.now() + 60_000,
+  );
+  expect(agent.callsOf('send')).toHaveLength(1);
+  await moveClock(options, 90_000);
+  await until(async () => (await inbox.requests.get('live', messageId)).status === 'answered');
 });
 
 test('a push neither wakes the subscribers that want nothing of it, nor touches their keys', async () => {
