@@ -129,7 +129,7 @@ export class Deliverer implements Running {
     } catch (error) {
       this.#loop.report(error);
     }
-    // Not earlier than now, so that partitions with work take turns.
+    // Not earlier than now, so that the partitions that have work alternate.
     partition.dueAt = Math.min(partition.dueAt, Math.max(nextAt, db.now()));
   }
 

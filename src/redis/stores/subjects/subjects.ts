@@ -34,13 +34,13 @@ export class Subjects {
     return commitSubjects(this.db, keys, commits, this.recent);
   }
 
-  /** A subject's head, and what else is asked for. Reads that are asked for together share a trip. */
+  /** A subject's head, and what else is asked for. Reads that are asked for together share a round trip. */
   async read(subject: string, more: Omit<ReadRequest, 'subject'> = {}): Promise<StoredSubject> {
     const keys = this.db.partitionFor(subject);
     let reader = this.#readers.get(keys);
     if (!reader) this.#readers.set(keys, (reader = new Batcher((requests) => this.readMany(keys, requests))));
     let stored: StoredSubject | Error | undefined;
-    // A trip may leave this read for the next.
+    // A round trip may leave this read for the next.
     while (!stored) stored = await reader.add({ subject, ...more });
     if (stored instanceof Error) throw stored;
     return stored;
