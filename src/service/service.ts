@@ -1,5 +1,4 @@
 import { setMaxListeners } from 'node:events';
-import { collectDefaultMetrics } from 'prom-client';
 import { reencryptCredentials } from '../agents/credentials.js';
 import { givenOrGenerated } from '../config/data-folder.js';
 import { faultReporter } from '../config/logger.js';
@@ -67,7 +66,7 @@ export async function startService(given: Settings, options: ServiceOptions = {}
   const inbox = assembleInbox(runtime);
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
-  collectDefaultMetrics({ register: runtime.metrics.registry });
+  runtime.metrics.addProcessMetrics();
 
   let isStarted = false;
   const app = createApp(runtime, inbox, {

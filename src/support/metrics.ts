@@ -1,6 +1,9 @@
-import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry, type Metric } from 'prom-client';
 
 const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600];
+
+/** Node's own. Their timer and their observer cannot be stopped, so a process has one set. */
+let processMetrics: Registry | undefined;
 
 /** What this process has done. The state that all processes share is in `queries/gauges.ts`. */
 export class Metrics {
@@ -57,6 +60,12 @@ export class Metrics {
     'From the arrival of news to the end of its delivery.',
     'subscriber',
   );
+
+  addProcessMetrics(): void {
+    if (!processMetrics) collectDefaultMetrics({ register: (processMetrics = new Registry()) });
+    for (const { name } of processMetrics.getMetricsAsArray())
+      this.registry.registerMetric(processMetrics.getSingleMetric(name) as Metric);
+  }
 
   #counter<Label extends string>(name: string, help: string, ...labels: Label[]): Counter<Label> {
     return new Counter(this.#config(name, help, labels));
