@@ -41,11 +41,11 @@ export function createApiRouter(inbox: Inbox, { token, maxBodyBytes, log, stoppi
     bodies.read(request, ({ bytes }) => (bytes.length === 0 ? undefined : readJson(bytes, 'invalid_input')));
 
   const handlerFor = (route: Route): RequestHandler => {
-    const readQuery = queryReader(route.query ?? NOTHING);
+    let readQuery: ReturnType<typeof queryReader> | undefined;
     // Such as "agent", from `agents.get`.
     const resource = route.operationId.split('.')[0]?.slice(0, -1);
     return async (request, response) => {
-      const query = readQuery(request.url);
+      const query = (readQuery ??= queryReader(route.query ?? NOTHING))(request.url);
       const sent = await readBody(request);
       const result = await route.handle(inbox, {
         params: request.params,
