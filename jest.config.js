@@ -5,6 +5,7 @@ export default {
   transform: {},
   globalSetup: '<rootDir>/test/support/runner/global-setup.js',
   setupFiles: ['<rootDir>/test/support/runner/register.js'],
+  testSequencer: '<rootDir>/test/support/runner/sequencer.js',
   // Many tests wait for other processes, so a worker for each core would leave cores idle.
   maxWorkers: 6,
 };

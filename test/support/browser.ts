@@ -1,9 +1,10 @@
 // A real Chromium, driven by playwright-core, which downloads no browser of its own.
 /* oxlint-disable jest/valid-title, jest/valid-describe-callback, jest/no-disabled-tests -- it wraps describe */
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { accessSync, constants } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
-import { afterAll, describe, expect } from '@jest/globals';
+import { afterAll, describe, expect, jest } from '@jest/globals';
 import { defer } from './cleanup.js';
 import { API_TOKEN } from './inbox.js';
 import { eventually } from './until.js';
@@ -34,9 +35,43 @@ function findChromium({ CHROMIUM_PATH, PATH = '' }) {
 const executablePath = findChromium(process.env);
 let launched;
 
+// Each context is a window, for which Chromium would load parts of its toolbar as pages. They cost more than ours does.
+const UNUSED_FEATURES = [
+  'WebUIOmniboxPopup',
+  'WebUIOmniboxAimPopup',
+  'WebUIOmniboxFullPopup',
+  'InitialWebUI',
+  'WebUIReloadButton',
+  'PreloadTopChromeWebUI',
+  'SpareRendererForSitePerProcess',
+  // This list replaces Playwright's own, which has these.
+  'AutoDeElevate',
+  'AvoidUnnecessaryBeforeUnloadCheckSync',
+  'DestroyProfileOnBrowserClose',
+  'DialMediaRouteProvider',
+  'GlobalMediaControls',
+  'HttpsUpgrades',
+  'LensOverlay',
+  'MediaRouter',
+  'OptimizationHints',
+  'PaintHolding',
+  'RenderDocument',
+  'Translate',
+];
+
+/** Playwright's. While one is enabled, every promise in the process is slower, in later test files too. */
+const storages = new Set();
+
 async function launch() {
+  const run = jest.spyOn(AsyncLocalStorage.prototype, 'run');
   const { chromium } = await import('playwright-core');
-  return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+  const browser = await chromium.launch({
+    executablePath,
+    args: ['--disable-gpu', '--disable-quic', `--disable-features=${UNUSED_FEATURES.join()}`],
+  });
+  for (const storage of run.mock.contexts) storages.add(storage);
+  run.mockRestore();
+  return browser;
 }
 
 /** Like `describe`. With no browser it skips its tests and says so, except in CI, where that is a failure. */
@@ -45,6 +80,7 @@ export function describeInBrowser(name, define) {
     afterAll(async () => {
       await (await launched)?.close();
       launched = undefined;
+      for (const storage of storages) storage.disable();
     });
     describe(name, define);
   } else if (process.env.CI && process.env.CI !== 'false') {

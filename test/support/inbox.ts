@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import request from 'supertest';
+import { Agent, request as send } from 'undici';
 import { readSettings } from '../../src/config/settings.js';
 import { createInbox } from '../../src/index.js';
 import { startService } from '../../src/service/service.js';
@@ -39,14 +40,17 @@ export async function connect(options) {
 export const apiAt = (url) => (method, path, body?) =>
   request(url)[method](path).auth(API_TOKEN, { type: 'bearer' }).send(body);
 
-/** Posts a push, as JSON unless it is text or bytes. */
-export function post(webhook, body, headers = { 'x-a2a-notification-token': webhook.token }) {
+const dispatcher = new Agent();
+
+/** Posts a push, as JSON unless it is text or bytes. Tests post many thousands, and `fetch` costs several times as much. */
+export async function post(webhook, body, headers = { 'x-a2a-notification-token': webhook.token }) {
   const payload = typeof body === 'string' || Buffer.isBuffer(body) ? body : JSON.stringify(body);
-  return fetch(webhook.url, { method: 'POST', headers, body: payload }).then(async (response) => ({
-    status: response.status,
-    headers: response.headers,
-    body: await response.json(),
-  }));
+  const response = await send(webhook.url, { method: 'POST', headers, body: payload, dispatcher });
+  return {
+    status: response.statusCode,
+    headers: new Headers(response.headers),
+    body: await response.body.json(),
+  };
 }
 
 export async function all(list) {

@@ -5,8 +5,7 @@ import { defer, tempFolder } from './cleanup.js';
 import { until } from './until.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-export const UNBUNDLED_CLI = `${ROOT}dist/src/cli/main.js`;
-export const CLI = process.env.TEST_COMMAND ?? UNBUNDLED_CLI;
+export const CLI = process.env.TEST_COMMAND ?? `${ROOT}dist/src/cli/main.js`;
 
 /** This environment, less whatever would configure an inbox. */
 export function cleanEnv() {
@@ -18,8 +17,12 @@ export function cleanEnv() {
 export function launch(command, args, { env = {}, cwd = tempFolder() } = {}) {
   const child = spawn(command, args, {
     cwd,
-    // Reading extra certificates takes Node a tenth of a second, and the command only calls loopback servers.
-    env: { ...cleanEnv(), ...(args.includes(CLI) && { NODE_EXTRA_CA_CERTS: undefined }), ...env },
+    // Reading extra certificates takes Node a tenth of a second, and our programs only call loopback servers.
+    env: {
+      ...cleanEnv(),
+      ...(command === process.execPath && process.env.TEST_COMMAND && { NODE_EXTRA_CA_CERTS: undefined }),
+      ...env,
+    },
     stdio: ['ignore', 'pipe', 'pipe'],
   });
   const started = {

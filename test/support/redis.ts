@@ -10,8 +10,13 @@ import { defer } from './cleanup.js';
 import { freePort } from './http.js';
 import { until } from './until.js';
 
+let found;
+
+export const redisBinary = () =>
+  (found ??= findRedisBinary({ warn: (_fields, message) => console.log(message) }));
+
 async function launchRedis(args) {
-  const binary = await findRedisBinary({ warn: (_fields, message) => console.log(message) });
+  const binary = await redisBinary();
   const dir = mkdtempSync(join(tmpdir(), 'inbox-redis-'));
   const port = await freePort();
   const config = [

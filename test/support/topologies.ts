@@ -3,10 +3,10 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
-import { findRedisBinary } from '../../src/redis/connection/embedded-binary.js';
 import { defer, tempFolder } from './cleanup.js';
 import { freePort } from './http.js';
 import { launch } from './processes.js';
+import { redisBinary } from './redis.js';
 import { until } from './until.js';
 
 const HOST = '127.0.0.1';
@@ -37,7 +37,7 @@ const tlsConfig = (tls, port) => [
 ];
 
 async function startProcess({ binary, tls, password }, lines, args = []) {
-  const { path, env } = binary ?? (await findRedisBinary(console));
+  const { path, env } = binary ?? (await redisBinary());
   const cwd = tempFolder();
   const port = await freePort();
   const config = [
