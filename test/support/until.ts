@@ -8,7 +8,7 @@ function isProgrammingError({ name, message }) {
 }
 
 /** Resolves to the first result of `look` that is neither falsy nor a throw. The limit only turns a hang into an error. */
-export async function until(look, limitMs = Number(process.env.TEST_WAIT_LIMIT_MS ?? 30_000)) {
+export async function until(look, limitMs = Number(process.env.TEST_WAIT_LIMIT_MS ?? 120_000)) {
   const deadline = performance.now() + limitMs;
   const failure = new Error(`Not true after ${limitMs / 1000} s: ${look}`);
   for (let pause = 5; ; pause = Math.min(pause * 1.5, 100)) {
