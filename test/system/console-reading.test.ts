@@ -9,13 +9,13 @@ import {
   openConsole,
   taskIds,
 } from '../support/browser.js';
-import { post, startInbox, withAgent } from '../support/inbox.js';
+import { connect, post, startInbox, withAgent } from '../support/inbox.js';
 import { snapshot, status } from '../support/pushes.js';
 import { eventually, inLanes, until } from '../support/until.js';
 
 describeInBrowser('reading and finding in the console', () => {
   test('2,000 chunks of Markdown are one entry, and one result: live, rendered, and saved whole', async () => {
-    const service = await startInbox({ rateLimit: 0 });
+    const service = await startInbox({ rateLimit: 0, roles: ['ingest', 'api'] });
     const pieces = ['# Report\n\n', ...Array.from({ length: 1999 }, (_, index) => `- line ${index}\n`)];
     const partOf = (part) => ({
       artifactUpdate: {
@@ -25,8 +25,12 @@ describeInBrowser('reading and finding in the console', () => {
         artifact: { artifactId: 'out', name: 'report', parts: [part] },
       },
     });
+    // A worker that starts after the pushes applies them in batches, at a fraction of the cost.
+    let worker;
     const stream = async (parts) => {
+      await worker?.close();
       for (const part of parts) await post(service.webhook, partOf(part));
+      await (worker = await connect(service.options)).startWorkers();
     };
     await stream([
       { text: pieces[0], mediaType: 'text/markdown' },

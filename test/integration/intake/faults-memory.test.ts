@@ -44,7 +44,7 @@ async function setUp(roles?, maxBytes = MAX_BYTES) {
     },
     async expectAllHandled() {
       expect(acknowledged.length).toBeGreaterThan(0);
-      await eventually(() => expect(acknowledged.filter((taskId) => !handled.has(taskId))).toEqual([]));
+      await eventually(() => expect(acknowledged.find((taskId) => !handled.has(taskId))).toBeUndefined());
     },
     async expectNeverFull() {
       expect(await redis.client.info('errorstats')).not.toContain('OOM');

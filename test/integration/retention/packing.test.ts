@@ -49,22 +49,23 @@ test('every read, late push, replay and erasure gives the same on a live, a pack
   for (const [inbox, events] of handled)
     await inbox.subscribe('app', { '*': (event) => void events.push(event) });
   const caughtUp = (inbox) =>
-    until(
-      async () =>
-        !(await inbox.subscribers.get('app')).replays && !(await inbox.subscribers.get('app')).backlog,
-    );
+    until(async () => {
+      const { replays, backlog } = await inbox.subscribers.get('app');
+      return !replays && !backlog;
+    });
   const expectSame = async (read) => {
-    const [first, ...others] = (await Promise.all(services.map(read))).map((value) =>
+    const values = await Promise.all(services.map(read));
+    const [first, ...others] = values.map((value) =>
       JSON.stringify(value, (name, field) => (/^(id|webhookId|at|.*At)$/.test(name) ? undefined : field)),
     );
     expect(others).toEqual([first, first]);
+    return values;
   };
-  const packEach = (taskId) =>
+  const packEach = (taskId, [, ...before]) =>
     Promise.all(
-      packing.map(async ({ readAll, pack }) => {
-        const before = await readAll(taskId);
+      packing.map(async ({ readAll, pack }, index) => {
         await pack(taskId);
-        expect(await readAll(taskId)).toEqual(before);
+        expect(await readAll(taskId)).toEqual(before[index]);
       }),
     );
   for (const [index, [early, late]] of fc
@@ -75,12 +76,13 @@ test('every read, late push, replay and erasure gives the same on a live, a pack
     // A failed task has no timer for late parts, so all stand still between pushes.
     for (const body of [...early.map((make) => make(taskId)), status(taskId, 'failed')])
       await expectSame(({ push, inbox }) => push(body).finally(() => caughtUp(inbox)));
+    let read = await expectSame(({ readAll }) => readAll(taskId));
     for (const make of [...late, early[0]]) {
-      await packEach(taskId);
+      await packEach(taskId, read);
       await expectSame(({ push, inbox }) => push(make(taskId)).finally(() => caughtUp(inbox)));
-      await expectSame(({ readAll }) => readAll(taskId));
+      read = await expectSame(({ readAll }) => readAll(taskId));
     }
-    await packEach(taskId);
+    await packEach(taskId, read);
     await expectSame(async ({ inbox, events }) => {
       handled.get(inbox).length = 0;
       await inbox.subscribers.replay('app', { since: '2020-01-01' });

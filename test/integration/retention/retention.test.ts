@@ -61,6 +61,8 @@ test('after 1,000 tasks end and their retention passes, Redis holds the keys tha
   }
 
   await until(() => ended === 1000);
+  // An inventory of thousands of keys is too costly to poll with.
+  await until(async () => (await redis.client.dbsize()) < 200);
   await eventually(async () => expect(await inventory(redis.client)).toEqual(before));
   expect((await redis.client.keys('*')).filter((key) => FIXED.test(key)).length).toBeLessThanOrEqual(
     2 * 10 + 4,
