@@ -1,9 +1,11 @@
 // Moves an inbox's clock or speeds it up, in all its processes, so that no test sits through a lease or a backoff.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { readSettings } from '../../src/config/settings.js';
 import { parseRedisUrl } from '../../src/config/redis-url.js';
 import { connect } from '../../src/redis/connection/connect.js';
 import { RegistryKeys } from '../../src/redis/connection/keys.js';
 import { TIMINGS } from '../../src/scheduling/timings.js';
+import { defer } from './cleanup.js';
 import { until } from './until.js';
 
 export const LEASE_MS = TIMINGS.runner.leaseMs;
@@ -31,3 +33,23 @@ export async function setClock(options, { speed, moveMs = 0 }) {
 
 /** By default, far enough for the leases of a process that has been killed to run out. */
 export const moveClock = (options, moveMs = LEASE_MS) => setClock(options, { moveMs });
+
+/**
+ * Resolves as `waiting` does, and meanwhile moves the clock on in steps. Each step has running processes renew their
+ * leases, and a busy machine takes fewer steps, so this is safe where a high speed is not.
+ */
+export async function hurry(options, waiting, stepMs = 1000) {
+  const isOver = waiting.then(
+    () => true,
+    () => true,
+  );
+  while (!(await Promise.race([isOver, sleep(100, false)]))) await moveClock(options, stepMs);
+  return waiting;
+}
+
+/** Timeouts run in real time. This shortens one of `TIMINGS`, in this process and until the test ends. */
+export function shorten(timings, name, ms) {
+  const was = timings[name];
+  timings[name] = ms;
+  defer(() => (timings[name] = was));
+}

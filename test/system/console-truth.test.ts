@@ -9,6 +9,7 @@ import {
   openConsole,
   taskIds,
 } from '../support/browser.js';
+import { hurry } from '../support/clock.js';
 import { record } from '../support/http.js';
 import { post, startInbox, withAgent } from '../support/inbox.js';
 import { snapshot, status } from '../support/pushes.js';
@@ -134,11 +135,15 @@ describeInBrowser('the console says what is so', () => {
         rpcError(-32_603, 'Busy'),
       cancel: () => rpcError(-32_002, 'Too late'),
     });
-    const service = await withAgent(agent, { pollAfterMs: 20 });
+    const service = await withAgent(agent, { pollAfterMs: 20 }, { speed: 1 });
     const { inbox } = service;
     for (const text of ['lost', 'blocked', 'failed']) await inbox.send('live', text);
     await inbox.send('live', 'overdue', { inputDeadlineMs: 1 });
     await inbox.reply(await inbox.waitFor(await inbox.send('live', 'first')), 'Go on');
+    await hurry(
+      service.options,
+      until(async () => (await service.task('lost', 'live')).lostAt),
+    );
 
     const { page } = await openConsole(service);
     for (const name of ['Lost', 'Blocked', 'Overdue', 'Failed']) {

@@ -1,11 +1,12 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { tempFolder } from '../support/cleanup.js';
+import { defer, tempFolder } from '../support/cleanup.js';
 import { envFor, post, startInbox } from '../support/inbox.js';
-import { launch, ROOT, UNBUNDLED_CLI } from '../support/processes.js';
+import { launch, ROOT } from '../support/processes.js';
 import { chunk, status, textsOf } from '../support/pushes.js';
 import { startRedis } from '../support/redis.js';
+import { bundleCommand } from '../support/runner/bundle.js';
 import { until } from '../support/until.js';
 
 /** Ends the process when it commits one task, as running out of memory would. */
@@ -17,35 +18,40 @@ Subjects.prototype.commit = function (keys, commits) {
   return commit.call(this, keys, commits);
 };`;
 
+async function commandWithTrap() {
+  const trap = join(tempFolder(), 'trap.mjs');
+  writeFileSync(trap, TRAP);
+  const command = `${ROOT}node_modules/.cache/deadly-${process.pid}/main.cjs`;
+  defer(() => rmSync(dirname(command), { recursive: true, force: true }));
+  await bundleCommand(command, [trap]);
+  return command;
+}
+
 test('a push that keeps killing its worker is set aside, and those around it are applied', async () => {
   const { url, client } = await startRedis();
   const { webhook, options, inbox, task } = await startInbox({
     redis: url,
     partitions: 1,
     roles: ['ingest'],
+    speed: 2,
   });
   await post(webhook, chunk('t', 'before '));
   const { receiptId } = (await post(webhook, status('deadly', 'completed'))).body;
   await post(webhook, chunk('t', 'after'));
 
-  const trap = join(tempFolder(), 'trap.mjs');
-  writeFileSync(trap, TRAP);
+  const command = await commandWithTrap();
   let [deaths, isOver] = [0, false];
   void (async () => {
     for (; !isOver; deaths += 1) {
       const env = { ...envFor(options), PORT: '0' };
-      const worker = launch(
-        process.execPath,
-        ['--import', trap, UNBUNDLED_CLI, 'serve', '--role', 'worker'],
-        { env },
-      );
+      const worker = launch(process.execPath, [command, 'serve', '--role', 'worker'], { env });
       await worker.exited;
-      // Spares the test the five seconds in which a dead worker's lock runs out.
+      // Spares the test the time in which a dead worker's lock runs out.
       for (const lock of isOver ? [] : await client.keys('*:apply:*:lock')) await client.del(lock);
     }
   })();
   try {
-    await until(async () => textsOf(await task('t')).out === 'before after');
+    await until(async () => textsOf(await task('t')).out === 'before after', 120_000);
     const entry = await until(async () =>
       (await inbox.notifications.list()).items.find(({ id }) => id === receiptId),
     );

@@ -1,37 +1,36 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { tempFolder } from '../support/cleanup.js';
+import { LEASE_MS, moveClock } from '../support/clock.js';
 import { envFor, post, startInbox } from '../support/inbox.js';
 import { spawnService } from '../support/processes.js';
 import { chunk, status } from '../support/pushes.js';
-import { startRedis } from '../support/redis.js';
 import { until } from '../support/until.js';
 
 /** An inbox whose subscriber runs `body` in processes of its own, and notes each call in a file. */
 async function setUp(body) {
-  const redis = await startRedis();
-  const service = await startInbox({ redis: redis.url, partitions: 1 });
+  const service = await startInbox({ partitions: 1, speed: 1 });
   await (await service.inbox.subscribe('app', { '*': () => {} })).stop();
   const cwd = tempFolder();
   writeFileSync(`${cwd}/calls`, '');
   writeFileSync(
-    `${cwd}/handlers.js`,
-    `import { appendFileSync } from 'node:fs';
+    `${cwd}/handlers.mjs`,
+    `import { appendFileSync, existsSync } from 'node:fs';
      import { setTimeout as sleep } from 'node:timers/promises';
      const note = (text) => appendFileSync('calls', text + '\\n');
      export default { app: { '*': async ({ taskId, seq }, { attempt }) => { ${body} } } };
      export const options = { app: { retry: { attempts: 1 } } };`,
   );
-  const owed = service.runtime.store.db.partitions[0].owed('app');
   const start = () =>
     spawnService({
-      args: ['--role', 'api', '--handlers', 'handlers.js'],
+      args: ['--role', 'api', '--handlers', 'handlers.mjs'],
       env: envFor(service.options),
       cwd,
       ready: false,
     });
   return {
     ...service,
+    cwd,
     start,
     calls: () => readFileSync(`${cwd}/calls`, 'utf8').split('\n').slice(0, -1),
     /** Starts a process after each death, and spares the test the wait for the dead one's leases. */
@@ -40,7 +39,7 @@ async function setUp(body) {
         await (
           await start()
         ).exited;
-        await redis.client.zunionstore(owed, 1, owed, 'WEIGHTS', 0);
+        await moveClock(service.options);
       }
       await start();
     },
@@ -111,13 +110,17 @@ test('of a run that kills its process, only the event that does so becomes a dea
 test.each([1, 2])(
   'a handler that blocks past its lease and then succeeds is done with, in %d processes',
   async (processes) => {
-    const { inbox, push, start, calls, isDone } = await setUp(
-      `note(taskId);
-     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10_000);
-     await sleep(500);`,
+    const { inbox, options, push, cwd, start, calls, isDone } = await setUp(
+      `note(process.pid);
+       while (!existsSync('go-on-' + process.pid)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
+       await sleep(500);`,
     );
     for (let index = 0; index < processes; index += 1) await (await start()).prints(/"Ready"/);
     await push(status('t', 'completed'));
+    const blocked = await until(() => calls()[0]);
+    await moveClock(options, LEASE_MS + 2000);
+    await until(() => calls().length >= processes);
+    writeFileSync(`${cwd}/go-on-${blocked}`, '');
     await until(isDone);
     expect(calls().length).toBeLessThanOrEqual(processes);
     expect((await inbox.deadLetters.list()).items).toEqual([]);

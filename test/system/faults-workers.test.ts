@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { startAgent } from '../support/agents.js';
+import { moveClock } from '../support/clock.js';
 import { envFor, withAgent } from '../support/inbox.js';
 import { spawnService } from '../support/processes.js';
 import { quickStandIn } from '../support/stand-in.js';
@@ -12,7 +13,7 @@ const workerFor = (options) =>
 test('the stream of a killed worker is taken over, and a handler holds only prefixes', async () => {
   const { scripts, goOn } = dripping({ stops: [5, 10, 20] });
   const agent = await startAgent('1.x', { push: false, streaming: true, scripts });
-  const { inbox, options } = await withAgent(agent, {}, { roles: ['ingest'] });
+  const { inbox, options } = await withAgent(agent, {}, { roles: ['ingest'], speed: 1 });
   const streams = () => agent.calls.filter(({ body }) => body?.method === 'SubscribeToTask').length;
   const { handlers, held } = joiner();
   await inbox.subscribe('page', handlers);
@@ -23,6 +24,7 @@ test('the stream of a killed worker is taken over, and a handler holds only pref
   await until(() => held.at(-1)?.includes('w7'));
   await first.stop('SIGKILL');
   goOn();
+  await moveClock(options);
   await workerFor(options);
   await until(() => streams() === 2);
   goOn();
@@ -35,13 +37,14 @@ test('a worker that dies during a send leaves unknown, never a second send', asy
   const agent = await quickStandIn();
   const { send } = agent;
   agent.send = () => new Promise(() => undefined);
-  const { inbox, options } = await withAgent(agent, { maxOpenTasks: 1 }, { roles: ['ingest'] });
+  const { inbox, options } = await withAgent(agent, { maxOpenTasks: 1 }, { roles: ['ingest'], speed: 1 });
   const first = await workerFor(options);
   await inbox.send('live', 'Hello', { queue: true, messageId: 'cut' });
   const next = await inbox.send('live', 'Hello', { queue: true, messageId: 'next' });
   await until(() => agent.callsOf('send').length === 1);
   await first.stop('SIGKILL');
   agent.send = send;
+  await moveClock(options);
   await workerFor(options);
   expect((await inbox.waitFor(next)).state).toBe('completed');
   expect((await inbox.requests.get('live', 'cut')).status).toBe('unknown');

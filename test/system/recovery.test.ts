@@ -3,6 +3,7 @@ import { describe, expect, test } from '@jest/globals';
 import { parseUpdate } from '../../src/protocol/parse.js';
 import { isSend, SDKS, startAgent } from '../support/agents.js';
 import { tempFolder } from '../support/cleanup.js';
+import { hurry } from '../support/clock.js';
 import { freePort } from '../support/http.js';
 import { all, connect, envFor, freshOptions, withAgent } from '../support/inbox.js';
 import { CLI, launch, spawnService } from '../support/processes.js';
@@ -88,7 +89,7 @@ describe.each(SDKS)('with an agent on SDK %s', (sdk) => {
 
 test('a sender that dies in mid-call leaves an unknown request, which is not sent again', async () => {
   const agent = await startAgent('1.x', { intercept: (request, _, next) => isSend(request) || next() });
-  const { inbox, options } = await withAgent(agent);
+  const { inbox, options } = await withAgent(agent, {}, { speed: 1 });
   const events = [];
   await inbox.subscribe('app', { 'request.unknown': (event) => events.push(event) });
   const env = { ...envFor(options), INBOX_AGENT_TIMEOUT_MS: '4000' };
@@ -96,7 +97,14 @@ test('a sender that dies in mid-call leaves an unknown request, which is not sen
   await until(() => agent.calls.some(isSend));
   await sender.stop('SIGKILL');
 
-  expect((await until(() => events[0])).request).toMatchObject({ messageId: 'm', status: 'unknown' });
+  expect(
+    (
+      await hurry(
+        options,
+        until(() => events[0]),
+      )
+    ).request,
+  ).toMatchObject({ messageId: 'm', status: 'unknown' });
   await expect(inbox.send('live', 'Hi', { messageId: 'm' })).rejects.toMatchObject({
     request: { status: 'unknown' },
   });

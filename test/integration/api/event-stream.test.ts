@@ -1,7 +1,9 @@
 import { once } from 'node:events';
 import { get } from 'node:http';
 import { expect, test } from '@jest/globals';
+import { TIMINGS } from '../../../src/scheduling/timings.js';
 import { defer } from '../../support/cleanup.js';
+import { shorten } from '../../support/clock.js';
 import { API_TOKEN, post, startInbox } from '../../support/inbox.js';
 import { artifact, status } from '../../support/pushes.js';
 import { startRedis } from '../../support/redis.js';
@@ -71,6 +73,7 @@ test('a reader whose place has left the stream is told of the gap', async () => 
 });
 
 test('a reader that stops reading is dropped, not buffered for', async () => {
+  shorten(TIMINGS.readers, 'slowTimeoutMs', 2000);
   const { url, webhook, logs } = await startInbox();
   const slow = await open(`${url}/v1/events`);
   slow.response.pause();

@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { isGetTask, isSend, SDKS, startAgent } from '../../support/agents.js';
+import { hurry } from '../../support/clock.js';
 import { freePort, record } from '../../support/http.js';
 import { startInbox, withAgent } from '../../support/inbox.js';
 import { until } from '../../support/until.js';
@@ -168,10 +169,10 @@ test('an agent that hangs holds up no other, and its own end goes out unconfirme
     isGetTask(request) && hanging.length < 1000
       ? hanging.push(Object.assign(next, { taskId: request.body.params.id }))
       : next();
-  const { inbox, eventsOf } = await withAgent(
+  const { inbox, eventsOf, options } = await withAgent(
     await startAgent('1.x', { intercept: hang }),
     {},
-    { agentTimeoutMs: 300_000 },
+    { agentTimeoutMs: 300_000, speed: 1 },
   );
   await inbox.agents.set('quick', { url: (await startAgent()).url });
   await Promise.all(Array.from({ length: 20 }, () => inbox.send('live', 'chunks')));
@@ -179,7 +180,10 @@ test('an agent that hangs holds up no other, and its own end goes out unconfirme
   const slow = hanging.map(({ taskId }) => ({ agent: 'live', taskId }));
 
   expect((await inbox.waitFor(await inbox.send('quick', 'chunks'))).confirmed).toBe(true);
-  expect(await inbox.waitFor(slow[0])).toMatchObject({ state: 'completed', confirmed: false });
+  expect(await hurry(options, inbox.waitFor(slow[0]))).toMatchObject({
+    state: 'completed',
+    confirmed: false,
+  });
   const waiting = hanging.splice(0, Infinity, ...Array.from({ length: 1000 }));
   for (const next of waiting) next();
   await until(async () => (await eventsOf(slow[0])).at(-1).type === 'task.confirmed');

@@ -3,6 +3,7 @@ import { statusError } from '../../../src/client/answers.js';
 import { withoutAuthentication } from '../../../src/client/quirks.js';
 import { refusesPushConfig } from '../../../src/requests/following.js';
 import { startAgent } from '../../support/agents.js';
+import { hurry } from '../../support/clock.js';
 import { freePort } from '../../support/http.js';
 import { startInbox, withAgent } from '../../support/inbox.js';
 import { typesOf } from '../../support/pushes.js';
@@ -107,9 +108,15 @@ describe("AgentCore's 409 to a queued send", () => {
   });
 
   test('fails it after five tries', async () => {
-    const { inbox, agent } = await withAgent(await quickStandIn({ send: () => conflict }));
+    const { inbox, agent, options } = await withAgent(
+      await quickStandIn({ send: () => conflict }),
+      {},
+      { speed: 1 },
+    );
     const queued = await inbox.send('live', 'Hello', { queue: true });
-    expect(await errorOf(inbox.waitFor(queued))).toMatchObject({ request: { status: 'failed' } });
+    expect(await hurry(options, errorOf(inbox.waitFor(queued)))).toMatchObject({
+      request: { status: 'failed' },
+    });
     expect(agent.callsOf('send')).toHaveLength(5);
   });
 });
@@ -184,9 +191,12 @@ describe('a push config that is refused', () => {
 
 describe('a task that the agent has forgotten is lost', () => {
   const expectLost = async (agent, text) => {
-    const { inbox, eventsOf } = await withAgent(agent, { pollAfterMs: 1000 });
+    const { inbox, eventsOf, options } = await withAgent(agent, { pollAfterMs: 1000 }, { speed: 1 });
     const sent = await inbox.send('live', text);
-    await eventually(async () => expect(typesOf(await eventsOf(sent))).toContain('task.lost'));
+    await hurry(
+      options,
+      eventually(async () => expect(typesOf(await eventsOf(sent))).toContain('task.lost')),
+    );
   };
 
   test('-32603 that says so', async () =>
@@ -215,10 +225,13 @@ test('a lost task is still asked for, and its result comes', async () => {
         ? rpcError(-32_001, 'Task not found')
         : task03('t', 'completed', { texts: ['done'] }),
   });
-  const { inbox, eventsOf } = await withAgent(agent);
+  const { inbox, eventsOf, options } = await withAgent(agent, {}, { speed: 1 });
   const sent = await inbox.send('live', 'Hello');
-  await eventually(async () =>
-    expect(typesOf(await eventsOf(sent))).toEqual(expect.arrayContaining(['task.lost', 'task.completed'])),
+  await hurry(
+    options,
+    eventually(async () =>
+      expect(typesOf(await eventsOf(sent))).toEqual(expect.arrayContaining(['task.lost', 'task.completed'])),
+    ),
   );
   expect(await inbox.tasks.get(sent)).not.toHaveProperty('lostAt');
   expect((await inbox.tasks.result(sent)).text).toBe('done');
@@ -275,7 +288,7 @@ test('Retry-After holds every poll of that agent, in every process, and no other
     get: ({ id }) => task03(id, 'working'),
   };
   const [agent, other] = [await standIn(working), await standIn(working)];
-  const { inbox, options } = await withAgent(agent, { pollAfterMs: 1000 }, { roles: ['ingest'] });
+  const { inbox, options } = await withAgent(agent, { pollAfterMs: 1000 }, { roles: ['ingest'], speed: 1 });
   await inbox.agents.set('other', { url: other.url, pollAfterMs: 1000 });
   await inLanes(30, () => inbox.send('live', 'Hello'));
   agent.before = () => httpAnswer(429, '', { 'retry-after': '120' });
@@ -286,6 +299,9 @@ test('Retry-After holds every poll of that agent, in every process, and no other
 
   await startInbox({ ...options, roles: ['worker'] });
   await inbox.send('other', 'Hello');
-  await until(() => other.callsOf('get').length >= 2);
+  await hurry(
+    options,
+    until(() => other.callsOf('get').length >= 2),
+  );
   expect(agent.requests).toHaveLength(calls);
 });

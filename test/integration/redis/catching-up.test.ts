@@ -2,6 +2,7 @@ import { expect, jest, test } from '@jest/globals';
 import { Worker } from 'bullmq';
 import { nextJobs } from '../../../src/redis/queue/next-jobs.js';
 import { defer } from '../../support/cleanup.js';
+import { hurry } from '../../support/clock.js';
 import { post, startInbox } from '../../support/inbox.js';
 import { chunk, snapshot, textsOf } from '../../support/pushes.js';
 import { startRedis } from '../../support/redis.js';
@@ -83,8 +84,8 @@ test("a quiet agent's event goes ahead at a subscriber that is behind", async ()
 test('a worker that is left waiting for ever is replaced', async () => {
   const hang = jest.spyOn(Worker.prototype, 'waitForJob').mockImplementationOnce(() => new Promise(() => {}));
   defer(() => hang.mockRestore());
-  const { push, logs } = await startInbox({ partitions: 1 });
+  const { push, logs, options } = await startInbox({ partitions: 1, speed: 1 });
   await until(() => hang.mock.calls.length > 0);
-  expect((await push(chunk('t', 'x'))).verdict).toBe('applied');
+  expect((await hurry(options, push(chunk('t', 'x')))).verdict).toBe('applied');
   expect(logs).toContainEqual(expect.objectContaining({ error: expect.stringContaining('is replaced') }));
 });

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { Queue } from 'bullmq';
 import { defer } from '../../support/cleanup.js';
+import { moveClock } from '../../support/clock.js';
 import { post, startInbox } from '../../support/inbox.js';
 import { artifact, chunk, status, textsOf, typesOf } from '../../support/pushes.js';
 import { startRedis } from '../../support/redis.js';
@@ -89,7 +90,7 @@ test("a subscriber's damaged due times are named in the log, and its events come
 });
 
 test('an event whose dead letter cannot be stored stays owed', async () => {
-  const { client, keys, push, inbox, logs } = await withRedis();
+  const { client, keys, push, inbox, logs, options } = await withRedis({ speed: 1 });
   await inbox.subscribe(
     'failing',
     { '*': () => Promise.reject(new Error('no')) },
@@ -99,6 +100,7 @@ test('an event whose dead letter cannot be stored stays owed', async () => {
   await push(status('t', 'working'));
   await until(() => logs.some(({ error }) => error?.includes(keys.dead())));
   await client.del(keys.dead());
+  await moveClock(options);
   await eventually(async () => expect((await inbox.deadLetters.list()).items).toHaveLength(1));
 });
 

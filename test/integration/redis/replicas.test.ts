@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { defer } from '../../support/cleanup.js';
 import { cutOff } from '../../support/failovers.js';
 import { connect, post, startInbox, withAgent } from '../../support/inbox.js';
 import { status } from '../../support/pushes.js';
@@ -16,6 +17,12 @@ async function addReplica(primary, options = {}) {
 async function replicated(options = {}) {
   const primary = await startServer(options);
   return { primary, replica: await addReplica(primary, options) };
+}
+
+function freeze(replica) {
+  replica.signal('SIGSTOP');
+  // The inbox would wait for it when it stops.
+  defer(() => replica.signal('SIGCONT'));
 }
 
 const answerTo = async ({ webhook }, taskId = 't') => (await post(webhook, status(taskId, 'working'))).status;
@@ -48,7 +55,7 @@ test('a silent replica has pushes refused, then is given up with a warning, and 
 
   replica.signal('SIGCONT');
   await expectReplicas(service, 1, 0);
-  replica.signal('SIGSTOP');
+  freeze(replica);
   expect(await answerTo(service)).toBe(503);
 });
 
@@ -135,7 +142,7 @@ test('a user without INFO waits too, over TLS and in another database', async ()
   const service = await startInbox({ redis: `rediss://inbox:pw@${primary.address}/3`, redisCaFile: tls.ca });
   expect(await answerTo(service)).toBe(202);
   expect(await primary.client.dbsize()).toBe(0);
-  replica.signal('SIGSTOP');
+  freeze(replica);
   expect(await answerTo(service)).toBe(503);
 });
 

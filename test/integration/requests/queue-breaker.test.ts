@@ -1,5 +1,6 @@
 // A queue whose agent is away, refuses or asks for a pause.
 import { expect, test } from '@jest/globals';
+import { hurry } from '../../support/clock.js';
 import { record } from '../../support/http.js';
 import { envFor, withAgent } from '../../support/inbox.js';
 import { cli } from '../../support/processes.js';
@@ -10,7 +11,7 @@ const done = ({ message }) => task03(message.messageId, 'completed');
 const sentTo = (agent) => agent.callsOf('send').map(({ params }) => params.message.messageId);
 
 async function withQueue(agent, config = {}) {
-  const service = await withAgent(agent, config);
+  const service = await withAgent(agent, config, { speed: 1 });
   const { inbox } = service;
   return {
     ...service,
@@ -57,13 +58,16 @@ test.each([
   ['-32602', rpcError(-32_602, 'No route')],
 ])('while every send gets %s, all wait and none fails', async (_name, refusal) => {
   const agent = await quickStandIn({ send: () => refusal });
-  const { inbox, queue, expectCounts, expectWaitingFor } = await withQueue(agent);
+  const { inbox, options, queue, expectCounts, expectWaitingFor } = await withQueue(agent);
   await queue('m', 60);
-  await until(() => sentTo(agent).length >= 7);
+  await hurry(
+    options,
+    until(() => sentTo(agent).length >= 7),
+  );
   expect((await inbox.counts()).requests.failed).toBe(0);
   await expectWaitingFor('refusals', 'No route');
   agent.send = done;
-  await expectCounts(60);
+  await hurry(options, expectCounts(60));
 });
 
 test('while the token endpoint refuses, all wait and none fails', async () => {
@@ -72,23 +76,28 @@ test('while the token endpoint refuses, all wait and none fails', async () => {
     response.writeHead(status).write('{"access_token":"token-1"}'),
   );
   const oauth2 = { tokenUrl: tokens.url, clientId: 'inbox', clientSecret: 'secret' };
-  const { inbox, queue, expectCounts, expectWaitingFor } = await withQueue(await quickStandIn(), { oauth2 });
+  const { inbox, options, queue, expectCounts, expectWaitingFor } = await withQueue(await quickStandIn(), {
+    oauth2,
+  });
   await queue('m', 40);
-  await until(() => tokens.requests.length >= 4);
+  await hurry(
+    options,
+    until(() => tokens.requests.length >= 4),
+  );
   expect((await inbox.counts()).requests.failed).toBe(0);
   await expectWaitingFor('refusals', 'The token endpoint');
   status = 200;
-  await expectCounts(40);
+  await hurry(options, expectCounts(40));
 });
 
 test.each([1, 30])('%i wrong messages at the front fail, and the others go', async (count) => {
   const send = (params) =>
     params.message.messageId.startsWith('bad') ? rpcError(-32_602, 'No such skill') : done(params);
-  const { inbox, queue, expectCounts } = await withQueue(await quickStandIn({ send }));
+  const { inbox, options, queue, expectCounts } = await withQueue(await quickStandIn({ send }));
   await inbox.queue.hold();
   await inLanes(count, (index) => inbox.send('live', 'Go', { queue: true, messageId: `bad${index}` }));
   await queue('good', 40);
-  await expectCounts(40, { failed: count });
+  await hurry(options, expectCounts(40, { failed: count }));
   expect((await inbox.requests.get('live', 'bad0')).error.message).toContain('No such skill');
 });
 

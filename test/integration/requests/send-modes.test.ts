@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { expect, test } from '@jest/globals';
 import { resultOf } from '../../../src/index.js';
+import { hurry } from '../../support/clock.js';
 import { startInbox, withAgent } from '../../support/inbox.js';
 import { chunk03, openStream, quickStandIn, rpcError, standIn, task03 } from '../../support/stand-in.js';
 import { until } from '../../support/until.js';
@@ -36,7 +37,7 @@ async function withStreamingBlocker() {
       return once(response, 'close');
     },
   });
-  const service = await withAgent(agent);
+  const service = await withAgent(agent, {}, { speed: 1 });
   await service.inbox.send('live', 'Hello');
   await until(() => service.runtime.store.habits.get('live'));
   return service;
@@ -55,7 +56,7 @@ test('its task outlives the process that sent it', async () => {
   const sent = await sender.inbox.send('live', 'Long');
   await sender.stop();
   agent.state = 'completed';
-  expect(resultOf(await inbox.waitFor(sent)).text).toBe('done');
+  expect(resultOf(await hurry(options, inbox.waitFor(sent))).text).toBe('done');
 });
 
 test('an agent that does not block is never sent to by stream', async () => {

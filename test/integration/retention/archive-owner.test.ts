@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, w
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { defer } from '../../support/cleanup.js';
+import { hurry, moveClock } from '../../support/clock.js';
 import { envFor, post } from '../../support/inbox.js';
 import { cli } from '../../support/processes.js';
 import { chunk, snapshot, textsOf } from '../../support/pushes.js';
@@ -12,20 +13,26 @@ import { eventually, until } from '../../support/until.js';
 const ended = (taskId) => snapshot(taskId, 'failed', { artifacts: { out: [taskId] } });
 const ref = (taskId) => ({ agent: 'a', taskId });
 
-const warns = ({ inbox }, text) =>
-  eventually(async () =>
-    expect((await inbox.overview()).storage.warnings).toContainEqual(expect.stringContaining(text)),
+const warns = ({ inbox, options }, text) =>
+  hurry(
+    options,
+    eventually(async () =>
+      expect((await inbox.overview()).storage.warnings).toContainEqual(expect.stringContaining(text)),
+    ),
   );
 
-async function archives({ push, placeOf }, taskId) {
+async function archives({ push, placeOf, options }, taskId) {
   await push(ended(taskId));
-  await until(async () => (await placeOf(taskId)) === 'archived');
+  await hurry(
+    options,
+    until(async () => (await placeOf(taskId)) === 'archived'),
+  );
 }
 
 /** An inbox on a Redis of its own, with the task `old` in its archive. */
 async function production(...redisArgs) {
   const [redis, archive] = [await startRedis(...redisArgs), folderArchive()];
-  const service = await startPacker({ ...archive.options, redis: redis.url, packAfterMs: 0 });
+  const service = await startPacker({ ...archive.options, redis: redis.url, packAfterMs: 0, speed: 1 });
   await archives(service, 'old');
   const { epoch, registry } = service.runtime.store.db;
   const marker = join(archive.folder, epoch, 'owner');
@@ -61,7 +68,7 @@ const claim = (options) =>
 
 test('a mount point whose volume is away counts as down, and what was erased meanwhile is deleted later', async () => {
   const service = await production();
-  const { inbox, folder, objects, push, task, placeOf, redis } = service;
+  const { inbox, folder, objects, push, task, placeOf } = service;
   await archives(service, 'erased');
   renameSync(folder, `${folder}-away`);
   defer(() => rmSync(`${folder}-away`, { recursive: true, force: true }));
@@ -73,18 +80,20 @@ test('a mount point whose volume is away counts as down, and what was erased mea
   await warns(service, 'not mounted');
   await expect(task('old')).rejects.toMatchObject({ code: 'archive_unavailable' });
   const restarted = await startPacker(service.options);
-  await until(() => restarted.logs.some(({ error }) => error?.includes('not mounted')));
+  await hurry(
+    service.options,
+    until(() => restarted.logs.some(({ error }) => error?.includes('not mounted'))),
+  );
   expect([await placeOf('new'), readdirSync(folder)]).toEqual(['packed', []]);
 
   renameSync(`${folder}-away`, folder);
-  // Ends the pause after a failed try.
-  for (const keys of service.runtime.store.db.partitions)
-    for (const set of [keys.packed(), keys.objects()])
-      await redis.client.zunionstore(set, 1, set, 'WEIGHTS', 0.5);
-  await eventually(async () => {
-    expect([await placeOf('new'), objects().length]).toEqual(['archived', 2]);
-    expect((await inbox.overview()).storage.warnings).toEqual([]);
-  });
+  await hurry(
+    service.options,
+    eventually(async () => {
+      expect([await placeOf('new'), objects().length]).toEqual(['archived', 2]);
+      expect((await inbox.overview()).storage.warnings).toEqual([]);
+    }),
+  );
   expect([textsOf(await task('old')), textsOf(await task('new'))]).toEqual([{ out: 'old' }, { out: 'new' }]);
 });
 
@@ -121,7 +130,10 @@ test('a claim does not take the archive from an inbox that is running', async ()
   // The owner renews its marker long before it would count as abandoned.
   const { at } = JSON.parse(readFileSync(original.marker, 'utf8'));
   original.ageMarker(25_000);
-  await until(() => JSON.parse(readFileSync(original.marker, 'utf8')).at > at);
+  await hurry(
+    original.options,
+    until(() => JSON.parse(readFileSync(original.marker, 'utf8')).at > at),
+  );
   await copy.inbox.tasks.delete(ref('old'));
   expect(textsOf(await original.task('old'))).toEqual({ out: 'old' });
 });
@@ -151,13 +163,16 @@ test('a restart of Redis needs no claim: running workers go on at once, and new 
   await until(async () => (await post(original.webhook, ended('probe')).catch(() => ({}))).status === 202);
   const before = readFileSync(original.marker, 'utf8');
   await archives(original, 'second');
-  await until(() => readFileSync(original.marker, 'utf8') !== before);
+  await hurry(
+    original.options,
+    until(() => readFileSync(original.marker, 'utf8') !== before),
+  );
 
   await original.stop();
   await restart();
   const next = await startPacker(original.options);
   await warns(next, 'has restarted');
-  original.ageMarker(60_000);
+  await moveClock(next.options, 60_000);
   await archives(next, 'third');
   await eventually(async () => expect((await next.inbox.overview()).storage.warnings).toEqual([]));
 });
@@ -193,10 +208,7 @@ test('a replica that was cut off can take over, and read the objects that have b
 
   await original.push(ended('repeated'));
   await original.push(chunk('old', '!'));
-  // As if an hour had passed.
-  for (const keys of original.runtime.store.db.partitions)
-    for (const name of await original.redis.client.zrangebyscore(keys.objects(), 0, '(+inf'))
-      await original.redis.client.zadd(keys.objects(), 'XX', 'INCR', -3_600_000, name);
+  await moveClock(original.options, 3_600_000);
   for (const taskId of ['old', 'repeated']) await original.pack(taskId);
   await original.packAll();
   await original.stop();
@@ -224,14 +236,12 @@ test.each(['archived', 'live'])(
 
 test('a replaced object is deleted after a week, or when its task expires', async () => {
   const service = await production();
-  const { push, pack, objects, redis, runtime } = service;
+  const { push, pack, objects, options } = service;
   for (const text of ['1', '2']) {
     await push(chunk('old', text));
     await pack('old');
+    await moveClock(options, 3.5 * 86_400_000);
   }
-  const listed = runtime.store.db.partitionFor('a:old').objects();
-  const [first] = await redis.client.zrange(listed, 0, 0);
-  await redis.client.zincrby(listed, -7 * 86_400_000, first);
   await eventually(() => expect(objects()).toHaveLength(2));
   await startPacker({ ...service.options, retentionDays: 1 / 86_400 });
   await eventually(() => expect(objects()).toEqual([]));

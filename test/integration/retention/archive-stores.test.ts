@@ -3,6 +3,8 @@ import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { expect, test } from '@jest/globals';
+import { TIMINGS } from '../../../src/scheduling/timings.js';
+import { hurry, moveClock } from '../../support/clock.js';
 import { serve } from '../../support/http.js';
 import { chunk, snapshot, textsOf } from '../../support/pushes.js';
 import { folderArchive, startPacker } from '../../support/storage.js';
@@ -31,15 +33,14 @@ async function startStore(refuse = () => undefined) {
     response.end(method === 'GET' ? objects.get(path) : undefined);
   });
   const env = { AWS_ENDPOINT_URL: url, AWS_ACCESS_KEY_ID: 'id', AWS_SECRET_ACCESS_KEY: 'key' };
-  const service = await startPacker({ archiveUrl: 's3://tasks', env, partitions: 1, packAfterMs: 0 });
+  const service = await startPacker({
+    archiveUrl: 's3://tasks',
+    env,
+    partitions: 1,
+    packAfterMs: 0,
+    speed: 1,
+  });
   return { ...service, objects: () => [...objects.keys()].filter((path) => !isMarker(path)) };
-}
-
-/** Makes what has failed due again, as the end of its pause would. */
-async function retryNow({ store: { db } }) {
-  for (const set of db.partitions.flatMap((keys) => [keys.packed(), keys.objects()]))
-    for (const member of await db.connection.client.zrangebyscore(set, db.now() + 5000, db.now() + 60_000))
-      await db.connection.client.zadd(set, 'XX', 0, member);
 }
 
 const isArchived = ({ placeOf }, taskId) => until(async () => (await placeOf(taskId)) === 'archived');
@@ -52,7 +53,7 @@ test('a store that answers 404 to deleting a missing object goes on after a fail
   const { inbox, runtime, push, objects } = service;
   await push(ended('t'));
   await until(async () => (await inbox.overview()).storage.warnings.length > 0);
-  await retryNow(runtime);
+  await moveClock(service.options, TIMINGS.archive.uploadMs);
   await eventually(async () => {
     const { db } = runtime.store;
     expect(await db.connection.client.zcount(db.partitions[0].objects(), 0, '(+inf')).toBe(0);
@@ -80,7 +81,10 @@ test('a 404 for the whole bucket is neither a deleted object nor a damaged task'
   await expect(service.task('t')).rejects.toMatchObject({ code: 'archive_unavailable' });
   await service.inbox.tasks.delete({ agent: 'a', taskId: 't' });
   isGone = false;
-  await eventually(async () => (await retryNow(service.runtime), expect(service.objects()).toEqual([])));
+  await hurry(
+    service.options,
+    eventually(() => expect(service.objects()).toEqual([])),
+  );
 });
 
 test('an object that cannot be deleted is told of, and holds up no other', async () => {
@@ -88,7 +92,7 @@ test('an object that cannot be deleted is told of, and holds up no other', async
   const service = await startStore(({ method, path }) =>
     method === 'DELETE' && path === locked ? [403, 'AccessDenied'] : undefined,
   );
-  const { inbox, runtime, push, objects } = service;
+  const { inbox, push, objects } = service;
   await push(ended('locked'));
   await isArchived(service, 'locked');
   [locked] = objects();
@@ -97,21 +101,15 @@ test('an object that cannot be deleted is told of, and holds up no other', async
     expect((await inbox.overview()).storage.warnings).toEqual([expect.stringContaining('AccessDenied')]),
   );
 
-  // At the default settings, its next try is due in every round.
-  const { db } = runtime.store;
-  const script = db.script.bind(db);
-  db.script = async (name, ...rest) => {
-    if (name === 'lease')
-      await db.connection.client.zadd(db.partitions[0].objects(), 'XX', 0, locked.slice('/tasks/'.length));
-    return script(name, ...rest);
-  };
+  // Its next try is due when the next task is.
+  await moveClock(service.options);
   await push(ended('next'));
   await isArchived(service, 'next');
 });
 
 test('a folder that is lost or cannot be listed affects only its own objects', async () => {
   const archive = folderArchive();
-  const service = await startPacker({ ...archive.options, partitions: 1, packAfterMs: 0 });
+  const service = await startPacker({ ...archive.options, partitions: 1, packAfterMs: 0, speed: 1 });
   const { inbox, push, task, webhook, runtime } = service;
   await push(ended('bad'));
   await isArchived(service, 'bad');
@@ -130,6 +128,9 @@ test('a folder that is lost or cannot be listed affects only its own objects', a
     return join(top, folder, 'forgotten');
   });
   const expiring = await startPacker({ ...service.options, retentionDays: 1 / 86_400 });
-  await eventually(() => expect(forgotten.filter(existsSync)).toEqual([]));
+  await hurry(
+    service.options,
+    eventually(() => expect(forgotten.filter(existsSync)).toEqual([])),
+  );
   await until(() => expiring.logs.some(({ error }) => error?.includes('ELOOP')));
 });

@@ -1,7 +1,9 @@
 import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { DeleteObjectCommand } from '@aws-sdk/client-s3';
 import { expect, test } from '@jest/globals';
+import { TIMINGS } from '../../../src/scheduling/timings.js';
 import { taskSubject } from '../../../src/tasks/arrival.js';
+import { hurry, moveClock, shorten } from '../../support/clock.js';
 import { record } from '../../support/http.js';
 import { connect, post } from '../../support/inbox.js';
 import { chunk, snapshot, status, textsOf } from '../../support/pushes.js';
@@ -70,7 +72,7 @@ testWithSeaweed(
 
 test('while the archive is down, tasks stay in Redis, late pushes wait in order, and everyone is told', async () => {
   const { folder, options } = folderArchive();
-  const service = await startPacker({ ...options, partitions: 1, packAfterMs: 0 });
+  const service = await startPacker({ ...options, partitions: 1, packAfterMs: 0, speed: 1 });
   const { inbox, push, task, placeOf, api, logs, webhook } = service;
   await push(ended('old'));
   await until(async () => (await placeOf('old')) === 'archived');
@@ -99,10 +101,13 @@ test('while the archive is down, tasks stay in Redis, late pushes wait in order,
 
   rmSync(folder);
   renameSync(`${folder}-away`, folder);
-  await eventually(async () => {
-    expect(textsOf(await task('old'))).toEqual({ out: 'old123' });
-    expect((await inbox.overview()).storage).toMatchObject({ liveBytes: 0, packedBytes: 0, warnings: [] });
-  });
+  await hurry(
+    service.options,
+    eventually(async () => {
+      expect(textsOf(await task('old'))).toEqual({ out: 'old123' });
+      expect((await inbox.overview()).storage).toMatchObject({ liveBytes: 0, packedBytes: 0, warnings: [] });
+    }),
+  );
 });
 
 test.each([
@@ -114,6 +119,7 @@ test.each([
     'No space',
   ],
 ])('an archive that %s holds up neither pushes nor packing', async (_, answer, cause) => {
+  shorten(TIMINGS.archive, 'callTimeoutMs', 5000);
   const store = await record(answer);
   const env = { AWS_ENDPOINT_URL: store.url, AWS_ACCESS_KEY_ID: 'id', AWS_SECRET_ACCESS_KEY: 'key' };
   const { inbox, push, task, placeOf } = await startPacker({ archiveUrl: 's3://tasks', env, packAfterMs: 0 });
@@ -155,7 +161,7 @@ test.each([
 
 test('an object whose writer died, or whose task changed meanwhile, is deleted', async () => {
   const { options, objects } = folderArchive();
-  const { runtime, push, pack, task, options: same } = await startPacker();
+  const { push, pack, task, options: same } = await startPacker({ speed: 1 });
   await push(ended('t'));
   await pack('t');
   const { store } = (await startPacker({ ...same, ...options, roles: ['api'] })).runtime;
@@ -171,9 +177,7 @@ test('an object whose writer died, or whose task changed meanwhile, is deleted',
   await store.archived.store(stored, bytes);
   expect(objects()).toHaveLength(2);
 
-  // Brings forward the time that an upload is given.
-  const listed = runtime.store.db.partitionFor('a:t').objects();
-  await store.db.connection.client.zunionstore(listed, 1, listed, 'WEIGHTS', 0.5);
+  await moveClock(same, TIMINGS.archive.uploadMs);
   await startPacker({ ...same, ...options });
   await eventually(() => expect(objects()).toEqual([]));
   expect(textsOf(await task('t'))).toEqual({ out: 't!' });

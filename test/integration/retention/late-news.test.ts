@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { expect, test } from '@jest/globals';
 import { newArrival } from '../../../src/tasks/arrival.js';
+import { moveClock } from '../../support/clock.js';
 import { post } from '../../support/inbox.js';
 import { chunk, snapshot, status, textsOf } from '../../support/pushes.js';
 import { startRedis } from '../../support/redis.js';
@@ -8,12 +9,13 @@ import { folderArchive, startPacker } from '../../support/storage.js';
 import { eventually, until } from '../../support/until.js';
 
 const MB = 1 << 20;
+const RESULT_BYTES = MB / 2;
 const usedBy = async ({ client }) => Number(/used_memory:(\d+)/.exec(await client.info('memory'))[1]);
 
-/** Tasks with a result of 1 MB each, packed or archived, in a Redis that could not hold them all unpacked. */
-async function fill(count, maxmemory, options, textOf = () => 'x'.repeat(MB)) {
+/** Tasks with a large result each, packed or archived, in a Redis that could not hold them all unpacked. */
+async function fill(count, maxmemory, options, textOf = () => 'x'.repeat(RESULT_BYTES)) {
   const redis = await startRedis('--appendonly', 'no');
-  const service = await startPacker({ ...options, redis: redis.url, partitions: 1 });
+  const service = await startPacker({ ...options, redis: redis.url, partitions: 1, speed: 1 });
   const taskIds = Array.from({ length: count }, (_, index) => `t${index}`);
   for (const taskId of taskIds) {
     await service.push(snapshot(taskId, 'failed', { second: 1, artifacts: { out: [textOf()] } }));
@@ -30,20 +32,15 @@ async function fill(count, maxmemory, options, textOf = () => 'x'.repeat(MB)) {
     places: () => Promise.all(taskIds.map((taskId) => service.placeOf(taskId))),
     isSettled: async () =>
       (await service.runtime.store.queues.weight()) === 0 && (await redis.client.zcount(recalls, 0, 0)) === 0,
-    /** Ends the pause before parked news is tried again. */
-    async retryParked() {
-      await redis.client.zunionstore(recalls, 1, recalls, 'WEIGHTS', 0);
-      await redis.client.publish(`${service.runtime.store.db.registry.base}archive`, '');
-    },
   };
 }
 
 test.each([
-  ['archived', 60, () => randomBytes(0.75 * MB).toString('base64')],
+  ['archived', 60, () => randomBytes(0.75 * RESULT_BYTES).toString('base64')],
   ['packed', 30, undefined],
 ])('repeating the final status of %s tasks unpacks none of them', async (place, count, textOf) => {
   const archive = folderArchive();
-  const service = await fill(count, 32 * MB, place === 'archived' ? archive.options : {}, textOf);
+  const service = await fill(count, 16 * MB, place === 'archived' ? archive.options : {}, textOf);
   const { inbox, push, webhook, taskIds, places } = service;
   const [objects, { storage }] = [archive.objects(), await inbox.overview()];
 
@@ -62,23 +59,23 @@ test.each([
 test.each(['archived', 'packed'])(
   'news that changes %s tasks waits for room, in order, and holds up no other task',
   async (place) => {
-    const service = await fill(30, 32 * MB, place === 'archived' ? folderArchive().options : {});
-    const { inbox, redis, push, webhook, task, taskIds, places, packAll, retryParked } = service;
+    const service = await fill(30, 16 * MB, place === 'archived' ? folderArchive().options : {});
+    const { inbox, redis, push, webhook, task, taskIds, places, packAll } = service;
     for (const text of ['1', '2'])
       for (const taskId of taskIds) expect((await post(webhook, chunk(taskId, text))).status).toBe(202);
     // A task that is packed is decided at once, and an archived one when a worker has taken it from the list.
     await until(async () => (await places()).includes('live') && (await service.isSettled()));
     expect((await push(status('new', 'working'))).verdict).toBe('applied');
-    expect(await usedBy(redis)).toBeLessThan(0.8 * 32 * MB);
+    expect(await usedBy(redis)).toBeLessThan(0.8 * 16 * MB);
     expect(await places()).toContain(place);
     expect((await inbox.overview()).storage.warnings).toContainEqual(expect.stringContaining('for room'));
 
     await until(async () => {
       await packAll();
-      await retryParked();
+      await moveClock(service.options);
       return (await service.runtime.store.archived.countParked()) === 0;
     });
-    for (const taskId of taskIds) expect(textsOf(await task(taskId)).out.slice(MB - 1)).toBe('x12');
+    for (const taskId of taskIds) expect(textsOf(await task(taskId)).out.slice(RESULT_BYTES - 1)).toBe('x12');
   },
 );
 
@@ -94,7 +91,7 @@ test('news that has waited long is unpacked in a Redis that stays nearly full', 
     500,
   );
   await until(async () => (await placeOf('t0')) === 'live');
-  await eventually(async () => expect(textsOf(await task('t0')).out.slice(MB)).toBe('!'));
+  await eventually(async () => expect(textsOf(await task('t0')).out.slice(RESULT_BYTES)).toBe('!'));
 });
 
 test('what was noted beside a pack is still known once the task is unpacked', async () => {

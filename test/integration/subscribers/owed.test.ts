@@ -1,6 +1,7 @@
 // Who is owed an event, while labels, filters and handlers change.
 import { expect, test } from '@jest/globals';
 import { NonRetryableError } from '../../../src/index.js';
+import { hurry } from '../../support/clock.js';
 import { record } from '../../support/http.js';
 import { connect, post, startInbox } from '../../support/inbox.js';
 import { artifact, status } from '../../support/pushes.js';
@@ -193,14 +194,17 @@ test("a handler's error keeps its stack and its cause, in the log and the dead l
 });
 
 test('an event that takes longer to read than a lease lasts is no death', async () => {
-  const { inbox, push, runtime } = await startInbox({ partitions: 1 });
+  const { inbox, push, runtime, options } = await startInbox({ partitions: 1, speed: 1 });
   const { subjects, db } = runtime.store;
   const leaseEnd = async () => Number(await db.connection.client.zscore(db.partitions[0].owed('app'), 'a:t'));
   const hydrate = subjects.hydrate.bind(subjects);
   subjects.hydrate = async (...args) => {
     subjects.hydrate = hydrate;
     const first = await leaseEnd();
-    await until(() => db.now() > first + 500);
+    await hurry(
+      options,
+      until(() => db.now() > first + 500),
+    );
     return hydrate(...args);
   };
   const attempts = [];
