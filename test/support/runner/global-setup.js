@@ -17,7 +17,7 @@ function fillCodeCache(command) {
 export default async function setup(_config, { runner }) {
   // Fetches a Redis once, if there is none, rather than in every test file at the same time.
   await findRedisBinary({ warn: (_fields, message) => console.log(`\n${message}`) });
-  if (!runner.includes('jest-light-runner')) return;
+  if (!runner.endsWith(join('support', 'runner', 'runner.js'))) return;
   const command = resolve('node_modules/.cache/command/main.cjs');
   rmSync(`${command}.cache`, { force: true });
   await bundleCommand(command);
