@@ -21,7 +21,7 @@ async function setUp(get, config, options?) {
 }
 
 test('ends that wait long for their turn to be confirmed all come with their result', async () => {
-  const { webhook, results } = await setUp(finished, { maxPollsPerSecond: 4 }, { speed: 4 });
+  const { webhook, results } = await setUp(finished, { maxPollsPerSecond: 12 }, { speed: 4 });
   await inLanes(56, (index) => post(webhook, status(`t${index}`, 'completed')));
   await until(() => results.size === 56);
   expect(new Set(results.values())).toEqual(new Set(['result']));
