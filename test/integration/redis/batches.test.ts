@@ -33,11 +33,11 @@ test('a worker that remembers a task does not overwrite what has happened to it 
   const { inbox, push, task, runtime } = await startInbox();
   const { recent } = runtime.store.subjects;
   await push(chunk('t', 'a'));
-  const remembered = await until(() => recent.recall({ subject: 'a:t', artifacts: 'all' }));
+  const remembered = await until(() => recent.get({ subject: 'a:t', artifacts: 'all' }));
   await inbox.tasks.update({ agent: 'a', taskId: 't' }, { labels: { kept: 'yes' } });
   await push(chunk('t', 'b'));
   // As if another worker had applied those two.
-  recent.recall = () => remembered;
+  recent.get = () => remembered;
 
   await push(chunk('t', 'c'));
   const record = await task('t');

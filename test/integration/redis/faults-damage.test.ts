@@ -19,7 +19,7 @@ test.each([
   await client.copy(key, 'backup');
   await damage(client, key);
   // A worker that remembers the record would write it anew.
-  runtime.store.subjects.recent.recall = () => undefined;
+  runtime.store.subjects.recent.get = () => undefined;
 
   const others = Array.from({ length: 12 }, (_, index) => `${index}-other`);
   const [refused] = await Promise.all([
