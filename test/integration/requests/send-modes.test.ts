@@ -2,7 +2,8 @@
 import { once } from 'node:events';
 import { expect, test } from '@jest/globals';
 import { resultOf } from '../../../src/index.js';
-import { hurry } from '../../support/clock.js';
+import { TIMINGS } from '../../../src/scheduling/timings.js';
+import { hurry, shorten } from '../../support/clock.js';
 import { startInbox, withAgent } from '../../support/inbox.js';
 import { chunk03, openStream, quickStandIn, rpcError, standIn, task03 } from '../../support/stand-in.js';
 import { until } from '../../support/until.js';
@@ -51,6 +52,8 @@ test('an agent that blocks and streams gives its id at once, so its task can be 
 });
 
 test('its task outlives the process that sent it', async () => {
+  // The sender's stream stays open, so it stops only when this has passed.
+  shorten(TIMINGS.process, 'sendsTimeoutMs', 1000);
   const { inbox, agent, options } = await withStreamingBlocker();
   const sender = await startInbox({ ...options, roles: ['ingest'] });
   const sent = await sender.inbox.send('live', 'Long');
