@@ -30,12 +30,17 @@ export class EndpointBreaker {
     this.#failedTasks.clear();
     this.#goneTasks.clear();
     this.#workedAt = startedAt;
-    if (!this.health.current.failing && !this.health.current.breaker) return;
-    const now = this.runtime.store.db.now();
+    const { failing, breaker: before, workedAt } = this.health.current;
+    if (!failing && !before) return;
+    const { db, deliveries } = this.runtime.store;
+    const now = db.now();
     this.health.change((health) => {
       const breaker = afterSuccess(health.breaker, startedAt, now);
       return breaker ? health : { ...health, failing: false, breaker };
     });
+    // Only the events that first failed during the outage need not sit out their backoff.
+    if (before && !this.health.current.breaker)
+      void deliveries.retryNow(this.recipient.name, workedAt, startedAt).catch(this.loop.report);
   }
 
   noteFailure({ subject, event: { seq }, attempts }: Delivery, message: string, error: unknown): void {

@@ -66,10 +66,7 @@ export class HealthRecord {
         { subscriber: name, error: stored.lastError?.message },
         'The endpoint is down or busy; it gets one call at a time',
       );
-    if (wasDown && !stored?.breaker) {
-      log.info({ subscriber: name }, 'The endpoint is back');
-      void store.deliveries.retryNow(name, stored?.workedAt).catch(this.loop.report);
-    }
+    if (wasDown && !stored?.breaker) log.info({ subscriber: name }, 'The endpoint is back');
     if (stored?.lastError) await this.#forgetIfErased(stored.lastError);
   }
 

@@ -234,6 +234,29 @@ test('a dead letter that format 1 had begun to replay is delivered once, under i
   expect(await client.exists(`${P1}dead-of:a:failed`, `${P1}backlog:app`)).toBe(0);
 });
 
+test.each([
+  ['1', { state: 'waiting', done: 1 }, []],
+  ['1 token', { state: 'leased', done: 1, holder: 'token', last: 2 }, []],
+  ['1~3 token+4', { state: 'leased', done: 1, doubted: 3, holder: 'token', last: 4 }, []],
+  ['1 ?token', { state: 'suspect', done: 1 }, [{ died: true }, { died: true }]],
+])('the lane "%s" of 0.2 keeps its meaning, and its task knows of it', async (text, lane, attempts) => {
+  const { client, options } = await load(2);
+  await client.hset(`${P0}lanes:app`, 'a:live', text);
+  await client.hset(`${P0}attempts:app`, 'a:live', JSON.stringify(attempts));
+  await connect(options);
+  expect(JSON.parse(await client.hget(`${P0}lanes:app`, 'a:live'))).toEqual(lane);
+  expect((await client.hget(`${P0}head:a:live`, 'readers')).split(' ')).toContain('app');
+});
+
+test('a subscriber that 0.2 had yet to start in the past is started', async () => {
+  const { options, edit } = await load(2);
+  await edit('a2a:{registry}:subscribers', 'app', (app) => ({ ...app, startingFrom: Date.now() }));
+  const { runtime } = await startInbox(options);
+  await eventually(async () =>
+    expect(await runtime.store.subscribers.get('app')).not.toHaveProperty('startingFrom'),
+  );
+});
+
 test("a lane that 0.2 left open does not deliver what its subscriber's filter leaves out", async () => {
   const { client, options, edit } = await load(2);
   const labels = { customer: 'other' };

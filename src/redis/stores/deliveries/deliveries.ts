@@ -127,11 +127,16 @@ export class Deliveries {
     return counts.flatMap((byType) => Object.entries(byType)).map(([type, count]) => [type, Number(count)]);
   }
 
-  /** Makes the events due now that are waiting for another attempt, and first failed at or after `since`. */
-  async retryNow(subscriber: string, since = 0): Promise<void> {
+  /** Makes the events due now that are waiting for another attempt, and first failed from `since` to `until`. */
+  async retryNow(subscriber: string, since = 0, until = this.db.now()): Promise<void> {
     for (const keys of this.db.partitions) {
       let cursor = '0';
-      do cursor = await this.db.script<string>('retry', keys, new Args(subscriber, cursor, isoTime(since)));
+      do
+        cursor = await this.db.script<string>(
+          'retry',
+          keys,
+          new Args(subscriber, cursor, isoTime(since), isoTime(until)),
+        );
       while (cursor !== '0');
     }
   }
