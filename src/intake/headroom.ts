@@ -83,16 +83,6 @@ export class Headroom {
     return Math.min(...this.#nodes.map((node) => node.maxBytes * share - usedBy(node))) / GROWTH;
   }
 
-  /** The `maxmemory` of the smallest node. */
-  async smallestMaxBytes(): Promise<number> {
-    await this.#refresh();
-    return this.#smallestMaxBytes;
-  }
-
-  get #smallestMaxBytes(): number {
-    return Math.min(...this.#nodes.map(({ maxBytes }) => maxBytes));
-  }
-
   /** By default, whether there is room for anything at all. */
   async hasRoom(bytes = OVERHEAD_BYTES): Promise<boolean> {
     await this.#refresh();
@@ -136,7 +126,7 @@ export class Headroom {
     if (!staysUnder(SHARE_FOR_UNPACKED)) {
       if (!isOverdue || this.store.db.now() < this.#nextOverdueAt || !staysUnder(SHARE_FOR_OVERDUE))
         return false;
-      const share = bytes / this.#smallestMaxBytes;
+      const share = bytes / Math.min(...this.#nodes.map(({ maxBytes }) => maxBytes));
       this.#nextOverdueAt = this.store.db.now() + share / OVERDUE_SHARE_PER_MS;
     }
     this.#unpackingBytes += bytes;

@@ -4,8 +4,9 @@ import { TIMINGS } from '../scheduling/timings.js';
 import { restingFrom } from '../tasks/head.js';
 
 /** A read holds a whole pack in memory, and a late push must be able to unpack it in the room that intake leaves. */
-async function maxPackBytes({ intake }: Runtime): Promise<number> {
-  return Math.max(Math.min(32 << 20, (await intake.smallestMaxBytes()) / 20), 1 << 20);
+async function maxPackBytes({ store }: Runtime): Promise<number> {
+  const shares = (await store.server.memory()).map(({ maxBytes = Infinity }) => maxBytes / 20);
+  return Math.max(Math.min(32 << 20, ...shares), 1 << 20);
 }
 
 /** False if it must be tried again later. `isHurried` compresses less, and sooner. */
