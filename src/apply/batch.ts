@@ -139,8 +139,8 @@ export class Batch {
       const note = notePushHabit(this.runtime, stored.head, change.head);
       if (note) notes.push(note);
     }
-    if (ended.size > 0) notes.push(this.runtime.store.requests.wakeQueues(ended));
     // A note that is lost only delays a queue or the withdrawal of a webhook, and the connection reports its own faults.
+    if (ended.size > 0) this.runtime.store.requests.wakeQueues(ended).catch(() => undefined);
     await Promise.allSettled(notes);
     const failure = results.find(isDamaged);
     if (failure) throw new Error(`what Redis holds is damaged: ${failure.damaged}`);

@@ -8,7 +8,8 @@ export interface Pace {
   since: number;
 }
 
-const localTime = (): number => performance.timeOrigin + performance.now();
+const { timeOrigin } = performance;
+const localTime = (): number => timeOrigin + performance.now();
 
 /** The inbox's time. It follows Redis's without a round trip, so all processes agree on what is due. */
 export class Clock {

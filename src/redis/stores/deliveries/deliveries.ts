@@ -82,39 +82,38 @@ export class Deliveries {
   }
 
   /** Stores what the lanes' rules make of some reports. One whose lane has changed meanwhile is decided again. */
-  async record(keys: PartitionKeys, taker: Taker, reports: Report[]): Promise<Recorded[]> {
-    const results: Recorded[] = [];
-    let pending = reports.map((report, index) => ({
-      report,
-      index,
-      lane: report.delivery.lane as Lane | undefined,
-    }));
-    while (pending.length > 0) {
-      const args = takerArgs(taker);
-      const sent = pending.flatMap((each) => {
-        const move = decide(each.report, each.lane, taker);
-        if (move) args.group(() => move.addTo(args));
-        else
-          results[each.index] = {
-            status: each.lane?.done === positionOf(each.report.delivery) - 1 ? 'taken' : 'gone',
-          };
-        return move ? { ...each, next: move.lane } : [];
-      });
-      const replies = sent.length > 0 ? await this.db.script<RecordReply[]>('record', keys, args) : [];
-      pending = sent.flatMap(({ report, index, lane, next }, at) => {
-        const [reply, { delivery }] = [replies[at] as RecordReply, report];
-        if (reply === 'erased')
-          return { index, lane, report: { delivery, kind: 'finished', outcome: 'unwanted', nextRun: 0 } };
-        if (typeof reply === 'object' && 'conflict' in reply)
-          return { index, report, lane: parseStored<Lane>(reply.conflict) };
-        if (reply === 'due') delivery.lane = next;
-        results[index] =
-          typeof reply === 'string'
-            ? { status: reply }
-            : { next: isDamaged(reply) ? reply : toDelivery(reply) };
-        return [];
-      });
-    }
+  async record(
+    keys: PartitionKeys,
+    taker: Taker,
+    reports: Report[],
+    lanes: (Lane | undefined)[] = reports.map(({ delivery }) => delivery.lane),
+  ): Promise<Recorded[]> {
+    const args = takerArgs(taker);
+    const moves = reports.map((report, index) => decide(report, lanes[index], taker));
+    for (const move of moves) if (move) args.group(() => move.addTo(args));
+    const replies = moves.some(Boolean) ? await this.db.script<RecordReply[]>('record', keys, args) : [];
+
+    const again: [index: number, report: Report, lane: Lane | undefined][] = [];
+    const results = reports.map((report, index): Recorded => {
+      const [{ delivery }, lane, move] = [report, lanes[index], moves[index]];
+      if (!move) return { status: lane?.done === positionOf(delivery) - 1 ? 'taken' : 'gone' };
+      const reply = replies.shift() as RecordReply;
+      if (reply === 'due') delivery.lane = move.lane;
+      if (reply === 'erased')
+        again.push([index, { delivery, kind: 'finished', outcome: 'unwanted', nextRun: 0 }, lane]);
+      else if (typeof reply === 'string') return { status: reply };
+      else if ('conflict' in reply) again.push([index, report, parseStored<Lane>(reply.conflict)]);
+      else return { next: isDamaged(reply) ? reply : toDelivery(reply) };
+      return {};
+    });
+    if (again.length === 0) return results;
+    const later = await this.record(
+      keys,
+      taker,
+      again.map(([, report]) => report),
+      again.map(([, , lane]) => lane),
+    );
+    for (const [at, [index]] of again.entries()) results[index] = later[at] as Recorded;
     return results;
   }
 

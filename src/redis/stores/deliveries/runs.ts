@@ -86,11 +86,19 @@ export function nextInRun(delivery: Delivery, outcome: Outcome): Delivery | unde
 function newsOf(report: Report, by: string): LaneNews {
   const { lane, before } = report.delivery;
   const position = positionOf(report.delivery);
-  const common = { by, first: position - before.length, position };
-  if (report.kind === 'expired') return { ...common, kind: report.kind, holder: lane.holder };
-  if (report.kind === 'finished') return { ...common, kind: report.kind, nextRun: report.nextRun };
-  if (report.kind !== 'failed') return { ...common, kind: report.kind };
-  return { ...common, kind: report.kind, delayMs: report.delayMs, crashes: crashesIn(report.attempts) };
+  const first = position - before.length;
+  // Each is written out, since a spread here costs a worker a few percent of its speed.
+  if (report.kind === 'finished') return { by, first, position, kind: report.kind, nextRun: report.nextRun };
+  if (report.kind === 'expired') return { by, first, position, kind: report.kind, holder: lane.holder };
+  if (report.kind !== 'failed') return { by, first, position, kind: report.kind };
+  return {
+    by,
+    first,
+    position,
+    kind: report.kind,
+    delayMs: report.delayMs,
+    crashes: crashesIn(report.attempts),
+  };
 }
 
 /** Applies a report to a lane by the lane's rules. Gives the new lane and its arguments for `record.lua`, or undefined. */
