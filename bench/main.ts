@@ -7,6 +7,7 @@ import { durable, latency, throughput, tokens } from './scenarios/compare.js';
 import { distance, fairness } from './scenarios/delays.js';
 import { failover } from './scenarios/failover.js';
 import { notice, silence, streams } from './scenarios/following.js';
+import { groups } from './scenarios/groups.js';
 import { chunks, lists } from './scenarios/growth.js';
 import { race } from './scenarios/race.js';
 import { replay } from './scenarios/replay.js';
@@ -35,6 +36,7 @@ const SCENARIOS = {
   silence,
   streams,
   batch,
+  groups,
   storage,
   artifacts,
   replay,

@@ -2,12 +2,12 @@ export { InboxError, NonRetryableError, type ErrorCode } from './support/errors.
 export { RequestError } from './requests/errors.js';
 export { createInbox } from './library/create-inbox.js';
 export { textOf } from './protocol/text.js';
-export { questionOf, resultOf, type ResultOptions } from './queries/result.js';
+export { questionOf, resultOf, type ResultOptions } from './tasks/result.js';
 
 export type { AgentRecord, WebhookCredentials, WebhookOptions, WebhookRecord } from './agents/types.js';
 export type { AgentChanges, AgentConfig } from './config/agent.js';
 export type { TaskChanges } from './actions/update.js';
-export type { WaitOptions } from './queries/wait.js';
+export type { WaitOptions } from './queries/wait-until.js';
 export type { Content, ReplyOptions, SendOptions, TaskOptions } from './requests/options.js';
 export type { Page, PageOptions } from './support/paging.js';
 export type { InboxOptions, RetryOptions } from './config/options.js';
@@ -20,7 +20,6 @@ export type {
   StreamItem,
   StreamOptions,
   TaskFilter,
-  TaskResult,
   TaskStreamOptions,
 } from './queries/types.js';
 export type {
@@ -41,4 +40,7 @@ export type {
   SentRequest,
   TaskRecord,
   TaskRef,
+  TaskResult,
 } from './tasks/records.js';
+export type { GroupFilter, GroupMember, GroupOptions } from './groups/options.js';
+export type { GroupRecord, Outcome } from './tasks/outcomes.js';

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import pTimeout from 'p-timeout';
 import { createLogger } from './config/logger.js';
 import type { InboxOptions, Logger } from './config/options.js';
@@ -80,10 +81,11 @@ export async function openRuntime(
     db,
     new Archive(settings.archiveUrl, settings.aws, () => metrics.archiveFailures.inc()),
   );
-  const heartbeat = new Heartbeat(store, runner, liveness);
+  const heartbeat = new Heartbeat(store, runner, liveness, log);
   const leases = new Leases(runner, store.dueSets);
   const running = new Set<Running>([heartbeat]);
   const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
   let closed: Promise<void> | undefined;
   const close = async (): Promise<void> => {
     closing.abort();

@@ -1,13 +1,17 @@
+import { requestCancels } from '../src/actions/cancel-request.js';
+import { silentWebhooks } from '../src/agents/silent-webhooks.js';
 import { lateNews } from '../src/apply/parked-news.js';
 import { timers } from '../src/apply/timers.js';
+import { groupWork } from '../src/groups/work.js';
+import { memoryWarning } from '../src/queries/storage.js';
 import { Fetcher } from '../src/recovery/fetcher.js';
 import { streams } from '../src/recovery/stream-reader.js';
 import { overdueRequests, requestLinks } from '../src/requests/ledger.js';
+import { requestLookups } from '../src/requests/lookup.js';
 import { sendQueues } from '../src/requests/send-queue.js';
 import { archiveWork, reportMissingArchive } from '../src/retention/archive.js';
 import { requestExpiry, taskExpiry } from '../src/retention/expire.js';
 import { packing } from '../src/retention/pack.js';
-import { memoryWarning } from '../src/queries/storage.js';
 import type { Runtime } from '../src/runtime.js';
 import { chore, DueWorker, type DueWork } from '../src/scheduling/due-work.js';
 import { TIMINGS } from '../src/scheduling/timings.js';
@@ -38,6 +42,10 @@ const DUE_WORK: ((runtime: Runtime) => DueWork | DueWork[])[] = [
   streams,
   sendQueues,
   overdueRequests,
+  requestLookups,
+  requestCancels,
+  groupWork,
+  silentWebhooks,
   catchingUp,
   replays,
   packing,

@@ -32,7 +32,7 @@ const MAX_TOKENS = 10;
 
 export const newWebhookId = (): string => randomId('wh');
 const newToken = (): string => randomBytes(32).toString('hex');
-const noSuchWebhook = (): InboxError => new InboxError('not_found', 'There is no such webhook');
+export const noSuchWebhook = (): InboxError => new InboxError('not_found', 'There is no such webhook');
 
 /** This process's own setting, else the address that the running service announced. */
 export async function publicUrlOf({ settings, store }: Runtime): Promise<string> {
@@ -94,7 +94,9 @@ export async function createWebhook(
 ): Promise<WebhookCredentials> {
   const { scope, name, ...given } = validate(webhookOptionsSchema, options);
   const terms = Object.keys(compact(given)).length > 0 ? given : undefined;
-  return issueWebhook(runtime, await requireAgent(runtime.store, agent), { scope, name, terms });
+  const overdueAt =
+    scope === 'agent' ? undefined : given.deadlineMs && runtime.store.db.now() + given.deadlineMs;
+  return issueWebhook(runtime, await requireAgent(runtime.store, agent), { scope, name, terms, overdueAt });
 }
 
 export async function listWebhooks(

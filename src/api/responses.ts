@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { agentSchema, webhookSchema, webhookCredentialsSchema } from '../agents/types.js';
+import { agentSchema, webhookCredentialsSchema, webhookSchema } from '../agents/types.js';
 import { artifactSchema, messageSchema, partSchema, statusSchema } from '../protocol/schemas.js';
 import { count, text } from '../protocol/shape.js';
-import { countsSchema, overviewSchema, resultSchema } from '../queries/types.js';
+import { countsSchema, overviewSchema } from '../queries/types.js';
 import {
   backlogEntrySchema,
   deadLetterSchema,
@@ -11,7 +11,14 @@ import {
 } from '../subscribers/types.js';
 import type { Page } from '../support/paging.js';
 import { eventSchema } from '../tasks/events.js';
-import { contextSchema, notificationSchema, requestSchema, taskSchema } from '../tasks/records.js';
+import { groupSchema, outcomeSchema } from '../tasks/outcomes.js';
+import {
+  contextSchema,
+  notificationSchema,
+  requestSchema,
+  resultSchema,
+  taskSchema,
+} from '../tasks/records.js';
 
 export function pageOf<Item>(item: z.ZodType<Item>): z.ZodType<Page<Item>> {
   return z.object({ items: z.array(item), nextCursor: text.nullable() });
@@ -35,8 +42,10 @@ const NAMED = {
   DeadLetter: deadLetterSchema,
   DeliveryProgress: deliveryProgressSchema,
   Event: eventSchema,
+  Group: groupSchema,
   Message: messageSchema,
   Notification: notificationSchema,
+  Outcome: outcomeSchema,
   Overview: overviewSchema,
   Part: partSchema,
   Problem: problemSchema,

@@ -1,6 +1,6 @@
 import type { Inbox } from '../library/inbox.js';
 import { textOf } from '../protocol/text.js';
-import { resultOf } from '../queries/result.js';
+import { resultOf } from '../tasks/result.js';
 import { InboxError } from '../support/errors.js';
 import type { RequestRecord, TaskRecord } from '../tasks/records.js';
 import { follow } from './follow.js';
@@ -31,7 +31,9 @@ export async function playStory(inbox: Inbox): Promise<void> {
     send: (text: string) => Promise<RequestRecord>,
   ): Promise<TaskRecord> => {
     print(`\n→ ${call} "${text}"`);
-    return follow(inbox, await send(text), (event) => print(`  ${describeEvent(event)}`), TURN_TIMEOUT_MS);
+    const sent = await send(text);
+    await follow(inbox, sent, (event) => print(`  ${describeEvent(event)}`), TURN_TIMEOUT_MS);
+    return inbox.waitFor(sent, { timeoutMs: 0 });
   };
   const options = { data: { orderId: 7 }, labels: { trip: 'weekend' } };
   const asking = await turn('send', 'Book me a flight', (text) => inbox.send(DEMO_AGENT, text, options));

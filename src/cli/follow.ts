@@ -1,18 +1,19 @@
 import type { Inbox } from '../library/inbox.js';
 import { everyItem } from '../support/paging.js';
 import type { InboxEvent } from '../tasks/events.js';
-import type { RequestRecord, TaskRecord } from '../tasks/records.js';
+import type { Outcome } from '../tasks/outcomes.js';
+import type { RequestRecord } from '../tasks/records.js';
 
-/** Waits for a request's task to stop, and shows each of the task's events since the request as it happens. */
+/** Waits for a request's outcome, and shows each of the task's events since the request as it happens. */
 export async function follow(
   inbox: Inbox,
   request: RequestRecord,
   show: (event: InboxEvent) => void,
   timeoutMs?: number,
-): Promise<TaskRecord> {
+): Promise<Outcome> {
   const { agent, taskId, inReplyTo } = request;
   // Without a task yet, there is no progress to show.
-  if (taskId === undefined) return inbox.waitFor(request, { timeoutMs });
+  if (taskId === undefined || request.status === 'failed') return inbox.outcome(request, { timeoutMs });
   let answered = inReplyTo === undefined;
   let lastSeq = 0;
   const take = (event: InboxEvent): void => {
@@ -35,7 +36,7 @@ export async function follow(
     // Progress is only displayed, so a fault here must not end the wait.
   })().catch(() => undefined);
   try {
-    return await inbox.waitFor(request, { timeoutMs });
+    return await inbox.outcome(request, { timeoutMs });
   } finally {
     done.abort();
     await live;

@@ -23,7 +23,9 @@ function explain(error: unknown): void {
   // Only our own messages about settings have several lines.
   note(error.code === 'invalid_setting' ? error.message : `${printable(error.message)} (${error.code})`);
   if (request?.status === 'unknown')
-    note(`The agent may have the message. It is not sent again under --message-id ${request.messageId}`);
+    note(
+      `The agent may have the message. To see what comes of it: a2a-inbox outcome ${request.agent} ${printable(request.messageId)} --wait`,
+    );
 }
 
 const program = createProgram();

@@ -1,10 +1,10 @@
 import { isWaiting, type Part } from '../protocol/model.js';
 import { textOf } from '../protocol/text.js';
-import { questionOf, resultOf, type ResultOptions } from '../queries/result.js';
 import type { Page } from '../support/paging.js';
 import { printable, printableJson, truncate } from '../support/text.js';
 import type { InboxEvent } from '../tasks/events.js';
-import type { TaskRecord } from '../tasks/records.js';
+import type { TaskRecord, TaskResult } from '../tasks/records.js';
+import { questionOf, resultOf, type ResultOptions } from '../tasks/result.js';
 
 type Cell = string | number | undefined;
 
@@ -58,6 +58,8 @@ function detailOf(event: InboxEvent): string {
   if ('message' in event) return describeParts(event.message.parts);
   if (event.type === 'task.blocked') return event.task.fetchError?.message ?? '';
   if (event.type === 'task.continued') return `as ${event.task.continuedAs}`;
+  if ('group' in event) return `${event.group.id}: ${event.group.state}`;
+  if ('webhook' in event) return event.webhook.name ?? event.webhook.id;
   if ('request' in event) return event.request.error?.message ?? '';
   return 'waitingOn' in event ? `waiting on ${event.waitingOn}` : '';
 }
@@ -74,9 +76,13 @@ export function describeEvent(event: InboxEvent, withTask = false): string {
 /** The task's question, or else its answer. Only those go to standard output. */
 export function printResult(task: TaskRecord, options?: ResultOptions): void {
   if (isWaiting(task.state)) return print(questionOf(task));
-  const { text, data, files } = resultOf(task, options);
+  const result = resultOf(task, options);
   const said = textOf(task.status.message);
-  if (said && !said.includes(text) && task.state !== 'completed') note(said);
+  if (said && !said.includes(result.text) && task.state !== 'completed') note(said);
+  printContent(result);
+}
+
+export function printContent({ text, data, files }: TaskResult): void {
   if (text) print(text);
   for (const part of [...data.map((value) => ({ data: value })), ...files]) print(describeParts([part]));
 }

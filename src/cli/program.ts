@@ -5,6 +5,7 @@ import { addArchive } from './commands/archive.js';
 import { addCheck } from './commands/check.js';
 import { addDeadLetters } from './commands/dead-letters.js';
 import { addDemo } from './commands/demo.js';
+import { addGroups } from './commands/groups.js';
 import { addInit } from './commands/init.js';
 import { addQueue } from './commands/queue.js';
 import { addSend } from './commands/send.js';
@@ -21,6 +22,7 @@ const COMMANDS = [
   addWebhooks,
   addSend,
   addQueue,
+  addGroups,
   addTasks,
   addTail,
   addSubscribers,

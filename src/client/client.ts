@@ -3,6 +3,7 @@ import {
   CancelTaskRequest,
   GetTaskPushNotificationConfigRequest,
   GetTaskRequest,
+  ListTasksRequest,
   SendMessageRequest,
   SubscribeToTaskRequest,
   TaskPushNotificationConfig,
@@ -14,16 +15,18 @@ import type { StoredAgent } from '../redis/stores/agents.js';
 import type { Runtime } from '../runtime.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
+import { isoTime } from '../support/text.js';
 import type { MessageExtras } from '../tasks/arrival.js';
 import { resultIn, toUpdate } from './answers.js';
 import { Caller, type CallOptions, type ReadAnswer } from './caller.js';
 import type { Card } from './card.js';
 import { CallError, INVALID_PARAMS, UNSUPPORTED_OPERATION } from './errors.js';
-import { Transport, type Scope } from './transport.js';
 import type { Opened } from './http-answer.js';
 import { isJavaScriptNotFound } from './quirks.js';
 import type { Route } from './routes.js';
 import { firstOf, isStream, readUpdates, type SendAnswer } from './stream.js';
+import { PAGE_SIZE, toTaskPage, type TaskPage } from './task-list.js';
+import { Transport, type Scope } from './transport.js';
 import type { Invoke } from './wire.js';
 
 export type PushConfig = Pick<WebhookCredentials['pushNotificationConfig'], 'id' | 'url' | 'token'> & {
@@ -36,8 +39,8 @@ export type Outgoing = Omit<Message, 'role'> & MessageExtras;
 /** With `returnImmediately`, without it, or as a streaming message. */
 export type SendMode = 'immediate' | 'blocking' | 'stream';
 
-/** Agents on A2A 0.3 return no history unless they are asked for a number of messages. */
-const LEGACY_HISTORY_LENGTH = 10_000;
+/** Agents on A2A 0.3, and some lists of tasks, have no history unless a number of messages is asked for. */
+const WHOLE_HISTORY = 10_000;
 
 export const SUBSCRIBING_MAY_HARM =
   'The task is not subscribed to, since some servers on A2A 0.3 then store each chunk twice';
@@ -159,7 +162,7 @@ export class AgentClient {
     const get = (withLength: boolean): Promise<unknown> =>
       this.#call((client, route) => {
         used = route;
-        const historyLength = withLength && route.version === '0.3' ? LEGACY_HISTORY_LENGTH : undefined;
+        const historyLength = withLength && route.version === '0.3' ? WHOLE_HISTORY : undefined;
         return client.getTask(GetTaskRequest.fromJSON({ id, historyLength }));
       });
     const result = await get(true).catch((error: CallError) => {
@@ -172,6 +175,23 @@ export class AgentClient {
       return get(false);
     });
     return toSnapshot(result, id);
+  }
+
+  /** One page of the tasks whose status has changed since a time, with their history and no artifacts. */
+  async listTasks(since: number, pageToken?: string): Promise<TaskPage> {
+    const request = ListTasksRequest.fromJSON({
+      statusTimestampAfter: isoTime(since),
+      pageSize: PAGE_SIZE,
+      historyLength: WHOLE_HISTORY,
+      pageToken,
+    });
+    const invoke: Invoke = (client, { version }) => {
+      if (version !== '0.3') return client.listTasks(request);
+      throw new CallError('agent_error', 'failed', 'A2A 0.3 has no ListTasks', {
+        rpcCode: UNSUPPORTED_OPERATION,
+      });
+    };
+    return toTaskPage(await this.#call(invoke));
   }
 
   async cancelTask(id: string): Promise<SnapshotUpdate> {

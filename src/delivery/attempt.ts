@@ -1,3 +1,4 @@
+import { withGroup } from '../groups/read.js';
 import { crashesIn, idOf, MAX_RUN, type Delivery, type Report } from '../redis/stores/deliveries/runs.js';
 import type { Runtime } from '../runtime.js';
 import { isObject } from '../support/objects.js';
@@ -79,9 +80,10 @@ export async function attemptDelivery(
   const { subject, about, event: stored } = delivery;
   const subscriber = recipient.name;
   const isReplay = 'step' in stored;
-  const event = await (isReplay
+  const reading = isReplay
     ? store.subjects.event(subject, stored.seq)
-    : store.subjects.hydrate(subject, about, stored));
+    : store.subjects.hydrate(subject, about, stored);
+  const event = await withGroup(runtime, await reading);
   if (!event) return { delivery, kind: 'finished', outcome: 'unwanted', nextRun: MAX_RUN };
 
   const attempt = delivery.attempts.length + 1;

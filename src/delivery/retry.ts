@@ -8,6 +8,8 @@ const JITTER = 0.2;
 const FINAL_CODES = new Set([
   'non_retryable',
   'message_conflict',
+  'group_conflict',
+  'request_canceled',
   'question_answered',
   'question_closed',
   'question_required',

@@ -205,6 +205,10 @@ export class Receiver {
   async #enqueue(arrival: Arrival, update: Update, webhook: StoredWebhook, bytes: number): Promise<void> {
     if (webhook.scope === 'task') arrival.quarantine = await this.#claimTask(webhook, update, arrival);
     await this.runtime.intake.submit(arrival, { bytes });
+    this.runtime.heartbeat.expectWorker();
+    // A message that names no task binds no webhook, but it does break the silence.
+    if (webhook.overdueAt !== undefined && update.taskId === undefined)
+      await this.runtime.store.webhooks.clearDeadline(webhook.id);
   }
 
   /** Binds a task-scoped webhook on its first push. Resolves to the reason for quarantine, if the push is about another task. */

@@ -1,14 +1,19 @@
-import { cancelTask } from '../actions/cancel.js';
+import { cancel, cancelRequest } from '../actions/cancel-request.js';
 import { syncTask } from '../actions/sync.js';
 import { updateTask } from '../actions/update.js';
 import { watchTask } from '../actions/watch.js';
 import { deleteAgent, getAgent, listAgents, setAgent, updateAgent } from '../agents/registry.js';
 import { createWebhook, deleteWebhook, listWebhooks, rotateWebhook } from '../agents/webhooks.js';
+import { createGroup } from '../groups/create.js';
+import { listGroups } from '../groups/read.js';
+import { cancelGroup } from '../groups/work.js';
 import { answerFetch, nodeHandler } from '../ingest/adapters.js';
 import { getContext } from '../queries/contexts.js';
 import { getCounts } from '../queries/counts.js';
 import { renderMetrics } from '../queries/gauges.js';
+import { getGroup } from '../queries/groups.js';
 import { listNotifications } from '../queries/notifications.js';
+import { ask, awaitOutcome } from '../queries/outcome.js';
 import { getOverview } from '../queries/overview.js';
 import { getRequest, listRequests } from '../queries/requests.js';
 import { streamEvents } from '../queries/stream.js';
@@ -24,7 +29,9 @@ import {
 import { waitFor } from '../queries/wait.js';
 import { refine, send } from '../requests/conversation.js';
 import { reply } from '../requests/reply.js';
+import { resendRequest } from '../requests/resend.js';
 import { setQueueHeld } from '../requests/send-queue.js';
+import { eraseGroup } from '../retention/erase-group.js';
 import { eraseByLabel } from '../retention/erase-label.js';
 import { eraseRequest } from '../retention/erase-taskless.js';
 import { eraseTask } from '../retention/erase.js';
@@ -68,10 +75,12 @@ export function assembleInbox(runtime: Runtime): Inbox {
     send: bound(send),
     reply: bound(reply),
     refine: bound(refine),
+    ask: bound(ask),
+    outcome: bound(awaitOutcome),
     waitFor: bound(waitFor),
     watch: bound(watchTask),
     sync: bound(syncTask),
-    cancel: bound(cancelTask),
+    cancel: replicated(cancel) as Inbox['cancel'],
     agents: {
       set: replicated(setAgent),
       update: replicated(updateAgent),
@@ -99,7 +108,20 @@ export function assembleInbox(runtime: Runtime): Inbox {
       deleteMany: replicated(eraseByLabel),
     },
     contexts: { get: bound(getContext) },
-    requests: { get: bound(getRequest), list: bound(listRequests), delete: replicated(eraseRequest) },
+    requests: {
+      get: bound(getRequest),
+      list: bound(listRequests),
+      resend: bound(resendRequest),
+      cancel: replicated(cancelRequest),
+      delete: replicated(eraseRequest),
+    },
+    groups: {
+      create: replicated(createGroup),
+      get: bound(getGroup),
+      list: bound(listGroups),
+      cancel: replicated(cancelGroup),
+      delete: replicated(eraseGroup),
+    },
     queue: { hold: () => replicated(setQueueHeld)(true), release: () => replicated(setQueueHeld)(false) },
     counts: bound(getCounts),
     subscribers: {

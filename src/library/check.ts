@@ -7,7 +7,7 @@ import { AgentClient } from '../client/client.js';
 import { addressOf } from '../config/agent.js';
 import { isTerminal } from '../protocol/model.js';
 import { textOf } from '../protocol/text.js';
-import { questionOf } from '../queries/result.js';
+import { questionOf } from '../tasks/result.js';
 import { fetchSoon } from '../recovery/sweeps.js';
 import { whyNoWebhook } from '../requests/following.js';
 import type { Runtime } from '../runtime.js';

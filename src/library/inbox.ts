@@ -1,8 +1,11 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { TaskChanges } from '../actions/update.js';
+import type { WatchOptions } from '../actions/watch.js';
 import type { AgentRecord, WebhookCredentials, WebhookOptions, WebhookRecord } from '../agents/types.js';
 import type { AgentChanges, AgentConfig } from '../config/agent.js';
-import type { ResultOptions } from '../queries/result.js';
+import type { GroupFilter, GroupOptions } from '../groups/options.js';
+import type { Part } from '../protocol/model.js';
+import type { GroupReadOptions } from '../queries/groups.js';
 import type {
   ContentOption,
   CountFilter,
@@ -13,11 +16,10 @@ import type {
   StreamOptions,
   TaskFilter,
   TaskStreamOptions,
-  TaskResult,
 } from '../queries/types.js';
-import type { WaitOptions } from '../queries/wait.js';
+import type { WaitOptions } from '../queries/wait-until.js';
 import type { WebhookKind } from '../redis/stores/webhooks.js';
-import type { Content, ReplyContent, ReplyOptions, SendOptions, TaskOptions } from '../requests/options.js';
+import type { Content, ReplyContent, ReplyOptions, SendOptions } from '../requests/options.js';
 import type {
   BacklogEntry,
   DeadLetter,
@@ -32,6 +34,7 @@ import type {
 } from '../subscribers/types.js';
 import type { Page, PageOptions } from '../support/paging.js';
 import type { EventPattern, InboxEvent } from '../tasks/events.js';
+import type { GroupRecord, Outcome } from '../tasks/outcomes.js';
 import type {
   ContextRecord,
   NotificationRecord,
@@ -39,7 +42,9 @@ import type {
   SentRequest,
   TaskRecord,
   TaskRef,
+  TaskResult,
 } from '../tasks/records.js';
+import type { ResultOptions } from '../tasks/result.js';
 import type { CheckOptions, CheckResult } from './diagnosis.js';
 
 export interface HandlerContext<Data = unknown> {
@@ -90,19 +95,34 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
   refine(task: TaskRef, content: Content, options?: SendOptions<Data>): Promise<RequestRecord>;
 
   /**
+   * Sends a message, and waits for its outcome: a result, a question, or the reason why there is neither.
+   * It throws for none of an outcome's states. When `timeoutMs` runs out, the state is `open` or `unknown`.
+   *
+   * @example
+   * const { state, text, reason } = await inbox.ask('research', 'Write the Q1 report');
+   */
+  ask(agent: string, content: Content, options?: SendOptions<Data> & WaitOptions): Promise<Outcome>;
+
+  /** The same wait, for a message or a reply that has been sent. It works from any process. */
+  outcome(request: { agent: string; messageId: string }, options?: WaitOptions): Promise<Outcome>;
+
+  /**
    * Resolves once the task has ended or asked a question since this request, even if that is already past.
    * Given a task instead, once it has ended or has an open question. It follows a task that is continued under a new id.
+   * Throws `wait_timeout` when `timeoutMs` runs out.
    */
   waitFor(requestOrTask: TaskRef & { messageId?: string }, options?: WaitOptions): Promise<TaskRecord<Data>>;
 
-  /** Registers a webhook for a task that was begun elsewhere, and fetches it. */
-  watch(task: TaskRef, options?: TaskOptions<Data>): Promise<TaskRecord<Data>>;
+  /** Follows a task that was begun elsewhere: through the webhook that you gave its agent, or else through a new one. */
+  watch(task: TaskRef, options?: WatchOptions<Data>): Promise<TaskRecord<Data>>;
 
   /** Fetches a task from its agent now, and takes the agent's word, even for a confirmed task. */
   sync(task: TaskRef): Promise<TaskRecord<Data>>;
 
   /** Asks the agent to cancel a task. One that has ended resolves to its record, so look at its `state`. */
-  cancel(task: TaskRef): Promise<TaskRecord<Data>>;
+  cancel(task: TaskRef & ({ taskId: string } | { messageId?: undefined })): Promise<TaskRecord<Data>>;
+  /** Cancels a request's task. With no task yet, it does what `requests.cancel` does, and resolves to nothing. */
+  cancel(request: TaskRef & { messageId?: string }): Promise<TaskRecord<Data> | undefined>;
 
   readonly agents: {
     /** Creates an agent, or replaces its whole configuration. */
@@ -168,15 +188,36 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
   };
 
   readonly requests: {
-    /** By messageId or by RPC id. */
-    get(agent: string, id: string): Promise<RequestRecord | undefined>;
+    /** By messageId or by RPC id. It has `parts` while it has no task. */
+    get(agent: string, id: string): Promise<(RequestRecord & { parts?: Part[] }) | undefined>;
     /** Newest first. */
     list(
       agent: string,
       filter?: PageOptions & { status?: RequestRecord['status'] },
     ): Promise<Page<RequestRecord>>;
-    /** Withdraws a queued request, or erases one that has no task. */
+    /** Sends a `failed` or `unknown` request again, from what is stored. The agent may get an `unknown` one twice. */
+    resend(agent: string, id: string): Promise<RequestRecord>;
+    /** Withdraws a queued request. For any other, workers cancel its task as soon as that is known. */
+    cancel(agent: string, id: string): Promise<RequestRecord>;
+    /** Erases a request that has no task. A queued one is then never sent. */
     delete(agent: string, id: string): Promise<void>;
+  };
+
+  readonly groups: {
+    /**
+     * Queues some sends, all or none, and emits one `group.ended` for them. The same id and options again change nothing.
+     *
+     * @example
+     * await inbox.groups.create('trip-7', { members: { hotel: { agent: 'hotels', text: 'A room in Rome' } } });
+     */
+    create(id: string, options: GroupOptions<Data>): Promise<GroupRecord<Data>>;
+    get(id: string, options?: GroupReadOptions): Promise<GroupRecord<Data> | undefined>;
+    /** Newest first. */
+    list(filter?: GroupFilter): Promise<Page<GroupRecord<Data>>>;
+    /** Ends an open group as `canceled`, and cancels the members that have not ended. */
+    cancel(id: string): Promise<GroupRecord<Data>>;
+    /** Erases a group that has ended, and its event. Its members stay. */
+    delete(id: string): Promise<void>;
   };
 
   readonly queue: {

@@ -5,6 +5,7 @@ import { randomId } from '../support/ids.js';
 import { compact } from '../support/objects.js';
 import { carriesTask, type EventType, type InboxEvent } from '../tasks/events.js';
 import { eventId } from '../tasks/head.js';
+import { newOutcome } from '../tasks/outcomes.js';
 import type { TaskRecord } from '../tasks/records.js';
 import type { HandlerContext, Handlers, Inbox } from './inbox.js';
 
@@ -50,12 +51,12 @@ export function fakeEvent<Type extends EventType, Data = unknown>(
   const isResult = type === 'task.completed' || type === 'task.confirmed';
   const status: TaskStatus =
     given.status ?? compact({ message: text === undefined || isResult ? undefined : message, timestamp: at });
-  const [group, name] = type.split('.') as [string, string];
+  const [family, name] = type.split('.') as [string, string];
 
   const fields: Record<string, unknown> = {};
-  if (group === 'artifact') Object.assign(fields, { artifact }, name === 'updated' && { append: false });
-  if (group === 'message') fields.message = message;
-  if (group === 'request')
+  if (family === 'artifact') Object.assign(fields, { artifact }, name === 'updated' && { append: false });
+  if (family === 'message') fields.message = message;
+  if (family === 'request')
     fields.request = {
       ...ids,
       rpcId: randomUUID(),
@@ -64,7 +65,16 @@ export function fakeEvent<Type extends EventType, Data = unknown>(
       createdAt: at,
       updatedAt: at,
     };
-  if (group === 'task' && !STATE_BEHIND[type]) fields.status = status;
+  if (family === 'task' && !STATE_BEHIND[type]) fields.status = status;
+  if (family === 'webhook') fields.webhook = { id: 'wh_1' };
+  if (family === 'group') {
+    const member = newOutcome(
+      { agent, messageId: randomUUID() },
+      { state: 'completed', text: text ?? '', taskId },
+    );
+    const terms = { until: 'all', cancelRest: false, data, labels, createdAt: at, endedAt: at };
+    fields.group = compact({ id: 'group-1', state: 'completed', members: { first: member }, ...terms });
+  }
   if (type === 'task.overdue') fields.waitingOn = 'agent';
   if (carriesTask(type)) {
     const state = STATE_BEHIND[type] ?? name;
@@ -89,7 +99,7 @@ export function fakeEvent<Type extends EventType, Data = unknown>(
     id: eventId({ uid: randomId('evt') }, { seq: given.seq ?? 1, type }),
     type,
     seq: 1,
-    ...ids,
+    ...(family === 'group' || family === 'webhook' ? { agent } : ids),
     source: 'push',
     at,
     data,

@@ -58,12 +58,18 @@ async function readGauges(store: Store): Promise<string> {
   );
   const queued = gauge('queued_requests', 'Requests that wait to be sent.', 'agent');
   const pending = gauge('pending_requests', 'Requests that are on their way.', 'agent');
+  const unknown = gauge(
+    'unknown_requests',
+    'Requests that may or may not have reached their agent.',
+    'agent',
+  );
   gauge('queue_held', 'Whether queued sends are held.').set(Number(await store.requests.isQueueHeld()));
   for (const [agent, requests] of await Promise.all(
     agents.map(async ({ name }) => [name, await store.requests.counts([name])] as const),
   )) {
     queued.set({ agent }, requests.queued);
     pending.set({ agent }, requests.pending);
+    unknown.set({ agent }, requests.unknown);
     const counts = statsOf(agent).endings;
     for (const [source, count] of Object.entries(counts)) endings.set({ agent, source }, count);
     polled.set({ agent }, counts.poll / Math.max(1, sum(Object.values(counts))));

@@ -1,17 +1,22 @@
 import { requireAgent } from '../agents/registry.js';
+import type { Part } from '../protocol/model.js';
+import { findRequest } from '../requests/find.js';
 import type { Runtime } from '../runtime.js';
 import type { Page } from '../support/paging.js';
-import { idSchema, nameSchema, validate } from '../support/validate.js';
+import { validate } from '../support/validate.js';
 import type { RequestRecord } from '../tasks/records.js';
 import { requestFilterSchema } from './schemas.js';
 
+/** Once a request has a task, its parts are among that task's requests. */
 export async function getRequest(
-  { store }: Runtime,
+  runtime: Runtime,
   agent: string,
   id: string,
-): Promise<RequestRecord | undefined> {
-  return (await store.requests.find(validate(nameSchema, agent, 'agent'), validate(idSchema, id, 'id')))
-    ?.record;
+): Promise<(RequestRecord & { parts?: Part[] }) | undefined> {
+  const stored = await findRequest(runtime, agent, id);
+  return stored && stored.record.taskId === undefined
+    ? runtime.store.requests.withParts(stored)
+    : stored?.record;
 }
 
 export async function listRequests(

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Store } from '../redis/store.js';
+import { withGroup } from '../groups/read.js';
 import { lineIdSchema } from '../redis/stores/journal.js';
 import { advance, type FeedEntry } from '../redis/stores/subjects/feed.js';
 import type { Runtime } from '../runtime.js';
@@ -18,14 +18,18 @@ const EVENTS_PER_READ = 10;
 const MAX_WAITING = 1000;
 
 async function* itemsFor(
-  { subjects }: Store,
+  runtime: Runtime,
   entries: FeedEntry[],
   content?: boolean,
 ): AsyncGenerator<StreamItem> {
   const read = async ({ subject, seq, position }: FeedEntry): Promise<StreamItem[]> => {
     const cursor = encodeCursor(position);
     try {
-      const event = await subjects.event(subject, seq, content);
+      const event = await withGroup(
+        runtime,
+        await runtime.store.subjects.event(subject, seq, content),
+        content,
+      );
       return event ? [{ cursor, event }] : [];
     } catch (error) {
       // A reader that resumes must get past a task whose object is lost.
@@ -72,7 +76,7 @@ export async function* streamEvents(
         const { entries, gap, hasMore } = await feed.after(position);
         if (hasMore) waiting = undefined;
         if (gap) yield { cursor: encodeCursor(position), gap };
-        yield* itemsFor(store, entries.filter(matches), content);
+        yield* itemsFor(runtime, entries.filter(matches), content);
         position = entries.at(-1)?.position ?? position;
       } else if (waiting.length > 0) {
         const fresh: FeedEntry[] = [];
@@ -80,7 +84,7 @@ export async function* streamEvents(
           const next = advance(position, entry);
           if (next) fresh.push({ ...entry, position: (position = next) });
         }
-        yield* itemsFor(store, fresh, content);
+        yield* itemsFor(runtime, fresh, content);
       } else {
         await notifier.wait(TIMINGS.readers.pollMs);
       }

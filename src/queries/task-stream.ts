@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import { requireTask } from '../agents/task-refs.js';
 import { throughOutage } from '../redis/connection/outage.js';
 import type { Runtime } from '../runtime.js';
@@ -30,7 +29,6 @@ export async function* streamTask(
   });
   const stop = new AbortController();
   const signals = signal ? [signal, runtime.closing] : [runtime.closing];
-  setMaxListeners(0, runtime.closing);
   for (const each of signals)
     each.addEventListener('abort', () => (stop.abort(), notifier.notify()), { signal: stop.signal });
   try {

@@ -18,12 +18,12 @@ import {
 import { msOf, validate } from '../support/validate.js';
 import type { InboxEvent } from '../tasks/events.js';
 import { splitLabel } from '../tasks/head.js';
-import type { SentRequest, TaskRecord, TaskRef } from '../tasks/records.js';
+import type { SentRequest, TaskRecord, TaskRef, TaskResult } from '../tasks/records.js';
+import { resultOf, type ResultOptions } from '../tasks/result.js';
 import { toTaskRecord } from '../tasks/views.js';
-import { resultOf, type ResultOptions } from './result.js';
 import { contentSchema, eventOptionsSchema, resultOptionsSchema, taskFilterSchema } from './schemas.js';
 import { search } from './search.js';
-import type { ContentOption, TaskFilter, TaskResult } from './types.js';
+import type { ContentOption, TaskFilter } from './types.js';
 
 const TASKS_PER_READ = 20;
 

@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { TASK_STATES, type TaskState } from '../protocol/model.js';
-import { partSchema } from '../protocol/schemas.js';
 import { count, text, time, type Shape } from '../protocol/shape.js';
 import type { PageOptions } from '../support/paging.js';
 import type { InboxEvent } from '../tasks/events.js';
@@ -32,18 +31,6 @@ export interface TaskFilter extends PageOptions, ContentOption {
   /** A whole task id, context id, messageId or RPC id. Failing that, an event's id, or the beginning of a task's or a context's. */
   search?: string;
 }
-
-const resultFields = {
-  /** Each artifact's text, with a line break between artifacts. */
-  text: text,
-  /** The values of the data parts. */
-  data: z.array(z.unknown()),
-  /** The parts that have `raw` or `url`. */
-  files: z.array(partSchema),
-};
-
-export type TaskResult = Shape<typeof resultFields>;
-export const resultSchema: z.ZodType<TaskResult> = z.object(resultFields);
 
 export type CountFilter = Pick<TaskFilter, 'agent' | 'label'>;
 

@@ -11,7 +11,6 @@ import type { Loop } from '../scheduling/loop.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import type { Running } from '../support/running.js';
-import { RateLimit } from '../support/rate-limit.js';
 import { messageOf } from '../support/text.js';
 import {
   newArrival,
@@ -22,15 +21,14 @@ import {
   type FetchFailure,
 } from '../tasks/arrival.js';
 import { fetchStart, type Head } from '../tasks/head.js';
+import { pollRate } from './poll-rate.js';
 
 const FETCHES_AT_ONCE = 16;
-const DEFAULT_POLLS_PER_SECOND = 100;
 /** After this many routine fetches, one of a later tier goes first, so that a busy agent's are not put off for ever. */
 const ROUTINE_IN_A_ROW = 9;
 
 /** One agent's share of this process. Each has its own, so that a slow agent holds up no other. */
 interface Allowance {
-  rate: RateLimit;
   fetching: Map<string, AbortController>;
   /** Routine fetches since the last one of a later tier. */
   routineInARow: number;
@@ -86,19 +84,15 @@ export class Fetcher implements Running {
       ? agents.reload(name)
       : agents.cached(name));
     const allowance = this.#allowances.get(name) ?? {
-      rate: new RateLimit(),
       fetching: new Map(),
       routineInARow: 0,
     };
     this.#allowances.set(name, allowance);
-    const { rate, fetching } = allowance;
+    const { fetching } = allowance;
+    const { rate, perSecond } = pollRate(this.runtime, name, agent);
 
     for (const [list, most] of inServingOrder(lists, allowance)) {
-      const room = Math.min(
-        most,
-        FETCHES_AT_ONCE - fetching.size,
-        rate.available(agent?.maxPollsPerSecond ?? DEFAULT_POLLS_PER_SECOND),
-      );
+      const room = Math.min(most, FETCHES_AT_ONCE - fetching.size, rate.available(perSecond));
       if (room === 0) return;
       const { set, subjects, until } = await schedule.takeFetches(list, room);
       for (const subject of subjects) {

@@ -1,5 +1,6 @@
 import { hostname } from 'node:os';
 import pTimeout from 'p-timeout';
+import type { Logger } from '../config/options.js';
 import type { Loop } from '../scheduling/loop.js';
 import type { Runner } from '../scheduling/runner.js';
 import { TIMINGS } from '../scheduling/timings.js';
@@ -18,11 +19,15 @@ export class Heartbeat implements Running {
   readonly #loop: Loop;
   #hasRoles = false;
   #hasLeft = false;
+  /** Since when this process has had work for a worker, and has not checked that one runs. */
+  #workSince: number | undefined;
+  #hasWarned = false;
 
   constructor(
     private readonly store: Store,
     private readonly runner: Runner,
     liveness: Liveness,
+    private readonly log: Logger,
   ) {
     const { db } = store;
     this.#startedAt = isoTime(db.now());
@@ -35,6 +40,7 @@ export class Heartbeat implements Running {
           if (isPoll) await liveness.check();
           // A Redis that is full takes no heartbeat. One that does not know this process may have lost its data.
           if (!(await this.beat().catch(() => true)) && !isPoll) await liveness.check();
+          await this.#warnIfNoWorker(TIMINGS.process.noWorkerMs);
         }
         return db.now() + TIMINGS.process.heartbeatMs;
       },
@@ -51,6 +57,23 @@ export class Heartbeat implements Running {
       this.#parts.delete(part);
       this.#loop.wake();
     };
+  }
+
+  /** This process has made work for a worker, or waits for one. If none runs, the log says so, once. */
+  expectWorker(): void {
+    this.#workSince ??= this.store.db.now();
+  }
+
+  async #warnIfNoWorker(afterMs: number): Promise<void> {
+    if (this.#hasWarned || this.store.db.now() - (this.#workSince ?? Infinity) < afterMs) return;
+    this.#workSince = undefined;
+    const isWorker = [...this.#parts].some(({ role }) => role === 'worker');
+    if (isWorker || (await this.store.processes.isPlayed('worker'))) return;
+    this.#hasWarned = true;
+    this.log.warn(
+      {},
+      'Work is waiting, and no worker is running. Run "a2a-inbox serve", or call inbox.startWorkers().',
+    );
   }
 
   /** False if Redis did not know this process. */
@@ -70,7 +93,8 @@ export class Heartbeat implements Running {
     this.#hasLeft = true;
     const left = this.#loop
       .stop()
-      .then(() => (this.#hasRoles ? this.store.processes.leave(this.#id) : undefined));
+      // A script that sends and exits has had no time for the warning.
+      .then(() => (this.#hasRoles ? this.store.processes.leave(this.#id) : this.#warnIfNoWorker(0)));
     // If this fails, the others drop the entry once it is old.
     await pTimeout(left, { milliseconds: TIMINGS.redis.briefTimeoutMs }).catch(() => undefined);
   }

@@ -9,6 +9,7 @@ import { HealthStore } from './stores/deliveries/health.js';
 import { Replays } from './stores/deliveries/replays.js';
 import { SubscriberStore } from './stores/deliveries/subscribers.js';
 import { Documents } from './stores/documents.js';
+import { GroupStore } from './stores/groups.js';
 import { HabitStore } from './stores/habits.js';
 import { Meta } from './stores/meta.js';
 import { Counters } from './stores/notifications/counters.js';
@@ -49,6 +50,7 @@ export function createStore(db: Database, archive: Archive) {
     sendCounts: new Documents<SendCount>(db, db.registry.sendCounts()),
     webhooks: new WebhookStore(db),
     requests: new RequestStore(db),
+    groups: new GroupStore(db),
     subscribers: new SubscriberStore(db, processes),
     queues: new Queues(db),
     subjects: new Subjects(db, contents),

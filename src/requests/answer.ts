@@ -31,6 +31,8 @@ import { discardIfErased } from './erased.js';
 import { followingFor, registerWebhook } from './following.js';
 import { note } from './ledger.js';
 
+const CONTINUES = 'The task continues another';
+
 /** A message that the agent has answered. */
 export interface Sent {
   agent: StoredAgent;
@@ -42,6 +44,8 @@ export interface Sent {
   webhook?: WebhookCredentials;
   /** Why a task that the message begins is offered no webhook. */
   whyNoWebhook?: string;
+  /** Why the task has no known webhook, though its agent takes one. Default: it continues another task. */
+  whyUnregistered?: string;
   /** Why the agent did not take the push config with the message. */
   refusal?: CallError;
   answer: Update;
@@ -111,9 +115,9 @@ async function submitAnswer(runtime: Runtime, arrival: Arrival): Promise<void> {
   }
 }
 
-function firstPushSetup({ webhook, whyNoWebhook, refusal }: Sent): PushSetup {
+function firstPushSetup({ webhook, whyNoWebhook, whyUnregistered = CONTINUES, refusal }: Sent): PushSetup {
   if (webhook && refusal === undefined) return { mode: 'inline' };
-  return { mode: 'polling', reason: refusal?.message ?? whyNoWebhook ?? 'The task continues another' };
+  return { mode: 'polling', reason: refusal?.message ?? whyNoWebhook ?? whyUnregistered };
 }
 
 async function followingOf(runtime: Runtime, sent: Sent, push: PushSetup): Promise<Following> {
@@ -156,9 +160,10 @@ async function submitAll(runtime: Runtime, sent: Sent, arrivalId: string): Promi
     await submitAnswer(runtime, { ...response, replyId: messageId, sinceSeq: request.afterSeq });
   } else {
     const { data, labels } = head?.about ?? {};
-    const { deadlineMs, inputDeadlineMs, prompt, turns = 0 } = head?.task ?? {};
+    const { deadlineMs, inputDeadlineMs, prompt, member, turns = 0 } = head?.task ?? {};
     const terms = {
       prompt,
+      member,
       data,
       deadlineMs,
       inputDeadlineMs,
@@ -196,7 +201,7 @@ async function securePushes(runtime: Runtime, sent: Sent, taskId: string): Promi
     Math.min(TIMINGS.agents.registerTimeoutMs, runtime.settings.agentTimeoutMs),
   );
   const client = await AgentClient.open(runtime, agent, { signal, taskId, access });
-  if (!webhook) return registerWebhook(runtime, { agent, client, taskId }, 'The task continues another');
+  if (!webhook) return registerWebhook(runtime, { agent, client, taskId }, sent.whyUnregistered ?? CONTINUES);
   if (refusal === undefined && (await client.hasPushConfig(taskId, webhook.pushNotificationConfig)))
     return undefined;
   const reason = refusal?.message ?? 'The agent ignored the push config that went with the message';

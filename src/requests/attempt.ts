@@ -7,6 +7,7 @@ import { newWebhookId } from '../agents/webhooks.js';
 import { requireAddress, type Outgoing } from '../client/client.js';
 import type { Part } from '../protocol/model.js';
 import { promptOf } from '../protocol/text.js';
+import { together, type Write } from '../redis/connection/database.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import { requestKey } from '../redis/stores/requests.js';
 import type { Runtime } from '../runtime.js';
@@ -23,7 +24,7 @@ import { warnOf } from './answer.js';
 import { accessSubject, Dispatch, senderDueAt, spanAttributes } from './dispatch.js';
 import { removeErasedRequest, tidyIfErased } from './erased.js';
 import { answeredOrThrow } from './errors.js';
-import { start } from './ledger.js';
+import { start, starting } from './ledger.js';
 import { partsSchema, textSchema, type Content, type SendOptions } from './options.js';
 import { differenceFrom, type Given } from './repeats.js';
 
@@ -37,9 +38,10 @@ export interface Prepared {
   given: Given;
   /** The subject of the task that it replies to or refines. */
   basis?: string;
+  groupId?: string;
 }
 
-interface Beginning {
+export interface Beginning {
   /** The credentials to store with the attempt. */
   access: Access;
   /** The attempt with the same messageId that this one replaces. */
@@ -84,7 +86,7 @@ export async function prepare(
   };
 }
 
-function extrasIn(options: SendOptions): MessageExtras {
+export function extrasIn(options: MessageExtras): MessageExtras {
   const { metadata, extensions, acceptedOutputModes, requestMetadata } = options;
   return { metadata, extensions, acceptedOutputModes, requestMetadata };
 }
@@ -106,8 +108,8 @@ export async function earlierAttempt(
 
 function newAttempt(
   runtime: Runtime,
-  { agent, message, options, terms, print, given }: Prepared,
-  { earlier, question }: Beginning,
+  { agent, message, options, terms, print, given, groupId }: Prepared,
+  { earlier, question }: Partial<Beginning> = {},
 ): StoredRequest {
   const now = isoTime(runtime.store.db.now());
   const { messageId, taskId, contextId, referenceTaskIds } = message;
@@ -119,17 +121,33 @@ function newAttempt(
     contextId,
     inReplyTo: question?.id,
     referenceTaskIds,
+    groupId: groupId ?? earlier?.record.groupId,
   };
   return {
     record: compact({ ...ids, status: options.queue ? 'queued' : 'pending', createdAt: now, updatedAt: now }),
-    terms,
+    // A member that is sent again stays in its group.
+    terms: earlier ? { ...terms, member: earlier.terms.member } : terms,
     content: print,
     ownLabels: given.isRefinement ? (given.labels ?? {}) : undefined,
     rpcIds: [],
     webhookId: question ? undefined : (earlier?.webhookId ?? newWebhookId()),
     afterSeq: question?.seq ?? 0,
-    ...(options.queue ? { queued: extrasIn(options) } : { dueAt: senderDueAt(runtime) }),
+    ...(options.queue
+      ? { queued: extrasIn(options) }
+      : { dueAt: senderDueAt(runtime), extras: extrasIn(options) }),
   };
+}
+
+/** The write that queues a new message as part of a larger one. It fails if the messageId is taken. */
+export async function queueing(runtime: Runtime, prepared: Prepared): Promise<Write> {
+  const attempt = newAttempt(runtime, prepared);
+  const { headers = {} } = prepared.options;
+  const access = Object.keys(headers).length > 0 ? { headers } : {};
+  return together([
+    starting(runtime, attempt),
+    runtime.store.requests.beginning(attempt, prepared.message.parts),
+    await accessWrite(runtime, accessSubject(attempt.record), access),
+  ]);
 }
 
 /** Stores a new attempt with its credentials, and sends it unless it is queued. Undefined if another caller came first. */
@@ -143,19 +161,16 @@ export function begin(
   const untraced = newAttempt(runtime, prepared, beginning);
   const { record } = untraced;
   return traced('send', terms.traceparent, spanAttributes(record), async (traceparent) => {
-    const attempt = { ...untraced, terms: { ...terms, traceparent } };
+    const attempt = { ...untraced, terms: { ...untraced.terms, traceparent } };
+    // Its call would be cut off, and leave the outcome unknown.
+    if (runtime.closing.aborted && !options.queue)
+      throw new InboxError('closed', 'The inbox is closing, so it begins no send');
     await runtime.intake.reserve(JSON.stringify(message).length);
-    const { guards, commands } = runtime.store.requests.beginning(
-      attempt,
-      message.parts,
-      question?.earlierReply,
-    );
+    runtime.heartbeat.expectWorker();
+    const content = runtime.store.requests.beginning(attempt, message.parts, question?.earlierReply);
     const credentials = await accessWrite(runtime, accessSubject(record), access);
     const news = { kind: 'begun', attempt, replaces: earlier?.record, force: options.force } as const;
-    const stored = await start(runtime, record, news, {
-      guards: [...guards, ...credentials.guards],
-      commands: [...commands, ...credentials.commands],
-    });
+    const stored = await start(runtime, record, news, together([content, credentials]));
     if (!stored) return undefined;
     // The request copies content from a task, and an erasure of that task that ended before this write has missed the copy.
     const warn = warnOf(runtime, record, 'Could not check for an erasure');

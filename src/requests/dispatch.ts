@@ -53,8 +53,6 @@ export class Dispatch {
   #answered: Sent | undefined;
   /** Some of the present try has been written to a connection. */
   #hasLeft = false;
-  /** Its caller has been told that the outcome is unknown. */
-  #isLate = false;
   readonly #call = new AbortController();
 
   constructor(
@@ -88,7 +86,7 @@ export class Dispatch {
     const stopper = {
       stop: async () => {
         await pTimeout(closed, {
-          milliseconds: this.#isLate ? 1 : TIMINGS.process.sendsTimeoutMs,
+          milliseconds: TIMINGS.process.sendsTimeoutMs,
           fallback: () => this.#call.abort(),
         });
         await closed;
@@ -100,7 +98,6 @@ export class Dispatch {
     if (inTime) return inTime;
     if (!this.#hasLeft) this.#call.abort();
     if (!this.#hasLeft || this.request.queued) return finished;
-    this.#isLate = true;
     const message = `The agent did not answer within ${agentTimeoutMs} ms. A later answer still counts.`;
     return this.#fail(new CallError('agent_timeout', 'unknown', message));
   }

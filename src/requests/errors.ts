@@ -21,3 +21,9 @@ export function answeredOrThrow(record: RequestRecord): RequestRecord {
   if (record.status !== 'answered') throw requestError(record);
   return record;
 }
+
+/** For a caller who goes on to read the outcome, which tells of a failed or unknown request too. */
+export function requestOfError(error: unknown): RequestRecord {
+  if (error instanceof RequestError) return error.request;
+  throw error;
+}

@@ -79,6 +79,12 @@ export async function start(
   return !stored.queued || (await isReplicated(runtime, stored.record)) ? stored : undefined;
 }
 
+/** Like `start` for a new messageId, as a write that goes with others. */
+export function starting({ store }: Runtime, attempt: StoredRequest): Write {
+  const first = nextRequest(undefined, { kind: 'begun', attempt }, store.db.now()) as StoredRequest;
+  return store.requests.adding(keyOf(attempt.record), first);
+}
+
 /** Lets the request's task, or its subscribers, know how it stands. Saying the same twice gives one event. */
 export function tellTask({ intake }: Runtime, { record, terms }: StoredRequest): Promise<void> {
   const { agent, taskId, contextId, rpcId, status } = record;

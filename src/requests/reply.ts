@@ -18,7 +18,7 @@ import { decisionSchema, replyOptionsSchema, type ReplyContent, type ReplyOption
 import { canResend } from './rules.js';
 
 /** Throws if the question is closed, or already has an answer that did not fail. */
-function requireOpen(task: TaskHead, questionId: string | undefined, answered: boolean): string {
+export function requireOpen(task: TaskHead, questionId: string | undefined, answered: boolean): string {
   if (isTerminal(task.state)) {
     throw new InboxError(
       'task_ended',

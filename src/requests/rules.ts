@@ -3,10 +3,14 @@ import { TIMINGS } from '../scheduling/timings.js';
 import { compact } from '../support/objects.js';
 import { isoTime } from '../support/text.js';
 import type { StoredRequest } from '../tasks/arrival.js';
-import type { RequestRecord } from '../tasks/records.js';
+import { type RequestRecord } from '../tasks/records.js';
 
 const RPC_IDS_KEPT = 20;
 const MAX_CONFLICTS = 5;
+const CANCELED = {
+  code: 'request_canceled',
+  message: 'The message was canceled before the agent took it',
+} as const;
 
 export type Answer = Pick<RequestRecord, 'taskId' | 'contextId' | 'message'>;
 
@@ -39,7 +43,11 @@ export type RequestNews =
   /** The event for a failed or unknown attempt is in the queue. */
   | { kind: 'told'; rpcId: string }
   /** Its task has a record. */
-  | { kind: 'recorded' };
+  | { kind: 'recorded' }
+  /** Someone no longer wants it. */
+  | { kind: 'cancel' }
+  /** Its task has been canceled or has ended, or the tries at canceling it have run out. */
+  | { kind: 'cancel-done' };
 
 type News<Kind> = RequestNews & { kind: Kind };
 
@@ -48,8 +56,10 @@ export function hasUnusableAnswer({ error }: Pick<RequestRecord, 'error'>): bool
   return error?.code === 'context_mismatch' || error?.code === 'task_id_reused';
 }
 
+/** Without `force`, a handler that runs again must not bring back a message that has been canceled. */
 export function canResend(record: RequestRecord, force = false): boolean {
-  return (record.status === 'failed' && !hasUnusableAnswer(record)) || (force && record.status === 'unknown');
+  if (record.status !== 'failed') return force && record.status === 'unknown';
+  return !hasUnusableAnswer(record) && (force || record.cancelRequestedAt === undefined);
 }
 
 function changed(
@@ -107,6 +117,8 @@ function endAttempt(
   { status, error, mayPass, isConflict, isKept }: Omit<News<'unanswered'>, 'kind' | 'rpcId'>,
   now: number,
 ): StoredRequest {
+  if (stored.mustCancel && status === 'failed' && !hasUnusableAnswer({ error }))
+    return changed(stored, { status, error: CANCELED }, now, now + TIMINGS.sends.graceMs);
   if (isKept && status === 'failed' && stored.queued)
     return { ...changed(stored, { status: 'queued', error }, now), refusedAt: now };
   const isQueuedAgain =
@@ -132,11 +144,23 @@ function whileQueued(stored: StoredRequest, news: RequestNews, now: number): Sto
 
 function whilePending(stored: StoredRequest, news: RequestNews, now: number): StoredRequest | undefined {
   const { dueAt = 0 } = stored;
-  if (news.kind === 'retried') return withRpcId(stored, stored.rpcIds, news.nextRpcId);
+  if (news.kind === 'retried')
+    return stored.mustCancel ? undefined : withRpcId(stored, stored.rpcIds, news.nextRpcId);
   if (news.kind === 'unanswered') return endAttempt(stored, news, now);
   if (news.kind !== 'abandoned' || dueAt > now) return undefined;
   const message = 'The process that was sending this stopped before the agent answered';
   return endAttempt(stored, { status: 'unknown', error: { code: 'outcome_unknown', message } }, now);
+}
+
+/** A queued request fails at once. Any other is marked, so that its task is canceled as soon as that is known. */
+function cancel(stored: StoredRequest, now: number): StoredRequest | undefined {
+  const { status, message, inReplyTo } = stored.record;
+  const isOver = status === 'failed' || (message !== undefined && inReplyTo === undefined);
+  if (isOver || stored.mustCancel) return undefined;
+  const record = { ...stored.record, cancelRequestedAt: isoTime(now) };
+  if (status !== 'queued') return { ...stored, record, mustCancel: true };
+  // It is due at once, so that a worker emits its event.
+  return changed({ ...stored, record }, { status: 'failed', error: CANCELED }, now, now);
 }
 
 /** The rules for a request, as one pure function. Undefined if the news changes nothing. */
@@ -148,6 +172,9 @@ export function nextRequest(
   if (news.kind === 'begun') return begin(stored, news);
   if (!stored) return undefined;
   if (news.kind === 'answered') return answer(stored, news, now);
+  if (news.kind === 'cancel') return cancel(stored, now);
+  if (news.kind === 'cancel-done')
+    return stored.mustCancel ? { ...stored, mustCancel: undefined } : undefined;
   if (news.kind === 'recorded')
     return stored.unrecorded ? { ...stored, unrecorded: undefined, dueAt: undefined } : undefined;
 

@@ -22,9 +22,10 @@ export async function sendModesFor(
   card: Card | undefined,
 ): Promise<SendMode[]> {
   const { blocking } = (await store.habits.get(agent)) ?? {};
-  const known = blocking && store.db.now() < blocking.until ? blocking : undefined;
-  const plain: SendMode[] = known?.refusesReturnImmediately ? ['blocking'] : ['immediate', 'blocking'];
-  const blocks = known !== undefined || card?.framework === 'langgraph';
+  const isRefused = blocking?.refusesReturnImmediately && store.db.now() < blocking.until;
+  const plain: SendMode[] = isRefused ? ['blocking'] : ['immediate', 'blocking'];
+  // This is never tested again, since a process that stopped during that test would lose the task.
+  const blocks = blocking !== undefined || card?.framework === 'langgraph';
   return blocks && card?.streaming ? ['stream', ...plain] : plain;
 }
 
@@ -47,7 +48,7 @@ export async function noteBlocking(
 ): Promise<void> {
   await store.habits.change(agent, 'blocking', () => ({
     refusesReturnImmediately,
-    until: store.db.now() + TIMINGS.agents.rememberBlockingMs,
+    until: store.db.now() + TIMINGS.agents.rememberRefusalMs,
   }));
 }
 

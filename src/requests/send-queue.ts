@@ -9,11 +9,12 @@ import { NoRoomError } from '../intake/headroom.js';
 import type { Part } from '../protocol/model.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
 import { perInbox, type Runtime } from '../runtime.js';
-import { beginProbe, afterFailure, type Breaker } from '../scheduling/breaker.js';
+import { afterFailure, beginProbe, type Breaker } from '../scheduling/breaker.js';
 import type { DueWork } from '../scheduling/due-work.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { requestSubject, type StoredRequest } from '../tasks/arrival.js';
 import type { RequestRecord } from '../tasks/records.js';
+import { extrasIn } from './attempt.js';
 import { Dispatch, senderDueAt } from './dispatch.js';
 import { noteUnanswered, start } from './ledger.js';
 import { noteQueuedAnswer } from './queue-breaker.js';
@@ -76,8 +77,7 @@ async function send(
   parts: Part[],
 ): Promise<void> {
   const { messageId, contextId, referenceTaskIds } = taken.record;
-  const { firstTriedAt: _firstTriedAt, ...extras } = taken.queued ?? {};
-  const message = { messageId, contextId, referenceTaskIds, parts, ...extras };
+  const message = { messageId, contextId, referenceTaskIds, parts, ...extrasIn(taken.queued ?? {}) };
   const { status } = await new Dispatch(runtime, agent, taken, message).run();
   if (status === 'answered') await noteQueuedAnswer(runtime, taken);
 }

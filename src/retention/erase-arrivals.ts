@@ -51,6 +51,8 @@ async function undo(runtime: Runtime, arrival: Arrival): Promise<Arrival | undef
     await eraseTaskSubject(runtime, subject);
   } else if (update.kind === 'request') {
     await eraseEvents(runtime, subject, ({ request }) => request?.rpcId === update.request.rpcId);
+  } else if (update.kind === 'announcement') {
+    await eraseEvents(runtime, subject, () => true);
   } else if (update.kind === 'message') {
     const [said, labels] = [canonicalJson(update.message), canonicalJson(terms?.labels)];
     await eraseEvents(

@@ -9,8 +9,9 @@ import { validate } from '../support/validate.js';
 import { taskSubject, type StoredRequest } from '../tasks/arrival.js';
 import { currentQuestion, splitLabel, type Head } from '../tasks/head.js';
 import type { Labels } from '../tasks/records.js';
-import { eraseWaiting } from './erase-waiting.js';
+import { eraseStoredGroup } from './erase-group.js';
 import { eraseEvents, eraseStoredRequest } from './erase-taskless.js';
+import { eraseWaiting } from './erase-waiting.js';
 import { eraseTaskSubject, readToErase } from './erase.js';
 
 export const eraseFilterSchema = z.strictObject({
@@ -93,7 +94,7 @@ async function eraseSubjects(runtime: Runtime, labels: Label[]): Promise<number>
 
 /** Erases all that has these labels. What could bring more goes first, and calling it again after a fault finishes the job. */
 export async function eraseByLabel(runtime: Runtime, filter: object): Promise<{ erased: number }> {
-  const { webhooks, requests, db } = runtime.store;
+  const { webhooks, requests, groups, db } = runtime.store;
   const labels = validate(eraseFilterSchema, filter).label.map(splitLabel);
   // An upgrade may have yet to index the labels, so this refuses until the data is open.
   await db.ping();
@@ -101,10 +102,14 @@ export async function eraseByLabel(runtime: Runtime, filter: object): Promise<{ 
   let [erased, found, underWay] = [0, Infinity, 0];
   // A task can pass its labels on, to a continuation or a refinement, before this has reached it.
   for (let pass = 0; found > 0 && pass < MAX_PASSES; pass += 1) {
+    // Groups go before their members, whose erasure would end them.
+    const doomed = await groups.withLabels(labels);
+    await pMap(doomed, (group) => eraseStoredGroup(runtime, group), { concurrency: AT_ONCE });
     await inParallel(await webhooks.withLabels(labels), (id) => eraseWebhook(runtime, id));
     const results = await inParallel(await requests.withLabels(labels), (key) => eraseRequest(runtime, key));
     underWay = results.filter((result) => result === 'under way').length;
     found = results.filter((result) => result === 'erased').length + (await eraseSubjects(runtime, labels));
+    found += doomed.length;
     erased += found;
   }
   await eraseWaiting(runtime, ({ terms, update }) =>

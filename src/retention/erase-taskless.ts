@@ -1,10 +1,10 @@
 import { belongingsOf } from '../redis/stores/belongings.js';
 import { blankEvents, eraseStored } from '../redis/stores/subjects/removal.js';
 import { eraseBelongings } from '../requests/erased.js';
+import { findRequest, noSuchRequest } from '../requests/find.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { canonicalJson } from '../support/ids.js';
-import { idSchema, nameSchema, validate } from '../support/validate.js';
 import { newArrival, requestSubject, subjectOf, taskSubject, type StoredRequest } from '../tasks/arrival.js';
 import { withLabels, type StoredEvent } from '../tasks/head.js';
 import { eraseWaiting } from './erase-waiting.js';
@@ -86,12 +86,9 @@ export async function eraseStoredRequest(runtime: Runtime, stored: StoredRequest
 
 /** Withdraws a queued request, or erases one that has no task. */
 export async function eraseRequest(runtime: Runtime, agent: string, id: string): Promise<void> {
-  validate(nameSchema, agent, 'agent');
-  validate(idSchema, id, 'id');
   for (let isFirstTry = true; ; isFirstTry = false) {
-    const stored = await runtime.store.requests.find(agent, id);
-    if (!stored && isFirstTry)
-      throw new InboxError('not_found', `The inbox has no such request to the agent "${agent}"`);
+    const stored = await findRequest(runtime, agent, id);
+    if (!stored && isFirstTry) throw noSuchRequest(agent);
     if (stored?.record.status === 'pending')
       throw new InboxError('request_conflict', 'The request is on its way to the agent');
     if (stored?.record.taskId !== undefined)

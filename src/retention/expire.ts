@@ -1,7 +1,9 @@
 // Every write here fails if what it was decided from has changed, so news that comes meanwhile is never lost.
 import type { Store } from '../redis/store.js';
 import { belongingsOf, belongingsOfTask, deleteBelongings } from '../redis/stores/belongings.js';
+import { groupOfSubject, readMemberRef } from '../redis/stores/groups.js';
 import type { DueSet } from '../redis/stores/schedule/due-sets.js';
+import type { StoredSubject } from '../redis/stores/subjects/read.js';
 import { expireStored, finishExpiry } from '../redis/stores/subjects/removal.js';
 import type { Runtime } from '../runtime.js';
 import { backoffByAge } from '../scheduling/backoff.js';
@@ -12,13 +14,30 @@ import { expireMessages } from './expire-messages.js';
 
 const AT_ONCE = 100;
 
+/** A member's result stays for as long as its group does. */
+async function isInGroup({ groups }: Store, member: string | undefined): Promise<boolean> {
+  return member !== undefined && (await groups.get(readMemberRef(member).uid)) !== undefined;
+}
+
+/** A group goes with its event, once nothing is left to do for it. */
+async function expireGroup(store: Store, stored: StoredSubject, uid: string): Promise<boolean> {
+  const group = await store.groups.get(uid);
+  if (group?.mustTell || group?.mustCancel || !(await expireStored(store.db, stored))) return false;
+  await store.health.forget(stored.subject);
+  await store.groups.delete(uid);
+  return finishExpiry(store.db, stored.subject);
+}
+
 /** False if the subject is still due: a subscriber is owed its events, or news of it has just come. */
 async function expire(store: Store, subject: string, cutoff: number): Promise<boolean> {
   const stored = await store.subjects.read(subject);
   const { head } = stored;
   if (head && (retainedFrom(head) ?? Infinity) > cutoff) return false;
-  if (head && !head.task && head.updatedAt > cutoff) return expireMessages(store, stored, cutoff);
   if (stored.erased) return finishExpiry(store.db, subject);
+  const groupUid = groupOfSubject(subject);
+  if (groupUid !== undefined) return expireGroup(store, stored, groupUid);
+  if (head && !head.task && head.updatedAt > cutoff) return expireMessages(store, stored, cutoff);
+  if (await isInGroup(store, head?.task?.member)) return false;
 
   const belongings = await belongingsOfTask(store, subject);
   // A reply to a lost task, or a send that has got this id anew, has news on its way.
@@ -35,7 +54,8 @@ async function expireRequest(store: Store, key: string, cutoff: number): Promise
   const stored = await store.requests.get(key);
   if (!stored) return true;
   const { taskId, updatedAt } = stored.record;
-  if (taskId !== undefined || Date.parse(updatedAt) > cutoff) return false;
+  if (taskId !== undefined || Date.parse(updatedAt) > cutoff || (await isInGroup(store, stored.terms.member)))
+    return false;
   return deleteBelongings(store, await belongingsOf(store, [stored]));
 }
 

@@ -30,6 +30,8 @@ export const TIMINGS = {
     heartbeatMs: 3 * SECOND,
     /** A process that has sent no heartbeat for this long is taken for dead. */
     goneMs: 12 * SECOND,
+    /** How long work waits before the log says that no worker runs. The application may be about to start one. */
+    noWorkerMs: 2 * SECOND,
     /** When it stops: how long open HTTP requests and apply's jobs, open sends, handlers, and all together may take. */
     drainTimeoutMs: 5 * SECOND,
     sendsTimeoutMs: 9 * SECOND,
@@ -153,7 +155,8 @@ export const TIMINGS = {
     offerWebhookMs: 10 * MINUTE,
     /** An agent that takes this long to answer, and is then done, has ignored `returnImmediately`. */
     blockingMs: SECOND,
-    rememberBlockingMs: DAY,
+    /** How long it is not asked again, once it has refused `returnImmediately`. */
+    rememberRefusalMs: DAY,
   },
   sends: {
     /** How long a sender has for its bookkeeping, before a worker does it. */
@@ -170,6 +173,13 @@ export const TIMINGS = {
     ownFaultMs: MINUTE,
     /** How long the paused requests at the front of a queue are passed over without being read again. */
     skipMs: 5 * SECOND,
+    /** Between searches for the task of an unknown request, and between tries at canceling a request's task. */
+    lookup: { firstMs: 500, maxMs: HOUR },
+    cancel: { firstMs: 250, maxMs: 15 * MINUTE },
+    /** How long either goes on. */
+    pursueForMs: DAY,
+    /** A search takes in tasks from this long before the send, in case the agent's clock is behind. */
+    lookupSkewMs: 5 * MINUTE,
   },
   breaker: {
     probes: { firstMs: 500, maxMs: 15 * SECOND },

@@ -1,3 +1,4 @@
+import { withGroup } from '../groups/read.js';
 import type { Store } from '../redis/store.js';
 import type { ListedDeadLetter } from '../redis/stores/deliveries/dead-letters.js';
 import { entrySchema } from '../redis/stores/indexes.js';
@@ -19,7 +20,8 @@ async function byIds(
   );
 }
 
-export async function listDeadLetters({ store }: Runtime, filter: object = {}): Promise<Page<DeadLetter>> {
+export async function listDeadLetters(runtime: Runtime, filter: object = {}): Promise<Page<DeadLetter>> {
+  const { store } = runtime;
   const { subscriber, ids, content, ...options } = validate(deadLetterFilterSchema, filter);
   const before = decodeCursor(entrySchema, options.cursor);
   const limit = limitOf(options);
@@ -32,7 +34,11 @@ export async function listDeadLetters({ store }: Runtime, filter: object = {}): 
   for (const [index, letter] of letters.entries()) {
     if (index === limit || bytes > MAX_PAGE_BYTES)
       return { items, nextCursor: encodeCursor(letters[index - 1]?.entry) };
-    const event = await store.subjects.event(letter.subject, letter.seq, content);
+    const event = await withGroup(
+      runtime,
+      await store.subjects.event(letter.subject, letter.seq, content),
+      content,
+    );
     if (!event) continue;
     const { id, attempts, at } = letter;
     items.push({ id, subscriber: letter.subscriber, event, attempts, at: isoTime(at) });

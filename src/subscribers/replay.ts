@@ -71,7 +71,7 @@ async function stubsFor(
     if (at < since || at >= until || event.erased) continue;
     if (isCatchUp && !NEVER_OWED.has(progress?.outcomes[seq - 1]?.outcome)) continue;
     if (!isMatch(subscriber.events, type) || !isMatch(events, type)) continue;
-    const traits = { agent: about.agent, labels };
+    const traits = { ...about, labels };
     if (passes(subscriber, traits) && passes(selection, traits))
       stubs.push({ type, seq, id: eventId(about, event), step: stubs.length + 1 });
   }

@@ -14,6 +14,8 @@ export const HTTP_STATUS = {
   direct_message: 409,
   too_many_turns: 409,
   request_conflict: 409,
+  request_canceled: 409,
+  group_conflict: 409,
   agent_without_url: 409,
   task_lost: 410,
   agent_deleted: 410,

@@ -15,6 +15,13 @@ export class RateLimit {
     this.#tokens -= count;
   }
 
+  /** Spends one token, even if it has yet to be earned. Returns how long to wait before using it, in ms. */
+  reserve(perSecond: number): number {
+    this.available(perSecond);
+    this.spend(1);
+    return Math.ceil(Math.max(0, (-1000 * this.#tokens) / perSecond));
+  }
+
   take(perSecond: number): boolean {
     if (this.available(perSecond) < 1) return false;
     this.spend(1);

@@ -1,6 +1,7 @@
 import type { Metadata, Update } from '../protocol/model.js';
 import type { ErrorCode } from '../support/errors.js';
 import { escapeId, unescapeId, uniqueId } from '../support/ids.js';
+import type { GroupEnding } from './outcomes.js';
 import type { Labels, PushSetup, RequestRecord, Source } from './records.js';
 
 /** What a caller attaches to a task. */
@@ -11,6 +12,8 @@ export interface Terms {
   inputDeadlineMs?: number;
   traceparent?: string;
   prompt?: string;
+  /** The group's member that this is the work of, as `memberRef` gives it. */
+  member?: string;
 }
 
 /** A merge patch to a task's terms. */
@@ -64,6 +67,10 @@ export interface StoredRequest {
   dueAt?: number;
   /** Set for a queued send: what goes to the agent beside the parts and the record's ids. */
   queued?: MessageExtras & { firstTriedAt?: number };
+  /** The same for a direct send or a reply, so that it can be sent again. */
+  extras?: MessageExtras;
+  /** Its task has yet to be canceled. */
+  mustCancel?: boolean;
   /** How often a queued send has met a conflict at the agent. */
   conflicts?: number;
   /** When the agent last refused a queued send that was kept, since it may be refusing all. */
@@ -92,6 +99,11 @@ export interface CallStart {
   confirmingMs?: number;
 }
 
+export type Announcement = { labels?: Labels } & (
+  | { type: 'group.ended'; group: GroupEnding }
+  | { type: 'webhook.overdue'; webhook: { id: string; name?: string }; data?: unknown }
+);
+
 /** The inbox's own news. It takes the same queue as an agent's, so that a task has one writer. */
 export type Notice = { taskId?: string; contextId?: string } & (
   | { kind: 'tick' }
@@ -105,6 +117,8 @@ export type Notice = { taskId?: string; contextId?: string } & (
   | { kind: 'stream-down'; reason: string; lasting: boolean }
   | ({ kind: 'fetch-failed' } & FetchFailure)
   | { kind: 'request'; request: RequestRecord; terms: Terms }
+  /** An event that is about no task, and is the only one of its subject. */
+  | { kind: 'announcement'; subject: string; event: Announcement; agents?: string[] }
 );
 
 /** One item of a queued job. */
@@ -151,7 +165,7 @@ export function newArrival(agent: string, source: Source, update: Update | Notic
 
 /**
  * A subject is what events are ordered by: a task, or, for news without one,
- * a context or a single message.
+ * a context, a single message, a request, a webhook or a group.
  */
 export function taskSubject(agent: string, taskId: string): string {
   return `${agent}:${escapeId(taskId)}`;
@@ -165,9 +179,14 @@ export function requestSubject(agent: string, messageId: string): string {
   return `${agent}:${escapeId(messageId)}:request`;
 }
 
+export function webhookSubject(agent: string, id: string): string {
+  return `${agent}:${escapeId(id)}:webhook`;
+}
+
 export function subjectOf({ agent, update, id }: Arrival): string {
   if (update.taskId !== undefined) return taskSubject(agent, update.taskId);
   if (update.kind === 'request') return requestSubject(agent, update.request.messageId);
+  if (update.kind === 'announcement') return update.subject;
   if (update.contextId !== undefined) return contextSubject(agent, update.contextId);
   return `${agent}:${escapeId((update.kind === 'message' && update.message.messageId) || id)}:message`;
 }

@@ -190,8 +190,9 @@ export class Draft {
     this.task.overdueAt = undefined;
   }
 
-  accept({ data, labels, deadlineMs, inputDeadlineMs, traceparent, prompt }: Terms): void {
+  accept({ data, labels, deadlineMs, inputDeadlineMs, traceparent, prompt, member }: Terms): void {
     this.task.prompt ??= prompt;
+    this.task.member ??= member;
     const { about } = this.head;
     this.head.about = {
       ...about,

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { artifactSchema, messageSchema, metadataSchema, statusSchema } from '../protocol/schemas.js';
 import { count, text, time, type Shape } from '../protocol/shape.js';
+import { groupSchema, type GroupRecord } from './outcomes.js';
 import { recordLabels, requestSchema, SOURCES, taskSchema, type TaskRecord } from './records.js';
 
 export const EVENT_TYPES = [
@@ -22,6 +23,8 @@ export const EVENT_TYPES = [
   'message.received',
   'request.failed',
   'request.unknown',
+  'group.ended',
+  'webhook.overdue',
 ] as const;
 
 export type EventType = (typeof EVENT_TYPES)[number];
@@ -56,6 +59,9 @@ const detailFields = {
   message: messageSchema,
   request: requestSchema,
   waitingOn: z.enum(['agent', 'input']),
+  /** Its members' outcomes are as of delivery. */
+  group: groupSchema,
+  webhook: z.object({ id: text, name: text.optional() }),
 };
 
 export const eventSchema: z.ZodType = z.object(detailFields).partial().extend(baseFields);
@@ -97,10 +103,16 @@ interface FieldsByType<Data> {
   'message.received': Pick<EventDetails, 'message'>;
   'request.failed': Pick<EventDetails, 'request'>;
   'request.unknown': Pick<EventDetails, 'request'>;
+  /** Its `agent` is that of the group's first member. */
+  'group.ended': { group: GroupRecord<Data> };
+  /** A task-scoped webhook that you made with `deadlineMs` has heard nothing in that time. */
+  'webhook.overdue': Pick<EventDetails, 'webhook'>;
 }
 
-/** An event type, a group such as `task.*`, or `*` for all. */
-export type EventPattern = EventType | 'task.*' | 'artifact.*' | 'message.*' | 'request.*' | '*';
+const FAMILIES = ['task.*', 'artifact.*', 'message.*', 'request.*', 'group.*', 'webhook.*', '*'] as const;
+
+/** An event type, a family such as `task.*`, or `*` for all. */
+export type EventPattern = EventType | (typeof FAMILIES)[number];
 
 type TypesIn<Pattern> = Pattern extends `${infer Start}*`
   ? Extract<EventType, `${Start}${string}`>
@@ -111,14 +123,7 @@ export type InboxEvent<Pattern extends EventPattern = '*', Data = unknown> = {
   [Type in EventType]: EventBase<Type, Data> & FieldsByType<Data>[Type];
 }[TypesIn<Pattern>];
 
-export const EVENT_PATTERNS = [
-  ...EVENT_TYPES,
-  'task.*',
-  'artifact.*',
-  'message.*',
-  'request.*',
-  '*',
-] as const satisfies EventPattern[];
+export const EVENT_PATTERNS = [...EVENT_TYPES, ...FAMILIES] as const;
 
 /** The patterns that match a type, most specific first. */
 export function patternsFor(type: string): EventPattern[] {

@@ -71,10 +71,10 @@ export function fold(
   for (const arrival of arrivals) {
     const head = change?.head ?? loaded.head;
     if (seen.has(receiptKey(arrival)) || (!head?.task && needsRecord(arrival))) continue;
-    const outcome = applyArrival({ head, seen, artifacts, parts: assembly.parts }, arrival, circumstances);
+    const effects = applyArrival({ head, seen, artifacts, parts: assembly.parts }, arrival, circumstances);
 
     change ??= {
-      head: outcome.head,
+      head: effects.head,
       events: [],
       dedupeKeys: [],
       artifacts: new Map(),
@@ -83,19 +83,19 @@ export function fold(
       awaited: [],
     };
     if (arrival.awaited) change.awaited.push(arrival.id);
-    change.head = outcome.head;
-    change.history = outcome.history ?? change.history;
-    for (const event of outcome.events) {
+    change.head = effects.head;
+    change.history = effects.history ?? change.history;
+    for (const event of effects.events) {
       change.events.push(event);
       assembly.take(event);
     }
-    for (const messageId of outcome.answered) change.answered.push({ messageId, arrival });
-    if (arrival.source !== 'inbox') change.notifications.push(toNotification(arrival, outcome));
-    for (const key of outcome.dedupeKeys) {
+    for (const messageId of effects.answered) change.answered.push({ messageId, arrival });
+    if (arrival.source !== 'inbox') change.notifications.push(toNotification(arrival, effects));
+    for (const key of effects.dedupeKeys) {
       if (!seen.has(key)) change.dedupeKeys.push(key);
       seen.add(key);
     }
-    for (const [artifactId, artifact] of outcome.artifacts) {
+    for (const [artifactId, artifact] of effects.artifacts) {
       change.artifacts.set(artifactId, artifact);
       setOrDelete(artifacts, artifactId, artifact);
     }

@@ -8,6 +8,7 @@ import {
 } from '../protocol/model.js';
 import type { CallStart } from './arrival.js';
 import type { EventType } from './events.js';
+import type { GroupEnding } from './outcomes.js';
 import { overSince, phaseOf } from './phase.js';
 import type { FetchError, Labels, PushSetup, RequestRecord, Source, TaskRecord } from './records.js';
 
@@ -17,6 +18,8 @@ export interface About {
   uid: string;
   agent: string;
   taskId?: string;
+  /** For a group: the agents of all its members. A subscriber's filter may name any of them. */
+  agents?: string[];
   contextId?: string;
   data?: unknown;
   labels: Labels;
@@ -117,6 +120,8 @@ export interface TaskHead {
   heldEnd?: { until: number; source: Source; at: number; metadata?: Metadata };
   /** The request that began the task. */
   messageId?: string;
+  /** The group's member that it is the work of. */
+  member?: string;
   /** The request that answers the current question. */
   replyId?: string;
   /** Equal to `replyId` once the agent has responded to that reply. */
@@ -182,6 +187,8 @@ export interface EventFields {
   message?: Message;
   request?: RequestRecord;
   waitingOn?: 'agent' | 'input';
+  group?: GroupEnding;
+  webhook?: { id: string; name?: string };
   /** Set only on a subject without a task, whose events may each come from a different request. */
   data?: unknown;
   labels?: Labels;

@@ -150,6 +150,10 @@ function noteChange(draft: Draft, { changes, hasNewHeaders }: Notice & { kind: '
 export function applyNotice(draft: Draft, notice: Notice): Judgement {
   if (notice.kind === 'request') {
     noteRequest(draft, notice);
+  } else if (notice.kind === 'announcement') {
+    const { type, ...fields } = notice.event;
+    draft.head.about = { ...draft.head.about, agents: notice.agents };
+    draft.emit(type, fields, { tag: '' });
   } else if (notice.kind === 'watch') {
     noteWatch(draft, notice);
   } else if (draft.head.task) {

@@ -96,6 +96,18 @@ export interface TaskRecord<Data = unknown> extends Shape<typeof taskFields> {
 }
 export const taskSchema: z.ZodType<TaskRecord> = z.object(taskFields);
 
+export const resultFields = {
+  /** Each artifact's text, with a line break between artifacts. */
+  text: text,
+  /** The values of the data parts. */
+  data: z.array(z.unknown()),
+  /** The parts that have `raw` or `url`. */
+  files: z.array(partSchema),
+};
+
+export type TaskResult = Shape<typeof resultFields>;
+export const resultSchema: z.ZodType<TaskResult> = z.object(resultFields);
+
 export const REQUEST_STATUSES = ['queued', 'pending', 'answered', 'failed', 'unknown'] as const;
 
 const requestFields = {
@@ -112,6 +124,10 @@ const requestFields = {
   referenceTaskIds: z.array(text).optional(),
   /** The agent's direct answer, when it made no task. */
   message: messageSchema.optional(),
+  /** The group that it is a member of. */
+  groupId: text.optional(),
+  /** When you asked to cancel it. */
+  cancelRequestedAt: time.optional(),
   /** `rpcCode` is the agent's JSON-RPC error code, and `retryAfterMs` how long it asked us to wait. */
   error: z
     .object({ code: errorCode, message: text, rpcCode: count.optional(), retryAfterMs: count.optional() })
@@ -123,7 +139,11 @@ const requestFields = {
 /** One message that the inbox sent to an agent, and what came of it. */
 export type RequestRecord = Shape<typeof requestFields>;
 export const requestSchema: z.ZodType<RequestRecord> = z.object(requestFields);
-export const requestWithTaskSchema = z.object({ ...requestFields, task: taskSchema.optional() });
+export const requestDetailsSchema = z.object({
+  ...requestFields,
+  parts: z.array(partSchema).optional(),
+  task: taskSchema.optional(),
+});
 
 const sentFields = { parts: z.array(partSchema) };
 

@@ -28,7 +28,7 @@ import { applyNotice } from './notice-rules.js';
 import { reschedule } from './schedule.js';
 import { applyStatus, isExactRepeat, judgeStatus, repeatsCurrent, salvageStatus } from './status-rules.js';
 
-export type Outcome = Judgement &
+export type Effects = Judgement &
   Pick<Draft, 'head' | 'events' | 'dedupeKeys' | 'artifacts' | 'history' | 'answered'>;
 
 export function isUpdate(news: Update | Notice): news is Update {
@@ -206,6 +206,7 @@ function decide(draft: Draft): Judgement {
   if (head.about.contextId === undefined)
     head.about = { ...head.about, contextId: contextId ?? update.contextId };
 
+  if (update.kind === 'watch' && arrival.terms) takeWebhookTerms(draft, arrival.terms);
   if (!isUpdate(update)) return applyNotice(draft, update);
   return applyUpdate(draft, update, head.task?.messageId === undefined ? origin : undefined);
 }
@@ -220,7 +221,7 @@ function needsReceipt({ arrival, events }: Draft): boolean {
 }
 
 /** The rules for a task, as one pure function: what is stored and what arrived give what changes. */
-export function applyArrival(loaded: Loaded, arrival: KeyedArrival, circumstances: Circumstances): Outcome {
+export function applyArrival(loaded: Loaded, arrival: KeyedArrival, circumstances: Circumstances): Effects {
   const draft = new Draft(loaded, arrival, circumstances);
   const { verdict, reason } = decide(draft);
   const { head, events, dedupeKeys, artifacts, history, answered } = draft;

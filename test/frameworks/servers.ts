@@ -19,6 +19,8 @@ interface Limits {
   blocks?: string;
   /** Its `GetTask` lacks the answer, so the inbox's record stays unconfirmed. */
   forgetsAnswer?: string;
+  /** It is on A2A 1.0, but a task cannot be found by `ListTasks`. */
+  noList?: string;
   /** Its history holds each question twice, whoever the client is. */
   repeatsQuestion?: string;
   /** Its scenes run in turn, since they would only wait for each other. */

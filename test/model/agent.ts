@@ -68,7 +68,13 @@ export async function startAgent(model, sharedWebhook) {
     return { result: task.snapshot };
   }
 
-  const methods = { 'message/send': send, 'tasks/get': get };
+  function cancel({ id }) {
+    const task = tasks.get(id);
+    if (/working|input-required/.test(task.snapshot.status.state)) task.pushes.push(...task.move('canceled'));
+    return { result: task.snapshot };
+  }
+
+  const methods = { 'message/send': send, 'tasks/get': get, 'tasks/cancel': cancel };
   const unknown = { error: { code: -32_601, message: 'Method not found' } };
   const server = await startServer(async ({ id, method, params }) => ({
     body: { jsonrpc: '2.0', id, ...((await methods[method]?.(params)) ?? unknown) },

@@ -46,6 +46,30 @@ export function committed(world, task) {
   });
 }
 
+/** A step can end a group, and so cancel other tasks. This waits for all of that, and holds each group against the model. */
+export async function groupsSettled(world) {
+  const { model, inbox } = world;
+  for (const task of model.kept('canceled').filter(({ isSettled }) => !isSettled)) {
+    await committed(world, task);
+    task.isSettled = true;
+  }
+  for (const group of model.keptGroups())
+    await world.eventually('A group stands as its members do', async () => {
+      const { state, members } = await inbox.groups.get(group.id, { content: false });
+      const expected = group.members.map((member) => {
+        const task = model.tasks.find((each) => each.request === member);
+        if (member.status === 'gone') return 'failed';
+        return member.ending ?? (task?.state === 'input-required' ? 'question' : 'open');
+      });
+      expectSame(
+        group.id,
+        [state, Object.values(members).map((each) => each.state)],
+        [group.state, expected],
+      );
+      assert(state === 'open' || (await world.hasTold(group)), `${group.id} has no event`);
+    });
+}
+
 /** The tasks in which the inbox says that a subscriber has events to get. Undefined while a replay looks for more. */
 export async function backlogOf({ inbox }, { name }) {
   if ((await inbox.subscribers.get(name)).replays > 0) return undefined;
@@ -106,13 +130,14 @@ async function countsOf({ inbox }, labels) {
   const label = Object.entries(labels).map((pair) => pair.join(':'));
   const { tasks, requests } = await inbox.counts({ label });
   const { items } = await inbox.tasks.list({ label, content: false, ...ALL });
-  const { open, working, completed, failed } = tasks;
+  const { open, working, completed, failed, canceled } = tasks;
   return {
     open,
     working,
     'input-required': tasks['input-required'],
     completed,
     failed,
+    canceled,
     // A queued request is pending during each try at an agent that is away.
     unsent: requests.queued + requests.pending,
     refused: requests.failed,
@@ -151,14 +176,16 @@ export function expectNoTrace(places, secrets) {
 async function checkGone(world) {
   const { model, archive, inbox } = world;
   const gone = model.requestsThatAre('gone');
-  if (gone.length === 0) return;
+  if (gone.length === 0 && model.keptGroups().length === model.groups.length) return;
   await world.eventually('Nothing is left of what was erased or has expired', async () => {
     const keys = await world.readRedis();
     const places = [...keys, ...(await archive.read())];
     // While its volume is away, nobody can delete from the archive.
     expectNoTrace(
       model.isArchiveAway ? keys : places,
-      gone.filter(({ mayLeaveTrace }) => !mayLeaveTrace).map(({ secret }) => secret),
+      [...gone, ...model.groups.filter((group) => group.gone)]
+        .filter(({ mayLeaveTrace }) => !mayLeaveTrace)
+        .map(({ secret }) => secret),
     );
     for (const { messageId } of gone)
       if (!model.requests.some((each) => each.messageId === messageId && each.status !== 'gone'))

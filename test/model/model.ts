@@ -5,9 +5,9 @@ import { hasLabels } from './subscriber-model.js';
 export const AGENT = 'research';
 export const CUSTOMERS = ['acme', 'globex'];
 
-const STATES = ['working', 'input-required', 'completed', 'failed'];
+const STATES = ['working', 'input-required', 'completed', 'failed', 'canceled'];
 
-export const hasEnded = ({ state }) => state === 'completed' || state === 'failed';
+export const hasEnded = ({ state }) => ['completed', 'failed', 'canceled'].includes(state);
 
 export const refOf = ({ taskId }) => ({ agent: AGENT, taskId });
 
@@ -16,6 +16,8 @@ export class Model {
   requests = [];
   /** Those that were erased or have expired stay in the list, with `gone` saying which. */
   tasks = [];
+  /** Each has the fields of a task that subscribers go by, and its requests as `members`. */
+  groups = [];
   /** A `SubscriberModel` by its name. */
   subscribers = new Map();
   isAgentAway = false;
@@ -55,6 +57,46 @@ export class Model {
       this.#emit(task, 'artifact.completed');
     }
     this.#emit(task, `task.${state}`);
+    if (hasEnded(task)) this.#endMember(task.request, state);
+  }
+
+  addGroup(members, { labels, ...rules }) {
+    const number = this.groups.length + 1;
+    const group = { id: `g${number}`, secret: `secret-g${number}-`, labels, members, ...rules };
+    Object.assign(group, { state: 'open', events: [], request: { labels } });
+    for (const member of members) member.group = group;
+    this.groups.push(group);
+    return group;
+  }
+
+  #endMember(request, state) {
+    const { group } = request;
+    request.ending ??= state;
+    if (!group || group.gone || group.state !== 'open') return;
+    const endings = group.members.map(({ ending }) => ending);
+    const isCompleted = (ending) => ending === 'completed';
+    const failsEarly = group.until === 'all' && group.cancelRest && !isCompleted(request.ending);
+    if (endings[group.until === 'all' ? 'every' : 'some'](isCompleted)) this.endGroup(group, 'completed');
+    else if (endings.every(Boolean) || failsEarly) this.endGroup(group, 'failed');
+  }
+
+  endGroup(group, state) {
+    if (group.state === 'open') {
+      group.state = state;
+      this.#emit(group, 'group.ended');
+    }
+    if (group.cancelRest || state === 'canceled') for (const member of group.members) this.cancel(member);
+  }
+
+  /** The task of an agent that is away is canceled when that is back. */
+  cancel(request) {
+    const task = this.kept().find((each) => each.request === request && !hasEnded(each));
+    if (request.status !== 'queued' && !task) return;
+    request.isCanceled = true;
+    if (task && !this.isAgentAway) this.move(task, 'canceled');
+    if (task) return;
+    request.status = 'failed';
+    this.#endMember(request, 'canceled');
   }
 
   #emit(task, type) {
@@ -66,8 +108,17 @@ export class Model {
   /** `how` is `erased` or `expired`. */
   remove(task, how) {
     task.gone = how;
-    task.request.status = 'gone';
     for (const subscriber of this.subscribers.values()) subscriber.excuse(task);
+    this.removeRequest(task.request);
+  }
+
+  removeRequest(request) {
+    request.status = 'gone';
+    this.#endMember(request, 'failed');
+  }
+
+  keptGroups() {
+    return this.groups.filter(({ gone }) => !gone);
   }
 
   /** The tasks that the inbox must still hold, in one of `states` if any are given. */

@@ -1,7 +1,7 @@
 // A process that plays the steps that it is sent, many at once, each in a world of its own.
 import { Redis } from 'ioredis';
 import pTimeout from 'p-timeout';
-import { checkAll, checkNothingOwed } from './checks.js';
+import { checkAll, checkNothingOwed, groupsSettled } from './checks.js';
 import { OPERATIONS } from './operations/index.js';
 import { Breach, World } from './world.js';
 
@@ -27,11 +27,13 @@ async function play(steps, waitLimitMs) {
       const lines = story.length;
       played.push(step);
       await bounded(OPERATIONS[name].play(world, choices, say));
+      await bounded(groupsSettled(world));
       world.checkReceipts();
       if (story.length === lines) played.pop();
     }
     for (const operation of Object.values(OPERATIONS))
       if (operation.isRepair) await bounded(operation.play(world, {}, (line) => say(`at the end, ${line}`)));
+    await groupsSettled(world);
     await checkAll(world);
     await checkNothingOwed(world);
     world.checkReceipts();

@@ -12,7 +12,7 @@ const handles = ({ events }, { type }) =>
 const wants = (registration, event, labels) =>
   handles(registration, event) && hasLabels(labels, registration.labels);
 
-export const nameOf = ({ task, type, seq }) => `${type} (event ${seq} of ${task.taskId})`;
+export const nameOf = ({ task, type, seq }) => `${type} (event ${seq} of ${task.taskId ?? task.id})`;
 
 export class SubscriberModel {
   /** Every registration so far, oldest first. */
@@ -114,7 +114,7 @@ export class SubscriberModel {
   due(isArchiveAway) {
     if (this.isPaused || this.isAway) return [];
     return this.lanes.flatMap(({ task, debts, isFromPast }) => {
-      if (this.refuses(task) || (isFromPast && isArchiveAway)) return [];
+      if (this.refuses(task) || ((isFromPast || task.members) && isArchiveAway)) return [];
       const unpaid = debts.filter(({ isPaid }) => !isPaid);
       // An event that waits for a process to come back holds up the task's later ones.
       const waiting = unpaid.findIndex(({ event }) => !this.#hasHandler(event) && handles(this.last, event));

@@ -2,6 +2,7 @@
 // Each "process" is an inbox with connections of its own, inside this one. Many worlds share a Redis, by key prefix.
 import { readSettings } from '../../src/config/settings.js';
 import { createInbox, resultOf } from '../../src/index.js';
+import { groupSubject } from '../../src/redis/stores/groups.js';
 import { startService } from '../../src/service/service.js';
 import { taskSubject } from '../../src/tasks/arrival.js';
 import { API_TOKEN, freshOptions } from '../support/inbox.js';
@@ -21,6 +22,15 @@ export class Breach extends Error {
     super(`${rule}: ${details}`);
     this.rule = rule;
   }
+}
+
+/** Whether a group's event has its state, and the result of each member that has completed and is still kept. */
+function isWhole({ state, members }, group) {
+  const hasResult = ({ messageId, secret, status }) =>
+    status === 'gone' ||
+    members[messageId].state !== 'completed' ||
+    members[messageId].text === `${secret}result`;
+  return state === group.state && group.members.every(hasResult);
 }
 
 export class World {
@@ -89,7 +99,10 @@ export class World {
   /** Holds an event that a subscriber has got against the model. If the subscriber fails for it, returns why. */
   receive(name, got) {
     const subscriber = this.model.subscribers.get(name);
-    const task = this.model.tasks.find(({ taskId }) => taskId === got.taskId);
+    const { tasks, groups } = this.model;
+    const task = got.group
+      ? groups.find(({ id }) => id === got.group.id)
+      : tasks.find(({ taskId }) => taskId === got.taskId);
     if (!task) return this.#note(['A subscriber gets only what it is owed', `${name} got ${got.type}`]);
     // The failure quotes the content, as real ones do, so an erasure must reach it too.
     if (subscriber.refuses(task)) return `Cannot take ${task.secret}`;
@@ -100,7 +113,9 @@ export class World {
     if (event?.type !== got.type)
       return this.#note(['A task has the events of its story', `${name} got ${nameOf({ ...got, task })}`]);
     const lacksData = got.data?.secret !== task.secret && !task.mayLackTerms;
-    const lacksResult = got.type === 'task.completed' && resultOf(got.task).text !== task.result;
+    const lacksResult = got.group
+      ? !isWhole(got.group, task)
+      : got.type === 'task.completed' && resultOf(got.task).text !== task.result;
     if (lacksData || lacksResult)
       this.#note([
         'An event comes whole',
@@ -142,6 +157,13 @@ export class World {
   /** `live`, `packed` or `archived`. The public API does not tell, so this only paces a play and judges nothing. */
   async placeOf({ taskId }) {
     return (await this.service.runtime.store.subjects.read(taskSubject(AGENT, taskId))).place;
+  }
+
+  /** Whether a group's event has been committed, and its members have been marked. This too only paces a play. */
+  async hasTold({ id }) {
+    const { groups, subjects } = this.service.runtime.store;
+    const group = await groups.byId(id);
+    return !group.mustCancel && !group.mustTell && (await subjects.head(groupSubject(group))) !== undefined;
   }
 
   readRedis() {

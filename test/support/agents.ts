@@ -154,7 +154,7 @@ export async function startAgent(
       await nextTurn();
       const [first, ...answers] = texts.get(taskId);
       const script = { ...SCRIPTS, ...scripts }[first.split(' ')[0]] ?? SCRIPTS.echo;
-      await script({ ...turn, text, answers, released, isCanceled: () => canceled.has(taskId) });
+      await script({ ...turn, taskId, text, answers, released, isCanceled: () => canceled.has(taskId) });
     },
     async cancelTask(taskId, bus) {
       canceled.add(taskId);
@@ -229,3 +229,11 @@ export const refusePushConfig = ({ body }, response, next) =>
   JSON.stringify(body ?? {}).includes('/webhooks/')
     ? response.json({ jsonrpc: '2.0', id: body.id, error: { code: -32_602, message: 'push URL is private' } })
     : next();
+
+/** An `intercept` that lets the agent work on each send for which `isLost` is true, and drops the connection in place of its answer. */
+export const loseAnswers =
+  (isLost = () => true) =>
+  (request, response, next) => {
+    if (isSend(request) && isLost(request)) response.json = () => response.destroy();
+    next();
+  };

@@ -1,7 +1,16 @@
 import type { Route } from '../route.js';
 import { agentRoutes } from './agents.js';
 import { conversationRoutes } from './conversations.js';
+import { groupRoutes } from './groups.js';
+import { requestRoutes } from './requests.js';
 import { subscriberRoutes } from './subscribers.js';
 import { taskRoutes } from './tasks.js';
 
-export const ROUTES: Route[] = [...agentRoutes, ...taskRoutes, ...conversationRoutes, ...subscriberRoutes];
+export const ROUTES: Route[] = [
+  ...agentRoutes,
+  ...taskRoutes,
+  ...conversationRoutes,
+  ...requestRoutes,
+  ...groupRoutes,
+  ...subscriberRoutes,
+];

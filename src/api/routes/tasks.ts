@@ -8,12 +8,18 @@ import {
   resultOptionsSchema,
   taskFilterSchema,
 } from '../../queries/schemas.js';
-import { countsSchema, overviewSchema, resultSchema } from '../../queries/types.js';
+import { countsSchema, overviewSchema } from '../../queries/types.js';
 import { eraseFilterSchema } from '../../retention/erase-label.js';
 import { deliveryProgressSchema } from '../../subscribers/types.js';
 import { pageSchema } from '../../support/paging.js';
 import { eventSchema } from '../../tasks/events.js';
-import { contextSchema, notificationSchema, sentRequestSchema, taskSchema } from '../../tasks/records.js';
+import {
+  contextSchema,
+  notificationSchema,
+  resultSchema,
+  sentRequestSchema,
+  taskSchema,
+} from '../../tasks/records.js';
 import { pageOf } from '../responses.js';
 import { route, type Route } from '../route.js';
 

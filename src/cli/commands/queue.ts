@@ -3,9 +3,12 @@ import type { PageOptions } from '../../support/paging.js';
 import { truncate } from '../../support/text.js';
 import type { Command } from '../command.js';
 import { note, print, printJson, printPage, printRows } from '../output.js';
+import { printRequest } from './send.js';
 
 export function addQueue(program: Command): void {
-  const queue = program.command('queue').description('list, withdraw, hold and release queued requests');
+  const queue = program
+    .command('queue')
+    .description('list, cancel, resend and withdraw requests; hold and release the queues');
 
   queue
     .command('list <agent>', { isDefault: true })
@@ -27,11 +30,31 @@ export function addQueue(program: Command): void {
 
   queue
     .command('withdraw <agent> <messageId>')
-    .description('withdraw a queued request, or erase one that has no task')
+    .description('erase a request that has no task; a queued one is then never sent')
     .run(async ({ inbox }, agent: string, id: string) => {
       await inbox.requests.delete(agent, id);
       print('Withdrawn.');
     });
+
+  queue
+    .command('cancel <agent> <messageId>')
+    .description('cancel a request, whether it is queued, on its way or at work')
+    .jsonFlag()
+    .run(
+      ({ inbox }, agent: string, id: string) => inbox.requests.cancel(agent, id),
+      ({ status, cancelRequestedAt }) => {
+        if (cancelRequestedAt === undefined) print('It had already ended.');
+        else print(status === 'failed' ? 'Canceled.' : 'Workers cancel its task as soon as they know it.');
+      },
+    );
+
+  queue
+    .command('resend <agent> <messageId>')
+    .description('send a failed or unknown request again; the agent may get an unknown one twice')
+    .jsonFlag()
+    .run(async ({ inbox, json }, agent: string, id: string) =>
+      printRequest(await inbox.requests.resend(agent, id), json),
+    );
 
   queue
     .command('hold')

@@ -1,6 +1,5 @@
 import type { Inbox } from '../../library/inbox.js';
-import { isWaiting } from '../../protocol/model.js';
-import { RequestError } from '../../requests/errors.js';
+import { requestOfError } from '../../requests/errors.js';
 import type { SendOptions } from '../../requests/options.js';
 import { InboxError } from '../../support/errors.js';
 import { printable } from '../../support/text.js';
@@ -8,7 +7,8 @@ import type { RequestRecord } from '../../tasks/records.js';
 import { awaitBatch, queueBatch, readBatch, tally } from '../batch.js';
 import { pair, parseData, wholeNumber, type Command } from '../command.js';
 import { follow } from '../follow.js';
-import { describeEvent, describeParts, note, print, printJson, printResult, printRows } from '../output.js';
+import { reportOutcome } from '../outcome.js';
+import { describeEvent, describeParts, note, print, printJson, printRows } from '../output.js';
 import { EXIT, requireWorker, withInbox } from '../session.js';
 
 interface SendFlags extends SendOptions {
@@ -25,7 +25,7 @@ interface ReplyFlags extends SendFlags {
   reject?: boolean;
 }
 
-function printRequest(request: RequestRecord, json: boolean | undefined): void {
+export function printRequest(request: RequestRecord, json: boolean | undefined): void {
   const { taskId, contextId, messageId, message } = request;
   if (json) printJson(request);
   else if (request.status === 'queued') print(`Queued as ${printable(messageId)}`);
@@ -45,27 +45,22 @@ function sendAndReport(
   const { json, wait, timeoutMs, label: labels, header: headers, ...options } = flags;
   return withInbox(async ({ inbox, runtime }) => {
     if (wait) await requireWorker(runtime);
-    const request = await send(inbox, { ...options, labels, headers }).catch((error: unknown) => {
-      // The call is still open, and many agents answer only when they are done.
-      const isStillOpen = error instanceof RequestError && error.code === 'agent_timeout';
-      if (wait && isStillOpen && error.request.status === 'unknown') return error.request;
-      throw error;
-    });
-    if (!wait || request.message) return printRequest(request, json);
+    const sending = send(inbox, { ...options, labels, headers });
+    if (!wait) return printRequest(await sending, json);
 
-    note(
-      request.taskId === undefined
-        ? 'Waiting for the agent to take the message'
-        : `Task ${printable(request.taskId)}`,
-    );
-    const task = await follow(inbox, request, (event) => note(describeEvent(event)), timeoutMs);
-    if (json) printJson(task);
-    else printResult(task);
-    if (task.openQuestion)
-      note(
-        `To answer: a2a-inbox reply ${task.agent} ${printable(task.taskId)} "…" --wait --in-reply-to ${task.openQuestion}`,
-      );
-    if (task.state !== 'completed') process.exitCode = isWaiting(task.state) ? EXIT.question : EXIT.failed;
+    const request = await sending.catch(requestOfError);
+    const { status, taskId, message, error } = request;
+    if (status !== 'failed' && !message)
+      note(taskId === undefined ? 'Waiting for the agent to take the message' : `Task ${printable(taskId)}`);
+    // After a timeout the call is still open. After any other fault, only a push or a search can tell, and may never.
+    const isAdrift = status === 'unknown' && error?.code !== 'agent_timeout';
+    const { agentTimeoutMs } = runtime.settings;
+    const first =
+      isAdrift &&
+      (await inbox.outcome(request, { timeoutMs: Math.min(timeoutMs ?? Infinity, agentTimeoutMs) }));
+    if (first && (first.state !== 'open' || (timeoutMs ?? Infinity) <= agentTimeoutMs))
+      return reportOutcome(first, json);
+    reportOutcome(await follow(inbox, request, (event) => note(describeEvent(event)), timeoutMs), json);
   });
 }
 
@@ -94,10 +89,7 @@ function sendFile(agent: string, file: string, flags: SendFlags): Promise<void> 
 function withSendFlags(command: Command): Command {
   return command
     .jsonFlag()
-    .option(
-      '--wait',
-      'show progress until the task ends or asks; exits 0 completed, 1 not, 3 question, 4 timeout',
-    )
+    .option('--wait', 'show progress, and then the outcome; exits 0 completed, 1 not, 3 question, 4 timeout')
     .option('--timeout-ms <ms>', 'wait no longer than this', wholeNumber)
     .option('--message-id <id>', 'sending the same id again sends nothing')
     .option('--force', 'send although an earlier outcome is unknown; the agent may get it twice')
@@ -135,4 +127,16 @@ export function addSend(program: Command): void {
   ).action((agent: string, taskId: string, text: string, flags: SendFlags) =>
     sendAndReport(flags, (inbox, options) => inbox.refine({ agent, taskId }, text, options)),
   );
+
+  program
+    .command('outcome <agent> <messageId>')
+    .description('say what has come of a message; exits 0 completed, 1 not, 3 question, 4 still open')
+    .jsonFlag()
+    .option('--wait', 'wait while it is open or unknown')
+    .option('--timeout-ms <ms>', 'wait no longer than this', wholeNumber)
+    .run(async ({ inbox, runtime, json }, agent: string, messageId: string, flags: SendFlags) => {
+      if (flags.wait) await requireWorker(runtime);
+      const { timeoutMs = flags.wait ? undefined : 0 } = flags;
+      reportOutcome(await inbox.outcome({ agent, messageId }, { timeoutMs }), json);
+    });
 }

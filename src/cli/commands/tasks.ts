@@ -1,7 +1,7 @@
 import type { TaskChanges } from '../../actions/update.js';
 import { noSuchTask } from '../../agents/task-refs.js';
 import type { Inbox } from '../../library/inbox.js';
-import { resultOf, type ResultOptions } from '../../queries/result.js';
+import { resultOf, type ResultOptions } from '../../tasks/result.js';
 import type { TaskFilter } from '../../queries/types.js';
 import type { DeliveryProgress } from '../../subscribers/types.js';
 import type { PageOptions } from '../../support/paging.js';

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { isTerminal, isWaiting, type Artifact } from '../../protocol/model.js';
-import { draftsOf } from '../../queries/result.js';
+import { draftsOf } from '../../tasks/result.js';
 import type { TaskRecord } from '../../tasks/records.js';
 import { clip, excerpt, plural } from '../format.js';
 import { Card, Fold, Some } from '../ui/layout.js';

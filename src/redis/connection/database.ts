@@ -22,6 +22,14 @@ export interface Write {
   guards: Guard[];
 }
 
+/** One write that does all that these do. */
+export function together(writes: Write[]): Write {
+  return {
+    commands: writes.flatMap(({ commands }) => commands),
+    guards: writes.flatMap(({ guards }) => guards),
+  };
+}
+
 /** What the stores work with: the inbox's keys, and the ways to read and write them. `Liveness` opens it. */
 export class Database {
   readonly registry: RegistryKeys;

@@ -47,6 +47,8 @@ export class PartitionKeys {
   streams = (): string => `${this.base}streams`;
   timers = (): string => `${this.base}timers`;
   retained = (): string => `${this.base}retained`;
+  /** The groups' members whose task has ended, or has opened again. The registry has such a set for requests. */
+  changedMembers = (): string => `${this.base}changed-members`;
   resting = (): string => `${this.base}resting`;
   packed = (): string => `${this.base}packed`;
   objects = (): string => `${this.base}objects`;
@@ -92,6 +94,8 @@ export class RegistryKeys {
   agents = (): string => `${this.base}agents`;
   subscribers = (): string => `${this.base}subscribers`;
   webhooks = (): string => `${this.base}webhooks`;
+  /** The webhooks that have a deadline and have heard nothing. */
+  silentWebhooks = (): string => `${this.base}webhooks-silent`;
   webhookIndex = (agent: string, kind?: string): string =>
     `${this.base}webhook-index:${agent}${kind ? `:${kind}` : ''}`;
   revoked = (webhookId: string): string => `${this.base}revoked:${webhookId}`;
@@ -117,6 +121,17 @@ export class RegistryKeys {
   access = (): string => `${this.base}access`;
   requestsDue = (): string => `${this.base}requests-due`;
   requestsRetained = (): string => `${this.base}requests-retained`;
+  requestsUnknown = (): string => `${this.base}requests-unknown`;
+  requestsToCancel = (): string => `${this.base}requests-to-cancel`;
+  groups = (): string => `${this.base}groups`;
+  groupIds = (): string => `${this.base}group-ids`;
+  groupsDue = (): string => `${this.base}groups-due`;
+  groupIndex = (state = ''): string => `${this.base}group-index:${state}`;
+  groupLabel = (name: string, value: string): string =>
+    `${this.base}group-label:${escapeId(name)}:${escapeId(value)}`;
+  groupMembers = (uid: string): string => `${this.base}group-members:${uid}`;
+  groupEndings = (uid: string): string => `${this.base}group-endings:${uid}`;
+  changedMembers = (): string => `${this.base}changed-members`;
   /** A task's webhook, requests and answered questions. */
   links = (subject: string): string => `${this.base}links:${subject}`;
   /** The next three hold unverified pushes, apart from verified ones so that junk cannot crowd those out. */

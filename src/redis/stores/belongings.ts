@@ -1,7 +1,7 @@
 // What the registry holds for a task or a request. It is deleted in one write, which fails if any of it has changed
 // since it was read. So a crash leaves no half of it, and a slow worker deletes nothing that came later.
 import { requestSubject, type StoredRequest } from '../../tasks/arrival.js';
-import type { Database, Guard } from '../connection/database.js';
+import { together, type Database, type Guard } from '../connection/database.js';
 import type { Command } from '../connection/scripts.js';
 import type { Store } from '../store.js';
 import { keyOf } from './requests.js';
@@ -62,7 +62,7 @@ export async function deleteBelongings(
     ...webhooks.map((webhook) => store.webhooks.deleting(webhook.id, webhook)),
     { guards: fields, commands: fields.map(([hash, field]): Command => ['HDEL', hash, field]) },
   ];
-  const commands = writes.flatMap((write) => write.commands);
+  const { commands, guards } = together(writes);
   if (commands.length === 0) return true;
   if (tombstoneMs !== undefined) {
     const ids = [...webhooks.map(({ id }) => id), ...requests.flatMap(({ rpcIds }) => rpcIds)];
@@ -73,7 +73,6 @@ export async function deleteBelongings(
     Promise.all(webhooks.map(({ id }) => forgetQuarantined(db, id)));
   // First, since after the write a second try would not find the webhooks.
   await forgetBodies();
-  const guards = writes.flatMap((write) => write.guards);
   if (!(await db.write(db.registry, commands, guards))) return false;
   for (const { id } of webhooks) db.signals.emit(db.registry.webhooks(), id);
   // Then again, for a push that was applied before the tombstone was there.

@@ -54,6 +54,11 @@ export class Documents<Doc> {
     };
   }
 
+  /** Lets another write add a document too, if there is none with its id. */
+  adding(id: string, doc: Doc): Write {
+    return { guards: [[this.hash, id, null]], commands: this.#commands(id, undefined, doc) };
+  }
+
   /** Lets another write delete a document too, if it is still `read`. */
   deleting(id: string, read: Doc): Write {
     return { guards: [[this.hash, id, JSON.stringify(read)]], commands: this.#commands(id, read, undefined) };

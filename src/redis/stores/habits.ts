@@ -3,7 +3,7 @@ import { Documents } from './documents.js';
 
 /** What calls have shown about an agent that its card does not say. All processes share it. */
 export interface Habits {
-  /** It answers a send only when the work is done. Forgotten at `until`, since the agent may have changed by then. */
+  /** It answers a send only when the work is done. The refusal is forgotten at `until`, since the agent may have changed. */
   blocking?: { refusesReturnImmediately: boolean; until: number };
   /** How many tasks in a row have ended with no push to this address, and when a webhook is next worth a try. */
   unpushed?: { publicUrl: string; count: number; retryAt: number };

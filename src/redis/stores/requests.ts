@@ -1,4 +1,5 @@
 import type { Part } from '../../protocol/model.js';
+import { TIMINGS } from '../../scheduling/timings.js';
 import { escapeId } from '../../support/ids.js';
 import { parseStored, sum } from '../../support/objects.js';
 import type { Page, PageOptions } from '../../support/paging.js';
@@ -9,7 +10,7 @@ import type { RegistryKeys } from '../connection/keys.js';
 import type { Command } from '../connection/scripts.js';
 import { Documents } from './documents.js';
 import { countCommon, idInEntry, indexEntry } from './indexes.js';
-import { signalCommands } from './schedule/due-sets.js';
+import { dueCommands, signalCommands } from './schedule/due-sets.js';
 
 /** Taking a queued request is guarded by its agent's count, so two workers cannot both take the last place. */
 export interface SendCount {
@@ -65,6 +66,9 @@ export function pointers(
     add.push(['ZADD', keys.queuedAgents(), 0, agent], ['PUBLISH', keys.queuedAgents(), 0]);
   for (const rpcId of stored.rpcIds) inHash(keys.rpcIds(), requestKey(agent, rpcId));
   if (stored.dueAt !== undefined) inSet(keys.requestsDue(), stored.dueAt, key);
+  if (status === 'unknown')
+    inSet(keys.requestsUnknown(), Date.parse(updatedAt) + TIMINGS.sends.lookup.firstMs, key);
+  if (stored.mustCancel && taskId !== undefined) inSet(keys.requestsToCancel(), 0, key);
   // A request with a task lives as long as the task.
   if (taskId !== undefined) inHash(keys.links(taskSubject(agent, taskId)), requestLink(key));
   else if (stored.dueAt === undefined && status !== 'queued')
@@ -72,10 +76,22 @@ export function pointers(
   return { add, remove };
 }
 
+/** Whether it has ended with no task, and how. A group must hear when that changes. */
+function tasklessEnding(stored: StoredRequest | undefined): string | undefined {
+  if (!stored) return 'deleted';
+  if (stored.record.status === 'failed') return 'failed';
+  return stored.record.message && 'message';
+}
+
 function bookkeeping(db: Database, key: string, before?: StoredRequest, after?: StoredRequest): Command[] {
   const keys = db.registry;
   const commands = [...pointers(keys, key, before).remove, ...pointers(keys, key, after).add];
   if (!after) commands.push(['HDEL', keys.requestParts(), key]);
+  if (after?.record.status === 'unknown') commands.push(['PUBLISH', keys.requestsUnknown(), 0]);
+  if (after?.mustCancel) commands.push(['PUBLISH', keys.requestsToCancel(), 0]);
+  const member = before?.terms.member;
+  if (member !== undefined && tasklessEnding(before) !== tasklessEnding(after))
+    commands.push(...dueCommands(db, keys.changedMembers(), member, 0));
   const hasFreedAPlace =
     (before?.record.status === 'pending' && after?.record.status !== 'pending') ||
     (before?.unrecorded && !after?.unrecorded);

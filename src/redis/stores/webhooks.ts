@@ -5,6 +5,7 @@ import type { RegistryKeys } from '../connection/keys.js';
 import type { Command } from '../connection/scripts.js';
 import { Documents } from './documents.js';
 import { indexEntry } from './indexes.js';
+import { dueCommands } from './schedule/due-sets.js';
 import { forgetQuarantined } from './subjects/quarantine.js';
 
 export interface StoredWebhook {
@@ -29,6 +30,8 @@ export interface StoredWebhook {
   publicUrl?: string;
   /** A push that was refused for its size before the webhook had a task. */
   gap?: Gap;
+  /** When it is overdue. Absent once it has heard something, or its event is in the queue. */
+  overdueAt?: number;
   createdAt: number;
 }
 
@@ -65,9 +68,18 @@ export function bookkeeping(keys: RegistryKeys, before?: StoredWebhook, after?: 
   return commands;
 }
 
+function deadlineCommands(db: Database, id: string, before?: number, after?: number): Command[] {
+  if (before === after) return [];
+  const set = db.registry.silentWebhooks();
+  return after === undefined ? [['ZREM', set, id]] : dueCommands(db, set, id, after);
+}
+
 export class WebhookStore extends Documents<StoredWebhook> {
   constructor(db: Database) {
-    super(db, db.registry.webhooks(), (_, before, after) => bookkeeping(db.registry, before, after));
+    super(db, db.registry.webhooks(), (id, before, after) => [
+      ...bookkeeping(db.registry, before, after),
+      ...deadlineCommands(db, id, before?.overdueAt, after?.overdueAt),
+    ]);
   }
 
   /** The id of the task-scoped webhook that holds a task. */
@@ -83,10 +95,16 @@ export class WebhookStore extends Documents<StoredWebhook> {
       // If this very webhook has been bound since it was read, the write below fails and it is read again.
       if (((await this.holderOf(subject)) ?? id) !== id) return undefined;
       return {
-        next: { ...webhook, taskId, contextId },
+        next: { ...webhook, taskId, contextId, overdueAt: undefined },
         guards: [[this.db.registry.links(subject), HOLDER, null]],
       };
     });
+  }
+
+  async clearDeadline(id: string): Promise<void> {
+    await this.update(id, (webhook) =>
+      webhook?.overdueAt === undefined ? undefined : { next: { ...webhook, overdueAt: undefined } },
+    );
   }
 
   /** The ids of those that give their tasks all of these labels. */

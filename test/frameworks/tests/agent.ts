@@ -54,6 +54,7 @@ export async function startAgent(server: Server) {
 
   return {
     ...server,
+    endpoint,
     /** What a user gives the inbox. */
     url: origin + (server.cardPath ?? ''),
     answerFor: (city) => `Flight 224 to ${city}${server.limits.addsLineBreak ? '\n' : ''}`,

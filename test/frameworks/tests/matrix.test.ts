@@ -1,10 +1,12 @@
 // Everything that runs on every server. Jest runs this file once for each, and names it in SERVER_NAME.
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { beforeAll, expect, test } from '@jest/globals';
+import { request } from 'undici';
 import { tempFolder } from '../../support/cleanup.js';
-import { envFor, freshOptions } from '../../support/inbox.js';
+import { record } from '../../support/http.js';
+import { envFor, freshOptions, startInbox, withAgent } from '../../support/inbox.js';
 import { cli, launch, ROOT, spawnService } from '../../support/processes.js';
-import { eventually } from '../../support/until.js';
+import { eventually, until } from '../../support/until.js';
 import { SERVERS } from '../servers.js';
 import { startAgent } from './agent.js';
 import {
@@ -14,6 +16,7 @@ import {
   withRefusedPushes,
   withWorkingPushes,
 } from './inboxes.js';
+import { flyTo, slowFlight } from './prompts.js';
 import { SCENES } from './scenes.js';
 
 const server = SERVERS[globalThis.SERVER_NAME];
@@ -65,6 +68,55 @@ testOnServer(
     });
   },
 );
+
+/** An inbox that never gets the answer to its send, through a proxy that passes on all else. */
+async function sendUnanswered(prompt) {
+  const stage = await stageFor('are refused');
+  const proxy = await record(
+    async ({ method, url, headers: { host: _host, ...headers }, body }, response) => {
+      const answer = await request(new URL(url, agent.url), { method, headers, body: body || undefined });
+      const text = await answer.body.text();
+      if (body.includes(prompt)) response.destroy();
+      else response.writeHead(answer.statusCode, { 'content-type': 'application/json' }).write(text);
+    },
+  );
+  const binding = server.isRest ? 'HTTP+JSON' : 'JSONRPC';
+  const url = proxy.url + new URL(agent.endpoint).pathname;
+  await stage.inbox.agents.set(stage.name, {
+    endpoint: { url, binding, version: server.protocol },
+    updates: 'poll',
+  });
+  const { request: sent } = await stage.inbox.send(stage.name, prompt).catch((error) => error);
+  expect(sent.status).toBe('unknown');
+  return { ...stage, sent, proxy };
+}
+
+if (server.protocol === '1.0')
+  testOnServer(
+    `a send whose answer is lost is ${server.limits.noList ? 'left unknown' : 'found'}${reasonsFor(['noList'])}`,
+    async () => {
+      const { inbox, sent, proxy } = await sendUnanswered(flyTo('Lima'));
+      await until(() => proxy.requests.some(({ url, body }) => /ListTasks|\/tasks\?/.test(url + body)));
+      expect(await inbox.outcome(sent, { timeoutMs: server.limits.noList ? 0 : 60_000 })).toMatchObject(
+        server.limits.noList ? { state: 'unknown' } : { state: 'completed', text: agent.answerFor('Lima') },
+      );
+    },
+  );
+
+if (server.limits.blocks)
+  testOnServer('a redeploy loses no result', async () => {
+    const old = await withAgent(agent);
+    const flights = Array.from({ length: 2 }, slowFlight);
+    const sent = await Promise.all(
+      flights.map(({ prompt }) => old.inbox.send('live', prompt, { queue: true })),
+    );
+    await until(async () => (await old.inbox.counts()).tasks.open === flights.length);
+    await old.stop();
+    const { inbox } = await startInbox(old.options);
+    for (const { finish } of flights) finish();
+    for (const each of sent)
+      expect(await inbox.outcome(each)).toMatchObject({ state: 'completed', text: agent.answerFor('Paris') });
+  });
 
 /** A project that holds the README's example, with this package installed. */
 function readmeProject() {

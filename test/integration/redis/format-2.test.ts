@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { resultOf } from '../../../src/queries/result.js';
+import { resultOf } from '../../../src/tasks/result.js';
 import { openCallback } from '../../../src/subscribers/http-subscribers.js';
 import { startAgent } from '../../support/agents.js';
 import { startInbox } from '../../support/inbox.js';

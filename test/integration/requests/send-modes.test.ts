@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { expect, test } from '@jest/globals';
 import { resultOf } from '../../../src/index.js';
 import { TIMINGS } from '../../../src/scheduling/timings.js';
-import { hurry, shorten } from '../../support/clock.js';
+import { hurry, moveClock, shorten } from '../../support/clock.js';
 import { startInbox, withAgent } from '../../support/inbox.js';
 import { chunk03, openStream, quickStandIn, rpcError, standIn, task03 } from '../../support/stand-in.js';
 import { until } from '../../support/until.js';
@@ -86,4 +86,14 @@ test('an answer that comes as a stream unasked is read', async () => {
   }
   const { inbox } = await withAgent(await standIn({ send }));
   expect(resultOf(await inbox.waitFor(await inbox.send('live', 'Hello'))).text).toBe('224');
+});
+
+test('it is still sent to by stream a week later, so that no redeploy loses a task', async () => {
+  shorten(TIMINGS.process, 'sendsTimeoutMs', 100);
+  const { inbox, agent, options, runtime } = await withStreamingBlocker();
+  const inAWeek = runtime.store.db.now() + 7 * 86_400_000;
+  await moveClock(options, 7 * 86_400_000);
+  await until(() => runtime.store.db.now() >= inAWeek);
+  expect(await inbox.send('live', 'Long')).toMatchObject({ taskId: 't' });
+  expect(agent.callsOf('message/stream')).toHaveLength(1);
 });

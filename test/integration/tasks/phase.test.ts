@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { resultOf } from '../../../src/queries/result.js';
+import { resultOf } from '../../../src/tasks/result.js';
 import { connect, withAgent } from '../../support/inbox.js';
 import { status, typesOf } from '../../support/pushes.js';
 import { rpcError, standIn, task03 } from '../../support/stand-in.js';

@@ -124,6 +124,11 @@ export const sending = {
       const chosen = picked(model.requests, place);
       if (!chosen) return;
       let request = model.requests.findLast(({ messageId }) => messageId === chosen.messageId);
+      if (request.isCanceled && request.status === 'failed') {
+        say(`send ${request.messageId} again, which was canceled`);
+        const outcome = await outcomeOf(call(world, request, { queue }));
+        return demandSame('A canceled message stays unsent', 'the outcome', outcome, 'request_canceled');
+      }
       // A messageId protects only for as long as its request is kept.
       if (request.status === 'gone') request = model.addRequest(request);
       else if (request.status !== 'failed') {
@@ -224,6 +229,7 @@ export const sending = {
       say('the agent comes back');
       model.isAgentAway = false;
       const tasks = model.requestsThatAre('queued').map((request) => model.begin(request));
+      for (const { request } of model.kept()) if (request.isCanceled) model.cancel(request);
       await agent.comeBack();
       for (const task of tasks) await committed(world, task);
     },

@@ -2,7 +2,7 @@
 // settings, so that is what these operations do.
 import assert from 'node:assert/strict';
 import { checkDeliveries, expectNoTrace, expectSame } from '../checks.js';
-import { hasEnded, refOf } from '../model.js';
+import { AGENT, hasEnded, refOf } from '../model.js';
 import { Breach } from '../world.js';
 import { customer, pick, picked } from './choices.js';
 
@@ -39,7 +39,12 @@ async function latePushesApplied(world) {
   });
 }
 
-const exists = async ({ inbox }, task) => Boolean(await inbox.tasks.get(refOf(task), { content: false }));
+const exists = async ({ inbox }, task) =>
+  Boolean(
+    await (task.members
+      ? inbox.groups.get(task.id, { content: false })
+      : inbox.tasks.get(refOf(task), { content: false })),
+  );
 
 export const storage = {
   pack: {
@@ -100,10 +105,10 @@ export const storage = {
       const { model, inbox } = world;
       const label = `customer:${labels.customer}`;
       say(`erase ${label}`);
-      for (const task of model.kept())
+      for (const task of [...model.keptGroups(), ...model.kept()])
         if (task.labels.customer === labels.customer) model.remove(task, 'erased');
       for (const status of ['queued', 'failed'])
-        for (const request of model.requestsThatAre(status, labels)) request.status = 'gone';
+        for (const request of model.requestsThatAre(status, labels)) model.removeRequest(request);
       const rule = 'A label can be erased';
       await world.eventually(rule, () =>
         inbox.tasks.deleteMany({ label }).catch((error) => {
@@ -122,23 +127,34 @@ export const storage = {
       say('let the retention period pass');
       await checkDeliveries(world);
       await latePushesApplied(world);
-      const due = ended(model).filter((task) => model.unpaid(task).length === 0);
-      const requests = [...due.map(({ request }) => request), ...model.requestsThatAre('failed')];
+      const endedGroups = model.keptGroups().filter(({ state }) => state !== 'open');
+      const dueGroups = endedGroups.filter((group) => model.unpaid(group).length === 0);
+      const isFree = ({ group }) => !group || group.gone || dueGroups.includes(group);
+      const due = ended(model).filter((task) => model.unpaid(task).length === 0 && isFree(task.request));
+      const requests = [
+        ...due.map(({ request }) => request),
+        ...model.requestsThatAre('failed').filter(isFree),
+      ];
       await world.restartWorker({ retentionDays: ONE_MS_IN_DAYS });
       await world.eventually('What is owed to nobody expires', async () => {
         for (const task of due) assert(!(await exists(world, task)), `${task.taskId} is still there`);
         expectNoTrace(
           await world.readRedis(),
-          requests.map(({ secret }) => secret),
+          [...requests, ...dueGroups].map(({ secret }) => secret),
         );
       });
       await world.restartWorker();
 
       for (const request of requests) request.status = 'gone';
-      for (const task of ended(model)) {
+      for (const request of model.requestsThatAre('failed'))
+        if (!(await world.inbox.requests.get(AGENT, request.messageId)))
+          Object.assign(request, { status: 'gone', mayLeaveTrace: true });
+      for (const task of [...endedGroups, ...ended(model)]) {
         if (await exists(world, task)) continue;
+        if (task.request.group && !task.request.group.gone)
+          throw new Breach('A member stays while its group does', `${task.taskId} has expired`);
         if (model.unpaid(task).some(({ isRequired }) => isRequired))
-          throw new Breach('A task stays while it is owed', `${task.taskId} has expired`);
+          throw new Breach('A task stays while it is owed', `${task.taskId ?? task.id} has expired`);
         // Nothing waited for this one, so the restart may have come before the events of its request expired.
         task.request.mayLeaveTrace = !due.includes(task);
         model.remove(task, 'expired');

@@ -13,8 +13,9 @@ const MAX_REPLAYED_TASKS = 20;
 const PROCESSES = ['A', 'B'];
 
 const events = fc.constantFrom(
-  ['task.*', 'artifact.*'],
+  ['task.*', 'artifact.*', 'group.*'],
   ['task.*'],
+  ['task.canceled', 'group.ended'],
   ['task.completed'],
   ['task.completed', 'task.failed'],
   ['task.input-required', 'artifact.completed'],
@@ -76,7 +77,7 @@ export const subscribers = {
       const subscriber = new SubscriberModel(name);
       model.subscribers.set(name, subscriber);
       subscriber.register('A', registration);
-      if (from === 'start') subscriber.catchUp(model.kept());
+      if (from === 'start') subscriber.catchUp([...model.kept(), ...model.keptGroups()]);
       await register(world, subscriber, 'A', from);
       await pastFound(world, subscriber);
     },
@@ -210,13 +211,18 @@ export const subscribers = {
     async play(world, { pick: place }, say) {
       const { model, inbox } = world;
       const subscriber = picked(all(world), place);
-      if (!subscriber || model.isArchiveAway || model.kept().length > MAX_REPLAYED_TASKS) return;
+      if (
+        !subscriber ||
+        model.isArchiveAway ||
+        model.kept().length + model.keptGroups().length > MAX_REPLAYED_TASKS
+      )
+        return;
       await checkDeliveries(world);
       // An event that is both owed and replayed could not be told from its copy.
       if (subscriber.unpaid().some(({ isRequired }) => isRequired)) return;
       if ((await backlogOf(world, subscriber))?.length !== 0) return;
       say(`replay all events to ${subscriber.name}`);
-      subscriber.replay(model.kept());
+      subscriber.replay([...model.kept(), ...model.keptGroups()]);
       await inbox.subscribers.replay(subscriber.name, { since: new Date(0) });
       await pastFound(world, subscriber);
     },

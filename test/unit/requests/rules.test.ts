@@ -16,7 +16,7 @@ const step = fc.record({
     fc.constantFrom({ kind: 'taken', dueAt: 2 }, { kind: 'abandoned' }, { kind: 'recorded' }),
     fc.constant({ kind: 'given-up', error: { code: 'agent_error' } }),
     fc.constant({ kind: 'retried' }),
-    fc.constant({ kind: 'told' }),
+    fc.constantFrom({ kind: 'told' }, { kind: 'told' }, { kind: 'cancel' }),
     fc.record({
       kind: fc.constant('answered'),
       answer: fc.constantFrom({ taskId: 't1' }, { taskId: 't2' }, { message: { parts: [] } }),
@@ -102,9 +102,21 @@ test('the same news twice changes nothing, and a request keeps its first task', 
 });
 
 test('a request that has left stays due until its task is recorded or its failure has been told', () => {
-  forEveryChange((_, { kind }, { dueAt, unrecorded, record: { status } }) =>
+  forEveryChange((before, { kind }, { dueAt, unrecorded, record: { status } }) =>
     expect(dueAt === undefined).toBe(
-      status === 'queued' || kind === 'told' || (status === 'answered' && !unrecorded),
+      status === 'queued' ||
+        kind === 'told' ||
+        (kind === 'cancel' && status === 'unknown' && before.dueAt === undefined) ||
+        (status === 'answered' && !unrecorded),
     ),
   );
+});
+
+test('once a request is canceled, nothing but force lets it leave or try again', () => {
+  const canceled = changes.filter(([before]) => before?.record.cancelRequestedAt !== undefined);
+  expect(canceled.length).toBeGreaterThan(100);
+  for (const [before, { force }, after] of canceled)
+    expect([after.record.rpcId, after.record.status === 'queued']).toEqual(
+      force ? expect.anything() : [before.record.rpcId, false],
+    );
 });

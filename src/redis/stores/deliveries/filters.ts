@@ -15,9 +15,12 @@ export interface Interest extends Filter {
   events: EventPattern[];
 }
 
-export function passes({ agents, labels = {} }: Filter, event: { agent: string; labels: Labels }): boolean {
+export function passes(
+  { agents, labels = {} }: Filter,
+  event: { agent: string; agents?: string[]; labels: Labels },
+): boolean {
   return (
-    (agents?.includes(event.agent) ?? true) &&
+    (event.agents ?? [event.agent]).some((agent) => agents?.includes(agent) ?? true) &&
     Object.entries(labels).every(([key, value]) => event.labels[key] === value)
   );
 }

@@ -1,5 +1,5 @@
--- Arguments: the new version, then for each subject a list: subject, version read, bytes added, its labels, head start in ms,
---   head fields, dedupe keys, events, each event's labels (none if all have the subject's),
+-- Arguments: the new version, then for each subject a list: subject, version read, bytes added, its labels, its agents,
+--   head start in ms, head fields, dedupe keys, events, each event's labels (none if all have the subject's),
 --   commands, counters, log entries, and for each of those its push's verdict and its
 --   line in the shared log, if that is not the entry itself.
 -- Result: for each subject 'committed', 'conflict' (its version has changed) or { damaged }.
@@ -11,9 +11,11 @@ local filters = call('HGETALL', key('filters'))
 -- By subscriber: the due times of its new lanes, and how many events of each type it has been owed.
 local feed_lines, opened, owed_counts = {}, {}, {}
 
-local function wants(interests, kind, agent, labels)
-  for agents, wanted_labels, patterns in each_interest(interests) do
-    local is_match = (agents == '' or has_word(agents, agent)) and matches(patterns, kind)
+local function wants(interests, kind, agents, labels)
+  for wanted_agents, wanted_labels, patterns in each_interest(interests) do
+    local is_match = wanted_agents == ''
+    for agent in words(is_match and '' or agents) do is_match = is_match or has_word(wanted_agents, agent) end
+    is_match = is_match and matches(patterns, kind)
     for label in words(is_match and wanted_labels or '') do is_match = is_match and has_word(labels, label) end
     if is_match then return true end
   end
@@ -22,22 +24,22 @@ end
 
 -- The subscribers that are owed such an event, as a set. The events of a batch are much alike, so it is remembered.
 local known_owed = {}
-local function owed_to(kind, agent, labels)
-  local id = kind .. ' ' .. agent .. ' ' .. labels
+local function owed_to(kind, agents, labels)
+  local id = kind .. '|' .. agents .. '|' .. labels
   if not known_owed[id] then
     known_owed[id] = {}
-    for at = 1, #filters, 2 do known_owed[id][filters[at]] = wants(filters[at + 1], kind, agent, labels) or nil end
+    for at = 1, #filters, 2 do known_owed[id][filters[at]] = wants(filters[at + 1], kind, agents, labels) or nil end
   end
   return known_owed[id]
 end
 
 -- Decides who is owed each event, and writes nothing. `readers` names all who have had a lane in this subject, so that
 -- the other subscribers cost no command. Returns each event's subscribers, and each subscriber's first event.
-local function decide_owed(subject, readers, first, last, labels_at)
-  local agent, owed, first_owed, has_lane = string.match(subject, '^[^:]*'), {}, {}, {}
+local function decide_owed(subject, agents, readers, first, last, labels_at)
+  local owed, first_owed, has_lane = {}, {}, {}
   for at = first, last do
     local kind, skipped = type_of(ARGV[at]), {}
-    owed[at] = owed_to(kind, agent, labels_at(at - first))
+    owed[at] = owed_to(kind, agents, labels_at(at - first))
     for name in pairs(owed[at]) do
       expect(key('lanes', name), 'hash')
       first_owed[name], has_lane[name] = first_owed[name] or at, true
@@ -90,7 +92,7 @@ end
 
 local added_bytes = 0
 local results = each_isolated(function()
-  local subject, expected, bytes, labels, head_start = arg(), arg(), count(), arg(), count()
+  local subject, expected, bytes, labels, agents, head_start = arg(), arg(), count(), arg(), arg(), count()
   local stored = call('HMGET', key('head', subject), 'version', 'readers')
   if (stored[1] or '') ~= expected then return 'conflict' end
 
@@ -101,9 +103,8 @@ local results = each_isolated(function()
   local run_commands = checked_commands()
   expect(key('seen', subject), 'set')
   expect(key('events', subject), 'list')
-  local owed, first_owed, readers = decide_owed(subject, stored[2] or '', events_first, events_last, function(offset)
-    return labels_last < labels_first and labels or ARGV[labels_first + offset]
-  end)
+  local function labels_at(offset) return labels_last < labels_first and labels or ARGV[labels_first + offset] end
+  local owed, first_owed, readers = decide_owed(subject, agents, stored[2] or '', events_first, events_last, labels_at)
 
   -- A full Redis refuses a script's first write or none, so the first is one that it would refuse.
   call('HSET', key('head', subject), 'version', version, 'readers', readers, unpack(ARGV, fields_first, fields_last))

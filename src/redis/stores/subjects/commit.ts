@@ -3,7 +3,7 @@ import { TIMINGS } from '../../../scheduling/timings.js';
 import { escapeId, uniqueId } from '../../../support/ids.js';
 import { agentOf } from '../../../tasks/arrival.js';
 import type { Change } from '../../../tasks/fold.js';
-import { restingFrom, retainedFrom, type Head } from '../../../tasks/head.js';
+import { restingFrom, retainedFrom, type Head, type TaskHead } from '../../../tasks/head.js';
 import { isOver } from '../../../tasks/phase.js';
 import type { NotificationRecord } from '../../../tasks/records.js';
 import type { Database } from '../../connection/database.js';
@@ -116,6 +116,12 @@ function countedEndings({ head, events }: Change): string[] {
     .map(({ source }) => `${head.about.agent} ending ${source}`);
 }
 
+/** All of a task that decides how its member stands in a group. Undefined while it is open. */
+function standingOf(task: TaskHead | undefined): string | undefined {
+  if (task?.member === undefined || !isOver(task)) return undefined;
+  return JSON.stringify([task.state, task.continuedAs, task.missing !== undefined]);
+}
+
 function sideCommands(db: Database, keys: PartitionKeys, { stored, change }: Commit): Command[] {
   const { subject, head: before } = stored;
   const { task } = change.head;
@@ -130,6 +136,8 @@ function sideCommands(db: Database, keys: PartitionKeys, { stored, change }: Com
         ? [['ZREM', keys.timers(), subject]]
         : dueCommands(db, keys.timers(), subject, task.timerAt)),
     );
+  if (task?.member !== undefined && standingOf(task) !== standingOf(before?.task))
+    commands.push(...dueCommands(db, keys.changedMembers(), task.member, 0));
   commands.push(...quarantineCommands(keys, subject, change.notifications));
   for (const id of change.awaited)
     commands.push(['SET', keys.receipt(id), '', 'PX', db.clock.realMs(TIMINGS.apply.receiptMs)]);
@@ -187,6 +195,7 @@ export async function commitSubjects(
           stored.version,
           addedBytes,
           encodeLabels(change.head.about.labels),
+          change.head.about.agents?.join(' ') ?? change.head.about.agent,
           commit.hasHeadStart ? TIMINGS.delivery.headStartMs : 0,
         )
         .list(headFields(commit, addedBytes));

@@ -6,8 +6,7 @@ import { hasAdkMarks, isInternal } from '../protocol/vendors/marks.js';
 import { describe, vendorQuestionsIn } from '../protocol/vendors/questions.js';
 import { InboxError } from '../support/errors.js';
 import { isObject } from '../support/objects.js';
-import type { TaskRecord } from '../tasks/records.js';
-import type { TaskResult } from './types.js';
+import type { TaskRecord, TaskResult } from './records.js';
 
 export interface ResultOptions {
   /** Gives what there is of a result that is known to lack content, in place of `result_incomplete`. */
