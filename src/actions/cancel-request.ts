@@ -32,7 +32,7 @@ export async function cancel(
   const { agent, messageId } = validate(targetSchema, target);
   if (messageId === undefined) return cancelTask(runtime, target);
   const taskId = target.taskId ?? (await requireRequest(runtime, agent, messageId)).record.taskId;
-  if (taskId === undefined) return void (await cancelRequest(runtime, agent, messageId));
+  if (taskId === undefined) return cancelRequest(runtime, agent, messageId).then(() => undefined);
   const latest = await latestTask(runtime, agent, readTaskRef({ agent, taskId }).taskId);
   return cancelTask(runtime, { agent, taskId: latest.taskId }).catch(async (error: unknown) => {
     // The caller hears of the failure, and workers go on trying unless the agent has said no.

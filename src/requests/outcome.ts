@@ -12,7 +12,7 @@ export interface OutcomeReading {
   /** False leaves out the result, which can be large. */
   content?: boolean;
   /** Is told of the task's subject before that is read, so that a wait can listen for it. */
-  onTask?(subject: string): void;
+  onTask?: (subject: string) => void;
 }
 
 export async function readOutcome(

@@ -65,7 +65,8 @@ test('forty trips end once each through ten kills of their only process', async 
   };
 
   for (let kill = 1; kill <= KILLS; kill += 1) {
-    const goal = agent.messages.length + 1;
+    // The trips take about 150 messages, and the kills are spread over them.
+    const goal = Math.max(agent.messages.length + 1, 12 * kill);
     startApp();
     await until(async () => agent.messages.length >= goal || (await resendThoseThatNeverArrived()));
     await apps.at(-1).stop('SIGKILL');

@@ -87,10 +87,10 @@ test('a failed or unknown request is sent again from what is stored, and no othe
     data: 7,
     labels: { c: 'd' },
   };
-  for (const [messageId, answer, queue] of [
-    ['failed', rpcError(-32_602, 'No')],
-    ['unknown', httpAnswer(502)],
-    ['queued', httpAnswer(502), true],
+  for (const { messageId, answer, queue } of [
+    { messageId: 'failed', answer: rpcError(-32_602, 'No') },
+    { messageId: 'unknown', answer: httpAnswer(502) },
+    { messageId: 'queued', answer: httpAnswer(502), queue: true },
   ]) {
     agent.send = () => answer;
     await inbox.ask('live', 'Go', { ...options, messageId, queue, timeoutMs: 0 });

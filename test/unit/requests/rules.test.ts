@@ -113,10 +113,8 @@ test('a request that has left stays due until its task is recorded or its failur
 });
 
 test('once a request is canceled, nothing but force lets it leave or try again', () => {
-  const canceled = changes.filter(([before]) => before?.record.cancelRequestedAt !== undefined);
+  const canceled = changes.filter(([before, { force }]) => before?.record.cancelRequestedAt && !force);
   expect(canceled.length).toBeGreaterThan(100);
-  for (const [before, { force }, after] of canceled)
-    expect([after.record.rpcId, after.record.status === 'queued']).toEqual(
-      force ? expect.anything() : [before.record.rpcId, false],
-    );
+  for (const [before, , { record }] of canceled)
+    expect([record.rpcId, record.status === 'queued']).toEqual([before.record.rpcId, false]);
 });
