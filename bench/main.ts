@@ -4,6 +4,7 @@ import { cleanUp } from '../test/support/cleanup.js';
 import { batch } from './scenarios/batch.js';
 import { idle, queues, readers, subscribers } from './scenarios/commands.js';
 import { durable, latency, throughput, tokens } from './scenarios/compare.js';
+import { customers } from './scenarios/customers.js';
 import { distance, fairness } from './scenarios/delays.js';
 import { failover } from './scenarios/failover.js';
 import { notice, silence, streams } from './scenarios/following.js';
@@ -30,6 +31,7 @@ const SCENARIOS = {
   subscribers,
   chunks,
   lists,
+  customers,
   soak,
   race,
   notice,

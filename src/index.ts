@@ -44,3 +44,4 @@ export type {
 } from './tasks/records.js';
 export type { GroupFilter, GroupMember, GroupOptions } from './groups/options.js';
 export type { GroupRecord, Outcome } from './tasks/outcomes.js';
+export type { AuditEntry, KeyOptions, KeyRecord } from './access/types.js';

@@ -1,3 +1,4 @@
+import { keyExpiry } from '../src/access/keys.js';
 import { requestCancels } from '../src/actions/cancel-request.js';
 import { silentWebhooks } from '../src/agents/silent-webhooks.js';
 import { lateNews } from '../src/apply/parked-news.js';
@@ -53,6 +54,7 @@ const DUE_WORK: ((runtime: Runtime) => DueWork | DueWork[])[] = [
   archiveWork,
   taskExpiry,
   requestExpiry,
+  keyExpiry,
   upkeep,
 ];
 

@@ -1,5 +1,5 @@
 // An application for several customers, beside a running inbox. Each has its own key for the agent, sees only its
-// own jobs, is reminded of a question, and can have all its data erased.
+// own jobs, is reminded of a question, and can have all its data erased. The page talks to the inbox itself.
 // Usage: node app.js <agent URL>, then open it and sign in as "acme" with the password "acme-password".
 import { createInbox, InboxError, questionOf } from 'a2a-inbox';
 import express from 'express';
@@ -9,6 +9,7 @@ const customers = [
   { name: 'acme', password: 'acme-password', agentKey: 'key-of-acme' },
   { name: 'globex', password: 'globex-password', agentKey: 'key-of-globex' },
 ];
+const INBOX_URL = process.env.INBOX_URL ?? 'http://127.0.0.1:8080';
 const REMIND_MS = Number(process.env.REMIND_MS ?? 86_400_000);
 const CANCEL_MS = Number(process.env.CANCEL_MS ?? 2 * 86_400_000);
 
@@ -18,6 +19,12 @@ await inbox.agents.set('writer', { url: process.argv[2] });
 await inbox.subscribe(
   'reminders',
   {
+    // After a reminder, the next question has the usual time again.
+    'task.input-required': ({ task, data }) =>
+      data?.remindedOf !== undefined &&
+      data.remindedOf !== task.openQuestion &&
+      inbox.tasks.update(task, { inputDeadlineMs: REMIND_MS }),
+
     async 'task.overdue'({ task, labels, data }) {
       if (!task.openQuestion || !task.overdueAt) return;
       if (data?.remindedOf === task.openQuestion) return inbox.cancel(task);
@@ -39,12 +46,6 @@ app.use((request, response, next) => {
 });
 app.use(express.json());
 
-app.param('taskId', async (_request, response, next, taskId) => {
-  response.locals.task = await inbox.tasks.get({ agent: 'writer', taskId }, { content: false });
-  if (response.locals.task?.labels.customer === response.locals.customer.name) next();
-  else response.sendStatus(404);
-});
-
 app.get('/', (_request, response) => response.sendFile('page.html', { root: import.meta.dirname }));
 
 app.post('/jobs', async (request, response) => {
@@ -57,21 +58,16 @@ app.post('/jobs', async (request, response) => {
   response.status(202).json({ taskId });
 });
 
-app.post('/jobs/:taskId/answer', async (request, response) => {
-  // The page names the question that it showed. The record that we have just read may show a newer one.
-  const { text = '', inReplyTo } = request.body ?? {};
-  const { agent, taskId } = response.locals.task;
-  await inbox.reply({ agent, taskId }, text, { inReplyTo, inputDeadlineMs: REMIND_MS });
-  response.sendStatus(204);
-});
-
-app.get('/jobs/:taskId/events', async (request, response) => {
-  const left = new AbortController();
-  response.on('close', () => left.abort()).writeHead(200, { 'content-type': 'text/event-stream' });
-  const options = { after: Number(request.get('last-event-id')) || 0, signal: left.signal };
-  for await (const event of inbox.tasks.stream(response.locals.task, options))
-    response.write(`id: ${event.seq}\ndata: ${JSON.stringify(event)}\n\n`);
-  response.end();
+// With the labels, the inbox makes a key only for one of this customer's tasks. It lasts 15 minutes.
+app.post('/jobs/:taskId/key', async ({ params: { taskId } }, response) => {
+  const { name } = response.locals.customer;
+  const { token } = await inbox.keys.create({
+    name: `page of ${name}`,
+    can: ['read', 'reply'],
+    labels: { customer: name },
+    task: { agent: 'writer', taskId },
+  });
+  response.json({ url: `${INBOX_URL}/v1/agents/writer/tasks/${encodeURIComponent(taskId)}`, token });
 });
 
 app.delete('/account', async (_request, response) => {
@@ -79,7 +75,8 @@ app.delete('/account', async (_request, response) => {
 });
 
 app.use((error, _request, response, next) => {
-  if (error instanceof InboxError && !response.headersSent) response.status(409).json({ code: error.code });
+  if (error instanceof InboxError)
+    response.status(error.code === 'not_found' ? 404 : 409).json({ code: error.code });
   else next(error);
 });
 

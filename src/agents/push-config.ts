@@ -7,10 +7,11 @@ export class PushNotificationConfig {
     public id: string,
     public url: string,
     public token: string,
-    public authentication: { scheme: string; credentials: string },
+    public authentication: { scheme: string; credentials: string } | undefined,
   ) {
+    if (token === '') Object.defineProperty(this, 'token', { enumerable: false });
     // An agent with `jwt` fills in its own.
-    if (authentication.credentials === '')
+    if (authentication?.credentials === '')
       Object.defineProperty(authentication, 'credentials', { enumerable: false });
   }
 

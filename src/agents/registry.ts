@@ -7,6 +7,7 @@ import {
 } from '../config/agent.js';
 import type { Store } from '../redis/store.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
+import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { canonicalJson } from '../support/ids.js';
@@ -63,6 +64,15 @@ export async function requireAgent(store: Store, name: string): Promise<StoredAg
   return agent;
 }
 
+/** The webhook that `pushTo` names. Undefined if there is none, or it has been revoked. */
+export async function sharedWebhookOf(
+  { webhooks }: Store,
+  { name, pushTo }: Pick<StoredAgent, 'name' | 'pushTo'>,
+): Promise<StoredWebhook | undefined> {
+  const webhook = pushTo === undefined ? undefined : await webhooks.get(pushTo);
+  return webhook?.agent === name && webhook.scope === 'agent' ? webhook : undefined;
+}
+
 /** Due times are only computed when news arrives, so quiet tasks must be rescheduled when their agent's timing changes. */
 async function tellOpenTasks({ store, intake }: Runtime, agent: string): Promise<void> {
   for await (const subjects of store.taskIndex.findAll({ agent, open: true }, 1000))
@@ -79,9 +89,18 @@ async function storeAgent(
 ): Promise<AgentRecord> {
   const { store } = runtime;
   let previous: StoredAgent | undefined;
-  const agent = (await store.agents.update(validate(nameSchema, name, 'agent'), (current) => {
+  const agent = (await store.agents.update(validate(nameSchema, name, 'agent'), async (current) => {
     previous = current;
     const { headers, oauth2, ...config } = validate(agentConfigSchema, configure(current));
+    if (
+      config.pushTo !== current?.pushTo &&
+      config.pushTo !== undefined &&
+      !(await sharedWebhookOf(store, { name, ...config }))
+    )
+      throw new InboxError(
+        'invalid_input',
+        'pushTo: must be the id of an agent-scoped webhook of this agent',
+      );
     const now = Math.max(store.db.now(), (current?.updatedAt ?? 0) + 1);
     const credentials = encryptCredentials(runtime, name, { headers, oauth2 });
     return {

@@ -38,6 +38,10 @@ export interface WebhookOptions<Data = unknown> extends TaskTerms<Data> {
   scope?: 'task' | 'agent';
   /** For people, to tell webhooks apart. */
   name?: string;
+  /** A token that the sender has made, in place of a new one. At least 16 characters. */
+  token?: string;
+  /** For a sender that takes no token: its pushes must pass the agent's `jwt`, or your `verify` function. */
+  verifyBy?: 'jwt' | 'hook';
 }
 
 const webhookFields = {
@@ -50,6 +54,7 @@ const webhookFields = {
   agent: text,
   /** `task`: it binds to the first task that it hears of. `agent`: it takes any task. */
   scope: z.enum(['task', 'agent']),
+  verifyBy: z.enum(['jwt', 'hook']).optional(),
   url: text,
   taskId: text.optional(),
   createdAt: time,
@@ -59,17 +64,18 @@ const webhookFields = {
 export interface WebhookRecord extends TaskTerms, Shape<typeof webhookFields> {}
 export const webhookSchema: z.ZodType<WebhookRecord> = z.object({ ...webhookFields, ...termsFields });
 
-const pushConfig = z.object({ id: text, url: text, token: text });
+const pushConfig = z.object({ id: text, url: text, token: text.exactOptional() });
 
 const credentialsFields = {
+  /** Empty for a webhook with `verifyBy`. */
   token: text,
   /** To give to an agent on A2A 1.0. */
   pushNotificationConfig: pushConfig.extend({
-    authentication: z.object({ scheme: text, credentials: text.optional() }),
+    authentication: z.object({ scheme: text, credentials: text.optional() }).optional(),
   }) as z.ZodType as z.ZodType<PushNotificationConfig>,
   /** The same for A2A 0.3 and older. Strict SDKs refuse the other's form. */
   legacyPushNotificationConfig: pushConfig.extend({
-    authentication: z.object({ schemes: z.array(text), credentials: text.exactOptional() }),
+    authentication: z.object({ schemes: z.array(text), credentials: text.exactOptional() }).exactOptional(),
   }),
 };
 

@@ -17,15 +17,27 @@ import { PushNotificationConfig } from './push-config.js';
 import { requireAgent } from './registry.js';
 import type { WebhookCredentials, WebhookRecord } from './types.js';
 
+const MIN_TOKEN_LENGTH = 16;
+
+const tokenSchema = z
+  .string()
+  .trim()
+  .min(MIN_TOKEN_LENGTH, `must be at least ${MIN_TOKEN_LENGTH} characters`)
+  .max(4096)
+  .regex(/^[!-~]*$/, 'must be printable ASCII, with no spaces');
+
 export const webhookOptionsSchema = z.strictObject({
   scope: z.enum(['task', 'agent']).optional(),
   name: z.string().trim().min(1).max(200).optional(),
+  token: tokenSchema.optional(),
+  verifyBy: z.enum(['jwt', 'hook']).optional(),
   ...termsFields,
 });
 
 export const webhookFilterSchema = pageSchema.extend({ kind: z.enum(WEBHOOK_KINDS).optional() });
 export const rotateOptionsSchema = z.strictObject({
   overlapMs: z.int().min(0).max(31_536_000_000).optional(),
+  token: tokenSchema.optional(),
 });
 
 const MAX_TOKENS = 10;
@@ -42,15 +54,18 @@ export async function publicUrlOf({ settings, store }: Runtime): Promise<string>
   return localUrl(settings.host, settings.port);
 }
 
+export const webhookUrl = (publicUrl: string, id: string): string => `${publicUrl}/webhooks/${id}`;
+
 function toRecord(webhook: StoredWebhook, publicUrl: string): WebhookRecord {
-  const { id, name, agent, scope, taskId, messageId, terms, tokens, createdAt } = webhook;
+  const { id, name, agent, scope, verifyBy, taskId, messageId, terms, tokens, createdAt } = webhook;
   const overlapUntil = tokens[1]?.expiresAt ?? 0;
   return compact({
     id,
     name,
     agent,
     scope,
-    url: `${publicUrl}/webhooks/${id}`,
+    verifyBy,
+    url: webhookUrl(publicUrl, id),
     taskId,
     messageId,
     ...terms,
@@ -62,6 +77,10 @@ function toRecord(webhook: StoredWebhook, publicUrl: string): WebhookRecord {
 /** The token goes in two places, since each sender passes on only one. An agent with `jwt` fills in its own bearer. */
 function toCredentials(record: WebhookRecord, token: string, agent: StoredAgent): WebhookCredentials {
   const { id, url } = record;
+  if (token === '') {
+    const pushNotificationConfig = new PushNotificationConfig(id, url, token, undefined);
+    return { ...record, token, pushNotificationConfig, legacyPushNotificationConfig: { id, url } };
+  }
   const bearer = agent.jwt ? {} : { credentials: token };
   const authentication = { scheme: 'Bearer', credentials: '', ...bearer };
   return {
@@ -75,13 +94,24 @@ function toCredentials(record: WebhookRecord, token: string, agent: StoredAgent)
 export async function issueWebhook(
   runtime: Runtime,
   agent: StoredAgent,
-  fields: Partial<Omit<StoredWebhook, 'agent' | 'tokens' | 'publicUrl' | 'createdAt'>>,
+  fields: Partial<Omit<StoredWebhook, 'agent' | 'tokens' | 'publicUrl' | 'createdAt'>> & { token?: string },
 ): Promise<WebhookCredentials> {
   const publicUrl = await publicUrlOf(runtime);
-  const token = newToken();
-  const { id = newWebhookId(), scope = 'task', ...rest } = fields;
-  const tokens = [{ hash: hashToken(token) }];
-  const webhook = { id, agent: agent.name, scope, ...rest, tokens, publicUrl, createdAt: Date.now() };
+  const { id = newWebhookId(), scope = 'task', token: given, ...rest } = fields;
+  const verifyBy =
+    fields.verifyBy ?? (given === undefined && agent.jwt?.audienceIsWebhook ? 'jwt' : undefined);
+  const token = verifyBy ? '' : (given ?? newToken());
+  const tokens = verifyBy ? [] : [{ hash: hashToken(token) }];
+  const webhook = {
+    id,
+    agent: agent.name,
+    scope,
+    ...rest,
+    verifyBy,
+    tokens,
+    publicUrl,
+    createdAt: Date.now(),
+  };
   // A request that is sent again reuses its webhook, which a late push may have bound.
   await runtime.store.webhooks.update(id, (earlier) => ({ next: { ...earlier, ...webhook } }));
   return toCredentials(toRecord(webhook, publicUrl), token, agent);
@@ -92,11 +122,29 @@ export async function createWebhook(
   agent: string,
   options: object = {},
 ): Promise<WebhookCredentials> {
-  const { scope, name, ...given } = validate(webhookOptionsSchema, options);
+  const { scope, name, token, verifyBy, ...given } = validate(webhookOptionsSchema, options);
+  if (token !== undefined && verifyBy !== undefined)
+    throw new InboxError('invalid_input', 'token, verifyBy: only one of the two may be given');
   const terms = Object.keys(compact(given)).length > 0 ? given : undefined;
   const overdueAt =
     scope === 'agent' ? undefined : given.deadlineMs && runtime.store.db.now() + given.deadlineMs;
-  return issueWebhook(runtime, await requireAgent(runtime.store, agent), { scope, name, terms, overdueAt });
+  return issueWebhook(runtime, await requireAgent(runtime.store, agent), {
+    scope,
+    name,
+    token,
+    verifyBy,
+    terms,
+    overdueAt,
+  });
+}
+
+/** A webhook that exists, as its agent is offered it: with no token. */
+export async function offerWithoutToken(
+  runtime: Runtime,
+  agent: StoredAgent,
+  webhook: StoredWebhook,
+): Promise<WebhookCredentials> {
+  return toCredentials(toRecord(webhook, await publicUrlOf(runtime)), '', agent);
 }
 
 export async function listWebhooks(
@@ -116,12 +164,16 @@ export async function rotateWebhook(
   id: string,
   options: object = {},
 ): Promise<WebhookCredentials> {
-  const { overlapMs = TIMINGS.ingest.overlapMs } = validate(rotateOptionsSchema, options);
+  const { overlapMs = TIMINGS.ingest.overlapMs, token = newToken() } = validate(rotateOptionsSchema, options);
   const publicUrl = await publicUrlOf(runtime);
-  const token = newToken();
   const now = Date.now();
   const webhook = await runtime.store.webhooks.update(validate(idSchema, id, 'id'), (current) => {
     if (!current) return undefined;
+    if (current.verifyBy)
+      throw new InboxError(
+        'invalid_input',
+        `This webhook has no token; it is verified by ${current.verifyBy}`,
+      );
     // Expired tokens are kept, so that the operator can be told that an agent still uses one.
     const older = current.tokens.map(({ hash, expiresAt = Infinity }) => ({
       hash,

@@ -7,29 +7,34 @@ import { streamFilterSchema, taskStreamSchema } from '../queries/schemas.js';
 import type { StreamItem } from '../queries/types.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
+import { eventSchema } from '../tasks/events.js';
 import type { TaskRef } from '../tasks/records.js';
 import { queryReader } from './query.js';
+import type { Route } from './route.js';
+import { TASK } from './routes/tasks.js';
 
 const RETRY = 'retry: 1000\n\n';
 
 const readFilter = queryReader(streamFilterSchema);
 const readTaskOptions = queryReader(taskStreamSchema);
 
-function frame({ cursor, event, gap }: StreamItem): string {
+function frame(item: StreamItem | undefined, stringify: (value: unknown) => string): string {
+  if (!item) return RETRY;
+  const { cursor, event, gap } = item;
   if (gap) return 'event: gap\ndata: {}\n\n';
-  return event ? `id: ${cursor}\ndata: ${JSON.stringify(event)}\n\n` : `id: ${cursor}\n${RETRY}`;
+  return event ? `id: ${cursor}\ndata: ${stringify(event)}\n\n` : `id: ${cursor}\n${RETRY}`;
 }
 
-export async function* framesOfAll(
+async function* itemsOfAll(
   inbox: Inbox,
   request: Request,
   signal: AbortSignal,
-): AsyncGenerator<string> {
+): AsyncGenerator<StreamItem | undefined> {
   const query = readFilter(request.url);
   const lastEventId = request.get('last-event-id');
   try {
     for await (const item of inbox.events.stream({ ...query, cursor: lastEventId || query.cursor, signal }))
-      yield frame(item);
+      yield item;
   } catch (error) {
     // The query has been validated, so only the cursor can be invalid.
     throw lastEventId && (error as InboxError).code === 'invalid_input'
@@ -38,11 +43,11 @@ export async function* framesOfAll(
   }
 }
 
-export async function* framesOfTask(
+async function* itemsOfTask(
   inbox: Inbox,
   request: Request,
   signal: AbortSignal,
-): AsyncGenerator<string> {
+): AsyncGenerator<StreamItem | undefined> {
   const query = readTaskOptions(request.url);
   const ref = request.params as unknown as TaskRef;
   const lastEventId = request.get('last-event-id');
@@ -50,15 +55,48 @@ export async function* framesOfTask(
     throw new InboxError('invalid_input', "Last-Event-ID: must be an event's seq");
   const task = await inbox.tasks.get(ref, { content: false });
   if (!task) throw noSuchTask(ref.agent);
-  if (task.endedAt === undefined) yield RETRY;
+  if (task.endedAt === undefined) yield undefined;
   const after = lastEventId ? Number(lastEventId) : query.after;
   for await (const event of inbox.tasks.stream(ref, { ...query, after, signal }))
-    yield frame({ cursor: String(event.seq), event });
+    yield { cursor: String(event.seq), event };
 }
 
+/** A route that answers with server-sent events. An item that is undefined only begins the answer. */
+export interface StreamRoute extends Omit<Route, 'handle'> {
+  mediaType: string;
+  items(inbox: Inbox, request: Request, signal: AbortSignal): AsyncIterable<StreamItem | undefined>;
+}
+
+export const STREAM_ROUTES: StreamRoute[] = [
+  {
+    method: 'get',
+    path: '/v1/events',
+    operationId: 'events.stream',
+    right: 'read',
+    items: itemsOfAll,
+    summary: 'Follow events as server-sent events; resume with the Last-Event-ID header',
+    query: streamFilterSchema,
+    response: eventSchema,
+    mediaType: 'text/event-stream',
+  },
+  {
+    method: 'get',
+    path: `${TASK}/stream`,
+    operationId: 'tasks.stream',
+    right: 'read',
+    items: itemsOfTask,
+    summary:
+      "Follow a task's events from its first, as server-sent events, until it ends; resume with Last-Event-ID",
+    query: taskStreamSchema,
+    response: eventSchema,
+    mediaType: 'text/event-stream',
+  },
+];
+
 /** Serves server-sent events. Resolves to false if it dropped the reader for being slow. */
-export async function serveFrames(
-  frames: AsyncIterable<string>,
+export async function serveItems(
+  items: AsyncIterable<StreamItem | undefined>,
+  stringify: (value: unknown) => string,
   response: Response,
   signal: AbortSignal,
 ): Promise<boolean> {
@@ -68,9 +106,9 @@ export async function serveFrames(
     response.headersSent ||
     response.writeHead(200, { 'content-type': 'text/event-stream', 'x-accel-buffering': 'no' });
   try {
-    for await (const text of frames) {
+    for await (const item of items) {
       begin();
-      if (response.write(text)) continue;
+      if (response.write(frame(item, stringify))) continue;
       const drained = once(response, 'drain', { signal });
       if (!(await pTimeout(drained, { milliseconds: slowTimeoutMs, message: false }))) {
         response.destroy();

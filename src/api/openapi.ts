@@ -1,16 +1,16 @@
 import { z } from 'zod';
-import { streamFilterSchema, taskStreamSchema } from '../queries/schemas.js';
 import { VERSION } from '../support/version.js';
 import { eventSchema } from '../tasks/events.js';
+import { STREAM_ROUTES } from './event-stream.js';
 import { propertiesOf } from './query.js';
 import { components, problemSchema } from './responses.js';
 import type { Route } from './route.js';
 import { ROUTES } from './routes/index.js';
-import { TASK } from './routes/tasks.js';
 
 type Json = Record<string, unknown>;
 
-interface Operation extends Omit<Route, 'handle' | 'status'> {
+interface Operation extends Omit<Route, 'handle' | 'status' | 'right'> {
+  right?: Route['right'];
   status?: number;
   /** Of the response. Default: JSON. */
   mediaType?: string;
@@ -21,25 +21,6 @@ const healthSchema = z.object({ status: z.string() });
 
 /** The routes whose handlers are not in the table. */
 const OTHER_OPERATIONS: Operation[] = [
-  {
-    method: 'get',
-    path: '/v1/events',
-    operationId: 'events.stream',
-    summary: 'Follow events as server-sent events; resume with the Last-Event-ID header',
-    query: streamFilterSchema,
-    response: eventSchema,
-    mediaType: 'text/event-stream',
-  },
-  {
-    method: 'get',
-    path: `${TASK}/stream`,
-    operationId: 'tasks.stream',
-    summary:
-      "Follow a task's events from its first, as server-sent events, until it ends; resume with Last-Event-ID",
-    query: taskStreamSchema,
-    response: eventSchema,
-    mediaType: 'text/event-stream',
-  },
   {
     method: 'post',
     path: '/webhooks/:id',
@@ -135,6 +116,7 @@ function describe(operation: Operation, schemas: Schemas): Json {
   return {
     operationId,
     summary,
+    'x-right': operation.right,
     security,
     parameters: [...inPath, ...inQuery],
     requestBody: body && { required: !body.safeParse({}).success, ...schemas.content(body) },
@@ -149,7 +131,7 @@ function describe(operation: Operation, schemas: Schemas): Json {
 export function openApiDocument(): Json {
   const schemas = new Schemas();
   const paths: Record<string, Json> = {};
-  for (const operation of [...ROUTES, ...OTHER_OPERATIONS]) {
+  for (const operation of [...ROUTES, ...STREAM_ROUTES, ...OTHER_OPERATIONS]) {
     const methods = (paths[operation.path.replace(/:(\w+)/g, '{$1}')] ??= {});
     methods[operation.method] = describe(operation, schemas);
   }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { auditEntrySchema, keySchema } from '../access/types.js';
 import { agentSchema, webhookCredentialsSchema, webhookSchema } from '../agents/types.js';
 import { artifactSchema, messageSchema, partSchema, statusSchema } from '../protocol/schemas.js';
 import { count, text } from '../protocol/shape.js';
@@ -36,6 +37,7 @@ export const problemSchema = z.object({
 const NAMED = {
   Agent: agentSchema,
   Artifact: artifactSchema,
+  AuditEntry: auditEntrySchema,
   BacklogEntry: backlogEntrySchema,
   Context: contextSchema,
   Counts: countsSchema,
@@ -43,6 +45,7 @@ const NAMED = {
   DeliveryProgress: deliveryProgressSchema,
   Event: eventSchema,
   Group: groupSchema,
+  Key: keySchema,
   Message: messageSchema,
   Notification: notificationSchema,
   Outcome: outcomeSchema,

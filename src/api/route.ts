@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import type { Caller, Right } from '../access/types.js';
 import type { Inbox } from '../library/inbox.js';
 
 type ParamsOf<Path> = Path extends `${string}:${infer Name}/${infer Rest}`
@@ -14,6 +15,7 @@ export interface Call<Path, Query, Body> {
   /** The `Idempotency-Key` header. */
   idempotencyKey?: string;
   traceparent?: string;
+  caller: Caller;
   /** No body was sent, which reads as `{}`. */
   bodyless: boolean;
   /** Aborts when the caller leaves or the service stops. */
@@ -27,6 +29,8 @@ export interface Route<Path extends string = string, Query = unknown, Body = unk
   /** The library's name for the same thing. */
   operationId: string;
   summary: string;
+  /** What a key must be able to do. `any`: it need only be valid. */
+  right: Right | 'any';
   query?: z.ZodType<Query>;
   body?: z.ZodType<Body>;
   /** Without one, the answer is 204. */

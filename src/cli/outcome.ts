@@ -18,9 +18,9 @@ export function reportOutcome(outcome: Outcome, json: boolean | undefined): void
   process.exitCode = EXIT_CODES[state];
   if (json) printJson(outcome);
   else if (question !== undefined) print(question);
-  else if (outcome.text !== reason) printContent(outcome);
+  else printContent(outcome);
 
-  if (reason !== undefined) note(printable(code ? `${reason} (${code})` : reason));
+  if (reason !== undefined && reason !== outcome.text) note(printable(code ? `${reason} (${code})` : reason));
   const request = `${agent} ${printable(messageId)}`;
   if (state === 'question')
     note(`To answer: a2a-inbox reply ${agent} ${printable(taskId)} "…" --wait --in-reply-to ${openQuestion}`);

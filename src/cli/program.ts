@@ -1,5 +1,6 @@
 import { VERSION } from '../support/version.js';
 import { Command } from './command.js';
+import { addAccess } from './commands/access.js';
 import { addAgents, addWebhooks } from './commands/agents.js';
 import { addArchive } from './commands/archive.js';
 import { addCheck } from './commands/check.js';
@@ -27,6 +28,7 @@ const COMMANDS = [
   addTail,
   addSubscribers,
   addDeadLetters,
+  addAccess,
   addArchive,
 ];
 

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { ROOT } from '../access/keys.js';
 import { createLogger } from '../config/logger.js';
 import { readSettings } from '../config/settings.js';
 import { assembleInbox } from '../library/assemble.js';
@@ -8,6 +9,9 @@ import { loadHooksFile } from '../service/handlers-file.js';
 import { InboxError } from '../support/errors.js';
 
 export const EXIT = { failed: 1, usage: 2, question: 3, timeout: 4 } as const;
+
+/** Who the audit log names for a command. */
+export const COMMAND_LINE = 'command line';
 
 export interface Session {
   inbox: Inbox;
@@ -31,7 +35,7 @@ export async function withInbox(
   const runtime = await openRuntime(settings, { logger, authorize: hooks?.authorize });
   try {
     await runtime.store.db.ping();
-    await work({ inbox: assembleInbox(runtime), runtime });
+    await work({ inbox: assembleInbox(runtime, { ...ROOT, name: COMMAND_LINE }), runtime });
   } finally {
     await runtime.close();
   }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { httpUrlSchema, isLoopback, periodSchema } from '../support/validate.js';
+import { httpUrlSchema, idSchema, isLoopback, periodSchema } from '../support/validate.js';
 
 export interface JwtConfig {
   /** HTTPS, except on loopback. Keys come from here alone. */
@@ -9,6 +9,8 @@ export interface JwtConfig {
   audience?: string;
   /** Accepts a JWT alone even with no `audience`, for A2A 0.1 agents that send no token. */
   withoutToken?: boolean;
+  /** The JWT's audience is each webhook's own URL, as kagent has it. The agent is then offered no token. */
+  audienceIsWebhook?: boolean;
 }
 
 export interface Deadlines {
@@ -60,6 +62,8 @@ export interface AgentConfig extends Deadlines {
   headers?: Record<string, string>;
   /** Requires a JWT on each push. */
   jwt?: JwtConfig;
+  /** The id of an agent-scoped webhook. Every send offers its URL, with no token, in place of a new one. */
+  pushTo?: string;
   /** The silence after which a task is polled. By default that depends on how the task is followed. */
   pollAfterMs?: number;
   /** For each worker process. Default 100. */
@@ -129,8 +133,14 @@ export const agentConfigSchema = z.strictObject({
       issuer: z.string().min(1).optional(),
       audience: z.string().min(1).optional(),
       withoutToken: z.boolean().optional(),
+      audienceIsWebhook: z.boolean().optional(),
     })
+    .refine(
+      ({ audience, audienceIsWebhook }) => audience === undefined || !audienceIsWebhook,
+      'must not have both audience and audienceIsWebhook',
+    )
     .optional(),
+  pushTo: idSchema.optional(),
   pollAfterMs: periodSchema.optional(),
   maxPollsPerSecond: z.number().positive().max(10_000).optional(),
   ...deadlineFields,

@@ -10,7 +10,7 @@ import { encodeCursor, MAX_PAGE_BYTES, type Page } from '../support/paging.js';
 import { isoTime } from '../support/text.js';
 import { idSchema, validate } from '../support/validate.js';
 import type { InboxEvent } from '../tasks/events.js';
-import { splitLabel } from '../tasks/head.js';
+import { hasAllLabels, splitLabel } from '../tasks/head.js';
 import { newOutcome, type GroupEnding, type GroupRecord, type Outcome } from '../tasks/outcomes.js';
 import type { RequestRecord } from '../tasks/records.js';
 import { groupFilterSchema, type GroupFilter } from './options.js';
@@ -96,8 +96,7 @@ export async function listGroups(runtime: Runtime, given: GroupFilter = {}): Pro
   const items: GroupRecord[] = [];
   let [members, bytes] = [0, 0];
   for (const group of page.items) {
-    if (group.state !== (state ?? group.state) || labels.some(([key, value]) => group.labels[key] !== value))
-      continue;
+    if (group.state !== (state ?? group.state) || !hasAllLabels(group.labels, labels)) continue;
     items.push(await describeGroup(runtime, group, content));
     members += group.size;
     bytes += JSON.stringify(items.at(-1)).length;

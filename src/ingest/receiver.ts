@@ -18,15 +18,9 @@ import { asInboxError } from '../support/http/problem.js';
 import { RateLimit } from '../support/rate-limit.js';
 import { isSameTrace, traced, validTraceparent } from '../support/tracing.js';
 import { newArrival, taskNotice, taskSubject, type Arrival, type Gap } from '../tasks/arrival.js';
+import { VerifyHook } from './hook.js';
 import { Rejections } from './rejections.js';
-import {
-  badSignature,
-  pushIdOf,
-  verifyBodyHash,
-  verifyCredentials,
-  verifyTaskClaim,
-  WrongCredentials,
-} from './verify.js';
+import { pushIdOf, verifyBodyHash, verifyCredentials, verifyTaskClaim, WrongCredentials } from './verify.js';
 
 const MAX_RATE_LIMITS = 50_000;
 
@@ -62,6 +56,7 @@ export class Receiver {
     memoMethod: () => new RateLimit(),
   });
   readonly #rejections: Rejections;
+  readonly #hook: VerifyHook | undefined;
   /** By agent, so that a proof is stored once in a while and not with each push. */
   readonly #proofs = new LRUCache<string, string>({ max: 10_000, ttl: 5000 });
   readonly #report: (error: unknown) => void;
@@ -70,6 +65,7 @@ export class Receiver {
     this.#bodies = new BodyReader(runtime.settings.maxBodyBytes, 'invalid_notification');
     this.#rejections = new Rejections(runtime);
     this.#report = faultReporter(runtime.log, 'Could not take a push');
+    this.#hook = runtime.verify && new VerifyHook(runtime.verify, this.#report);
     runtime.running.add(this.#rejections);
   }
 
@@ -82,12 +78,19 @@ export class Receiver {
       const { webhook, agent } = await this.findWebhook(webhookId);
       known = webhook;
       const claims = await this.#verifySender(request, webhook, agent);
-      verified = true;
-      this.#spendRateLimit(webhook.id);
+      const admit = (): void => {
+        verified = true;
+        this.#spendRateLimit(webhook.id);
+      };
+      // Where only the body's signature proves the sender, anyone could otherwise spend the limit or leave a gap.
+      if (webhook.verifyBy !== 'hook') admit();
       const attributes = { 'a2a.agent': webhook.agent, 'a2a.webhook_id': webhook.id };
       return await traced('receive', parentOf(request, webhook), attributes, (traceparent) =>
-        this.#bodies.read(request, (body) => {
+        this.#bodies.read(request, async (body) => {
           bytes = body.bytes;
+          if (claims) verifyBodyHash(claims, body);
+          if (this.#hook) await this.#hook.check(request, body, webhook);
+          if (!verified) admit();
           return this.#accept(request, body, webhook, claims, traceparent);
         }),
       );
@@ -162,8 +165,6 @@ export class Receiver {
     claims: JWTPayload | undefined,
     traceparent: string | undefined,
   ): Promise<string> {
-    if (claims) verifyBodyHash(claims, body);
-    if (this.runtime.verify) await this.#verifyCustom(request, body, webhook);
     const update = parseUpdate(readJson(body.bytes, 'invalid_notification'));
     if (claims) verifyTaskClaim(claims, update);
 
@@ -189,17 +190,6 @@ export class Receiver {
     if (publicUrl === undefined || this.#proofs.get(agent) === publicUrl) return;
     this.#proofs.set(agent, publicUrl);
     this.runtime.store.agents.notePushReached(agent, publicUrl).catch(this.#report);
-  }
-
-  async #verifyCustom({ headers }: Incoming, body: Body, { agent, id }: StoredWebhook): Promise<void> {
-    let passed: boolean | undefined;
-    try {
-      passed = await this.runtime.verify?.({ agent, webhookId: id, headers, body: body.sent });
-    } catch (error) {
-      this.#report(error);
-      throw new InboxError('keys_unavailable', "The application's verify function failed");
-    }
-    if (!passed) throw badSignature("The application's verify function refused the push", body);
   }
 
   async #enqueue(arrival: Arrival, update: Update, webhook: StoredWebhook, bytes: number): Promise<void> {

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import type { JWTPayload } from 'jose';
+import { publicUrlOf, webhookUrl } from '../agents/webhooks.js';
 import type { JwtConfig } from '../config/agent.js';
 import { bearerToken, tokenMatches } from '../config/secrets.js';
 import type { Update } from '../protocol/model.js';
@@ -36,12 +37,17 @@ export async function verifyCredentials(
   webhook: StoredWebhook,
   jwt: JwtConfig | undefined,
 ): Promise<JWTPayload | undefined> {
-  const tokens = TOKEN_HEADERS.map((name) => headers[name]).filter(Boolean);
+  const { verifyBy } = webhook;
+  if (verifyBy && !(verifyBy === 'jwt' ? jwt : runtime.verify))
+    throw new WrongCredentials(
+      `The webhook is verified by ${verifyBy}, but ${verifyBy === 'jwt' ? 'its agent has no jwt' : 'this process has no verify function'}`,
+    );
+  const tokens = verifyBy ? [] : TOKEN_HEADERS.map((name) => headers[name]).filter(Boolean);
   for (const token of tokens) requireToken(webhook, String(token));
   const bearer = bearerToken(headers.authorization);
 
   if (!jwt) {
-    if (tokens.length > 0) return undefined;
+    if (tokens.length > 0 || verifyBy === 'hook') return undefined;
     if (bearer === undefined) {
       throw unauthorized(
         'No token was sent in X-A2A-Notification-Token, A2A-Notification-Token or Authorization: Bearer',
@@ -50,13 +56,19 @@ export async function verifyCredentials(
     requireToken(webhook, bearer);
     return undefined;
   }
+
   if (bearer === undefined) throw unauthorized('No JWT was sent in Authorization: Bearer');
-  if (tokens.length === 0 && jwt.audience === undefined && !jwt.withoutToken) {
+  // With no token, only the audience shows that the JWT is not one for another of the agent's customers.
+  const isForUrl = jwt.audienceIsWebhook || (verifyBy === 'jwt' && jwt.audience === undefined);
+  if (tokens.length === 0 && !verifyBy && !isForUrl && jwt.audience === undefined && !jwt.withoutToken) {
     throw unauthorized(
       "No token was sent beside the JWT, and the agent's jwt has neither audience nor withoutToken",
     );
   }
-  return verifyJwt(runtime, bearer, jwt);
+  const audience = isForUrl
+    ? webhookUrl(webhook.publicUrl ?? (await publicUrlOf(runtime)), webhook.id)
+    : jwt.audience;
+  return verifyJwt(runtime, bearer, { ...jwt, audience });
 }
 
 /** A signature fails for no fault of the sender's if the body has been parsed and written again. */

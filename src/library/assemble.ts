@@ -1,3 +1,6 @@
+import { listAudit } from '../access/audit.js';
+import { createKey, deleteKey, listKeys, ROOT } from '../access/keys.js';
+import type { Caller } from '../access/types.js';
 import { cancel, cancelRequest } from '../actions/cancel-request.js';
 import { syncTask } from '../actions/sync.js';
 import { updateTask } from '../actions/update.js';
@@ -35,7 +38,7 @@ import { eraseGroup } from '../retention/erase-group.js';
 import { eraseByLabel } from '../retention/erase-label.js';
 import { eraseRequest } from '../retention/erase-taskless.js';
 import { eraseTask } from '../retention/erase.js';
-import type { Runtime } from '../runtime.js';
+import { perInbox, type Runtime } from '../runtime.js';
 import { listDeadLetters, resolveDeadLetters } from '../subscribers/dead-letters.js';
 import {
   getSigningSecret,
@@ -52,14 +55,17 @@ import {
   setPaused,
 } from '../subscribers/registry.js';
 import { replayEvents } from '../subscribers/replay.js';
+import { audited } from './audited.js';
 import { checkAgent } from './check.js';
 import type { Inbox } from './inbox.js';
 import { Roles } from './roles.js';
 import { subscribe } from './subscribe.js';
 
-/** Gives each feature its public name. */
-export function assembleInbox(runtime: Runtime): Inbox {
-  const roles = new Roles(runtime);
+const rolesOf = perInbox((runtime) => new Roles(runtime));
+
+/** Gives each feature its public name. `caller` is who the audit log names, and who makes its keys. */
+export function assembleInbox(runtime: Runtime, caller: Caller = { ...ROOT, name: 'library' }): Inbox {
+  const roles = rolesOf(runtime);
   const bound =
     <Args extends unknown[], Result>(feature: (runtime: Runtime, ...args: Args) => Result) =>
     (...args: Args): Result =>
@@ -70,7 +76,7 @@ export function assembleInbox(runtime: Runtime): Inbox {
     (...args: Args): Promise<Result> =>
       runtime.store.db.replicas.confirmEverywhere(() => feature(runtime, ...args));
 
-  const inbox: Inbox = {
+  const features: Inbox = {
     subscribe: (name, handlers, options) => subscribe(runtime, inbox, name, handlers, options),
     send: bound(send),
     reply: bound(reply),
@@ -145,6 +151,12 @@ export function assembleInbox(runtime: Runtime): Inbox {
         discarded: await replicated(resolveDeadLetters)('discard', selection),
       }),
     },
+    keys: {
+      create: (options) => replicated(createKey)(caller, options),
+      list: bound(listKeys),
+      delete: (id) => replicated(deleteKey)(caller, id),
+    },
+    audit: { list: bound(listAudit) },
     notifications: { list: bound(listNotifications) },
     events: { stream: bound(streamEvents) },
     overview: bound(getOverview),
@@ -155,5 +167,6 @@ export function assembleInbox(runtime: Runtime): Inbox {
     close: () => runtime.close(),
     [Symbol.asyncDispose]: () => runtime.close(),
   };
+  const inbox = audited(runtime, features, { by: caller.name, keyId: caller.id });
   return inbox;
 }

@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { AuditEntry, KeyOptions, KeyRecord } from '../access/types.js';
 import type { TaskChanges } from '../actions/update.js';
 import type { WatchOptions } from '../actions/watch.js';
 import type { AgentRecord, WebhookCredentials, WebhookOptions, WebhookRecord } from '../agents/types.js';
@@ -12,6 +13,7 @@ import type {
   Counts,
   NotificationFilter,
   Overview,
+  RequestFilter,
   StreamItem,
   StreamOptions,
   TaskFilter,
@@ -142,8 +144,8 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
     create(agent: string, options?: WebhookOptions<Data>): Promise<WebhookCredentials>;
     /** Newest first. `kind`: those that you made with a name, those without, or those that the inbox made. */
     list(agent: string, filter?: PageOptions & { kind?: WebhookKind }): Promise<Page<WebhookRecord>>;
-    /** Makes a new token. The old one stays valid for `overlapMs`, by default a day. */
-    rotate(id: string, options?: { overlapMs?: number }): Promise<WebhookCredentials>;
+    /** Makes a new token, or takes the sender's. The old one stays valid for `overlapMs`, by default a day. */
+    rotate(id: string, options?: { overlapMs?: number; token?: string }): Promise<WebhookCredentials>;
     /** Revokes it, everywhere within five seconds. */
     delete(id: string): Promise<void>;
   };
@@ -191,10 +193,7 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
     /** By messageId or by RPC id. It has `parts` while it has no task. */
     get(agent: string, id: string): Promise<(RequestRecord & { parts?: Part[] }) | undefined>;
     /** Newest first. */
-    list(
-      agent: string,
-      filter?: PageOptions & { status?: RequestRecord['status'] },
-    ): Promise<Page<RequestRecord>>;
+    list(agent: string, filter?: RequestFilter): Promise<Page<RequestRecord>>;
     /** Sends a `failed` or `unknown` request again, from what is stored. The agent may get an `unknown` one twice. */
     resend(agent: string, id: string): Promise<RequestRecord>;
     /** Withdraws a queued request. For any other, workers cancel its task as soon as that is known. */
@@ -260,6 +259,25 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
     replay(selection?: DeadLetterSelection): Promise<{ replayed: number }>;
     /** Gives them up, which lets retention remove their tasks. It needs a `subscriber` or `ids`. */
     discard(selection: DeadLetterSelection): Promise<{ discarded: number }>;
+  };
+
+  readonly keys: {
+    /**
+     * Makes a key for the HTTP API. Its token is shown this once.
+     *
+     * @example
+     * const { token } = await inbox.keys.create({ name: 'acme', can: ['read', 'send'], labels: { customer: 'acme' } });
+     */
+    create(options: KeyOptions): Promise<KeyRecord & { token: string }>;
+    /** Newest first. */
+    list(filter?: PageOptions & { label?: string | string[] }): Promise<Page<KeyRecord>>;
+    /** Revokes it, everywhere within five seconds. */
+    delete(id: string): Promise<void>;
+  };
+
+  readonly audit: {
+    /** Who changed, answered, erased or read a secret of what. Newest first. */
+    list(options?: PageOptions): Promise<Page<AuditEntry>>;
   };
 
   readonly notifications: {

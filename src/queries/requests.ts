@@ -4,6 +4,7 @@ import { findRequest } from '../requests/find.js';
 import type { Runtime } from '../runtime.js';
 import type { Page } from '../support/paging.js';
 import { validate } from '../support/validate.js';
+import { splitLabel } from '../tasks/head.js';
 import type { RequestRecord } from '../tasks/records.js';
 import { requestFilterSchema } from './schemas.js';
 
@@ -24,8 +25,8 @@ export async function listRequests(
   agent: string,
   filter: object = {},
 ): Promise<Page<RequestRecord>> {
-  const { status, ...options } = validate(requestFilterSchema, filter);
+  const { status, label = [], ...options } = validate(requestFilterSchema, filter);
   await requireAgent(store, agent);
-  const page = await store.requests.newest(agent, status, options);
+  const page = await store.requests.newest(agent, status, options, label.map(splitLabel));
   return { ...page, items: page.items.map(({ record }) => record) };
 }

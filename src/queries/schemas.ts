@@ -37,6 +37,7 @@ export const notificationFilterSchema = z.strictObject({
 export const streamFilterSchema = contentSchema.extend({
   agent: nameSchema.optional(),
   taskId: idSchema.optional(),
+  label: labelFilterSchema.optional(),
   cursor: pageFields.cursor,
 });
 
@@ -44,6 +45,7 @@ export const taskStreamSchema = contentSchema.extend({ after: z.int().min(0).opt
 
 export const requestFilterSchema = z.strictObject({
   status: z.enum(REQUEST_STATUSES).optional(),
+  label: labelFilterSchema.optional(),
   ...pageFields,
 });
 

@@ -9,6 +9,7 @@ import { InboxError } from '../support/errors.js';
 import { decodeCursor, encodeCursor } from '../support/paging.js';
 import { validate } from '../support/validate.js';
 import { agentOf, taskSubject } from '../tasks/arrival.js';
+import { hasAllLabels, splitLabel } from '../tasks/head.js';
 import { listenToFeed } from './feed-tail.js';
 import { streamFilterSchema } from './schemas.js';
 import type { StreamItem, StreamOptions } from './types.js';
@@ -20,17 +21,21 @@ const MAX_WAITING = 1000;
 async function* itemsFor(
   runtime: Runtime,
   entries: FeedEntry[],
+  labels: [key: string, value: string][],
   content?: boolean,
 ): AsyncGenerator<StreamItem> {
   const read = async ({ subject, seq, position }: FeedEntry): Promise<StreamItem[]> => {
     const cursor = encodeCursor(position);
     try {
+      // The head spares reading the content of a task that is not wanted.
+      const head = labels.length > 0 ? await runtime.store.subjects.head(subject) : undefined;
+      if (head?.task && !hasAllLabels(head.about.labels, labels)) return [];
       const event = await withGroup(
         runtime,
         await runtime.store.subjects.event(subject, seq, content),
         content,
       );
-      return event ? [{ cursor, event }] : [];
+      return event && hasAllLabels(event.labels, labels) ? [{ cursor, event }] : [];
     } catch (error) {
       // A reader that resumes must get past a task whose object is lost.
       if ((error as InboxError).code === 'archive_damaged') return [{ cursor, gap: true }];
@@ -49,7 +54,8 @@ export async function* streamEvents(
   const { store, closing } = runtime;
   const { db, feed } = store;
   const { signal, ...filter } = options;
-  const { agent, taskId, cursor, content } = validate(streamFilterSchema, filter);
+  const { agent, taskId, label = [], cursor, content } = validate(streamFilterSchema, filter);
+  const labels = label.map(splitLabel);
   const matches = ({ subject }: FeedEntry): boolean => {
     const owner = agentOf(subject);
     return owner === (agent ?? owner) && (taskId === undefined || subject === taskSubject(owner, taskId));
@@ -76,7 +82,7 @@ export async function* streamEvents(
         const { entries, gap, hasMore } = await feed.after(position);
         if (hasMore) waiting = undefined;
         if (gap) yield { cursor: encodeCursor(position), gap };
-        yield* itemsFor(runtime, entries.filter(matches), content);
+        yield* itemsFor(runtime, entries.filter(matches), labels, content);
         position = entries.at(-1)?.position ?? position;
       } else if (waiting.length > 0) {
         const fresh: FeedEntry[] = [];
@@ -84,7 +90,7 @@ export async function* streamEvents(
           const next = advance(position, entry);
           if (next) fresh.push({ ...entry, position: (position = next) });
         }
-        yield* itemsFor(runtime, fresh, content);
+        yield* itemsFor(runtime, fresh, labels, content);
       } else {
         await notifier.wait(TIMINGS.readers.pollMs);
       }

@@ -3,7 +3,7 @@ import { TASK_STATES, type TaskState } from '../protocol/model.js';
 import { count, text, time, type Shape } from '../protocol/shape.js';
 import type { PageOptions } from '../support/paging.js';
 import type { InboxEvent } from '../tasks/events.js';
-import { countsByVerdict, type Source, type Verdict } from '../tasks/records.js';
+import { countsByVerdict, type RequestRecord, type Source, type Verdict } from '../tasks/records.js';
 
 export interface ContentOption {
   /** False leaves out tasks' history and artifacts' parts, which can be large. Default true. */
@@ -32,6 +32,12 @@ export interface TaskFilter extends PageOptions, ContentOption {
   search?: string;
 }
 
+export interface RequestFilter extends PageOptions {
+  status?: RequestRecord['status'];
+  /** `key:value`. With several, a request must have been sent with them all. */
+  label?: string | string[];
+}
+
 export type CountFilter = Pick<TaskFilter, 'agent' | 'label'>;
 
 const countsFields = {
@@ -56,6 +62,8 @@ export interface NotificationFilter extends PageOptions {
 export interface StreamOptions extends ContentOption {
   agent?: string;
   taskId?: string;
+  /** `key:value`. With several, an event must have them all. */
+  label?: string | string[];
   /** Resumes after the item that had this cursor. By default, the stream starts now. */
   cursor?: string;
   signal?: AbortSignal;

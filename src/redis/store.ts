@@ -2,6 +2,7 @@ import type { Archive } from '../support/archive.js';
 import type { Database } from './connection/database.js';
 import { Queues } from './queue/queues.js';
 import { AgentStore } from './stores/agents.js';
+import { AuditStore } from './stores/audit.js';
 import { BreakerStore } from './stores/breakers.js';
 import { DeadLetterStore } from './stores/deliveries/dead-letters.js';
 import { Deliveries } from './stores/deliveries/deliveries.js';
@@ -11,6 +12,7 @@ import { SubscriberStore } from './stores/deliveries/subscribers.js';
 import { Documents } from './stores/documents.js';
 import { GroupStore } from './stores/groups.js';
 import { HabitStore } from './stores/habits.js';
+import { KeyStore } from './stores/keys.js';
 import { Meta } from './stores/meta.js';
 import { Counters } from './stores/notifications/counters.js';
 import { NotificationLog } from './stores/notifications/log.js';
@@ -51,6 +53,8 @@ export function createStore(db: Database, archive: Archive) {
     webhooks: new WebhookStore(db),
     requests: new RequestStore(db),
     groups: new GroupStore(db),
+    keys: new KeyStore(db),
+    audit: new AuditStore(db),
     subscribers: new SubscriberStore(db, processes),
     queues: new Queues(db),
     subjects: new Subjects(db, contents),

@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import pTimeout from 'p-timeout';
 import { accessOf, storeAccess, type Access } from '../agents/credentials.js';
 import type { WebhookCredentials } from '../agents/types.js';
-import { issueWebhook } from '../agents/webhooks.js';
 import { AgentClient, type Outgoing } from '../client/client.js';
 import { CallError } from '../client/errors.js';
 import { isRetryableConflict } from '../client/quirks.js';
@@ -21,7 +20,7 @@ import { traced } from '../support/tracing.js';
 import { requestSubject, taskSubject, type StoredRequest } from '../tasks/arrival.js';
 import type { RequestRecord } from '../tasks/records.js';
 import { recordAnswer, requireUsableIds, warnOf, type Sent } from './answer.js';
-import { whyNoWebhook, whyNoWebhookNow } from './following.js';
+import { webhookToOffer, whyNoWebhook, whyNoWebhookNow } from './following.js';
 import { isReplicated, note, noteUnanswered, tellTask } from './ledger.js';
 import { negotiate } from './negotiate.js';
 import { noteQueuedFailure } from './queue-breaker.js';
@@ -150,7 +149,7 @@ export class Dispatch {
     // A reply sends no push config: the task keeps the one that it has.
     if (taskId !== undefined) await tellTask(runtime, request);
     else if (noWebhook === undefined)
-      this.#webhook = await issueWebhook(runtime, agent, { id: request.webhookId, messageId, traceparent });
+      this.#webhook = await webhookToOffer(runtime, agent, { id: request.webhookId, messageId, traceparent });
     // If a failover lost the attempt after the message had left, the message would be sent again.
     if (!(await isReplicated(runtime, this.#record, this.#webhook?.id)))
       throw unavailable('the request was undone before it left, by a failover or an erasure');

@@ -1,7 +1,8 @@
 // How a task is to be followed: by a webhook, a stream or polls. `tasks/following-rules.ts` takes it from there.
 import { arePushesProven, isWebhookWorthOffering, MAX_UNPUSHED_TASKS } from '../agents/push-habits.js';
+import { sharedWebhookOf } from '../agents/registry.js';
 import type { WebhookCredentials } from '../agents/types.js';
-import { issueWebhook, publicUrlOf, rotateWebhook } from '../agents/webhooks.js';
+import { issueWebhook, offerWithoutToken, publicUrlOf, rotateWebhook } from '../agents/webhooks.js';
 import { SUBSCRIBING_MAY_HARM, type AgentClient } from '../client/client.js';
 import {
   CallError,
@@ -12,10 +13,13 @@ import {
 } from '../client/errors.js';
 import { withoutAuthentication } from '../client/quirks.js';
 import type { StoredAgent } from '../redis/stores/agents.js';
+import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
 import { messageOf } from '../support/text.js';
 import { taskSubject, type Following } from '../tasks/arrival.js';
 import type { PushSetup } from '../tasks/records.js';
+
+const REVOKED = "The webhook that the agent's pushTo names has been revoked";
 
 /** Why the agent is offered no webhook. Undefined if it is offered one, as it is when there is no card to say. */
 export function whyNoWebhook({ updates = 'auto' }: StoredAgent, { card }: AgentClient): string | undefined {
@@ -34,9 +38,21 @@ export async function whyNoWebhookNow(
   client: AgentClient,
 ): Promise<string | undefined> {
   const reason = whyNoWebhook(agent, client);
+  if (reason === undefined && agent.pushTo !== undefined && !(await sharedWebhookOf(runtime.store, agent)))
+    return REVOKED;
   if (reason !== undefined || agent.updates === 'push') return reason;
   if (await isWebhookWorthOffering(runtime, agent.name, await publicUrlOf(runtime))) return undefined;
   return `The agent's last ${MAX_UNPUSHED_TASKS} tasks ended with no push, so a webhook is offered only now and then`;
+}
+
+/** The webhook that goes with a new message: the one that `pushTo` names, or else the request's own. */
+export async function webhookToOffer(
+  runtime: Runtime,
+  agent: StoredAgent,
+  own: Pick<StoredWebhook, 'messageId' | 'traceparent'> & { id?: string },
+): Promise<WebhookCredentials> {
+  const shared = await sharedWebhookOf(runtime.store, agent);
+  return shared ? offerWithoutToken(runtime, agent, shared) : issueWebhook(runtime, agent, own);
 }
 
 /** Never relies on pushes that have not been shown to arrive, unless the agent's settings say so. */
@@ -86,6 +102,7 @@ export async function registerWebhook(
   refusal?: CallError,
 ): Promise<PushSetup> {
   const webhook = given ?? (await webhookFor(runtime, agent, taskId));
+  if (!webhook) return { mode: 'polling', reason: `${reason}. ${REVOKED}` };
   const config = webhook.pushNotificationConfig;
   try {
     await client.setPushConfig(taskId, config).catch((error: CallError) => {
@@ -101,10 +118,20 @@ export async function registerWebhook(
 }
 
 /** The task's own webhook. One that exists keeps its id, since an agent would push twice to two. */
-async function webhookFor(runtime: Runtime, agent: StoredAgent, taskId: string): Promise<WebhookCredentials> {
+async function webhookFor(
+  runtime: Runtime,
+  agent: StoredAgent,
+  taskId: string,
+): Promise<WebhookCredentials | undefined> {
   const { webhooks } = runtime.store;
+  if (agent.pushTo !== undefined) {
+    const shared = await sharedWebhookOf(runtime.store, agent);
+    return shared && offerWithoutToken(runtime, agent, shared);
+  }
   for (;;) {
     const holder = await webhooks.holderOf(taskSubject(agent.name, taskId));
+    const held = holder === undefined ? undefined : await webhooks.get(holder);
+    if (held?.verifyBy) return offerWithoutToken(runtime, agent, held);
     // The old token must outlive a registration that fails.
     if (holder) return rotateWebhook(runtime, holder, { overlapMs: 365 * 86_400_000 });
     const webhook = await issueWebhook(runtime, agent, { isAutomatic: true });

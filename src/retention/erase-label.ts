@@ -7,8 +7,7 @@ import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { validate } from '../support/validate.js';
 import { taskSubject, type StoredRequest } from '../tasks/arrival.js';
-import { currentQuestion, splitLabel, type Head } from '../tasks/head.js';
-import type { Labels } from '../tasks/records.js';
+import { currentQuestion, hasAllLabels, splitLabel, type Head } from '../tasks/head.js';
 import { eraseStoredGroup } from './erase-group.js';
 import { eraseEvents, eraseStoredRequest } from './erase-taskless.js';
 import { eraseWaiting } from './erase-waiting.js';
@@ -36,9 +35,6 @@ async function eraseEach(
   for await (const subjects of pages) erased += (await inParallel(subjects, erase)).filter(Boolean).length;
   return erased;
 }
-
-const hasAll = (labels: Label[], own: Labels | undefined): boolean =>
-  labels.every(([key, value]) => own?.[key] === value);
 
 /** Whether a task has yet to get the labels of one of its requests. After that, its own labels count. */
 function lacksTermsOf({ record }: StoredRequest, head: Head | undefined): boolean {
@@ -87,7 +83,7 @@ async function eraseSubjects(runtime: Runtime, labels: Label[]): Promise<number>
   );
   for (const keys of db.partitions)
     erased += await eraseEach(taskIndex.walk(keys, eventLabelIndex(labels[0] as Label), BATCH), (subject) =>
-      eraseEvents(runtime, subject, (event) => hasAll(labels, event.labels)),
+      eraseEvents(runtime, subject, (event) => hasAllLabels(event.labels, labels)),
     );
   return erased;
 }
@@ -113,7 +109,10 @@ export async function eraseByLabel(runtime: Runtime, filter: object): Promise<{ 
     erased += found;
   }
   await eraseWaiting(runtime, ({ terms, update }) =>
-    hasAll(labels, (update?.kind === 'watch' || update?.kind === 'request' ? update.terms : terms)?.labels),
+    hasAllLabels(
+      (update?.kind === 'watch' || update?.kind === 'request' ? update.terms : terms)?.labels,
+      labels,
+    ),
   );
   if (underWay + found === 0) return { erased };
   const rest =

@@ -1,5 +1,5 @@
 // Every length of time that is not a setting, in ms. A pair of `firstMs` and `maxMs` is a backoff.
-// Timeouts of calls, caches and the lives of credentials run in real time. All else follows the inbox's clock.
+// Timeouts of calls, caches and the lives of tokens run in real time. All else follows the inbox's clock.
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;
 const HOUR = 60 * MINUTE;
@@ -80,6 +80,8 @@ export const TIMINGS = {
     /** How old a JWT with no `exp` may be, and how far its sender's clock may be off. */
     jwtMaxAgeMs: 5 * MINUTE,
     jwtSkewMs: MINUTE,
+    /** How long it is taken as shown that the application's `verify` refuses a forged push to a webhook. */
+    hookCheckedMs: MINUTE,
   },
   apply: {
     /** A killed worker holds its partition until BullMQ's lock has run out and a check has seen that. */
@@ -213,6 +215,13 @@ export const TIMINGS = {
     /** How much later an event's time may be than the last change of its subject, after a wrong clock. */
     replaySkewMs: HOUR,
   },
+  keys: {
+    /** How long a key for one task lasts, unless its maker says. */
+    taskKeyMs: 15 * MINUTE,
+    /** How often an open stream or wait checks that its key still holds. The cache can add two seconds. */
+    recheckMs: SECOND,
+  },
+
   check: {
     /** Much sooner than the inbox would poll, so that an end that is never pushed shows quickly. */
     askAfterMs: 2 * SECOND,

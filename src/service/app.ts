@@ -1,6 +1,7 @@
 import express, { type ErrorRequestHandler, type Express } from 'express';
 import pTimeout from 'p-timeout';
 import { requireToken } from '../api/auth.js';
+import { authenticated } from '../api/callers/resolve.js';
 import { createApiRouter } from '../api/router.js';
 import { faultReporter } from '../config/logger.js';
 import type { Inbox } from '../library/inbox.js';
@@ -61,8 +62,7 @@ export function createApp(
 
   if (roles.includes('api')) {
     app.use('/console', createConsoleRouter());
-    const { maxBodyBytes } = settings;
-    app.use(createApiRouter(inbox, { token: apiToken as string, maxBodyBytes, log, stopping }));
+    app.use(createApiRouter(runtime, { token: apiToken as string, stopping }));
   }
 
   app.use(({ method, path }) => {
@@ -77,7 +77,7 @@ export function createApp(
       error instanceof URIError && new InboxError('invalid_input', 'path: has a malformed percent-escape');
     const problem = badPath || asInboxError(error, report);
     if (response.headersSent) response.destroy();
-    else sendAnswer(response, problemAnswer(problem));
+    else sendAnswer(response, problemAnswer(problem, authenticated(response).session?.stringify));
   };
   return app.use(answerError);
 }

@@ -3,6 +3,7 @@ export const HTTP_STATUS = {
   invalid_input: 400,
   invalid_notification: 400,
   unauthorized: 401,
+  forbidden: 403,
   not_found: 404,
   subscriber_conflict: 409,
   message_conflict: 409,

@@ -53,3 +53,11 @@ export const caseless = (name: string): string => name.toLowerCase();
 
 export const lowerCased = (headers: Record<string, string> = {}): Record<string, string> =>
   Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]));
+
+/** Whether `labels` has all of `wanted`. */
+export function hasLabels(
+  labels: Record<string, string> | undefined,
+  wanted: Record<string, string> = {},
+): boolean {
+  return Object.entries(wanted).every(([key, value]) => labels?.[key] === value);
+}

@@ -261,3 +261,11 @@ export function withLabels(pairs: string[] = [], labels: Labels): string[] {
 export function splitLabel(pair: string): [key: string, value: string] {
   return [pair.slice(0, pair.indexOf(':')), pair.slice(pair.indexOf(':') + 1)];
 }
+
+/** Whether `labels` has all of some labels that `splitLabel` has read. */
+export function hasAllLabels(
+  labels: Labels | undefined,
+  wanted: (readonly [key: string, value: string])[],
+): boolean {
+  return wanted.every(([key, value]) => labels?.[key] === value);
+}

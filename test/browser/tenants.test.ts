@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { startAgent } from '../support/agents.js';
 import { describeInBrowser, expectText, openPage } from '../support/browser.js';
@@ -11,7 +12,7 @@ import request from 'supertest';
 async function startApp(env = {}, startItsAgent = startAgent) {
   const [service, agent, port] = [await startInbox(), await startItsAgent(), await freePort()];
   const app = launch(process.execPath, [`${ROOT}examples/tenants/app.js`, agent.url], {
-    env: { ...envFor(service.options), PORT: port, ...env },
+    env: { ...envFor(service.options), PORT: port, INBOX_URL: service.url, ...env },
   });
   const [, url] = await app.prints(/Open (\S+)/);
   const as = (name) => request.agent(url).auth(name, `${name}-password`);
@@ -33,9 +34,10 @@ test("the multi-tenant example uses each customer's key, reminds and then cancel
     );
   expect(keysFor(asked)).toEqual(new Set(['Bearer key-of-acme']));
 
-  await as('globex').get(`/jobs/${asked}/events`).expect(404);
-  await as('acme')
-    .get(`/jobs/${asked}/events`)
+  await as('globex').post(`/jobs/${asked}/key`).expect(404);
+  const { body: key } = await as('acme').post(`/jobs/${asked}/key`).expect(200);
+  await request(key.url)
+    .get(`/stream?access_token=${key.token}`)
     .expect(200, /task\.canceled/);
   await as('acme').delete('/account').expect(200, { erased: 1 });
   expect((await inbox.tasks.list()).items).toMatchObject([{ taskId: other }]);
@@ -60,11 +62,13 @@ async function startAsking() {
 test('the multi-tenant example never gives a "yes" to a question that has just taken the place of another', async () => {
   const { as, agent, ask } = await startAsking();
   const [first, second] = [await ask('Refund 5?'), await ask('Refund 5000?')];
-  const answer = (inReplyTo) => as('acme').post('/jobs/t/answer').send({ text: 'yes', inReplyTo });
-  await answer(first).expect(409, { code: 'question_closed' });
-  await answer(undefined).expect(409, { code: 'question_required' });
+  const { url, token } = (await as('acme').post('/jobs/t/key')).body;
+  const answer = (inReplyTo) =>
+    request(url).post('/reply').auth(token, { type: 'bearer' }).send({ text: 'yes', inReplyTo });
+  await answer(first).expect(409, /question_closed/);
+  await answer(undefined).expect(409, /question_required/);
   expect(agent.callsOf('send')).toHaveLength(1);
-  await answer(second).expect(204);
+  await answer(second).expect(200);
 });
 
 describeInBrowser("the multi-tenant example's page", () => {
@@ -84,6 +88,44 @@ describeInBrowser("the multi-tenant example's page", () => {
     await page.keyboard.type('no');
     await page.keyboard.press('Enter');
     await until(() => agent.callsOf('send').length === 2);
+  });
+
+  test('plays a conversation with the inbox on another origin, through the end of its key, and saves a file', async () => {
+    const file = { kind: 'file', file: { name: 'report.txt', bytes: btoa('The report') } };
+    let task = task03('t', 'input-required', { question: 'Which city?' });
+    const send = ({ message }) =>
+      message.taskId
+        ? (task = task03('t', 'completed', { artifacts: [{ artifactId: 'a', parts: [file] }] }))
+        : task;
+    const { url, inbox } = await startApp({}, () => standIn({ send, get: () => task }));
+    const { page } = await openPage(url, {
+      httpCredentials: { username: 'acme', password: 'acme-password' },
+    });
+    const streams = [];
+    page.on(
+      'response',
+      (response) => response.ok() && response.url().includes('/stream') && streams.push(response.url()),
+    );
+    await page.goto('/');
+    await page.getByLabel('Message').fill('Hi');
+    await page.keyboard.press('Enter');
+    await expectText(page.getByRole('status'), 'Which city?');
+    await inbox.keys.delete((await inbox.keys.list()).items[0].id);
+    await until(() => new Set(streams).size === 2);
+    expect(new URL(streams[0]).origin).not.toBe(url);
+
+    await page.getByLabel('Message').pressSequentially('Rome');
+    await page.keyboard.press('Enter');
+    const [download] = await Promise.all([
+      page.waitForEvent('download'),
+      page.getByRole('link', { name: 'report.txt' }).click(),
+    ]);
+    expect(readFileSync(await download.path(), 'utf8')).toBe('The report');
+    expect((await inbox.audit.list()).items[0]).toMatchObject({
+      by: 'page of acme',
+      action: 'reply',
+      taskId: 't',
+    });
   });
 
   test('shows a task live, and the same after a reload', async () => {

@@ -1,4 +1,4 @@
-// The real side of one play: an ingest, a worker, two application processes, an agent, an endpoint and an archive.
+// The real side of one play: an ingest with the API, a worker, two application processes, an agent, an endpoint and an archive.
 // Each "process" is an inbox with connections of its own, inside this one. Many worlds share a Redis, by key prefix.
 import { readSettings } from '../../src/config/settings.js';
 import { createInbox, resultOf } from '../../src/index.js';
@@ -41,6 +41,8 @@ export class World {
   latePushes = [];
   /** The running subscriptions, by `<subscriber> <process>`. */
   subscriptions = new Map();
+  /** Each customer's key, once it has needed one. */
+  keys = {};
   /** Whether a task has been seen to reach the archive. */
   hasArchived = false;
   /** What the endpoint answers for a task that it fails for. */
@@ -64,7 +66,7 @@ export class World {
         { ...this.options, archiveUrl: this.archive.url },
         { PORT: '0', INBOX_API_TOKEN: API_TOKEN },
       ),
-      { roles: ['ingest'], logger },
+      { roles: ['ingest', 'api'], logger },
     );
     await this.service.started;
     this.inbox = this.service.inbox;

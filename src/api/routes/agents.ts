@@ -24,6 +24,7 @@ function isConfigured(record: AgentRecord | undefined): boolean {
 export const agentRoutes: Route[] = [
   route('get', '/v1/agents', {
     operationId: 'agents.list',
+    right: 'read',
     summary: 'List agents, by name',
     query: pageSchema,
     response: pageOf(agentSchema),
@@ -31,6 +32,7 @@ export const agentRoutes: Route[] = [
   }),
   route('put', '/v1/agents/:agent', {
     operationId: 'agents.set',
+    right: 'admin',
     summary: 'Create an agent, or replace its whole configuration',
     body: agentConfigSchema,
     response: agentSchema,
@@ -44,6 +46,7 @@ export const agentRoutes: Route[] = [
   }),
   route('patch', '/v1/agents/:agent', {
     operationId: 'agents.update',
+    right: 'admin',
     summary: 'Change only the fields that are given; null clears one',
     body: agentChangesSchema,
     response: agentSchema,
@@ -51,17 +54,20 @@ export const agentRoutes: Route[] = [
   }),
   route('get', '/v1/agents/:agent', {
     operationId: 'agents.get',
+    right: 'read',
     summary: 'Get an agent',
     response: agentSchema,
     handle: (inbox, { params }) => inbox.agents.get(params.agent),
   }),
   route('delete', '/v1/agents/:agent', {
     operationId: 'agents.delete',
+    right: 'admin',
     summary: 'Delete an agent and revoke its webhooks; its tasks stay',
     handle: (inbox, { params }) => inbox.agents.delete(params.agent),
   }),
   route('post', '/v1/agents/:agent/check', {
     operationId: 'agents.check',
+    right: 'admin',
     summary: 'Play one real conversation with an agent, and say what worked',
     body: checkOptionsSchema,
     response: z.object({ ok: z.boolean(), findings: z.array(findingSchema) }),
@@ -69,6 +75,7 @@ export const agentRoutes: Route[] = [
   }),
   route('post', '/v1/agents/:agent/webhooks', {
     operationId: 'webhooks.create',
+    right: 'admin',
     summary: 'Make a webhook; its token is shown this once',
     body: webhookOptionsSchema,
     response: webhookCredentialsSchema,
@@ -77,6 +84,7 @@ export const agentRoutes: Route[] = [
   }),
   route('get', '/v1/agents/:agent/webhooks', {
     operationId: 'webhooks.list',
+    right: 'read',
     summary: "List an agent's webhooks, newest first",
     query: webhookFilterSchema,
     response: pageOf(webhookSchema),
@@ -84,6 +92,7 @@ export const agentRoutes: Route[] = [
   }),
   route('post', '/v1/webhooks/:id/rotate', {
     operationId: 'webhooks.rotate',
+    right: 'admin',
     summary: 'Make a new token; the old one stays valid for an overlap',
     body: rotateOptionsSchema,
     response: webhookCredentialsSchema,
@@ -91,6 +100,7 @@ export const agentRoutes: Route[] = [
   }),
   route('delete', '/v1/webhooks/:id', {
     operationId: 'webhooks.delete',
+    right: 'admin',
     summary: 'Revoke a webhook',
     handle: (inbox, { params }) => inbox.webhooks.delete(params.id),
   }),

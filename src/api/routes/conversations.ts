@@ -34,6 +34,7 @@ function split<Options>(
 export const conversationRoutes: Route[] = [
   route('post', '/v1/agents/:agent/messages', {
     operationId: 'send',
+    right: 'send',
     summary:
       'Start a task; answers once the agent has accepted the message or, with queue, once it is stored',
     body: sendBody,
@@ -42,6 +43,7 @@ export const conversationRoutes: Route[] = [
   }),
   route('post', `${TASK}/reply`, {
     operationId: 'reply',
+    right: 'reply',
     summary: "Answer a task's question; inReplyTo must name it if the task has asked more than once",
     body: replyBody,
     response: requestSchema,
@@ -55,6 +57,7 @@ export const conversationRoutes: Route[] = [
   }),
   route('post', `${TASK}/refine`, {
     operationId: 'refine',
+    right: 'send',
     summary: 'Start a task that builds on this one, in its context',
     body: sendBody,
     response: requestSchema,
@@ -62,6 +65,7 @@ export const conversationRoutes: Route[] = [
   }),
   route('post', `${TASK}/watch`, {
     operationId: 'watch',
+    right: 'send',
     summary: 'Follow a task that was begun elsewhere, through the webhook that its agent has or a new one',
     body: watchOptionsSchema,
     response: taskSchema,
@@ -69,12 +73,14 @@ export const conversationRoutes: Route[] = [
   }),
   route('post', `${TASK}/sync`, {
     operationId: 'sync',
+    right: 'send',
     summary: 'Fetch a task from its agent now',
     response: taskSchema,
     handle: (inbox, { params }) => inbox.sync(params),
   }),
   route('post', `${TASK}/cancel`, {
     operationId: 'cancel',
+    right: 'cancel',
     summary: 'Ask the agent to cancel a task',
     response: taskSchema,
     handle: (inbox, { params }) => inbox.cancel(params),

@@ -8,6 +8,7 @@ import { unlessCutShort, waitQuery } from '../waiting.js';
 export const groupRoutes: Route[] = [
   route('put', '/v1/groups/:id', {
     operationId: 'groups.create',
+    right: 'send',
     summary: 'Queue some sends with one ending; the same id with the same body is the same group',
     body: groupOptionsSchema,
     response: groupSchema,
@@ -16,6 +17,7 @@ export const groupRoutes: Route[] = [
   }),
   route('get', '/v1/groups', {
     operationId: 'groups.list',
+    right: 'read',
     summary: 'List groups, newest first',
     query: groupFilterSchema,
     response: pageOf(groupSchema),
@@ -23,6 +25,7 @@ export const groupRoutes: Route[] = [
   }),
   route('get', '/v1/groups/:id', {
     operationId: 'groups.get',
+    right: 'read',
     summary: "Get a group with its members' outcomes; with waitMs, wait for its ending",
     query: waitQuery.extend(contentSchema.shape),
     response: groupSchema,
@@ -33,12 +36,14 @@ export const groupRoutes: Route[] = [
   }),
   route('post', '/v1/groups/:id/cancel', {
     operationId: 'groups.cancel',
+    right: 'cancel',
     summary: 'End a group as canceled, and cancel its members that have not ended',
     response: groupSchema,
     handle: (inbox, { params }) => inbox.groups.cancel(params.id),
   }),
   route('delete', '/v1/groups/:id', {
     operationId: 'groups.delete',
+    right: 'admin',
     summary: 'Erase a group that has ended, and its event; its members stay',
     handle: (inbox, { params }) => inbox.groups.delete(params.id),
   }),

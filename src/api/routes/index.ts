@@ -1,4 +1,5 @@
 import type { Route } from '../route.js';
+import { accessRoutes } from './access.js';
 import { agentRoutes } from './agents.js';
 import { conversationRoutes } from './conversations.js';
 import { groupRoutes } from './groups.js';
@@ -13,4 +14,5 @@ export const ROUTES: Route[] = [
   ...requestRoutes,
   ...groupRoutes,
   ...subscriberRoutes,
+  ...accessRoutes,
 ];

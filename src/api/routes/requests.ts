@@ -35,23 +35,27 @@ async function stoppedTask(
 export const requestRoutes: Route[] = [
   route('delete', REQUEST, {
     operationId: 'requests.delete',
+    right: 'admin',
     summary: 'Erase a request that has no task; a queued one is then never sent',
     handle: (inbox, { params }) => inbox.requests.delete(params.agent, params.id),
   }),
   route('post', '/v1/queue/hold', {
     operationId: 'queue.hold',
+    right: 'admin',
     summary: 'Stop all queued sends, as before workers start on a restored Redis',
     response: z.object({ held: z.boolean() }),
     handle: (inbox) => inbox.queue.hold(),
   }),
   route('post', '/v1/queue/release', {
     operationId: 'queue.release',
+    right: 'admin',
     summary: 'Let queued sends go on',
     response: z.object({ held: z.boolean() }),
     handle: (inbox) => inbox.queue.release(),
   }),
   route('get', '/v1/agents/:agent/requests', {
     operationId: 'requests.list',
+    right: 'read',
     summary: 'List the requests to an agent, newest first',
     query: requestFilterSchema,
     response: pageOf(requestSchema),
@@ -59,6 +63,7 @@ export const requestRoutes: Route[] = [
   }),
   route('get', REQUEST, {
     operationId: 'requests.get',
+    right: 'read',
     summary:
       'Get a request by messageId or RPC id; with waitMs, also its task, once that has ended or asks a question',
     query: waitQuery,
@@ -73,6 +78,7 @@ export const requestRoutes: Route[] = [
   }),
   route('get', `${REQUEST}/outcome`, {
     operationId: 'outcome',
+    right: 'read',
     summary: 'Get what has come of a request; with waitMs, wait while that is open or unknown',
     query: waitQuery,
     response: outcomeSchema,
@@ -83,12 +89,14 @@ export const requestRoutes: Route[] = [
   }),
   route('post', `${REQUEST}/resend`, {
     operationId: 'requests.resend',
+    right: 'send',
     summary: 'Send a failed or unknown request again, from what is stored',
     response: requestSchema,
     handle: (inbox, { params }) => inbox.requests.resend(params.agent, params.id),
   }),
   route('post', `${REQUEST}/cancel`, {
     operationId: 'requests.cancel',
+    right: 'cancel',
     summary: 'Withdraw a queued request, or have its task canceled as soon as that is known',
     response: requestSchema,
     handle: (inbox, { params }) => inbox.requests.cancel(params.agent, params.id),

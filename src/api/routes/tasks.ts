@@ -28,6 +28,7 @@ export const TASK = '/v1/agents/:agent/tasks/:taskId';
 export const taskRoutes: Route[] = [
   route('get', '/v1/tasks', {
     operationId: 'tasks.list',
+    right: 'read',
     summary: 'List tasks, newest first',
     query: taskFilterSchema,
     response: pageOf(taskSchema),
@@ -35,6 +36,7 @@ export const taskRoutes: Route[] = [
   }),
   route('get', TASK, {
     operationId: 'tasks.get',
+    right: 'read',
     summary: "Get a task's record",
     query: contentSchema,
     response: taskSchema,
@@ -42,6 +44,7 @@ export const taskRoutes: Route[] = [
   }),
   route('get', `${TASK}/result`, {
     operationId: 'tasks.result',
+    right: 'read',
     summary:
       "Get a task's answer, wherever its agent put it; one that lacks content is a 409 without partial",
     query: resultOptionsSchema,
@@ -50,6 +53,7 @@ export const taskRoutes: Route[] = [
   }),
   route('get', '/v1/counts', {
     operationId: 'counts',
+    right: 'read',
     summary: 'Count tasks and requests; a batch is done when open, queued and pending are all 0',
     query: countFilterSchema,
     response: countsSchema,
@@ -57,6 +61,7 @@ export const taskRoutes: Route[] = [
   }),
   route('patch', TASK, {
     operationId: 'tasks.update',
+    right: 'send',
     summary: 'Change only the fields that are given; null clears one, and a deadline counts from now',
     body: taskChangesSchema,
     response: taskSchema,
@@ -64,6 +69,7 @@ export const taskRoutes: Route[] = [
   }),
   route('delete', '/v1/tasks', {
     operationId: 'tasks.deleteMany',
+    right: 'admin',
     summary: 'Erase the tasks, webhooks, requests and messages that have a label',
     query: eraseFilterSchema,
     response: z.object({ erased: z.int() }),
@@ -71,11 +77,13 @@ export const taskRoutes: Route[] = [
   }),
   route('delete', TASK, {
     operationId: 'tasks.delete',
+    right: 'admin',
     summary: 'Erase a task and all that is stored about it',
     handle: (inbox, { params }) => inbox.tasks.delete(params),
   }),
   route('get', `${TASK}/events`, {
     operationId: 'tasks.events',
+    right: 'read',
     summary: "List a task's events, oldest first",
     query: eventOptionsSchema,
     response: pageOf(eventSchema),
@@ -83,6 +91,7 @@ export const taskRoutes: Route[] = [
   }),
   route('get', `${TASK}/requests`, {
     operationId: 'tasks.requests',
+    right: 'read',
     summary: 'List what was sent for a task, oldest first',
     query: pageSchema,
     response: pageOf(sentRequestSchema),
@@ -90,6 +99,7 @@ export const taskRoutes: Route[] = [
   }),
   route('get', `${TASK}/deliveries`, {
     operationId: 'tasks.deliveries',
+    right: 'read',
     summary: "Say what became of each of a task's events, for each subscriber",
     query: pageSchema,
     response: pageOf(deliveryProgressSchema),
@@ -97,6 +107,7 @@ export const taskRoutes: Route[] = [
   }),
   route('get', '/v1/agents/:agent/contexts/:contextId', {
     operationId: 'contexts.get',
+    right: 'read',
     summary: "Get a context's tasks, messages and artifact versions",
     query: contentSchema,
     response: contextSchema,
@@ -104,6 +115,7 @@ export const taskRoutes: Route[] = [
   }),
   route('get', '/v1/notifications', {
     operationId: 'notifications.list',
+    right: 'read',
     summary: 'List recent pushes with their verdicts, newest first',
     query: notificationFilterSchema,
     response: pageOf(notificationSchema),
@@ -111,6 +123,7 @@ export const taskRoutes: Route[] = [
   }),
   route('get', '/v1/overview', {
     operationId: 'overview',
+    right: 'read',
     summary: 'Get counts and health',
     response: overviewSchema,
     handle: (inbox) => inbox.overview(),

@@ -15,14 +15,14 @@ function group(fields: object): object | undefined {
 }
 
 function configOf(flags: AgentFlags): object {
-  const { jwksUrl, issuer, audience, withoutToken, ...notJwt } = flags;
+  const { jwksUrl, issuer, audience, audienceIsWebhook, withoutToken, ...notJwt } = flags;
   const { endpoint, binding, a2aVersion, tenant, ...notEndpoint } = notJwt;
   const { tokenUrl, clientId, clientSecret, scopes, tokenAudience, tokenParam, ...rest } = notEndpoint;
   const { clear: _clear, header: headers, ...plain } = rest;
   return {
     ...plain,
     headers,
-    jwt: group({ jwksUrl, issuer, audience, withoutToken }),
+    jwt: group({ jwksUrl, issuer, audience, audienceIsWebhook, withoutToken }),
     endpoint: group({ url: endpoint, binding, version: a2aVersion, tenant }),
     oauth2: group({ tokenUrl, clientId, clientSecret, scopes, audience: tokenAudience, params: tokenParam }),
   };
@@ -46,6 +46,8 @@ function withConfigFlags(command: Command): Command {
     .option('--jwks-url <url>', 'require a JWT on each push, signed with one of these keys')
     .option('--issuer <iss>', "the JWT's issuer")
     .option('--audience <aud>', "the JWT's audience")
+    .option('--audience-is-webhook', "the JWT's audience is each webhook's URL, and no token is offered")
+    .option('--push-to <webhook id>', 'offer this agent-scoped webhook with every send')
     .option('--without-token', 'accept a JWT alone, with no audience')
     .option('--updates <how>', 'auto (default), push, stream or poll')
     .option('--poll-after-ms <ms>', 'poll a task after this much silence', wholeNumber)
@@ -115,7 +117,9 @@ interface WebhookFlags extends WebhookOptions {
 }
 
 function printCredentials(webhook: WebhookCredentials, _id: string, { legacy }: { legacy?: boolean }): void {
-  note('Give this to the agent as its push notification config. The token is not shown again.');
+  note(
+    `Give this to the agent as its push notification config.${webhook.token && ' The token is not shown again.'}`,
+  );
   printJson(legacy ? webhook.legacyPushNotificationConfig : webhook.pushNotificationConfig);
 }
 
@@ -145,6 +149,8 @@ export function addWebhooks(program: Command): void {
     .termsFlags()
     .option('--name <name>', 'for people, to tell webhooks apart')
     .option('--scope <scope>', 'task: binds to its first task (default); agent: takes any task')
+    .option('--token <token>', 'one that the sender has made, in place of a new one')
+    .option('--verify-by <check>', 'for a sender that takes no token: jwt or hook')
     .run(
       ({ inbox }, agent: string, { legacy: _legacy, label: labels, ...options }: WebhookFlags) =>
         inbox.webhooks.create(agent, { ...options, labels }),
@@ -154,9 +160,13 @@ export function addWebhooks(program: Command): void {
   showingConfig('rotate <id>')
     .description('make a new token')
     .option('--overlap-ms <ms>', 'how long the old one stays valid (default: a day)', wholeNumber)
+    .option('--token <token>', 'one that the sender has made')
     .run(
-      ({ inbox }, id: string, { overlapMs }: { overlapMs?: number; legacy?: boolean }) =>
-        inbox.webhooks.rotate(id, { overlapMs }),
+      (
+        { inbox },
+        id: string,
+        { overlapMs, token }: { overlapMs?: number; token?: string; legacy?: boolean },
+      ) => inbox.webhooks.rotate(id, { overlapMs, token }),
       printCredentials,
     );
 

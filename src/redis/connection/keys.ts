@@ -105,6 +105,12 @@ export class RegistryKeys {
     `${this.base}webhook-label:${escapeId(name)}:${escapeId(value)}`;
   /** When a subscriber was deleted. */
   deleted = (subscriber: string): string => `${this.base}deleted:${subscriber}`;
+  keys = (): string => `${this.base}keys`;
+  keyIndex = (): string => `${this.base}key-index`;
+  keyLabel = (name: string, value: string): string =>
+    `${this.base}key-label:${escapeId(name)}:${escapeId(value)}`;
+  keysExpiring = (): string => `${this.base}keys-expiring`;
+  audit = (kind: string): string => `${this.base}audit:${kind}`;
   health = (): string => `${this.base}health`;
   requests = (): string => `${this.base}requests`;
   requestParts = (): string => `${this.base}request-parts`;

@@ -10,7 +10,7 @@ export interface StoredAgent extends Omit<AgentConfig, 'headers' | 'oauth2'> {
   updatedAt: number;
 }
 
-const pushTermsOf = ({ updates, jwt }: StoredAgent): string => JSON.stringify([updates, jwt]);
+const pushTermsOf = ({ updates, jwt, pushTo }: StoredAgent): string => JSON.stringify([updates, jwt, pushTo]);
 
 /** Agents, and what all processes have learnt about each. */
 export class AgentStore extends Documents<StoredAgent> {

@@ -4,6 +4,7 @@ import { escapeId } from '../../support/ids.js';
 import { parseStored, sum } from '../../support/objects.js';
 import type { Page, PageOptions } from '../../support/paging.js';
 import { taskSubject, type StoredRequest } from '../../tasks/arrival.js';
+import { hasAllLabels } from '../../tasks/head.js';
 import type { RequestRecord, SentRequest } from '../../tasks/records.js';
 import type { Database, Guard, Write } from '../connection/database.js';
 import type { RegistryKeys } from '../connection/keys.js';
@@ -173,8 +174,31 @@ export class RequestStore extends Documents<StoredRequest> {
     );
   }
 
-  newest(agent: string, status: string | undefined, options: PageOptions): Promise<Page<StoredRequest>> {
-    return this.page(this.#keys.requestIndex(agent, status), options);
+  /** With labels, it reads the smallest index that applies, so a page may be short. */
+  async newest(
+    agent: string,
+    status: string | undefined,
+    options: PageOptions,
+    labels: [name: string, value: string][] = [],
+  ): Promise<Page<StoredRequest>> {
+    const indexes = [
+      this.#keys.requestIndex(agent, status),
+      ...labels.map((label) => this.#keys.requestLabel(...label)),
+    ];
+    const sizes =
+      labels.length > 0
+        ? await countCommon(
+            this.db,
+            this.#keys,
+            indexes.map((index) => [index]),
+          )
+        : [0];
+    const page = await this.page(indexes[sizes.indexOf(Math.min(...sizes))] as string, options);
+    const matches = ({ record, terms }: StoredRequest): boolean =>
+      record.agent === agent &&
+      record.status === (status ?? record.status) &&
+      hasAllLabels(terms.labels, labels);
+    return { ...page, items: page.items.filter(matches) };
   }
 
   async counts(agents: string[], labels: (readonly [string, string])[] = []): Promise<RequestCounts> {

@@ -21,6 +21,8 @@ export interface StoredWebhook {
   traceparent?: string;
   /** SHA-256 hashes, the current one first. */
   tokens: { hash: string; expiresAt?: number }[];
+  /** Set if it has no token: the check that its pushes must pass. */
+  verifyBy?: 'jwt' | 'hook';
   /** The task that a task-scoped webhook is bound to. */
   taskId?: string;
   contextId?: string;
@@ -87,10 +89,10 @@ export class WebhookStore extends Documents<StoredWebhook> {
     return (await this.db.hget(this.db.registry.links(subject), HOLDER)) ?? undefined;
   }
 
-  /** Binds a webhook to a task, unless either is taken. Resolves to the webhook as it then is. */
+  /** Binds a task-scoped webhook to a task, unless either is taken. Resolves to the webhook as it then is. */
   bind(id: string, taskId: string, contextId: string | undefined): Promise<StoredWebhook | undefined> {
     return this.update(id, async (webhook) => {
-      if (!webhook || webhook.taskId !== undefined) return undefined;
+      if (webhook?.scope !== 'task' || webhook.taskId !== undefined) return undefined;
       const subject = taskSubject(webhook.agent, taskId);
       // If this very webhook has been bound since it was read, the write below fails and it is read again.
       if (((await this.holderOf(subject)) ?? id) !== id) return undefined;

@@ -23,7 +23,10 @@ export function sendAnswer(response: ServerResponse, { status, headers, body }: 
 }
 
 /** An RFC 9457 problem. */
-export function problemAnswer(error: Problem): Answer {
+export function problemAnswer(
+  error: Problem,
+  stringify: (value: unknown) => string = JSON.stringify,
+): Answer {
   const status = statusOf(error);
   const headers: Answer['headers'] = { 'content-type': 'application/problem+json' };
   if (status === 401) headers['www-authenticate'] = 'Bearer';
@@ -36,7 +39,7 @@ export function problemAnswer(error: Problem): Answer {
     detail: error.message,
     request: error.request,
   };
-  return { status, headers, body: JSON.stringify(problem) };
+  return { status, headers, body: stringify(problem) };
 }
 
 /** The error to show a caller. An unexpected one is reported, and its message kept from the caller. */

@@ -34,7 +34,9 @@ test('the OpenAPI document is valid, and lists exactly the routes that are mount
     Object.keys(methods).map((method) => `${method} ${path.replace(/{(\w+)}/g, ':$1')}`),
   );
   // The console is a page, not part of the API.
-  const mounted = mountedRoutes(app.router.stack).filter((route) => !/console|^get \/$/.test(route));
+  const mounted = mountedRoutes(app.router.stack).filter(
+    (route) => !/console|^get \/$|^options /.test(route),
+  );
   // The webhook's handler matches its own path, so only a request shows what it takes.
   for (const method of ['get', 'post', 'put', 'patch', 'delete']) {
     const answer = await request(app)[method](`/webhooks/${webhook.id}`);
@@ -80,6 +82,9 @@ test('a whole conversation over HTTP uses every route, and each answer fits its 
   for (const operation of ['watch', 'sync', 'cancel']) await call(operation, refined);
   const { id } = await call('webhooks.create');
   await call('subscribers.set', { name: 'hook' }, { url: 'http://127.0.0.1:9' });
+  await call('groups.create', { id: sent.rpcId }, { members: { one: { agent: 'live', text: 'echo' } } });
+  await call('keys.delete', await call('keys.create', {}, { name: 'k', can: ['read'], task: sent }));
+  await call('keys.create', {}, { name: 'k', can: ['read'], labels: { a: 'b' } });
   for (const route of ROUTES.filter(({ method }) => method === 'get'))
     await call(route.operationId, { ...sent, id: sent.rpcId, name: 'hook' });
   await call('subscribers.update', { name: 'hook' }, { labels: { batch: 'q1' }, headers: { key: 'value' } });
@@ -100,7 +105,11 @@ test('a whole conversation over HTTP uses every route, and each answer fits its 
   await call('agents.update', {}, { maxTurns: 5 });
   await call('agents.check');
   await call('queue.hold');
-  await call('requests.delete', { id: (await call('send', {}, { text: 'Later', queue: true })).messageId });
+  const later = { id: (await call('send', {}, { text: 'Later', queue: true })).messageId };
+  for (const operation of ['requests.cancel', 'requests.resend', 'requests.delete'])
+    await call(operation, later);
+  await call('groups.cancel', { id: sent.rpcId });
+  await until(() => call('groups.delete', { id: sent.rpcId }));
   await call('queue.release');
   await call('deadLetters.discard', {}, { subscriber: 'broken' });
   for (const operation of ['deadLetters.replay', 'tasks.delete', 'agents.delete'])
@@ -153,6 +162,8 @@ describe('every route', () => {
           await api(method, filled(path), {
             ...(body.shape.url && { url: 'http://x' }),
             ...(body.shape.since && { since: '2020-01-01' }),
+            ...(body.shape.members && { members: { one: { agent: 'a', text: 'Hi' } } }),
+            ...(body.shape.can && { name: 'k', can: ['read'] }),
             colour: 'red',
           }),
           400,

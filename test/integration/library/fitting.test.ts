@@ -17,7 +17,7 @@ const ref = (taskId) => ({ agent: 'a', taskId });
 test("a webhook's data, labels and deadline are on its task from the first event, and a later push undoes no change", async () => {
   const { inbox, push, task, events, api } = await startInbox();
   const got = [];
-  await inbox.subscribe('app', { '*': (event) => void got.push(event) });
+  await inbox.subscribe('app', { 'task.*': (event) => void got.push(event) });
   const terms = { data: { orderId: 7 }, labels: { customer: 'acme', tier: 'gold' } };
   const webhook = await inbox.webhooks.create('a', { name: 'Order 7', deadlineMs: 1, ...terms });
   expect((await inbox.webhooks.list('a')).items[0]).toMatchObject({ name: 'Order 7', ...terms });

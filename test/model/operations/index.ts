@@ -6,6 +6,7 @@
 // - `isRepair`: it undoes a fault and has no choices, and so is also played at the end, before the last check.
 import { checkAll } from '../checks.js';
 import { groups } from './groups.js';
+import { keys } from './keys.js';
 import { sending } from './sending.js';
 import { storage } from './storage.js';
 import { subscribers } from './subscribers.js';
@@ -19,4 +20,4 @@ const check = {
   },
 };
 
-export const OPERATIONS = { ...sending, ...groups, ...tasks, ...subscribers, ...storage, check };
+export const OPERATIONS = { ...sending, ...groups, ...keys, ...tasks, ...subscribers, ...storage, check };

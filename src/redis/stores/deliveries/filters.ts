@@ -1,5 +1,6 @@
 // What a subscriber wants and what an event has, in the form that `commit.lua` compares.
 import { escapeId } from '../../../support/ids.js';
+import { hasLabels } from '../../../support/objects.js';
 import type { EventPattern } from '../../../tasks/events.js';
 import { withLabels, type StoredEvent } from '../../../tasks/head.js';
 import type { Labels } from '../../../tasks/records.js';
@@ -21,7 +22,7 @@ export function passes(
 ): boolean {
   return (
     (event.agents ?? [event.agent]).some((agent) => agents?.includes(agent) ?? true) &&
-    Object.entries(labels).every(([key, value]) => event.labels[key] === value)
+    hasLabels(event.labels, labels)
   );
 }
 
