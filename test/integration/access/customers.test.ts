@@ -110,7 +110,7 @@ test('a task that is given to another customer leaves its requests, its group an
   agent.release();
   await stream.ended;
   const group = await acme('get', '/v1/groups/g?waitMs=30000').expect(200);
-  expect(stream.text + group.text).not.toContain('100');
+  expect(stream.text + group.text).not.toMatch(/artifact|100!/);
   await acme('get', `${LIVE}/requests/${messageId}/outcome`).expect(404);
   expect((await acme('get', `${LIVE}/requests`)).body.items).toEqual([]);
   expect((await globex('get', `${LIVE}/requests/${messageId}/outcome`)).body.text).toBe('100!');
