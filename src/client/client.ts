@@ -45,6 +45,10 @@ const WHOLE_HISTORY = 10_000;
 export const SUBSCRIBING_MAY_HARM =
   'The task is not subscribed to, since some servers on A2A 0.3 then store each chunk twice';
 
+/** Whether a call may have been refused for its `historyLength`. LangGraph takes none above ten. */
+const mayBeForLength = ({ rpcCode, status, said = '' }: CallError): boolean =>
+  rpcCode === INVALID_PARAMS || status === 400 || status === 422 || /history.?length/i.test(said);
+
 function toSnapshot(result: unknown, taskId: string): SnapshotUpdate {
   const update = toUpdate(result);
   if (update.kind === 'snapshot' && update.taskId === taskId) return update;
@@ -166,12 +170,7 @@ export class AgentClient {
         return client.getTask(GetTaskRequest.fromJSON({ id, historyLength }));
       });
     const result = await get(true).catch((error: CallError) => {
-      const mayBeLength =
-        error.rpcCode === INVALID_PARAMS ||
-        error.status === 400 ||
-        error.status === 422 ||
-        /history.?length/i.test(error.said ?? '');
-      if (used?.version !== '0.3' || !mayBeLength) throw error;
+      if (used?.version !== '0.3' || !mayBeForLength(error)) throw error;
       return get(false);
     });
     return toSnapshot(result, id);
@@ -179,19 +178,20 @@ export class AgentClient {
 
   /** One page of the tasks whose status has changed since a time, with their history and no artifacts. */
   async listTasks(since: number, pageToken?: string): Promise<TaskPage> {
-    const request = ListTasksRequest.fromJSON({
-      statusTimestampAfter: isoTime(since),
-      pageSize: PAGE_SIZE,
-      historyLength: WHOLE_HISTORY,
-      pageToken,
-    });
-    const invoke: Invoke = (client, { version }) => {
-      if (version !== '0.3') return client.listTasks(request);
-      throw new CallError('agent_error', 'failed', 'A2A 0.3 has no ListTasks', {
-        rpcCode: UNSUPPORTED_OPERATION,
+    const request = { statusTimestampAfter: isoTime(since), pageSize: PAGE_SIZE, pageToken };
+    const list = (historyLength?: number): Promise<unknown> =>
+      this.#call((client, { version }) => {
+        if (version !== '0.3')
+          return client.listTasks(ListTasksRequest.fromJSON({ ...request, historyLength }));
+        throw new CallError('agent_error', 'failed', 'A2A 0.3 has no ListTasks', {
+          rpcCode: UNSUPPORTED_OPERATION,
+        });
       });
-    };
-    return toTaskPage(await this.#call(invoke));
+    return toTaskPage(
+      await list(WHOLE_HISTORY).catch((error: CallError) =>
+        mayBeForLength(error) ? list() : Promise.reject(error),
+      ),
+    );
   }
 
   async cancelTask(id: string): Promise<SnapshotUpdate> {

@@ -29,6 +29,8 @@ interface Search {
   agent: StoredAgent;
   access: Access;
   messageId: string;
+  /** For a reply: the task that it answers. */
+  taskId?: string;
   /** By the agent's clock, the earliest that the task can be from. */
   since: number;
 }
@@ -53,13 +55,20 @@ async function call<Result>(
   }
 }
 
+const isOlder = ({ status }: SnapshotUpdate, time: number): boolean =>
+  Date.parse(status.timestamp ?? '') < time;
+
+/** LangGraph gives each task the history of its whole context, so a message may say that it is another task's. */
+function mayBeTaskOf({ messageId, taskId: repliedTo, since }: Search, task: SnapshotUpdate): boolean {
+  const { taskId = task.taskId } = task.history.find((message) => message.messageId === messageId) ?? {};
+  return !isOlder(task, since) && (taskId === task.taskId || taskId === repliedTo);
+}
+
 /** Reads one list for several searches, and resolves to the tasks that hold each one's message. */
 async function searchTogether(runtime: Runtime, searches: Search[]): Promise<SnapshotUpdate[][]> {
   const [{ agent, access }] = searches as [Search];
   const since = Math.min(...searches.map((search) => search.since));
   const found = new Map(searches.map(({ messageId }): [string, SnapshotUpdate[]] => [messageId, []]));
-  const isOlder = ({ status }: SnapshotUpdate, time: number): boolean =>
-    Date.parse(status.timestamp ?? '') < time;
   let pageToken: string | undefined;
   for (let pages = 0; pages < MAX_PAGES; pages += 1) {
     const { tasks, nextPageToken } = await call(runtime, agent, { access }, (client) =>
@@ -74,8 +83,9 @@ async function searchTogether(runtime: Runtime, searches: Search[]): Promise<Sna
     if ([...found.values()].every(({ length }) => length > 0)) break;
     pageToken = nextPageToken;
   }
+  // Oldest first, since a later task may only have inherited the message.
   return searches.map((search) =>
-    (found.get(search.messageId) ?? []).filter((task) => !isOlder(task, search.since)),
+    (found.get(search.messageId) ?? []).filter((task) => mayBeTaskOf(search, task)).reverse(),
   );
 }
 
@@ -141,7 +151,13 @@ async function lookFor(runtime: Runtime, request: StoredRequest): Promise<number
   const leftAt = queued?.firstTriedAt ?? Date.parse(record.createdAt);
   const since = leftAt - db.clock.aheadMs - TIMINGS.sends.lookupSkewMs;
   const batcher = batchersOf(runtime).memo(fingerprint([agent.name, access]));
-  for (const listed of await batcher.add({ agent, access, messageId: record.messageId, since })) {
+  for (const listed of await batcher.add({
+    agent,
+    access,
+    messageId: record.messageId,
+    taskId: record.taskId,
+    since,
+  })) {
     // A push or a late answer may have come meanwhile.
     const current = await runtime.store.requests.get(keyOf(record));
     if (current?.record.status !== 'unknown' || current.record.rpcId !== record.rpcId) return 0;

@@ -62,6 +62,7 @@ export const SERVERS: Record<string, Server> = {
       noPush,
       noQuestion: 'its worker for Pydantic AI never asks for input',
       ignoresCancel: 'its worker for Pydantic AI does nothing on a cancel',
+      noList: 'it answers ListTasks as unsupported',
       oneAtATime: 'its worker runs one task at a time, and a send waits for it',
     },
   },

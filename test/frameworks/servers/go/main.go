@@ -2,6 +2,7 @@
 package main
 
 import (
+	"context"
 	"flag"
 	"log"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	"github.com/a2aproject/a2a-go/v2/a2asrv/push"
+	"github.com/a2aproject/a2a-go/v2/a2asrv/taskstore"
 )
 
 func main() {
@@ -24,7 +26,11 @@ func main() {
 		// A task waits for each of its pushes. With the default of 30 s, one whose pushes hang takes five minutes.
 		Timeout: 5 * time.Second,
 	})
-	handler := a2asrv.NewHandler(booker{}, a2asrv.WithPushNotifications(push.NewInMemoryStore(), sender))
+	// It lists tasks only for a caller that has a name.
+	store := taskstore.NewInMemory(&taskstore.InMemoryStoreConfig{
+		Authenticator: func(context.Context) (string, error) { return "traveller", nil },
+	})
+	handler := a2asrv.NewHandler(booker{}, a2asrv.WithTaskStore(store), a2asrv.WithPushNotifications(push.NewInMemoryStore(), sender))
 	binding, routes := a2a.TransportProtocolJSONRPC, a2asrv.NewJSONRPCHandler(handler)
 	if *isRest {
 		binding, routes = a2a.TransportProtocolHTTPJSON, a2asrv.NewRESTHandler(handler)
