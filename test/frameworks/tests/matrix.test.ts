@@ -103,8 +103,9 @@ if (server.protocol === '1.0')
     },
   );
 
+// Not beside the others: a new inbox loads modules, which Jest refuses once any concurrent test has ended.
 if (server.limits.blocks)
-  testOnServer('a redeploy loses no result', async () => {
+  test('a redeploy loses no result', async () => {
     const old = await withAgent(agent);
     const flights = Array.from({ length: 2 }, slowFlight);
     const sent = await Promise.all(
