@@ -7,6 +7,7 @@ export { questionOf, resultOf, type ResultOptions } from './queries/result.js';
 export type { AgentRecord, WebhookCredentials, WebhookOptions, WebhookRecord } from './agents/types.js';
 export type { AgentChanges, AgentConfig } from './config/agent.js';
 export type { TaskChanges } from './actions/update.js';
+export type { TaskFile } from './files/read.js';
 export type { WaitOptions } from './queries/wait.js';
 export type { Content, ReplyOptions, SendOptions, TaskOptions } from './requests/options.js';
 export type { Page, PageOptions } from './support/paging.js';

@@ -76,10 +76,7 @@ export async function openRuntime(
     throw error;
   }
 
-  const store = createStore(
-    db,
-    new Archive(settings.archiveUrl, settings.aws, () => metrics.archiveFailures.inc()),
-  );
+  const store = createStore(db, new Archive(settings, () => metrics.archiveFailures.inc()));
   const heartbeat = new Heartbeat(store, runner, liveness);
   const leases = new Leases(runner, store.dueSets);
   const running = new Set<Running>([heartbeat]);
@@ -98,7 +95,7 @@ export async function openRuntime(
     settings,
     log,
     store,
-    intake: new Intake(store),
+    intake: new Intake(store, settings.archiveUrl !== undefined),
     liveness,
     runner,
     leases,

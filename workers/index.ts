@@ -1,5 +1,6 @@
 import { lateNews } from '../src/apply/parked-news.js';
 import { timers } from '../src/apply/timers.js';
+import { linkCopying } from '../src/files/copy-links.js';
 import { Fetcher } from '../src/recovery/fetcher.js';
 import { streams } from '../src/recovery/stream-reader.js';
 import { overdueRequests, requestLinks } from '../src/requests/ledger.js';
@@ -36,6 +37,7 @@ function upkeep(runtime: Runtime): DueWork {
 const DUE_WORK: ((runtime: Runtime) => DueWork | DueWork[])[] = [
   timers,
   streams,
+  linkCopying,
   sendQueues,
   overdueRequests,
   catchingUp,

@@ -12,8 +12,6 @@ type Json = Record<string, unknown>;
 
 interface Operation extends Omit<Route, 'handle' | 'status'> {
   status?: number;
-  /** Of the response. Default: JSON. */
-  mediaType?: string;
   security?: Record<string, string[]>[];
 }
 

@@ -1,6 +1,12 @@
 import { z } from 'zod';
 import { agentSchema, webhookSchema, webhookCredentialsSchema } from '../agents/types.js';
-import { artifactSchema, messageSchema, partSchema, statusSchema } from '../protocol/schemas.js';
+import {
+  artifactSchema,
+  messageSchema,
+  partSchema,
+  receivedPartSchema,
+  statusSchema,
+} from '../protocol/schemas.js';
 import { count, text } from '../protocol/shape.js';
 import { countsSchema, overviewSchema, resultSchema } from '../queries/types.js';
 import {
@@ -38,9 +44,10 @@ const NAMED = {
   Message: messageSchema,
   Notification: notificationSchema,
   Overview: overviewSchema,
-  Part: partSchema,
+  Part: receivedPartSchema,
   Problem: problemSchema,
   Request: requestSchema,
+  SentPart: partSchema,
   Subscriber: subscriberSchema,
   Task: taskSchema,
   TaskResult: resultSchema,

@@ -31,6 +31,8 @@ export interface Route<Path extends string = string, Query = unknown, Body = unk
   body?: z.ZodType<Body>;
   /** Without one, the answer is 204. */
   response?: z.ZodType<Result>;
+  /** Of the response. Default: JSON. With another, the result is a `TaskFile`. */
+  mediaType?: string;
   status?: 201;
   /** With a `response`, undefined means 404. */
   handle(inbox: Inbox, call: Call<Path, Query, Body>): Promise<NoInfer<Result> | undefined>;

@@ -1,6 +1,7 @@
 import { Router, type Request, type RequestHandler, type Response } from 'express';
 import { z } from 'zod';
 import type { Logger } from '../config/options.js';
+import type { TaskFile } from '../files/read.js';
 import type { Inbox } from '../library/inbox.js';
 import { readJson } from '../protocol/json.js';
 import { InboxError } from '../support/errors.js';
@@ -13,6 +14,7 @@ import { queryReader } from './query.js';
 import type { Route } from './route.js';
 import { ROUTES } from './routes/index.js';
 import { TASK } from './routes/tasks.js';
+import { sendFile } from './send-file.js';
 
 interface ApiOptions {
   token: string;
@@ -58,6 +60,7 @@ export function createApiRouter(inbox: Inbox, { token, maxBodyBytes, log, stoppi
         signal: callSignal(response, stopping),
       });
       if (!route.response) response.status(204).end();
+      else if (route.mediaType) await sendFile(result as TaskFile, response, log);
       else if (result !== undefined) response.status(route.status ?? 200).json(result);
       else throw new InboxError('not_found', `There is no such ${resource}`);
     };

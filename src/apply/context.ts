@@ -24,6 +24,6 @@ export async function agentFor(
   const hasChanged = arrivals.some(({ update }) => update.kind === 'agent-changed');
   const agent = hasChanged ? await agents.reload(name) : (agents.peek(name) ?? (await agents.cached(name)));
   if (!agent) return { deleted: true };
-  const { pollAfterMs, deadlineMs, inputDeadlineMs } = agent;
-  return { canFetch: addressOf(agent) !== undefined, pollAfterMs, deadlineMs, inputDeadlineMs };
+  const { pollAfterMs, deadlineMs, inputDeadlineMs, fileOrigins } = agent;
+  return { canFetch: addressOf(agent) !== undefined, pollAfterMs, deadlineMs, inputDeadlineMs, fileOrigins };
 }

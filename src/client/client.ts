@@ -15,10 +15,11 @@ import type { Runtime } from '../runtime.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import type { MessageExtras } from '../tasks/arrival.js';
-import { resultIn, toUpdate } from './answers.js';
+import { resultIn } from './answers.js';
 import { Caller, type CallOptions, type ReadAnswer } from './caller.js';
 import type { Card } from './card.js';
 import { CallError, INVALID_PARAMS, UNSUPPORTED_OPERATION } from './errors.js';
+import { readFiltered, streamFilter, updateOf, type Filtered } from './filtered.js';
 import { Transport, type Scope } from './transport.js';
 import type { Opened } from './http-answer.js';
 import { isJavaScriptNotFound } from './quirks.js';
@@ -42,8 +43,8 @@ const LEGACY_HISTORY_LENGTH = 10_000;
 export const SUBSCRIBING_MAY_HARM =
   'The task is not subscribed to, since some servers on A2A 0.3 then store each chunk twice';
 
-function toSnapshot(result: unknown, taskId: string): SnapshotUpdate {
-  const update = toUpdate(result);
+async function toSnapshot(answer: Filtered, taskId: string): Promise<SnapshotUpdate> {
+  const update = await updateOf(answer);
   if (update.kind === 'snapshot' && update.taskId === taskId) return update;
   throw new CallError('invalid_response', 'unknown', "The agent's answer is not the task that was asked for");
 }
@@ -58,7 +59,10 @@ export function requireAddress(agent: StoredAgent): void {
 
 /** A few calls to one agent about one task, which share one signal. Each throws a `CallError`. */
 export class AgentClient {
-  private constructor(private readonly caller: Caller) {}
+  private constructor(
+    private readonly caller: Caller,
+    private readonly hasArchive: boolean,
+  ) {}
 
   static async open(runtime: Runtime, agent: StoredAgent, scope: Partial<Scope> = {}): Promise<AgentClient> {
     const { agentTimeoutMs } = runtime.settings;
@@ -78,7 +82,7 @@ export class AgentClient {
       .catch(async (error: unknown) => {
         throw error instanceof CallError ? await caller.explain(error.without(transport.secrets)) : error;
       });
-    return new AgentClient(caller);
+    return new AgentClient(caller, runtime.intake.files.hasArchive);
   }
 
   /** Undefined for an agent with an `endpoint` and no card. */
@@ -101,14 +105,14 @@ export class AgentClient {
     return this.caller.transport.session;
   }
 
-  #call(invoke: Invoke, options?: CallOptions): Promise<unknown> {
+  #call(invoke: Invoke, options?: CallOptions): Promise<Filtered> {
     return this.caller.call(invoke, this.#readResult, options);
   }
 
-  readonly #readResult: ReadAnswer<unknown> = async (response, route, rpcId) => {
-    const { transport } = this.caller;
-    return resultIn(await transport.read(response, transport.limit('result')), route, rpcId);
-  };
+  readonly #readResult: ReadAnswer<Filtered> = (response, route, rpcId) =>
+    readFiltered(this.caller.transport, response, this.hasArchive, (answer) =>
+      resultIn(answer, route, rpcId),
+    );
 
   async *#readStream(
     response: Opened,
@@ -117,10 +121,13 @@ export class AgentClient {
     limit: 'result' | 'body',
   ): AsyncGenerator<Update> {
     const { transport } = this.caller;
+    const filter = this.hasArchive ? streamFilter() : undefined;
     try {
-      yield* readUpdates(response, route, rpcId, transport.limit(limit));
+      yield* readUpdates(response, route, rpcId, transport.limit(limit), filter);
     } catch (error) {
       throw transport.toCallError(error, response.from).without(transport.secrets);
+    } finally {
+      filter?.close();
     }
   }
 
@@ -150,13 +157,13 @@ export class AgentClient {
     const read: ReadAnswer<SendAnswer> = async (response, route, rpcId) =>
       isStream(response)
         ? firstOf(this.#readStream(response, route, rpcId, 'result'), response.from)
-        : { update: toUpdate(await this.#readResult(response, route, rpcId)) };
+        : { update: await updateOf(await this.#readResult(response, route, rpcId)) };
     return this.caller.call(invoke, read, { ...options, isSend: true });
   }
 
   async getTask(id: string): Promise<SnapshotUpdate> {
     let used: Route | undefined;
-    const get = (withLength: boolean): Promise<unknown> =>
+    const get = (withLength: boolean): Promise<Filtered> =>
       this.#call((client, route) => {
         used = route;
         const historyLength = withLength && route.version === '0.3' ? LEGACY_HISTORY_LENGTH : undefined;
@@ -194,16 +201,17 @@ export class AgentClient {
   async hasPushConfig(taskId: string, { id, url }: PushConfig): Promise<boolean> {
     const request = GetTaskPushNotificationConfigRequest.fromJSON({ taskId, id });
     // An agent that cannot say is given the config again.
-    const result = await this.#call((client) => client.getTaskPushNotificationConfig(request)).catch(
+    const answer = await this.#call((client) => client.getTaskPushNotificationConfig(request)).catch(
       () => undefined,
     );
-    return JSON.stringify(result ?? {}).includes(url);
+    answer?.filter?.close();
+    return JSON.stringify(answer?.result ?? {}).includes(url);
   }
 
   async setPushConfig(taskId: string, config: PushConfig): Promise<void> {
     const request = TaskPushNotificationConfig.fromJSON({ ...config, taskId });
     this.caller.transport.secrets.add(config.token);
-    await this.#call((client) => client.createTaskPushNotificationConfig(request));
+    (await this.#call((client) => client.createTaskPushNotificationConfig(request))).filter?.close();
   }
 
   /** False if `subscribe` with `onlyIfSafe` is sure to refuse. */
@@ -245,7 +253,7 @@ export class AgentClient {
     const read: ReadAnswer<Iterable<Update> | AsyncIterable<Update>> = async (response, route, rpcId) =>
       isStream(response)
         ? this.#readStream(response, route, rpcId, 'body')
-        : [toUpdate(await this.#readResult(response, route, rpcId))];
+        : [await updateOf(await this.#readResult(response, route, rpcId))];
     yield* await this.caller.call(invoke, read, {
       silenceMs: TIMINGS.streams.silenceTimeoutMs,
       mayUseGet: true,

@@ -4,6 +4,7 @@ import type { Update } from '../protocol/model.js';
 import { isObject } from '../support/objects.js';
 import { rpcResult, streamedRestError, toUpdate } from './answers.js';
 import { CallError } from './errors.js';
+import type { FileFilter } from './file-filter.js';
 import { tooLarge, type SizeLimit } from './transport.js';
 import { jsonOf, succeeded, type Opened } from './http-answer.js';
 import type { Route } from './routes.js';
@@ -43,6 +44,7 @@ export async function* readUpdates(
   route: Route,
   rpcId: string,
   limit: SizeLimit,
+  filter?: FileFilter,
 ): AsyncGenerator<Update> {
   const events: EventSourceMessage[] = [];
   let bytesSinceEvent = 0;
@@ -56,11 +58,11 @@ export async function* readUpdates(
   const decoder = new TextDecoder();
   for await (const chunk of response.body) {
     bytesSinceEvent += chunk.length;
-    parser.feed(decoder.decode(chunk, { stream: true }));
+    parser.feed(decoder.decode(filter ? await filter.add(chunk) : chunk, { stream: true }));
     for (const event of events.splice(0)) {
       if (event.data.length > limit.bytes) throw tooLarge(limit);
       const update = updateIn(event, route, rpcId, response.from);
-      if (update) yield update;
+      if (update) yield filter ? await filter.resolve(update) : update;
     }
     if (bytesSinceEvent > limit.bytes) throw tooLarge(limit);
   }

@@ -8,6 +8,7 @@ import { lowerCased } from '../support/objects.js';
 import { messageOf, withoutQuery } from '../support/text.js';
 import { validate } from '../support/validate.js';
 import { CallError, connectionFault, isProxyRefusal } from './errors.js';
+import type { FileFilter } from './file-filter.js';
 import { isUnauthorized, type HttpAnswer, type Opened } from './http-answer.js';
 import { tokenSourceFor, type TokenSource } from './oauth2.js';
 import { sessionIn } from './quirks.js';
@@ -21,6 +22,8 @@ export interface HttpRequest extends Pick<OutboundRequest, 'method' | 'body' | '
   headers: Record<string, string>;
   /** It begins work, so it must not be repeated on a guess. */
   isSend?: boolean;
+  /** Default true. */
+  followsRedirects?: boolean;
 }
 
 /** A limit on what is read, with the setting that raises it. */
@@ -36,6 +39,18 @@ export interface Scope {
   traceparent?: string;
   /** Its calls send a message, or prepare that. */
   isForSend?: boolean;
+  /** Called for each MiB of an answer. */
+  onProgress?(): void;
+}
+
+/** Makes the function that counts bytes, and calls `listener` whenever another MiB has come. */
+export function everyMebibyte(listener: (() => void) | undefined): (bytes: number) => void {
+  let count = 0;
+  return (bytes) => {
+    if ((count += bytes) < 1 << 20) return;
+    count = 0;
+    listener?.();
+  };
 }
 
 /** Makes the HTTP requests to one agent. Its credentials go to the origins of its `url` and `endpoint`, and nowhere else. */
@@ -194,7 +209,7 @@ export class Transport {
       const follows =
         status === 307 || status === 308 || (status >= 301 && status <= 303 && request.body === undefined);
       const next = follows && location !== undefined ? URL.parse(location, url.href) : null;
-      if (!next || redirects === MAX_REDIRECTS) return response;
+      if (!next || redirects === MAX_REDIRECTS || request.followsRedirects === false) return response;
       await response.discard();
       url = next;
     }
@@ -208,8 +223,14 @@ export class Transport {
       : { bytes: maxBodyBytes, setting: 'INBOX_MAX_BODY_BYTES' };
   }
 
-  async read(response: Opened, limit: SizeLimit): Promise<HttpAnswer> {
-    const bytes = await readUpTo(response, limit.bytes).catch((error: unknown) =>
+  /** The limit is on what is sent, whatever `filter` leaves of it. */
+  async read(response: Opened, limit: SizeLimit, filter?: FileFilter): Promise<HttpAnswer> {
+    const noteBytes = everyMebibyte(() => this.scope.onProgress?.());
+    const take = (piece: Buffer): Buffer | Promise<Buffer> => {
+      noteBytes(piece.length);
+      return filter?.add(piece) ?? piece;
+    };
+    const bytes = await readUpTo(response, limit.bytes, take).catch((error: unknown) =>
       Promise.reject(this.toCallError(error, response.from)),
     );
     if (!bytes) throw tooLarge(limit);

@@ -48,6 +48,8 @@ export interface AgentConfig extends Deadlines {
   oauth2?: OAuth2Config;
   /** The URIs of the extensions that every call to the agent names. */
   extensions?: string[];
+  /** The origins, such as `https://files.example.com`, from which the linked files of its results are copied. */
+  fileOrigins?: string[];
   /** How tasks are followed. Default `auto`: by pushes once one has arrived, and until then by a stream or polls too. */
   updates?: 'auto' | 'push' | 'stream' | 'poll';
   /** Queued sends wait while the agent has this many open tasks, over all processes. */
@@ -91,6 +93,13 @@ export const extensionsSchema = z
   .array(z.string().regex(/^[!-+\--~]{1,2048}$/, 'must be a URI without a comma'))
   .max(20);
 
+const ORIGIN = 'must be an origin, such as https://files.example.com, with no path and no wildcard';
+
+const originSchema = z
+  .string()
+  .refine((url) => /^https?:\/\/[^/\\?#@*]+\/?$/i.test(url) && URL.canParse(url), ORIGIN)
+  .overwrite((url) => URL.parse(url)?.origin ?? url);
+
 export const oauth2Schema = z.strictObject({
   tokenUrl: httpUrlSchema,
   clientId: z.string().trim().min(1).max(2048),
@@ -116,6 +125,7 @@ export const agentConfigSchema = z.strictObject({
   headers: headersSchema.optional(),
   oauth2: oauth2Schema.optional(),
   extensions: extensionsSchema.optional(),
+  fileOrigins: z.array(originSchema).max(100).optional(),
   updates: z.enum(['auto', 'push', 'stream', 'poll']).optional(),
   maxOpenTasks: z.int().min(1).max(1_000_000).optional(),
   maxSendsPerSecond: z.number().positive().max(10_000).optional(),

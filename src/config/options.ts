@@ -47,7 +47,7 @@ export interface InboxOptions {
   previousSecret?: string;
   /** `INBOX_MAX_BODY_BYTES`: the largest push, and the largest body of a call to the API. */
   maxBodyBytes?: number;
-  /** `INBOX_MAX_RESULT_BYTES`: the largest answer from an agent. */
+  /** `INBOX_MAX_RESULT_BYTES`: the largest answer from an agent, and the largest linked file. */
   maxResultBytes?: number;
   /** `INBOX_RATE_LIMIT`: pushes a second, for each webhook and process. 0 is off. */
   rateLimit?: number;
@@ -61,7 +61,7 @@ export interface InboxOptions {
   maxStreams?: number;
   /** `INBOX_PACK_AFTER_MS`: how long an ended task rests before it is compressed. */
   packAfterMs?: number;
-  /** `INBOX_ARCHIVE_URL`: `file:///folder` or `s3://bucket/prefix`. Packed tasks move there, and are read from there. */
+  /** `INBOX_ARCHIVE_URL`: `file:///folder` or `s3://bucket/prefix`. Packed tasks and large files go there, and are read from there. */
   archiveUrl?: string;
   /** `INBOX_PROXY_URL`: a proxy for calls to agents, token endpoints, JWKS and callbacks. `NO_PROXY` applies. */
   proxyUrl?: string;

@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { z } from 'zod';
 import { InboxError } from '../support/errors.js';
 import { httpUrlSchema } from '../support/validate.js';
@@ -112,6 +113,8 @@ export type Settings = Given &
     /** In production nothing is generated or embedded. */
     production: boolean;
     retentionMs: number;
+    /** The archive is the default one, in the data folder beside the embedded Redis. */
+    isArchiveEmbedded: boolean;
     noProxy?: string;
     /** The `AWS_*` settings, for an archive on S3. */
     aws: Environment;
@@ -150,8 +153,11 @@ export function readSettings(
   if (problems.length > 0) throw new InboxError('invalid_setting', problems.join('\n'));
 
   const settings = { ...DEFAULTS, ...(given as Given) };
+  const isArchiveEmbedded = settings.redis === undefined && settings.archiveUrl === undefined;
   return {
     ...settings,
+    ...(isArchiveEmbedded && { archiveUrl: pathToFileURL(resolve(settings.dataDir, 'archive')).href }),
+    isArchiveEmbedded,
     dataDir: resolve(settings.dataDir),
     production: cleaned(env.NODE_ENV) === 'production',
     noProxy: cleaned(env.NO_PROXY ?? env.no_proxy),

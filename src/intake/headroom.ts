@@ -34,13 +34,13 @@ export class NoRoomError extends InboxError {
   /** Not even an empty Redis of this size would have. */
   readonly lasting: boolean;
 
-  constructor(lasting: boolean) {
-    super(
-      'overloaded',
-      lasting
-        ? "Redis's maxmemory is too small to take this"
-        : 'Redis is too close to its maxmemory to take this',
-    );
+  constructor(
+    lasting: boolean,
+    message = lasting
+      ? "Redis's maxmemory is too small to take this"
+      : 'Redis is too close to its maxmemory to take this',
+  ) {
+    super('overloaded', message);
     this.lasting = lasting;
   }
 }

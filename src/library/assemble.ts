@@ -4,6 +4,7 @@ import { updateTask } from '../actions/update.js';
 import { watchTask } from '../actions/watch.js';
 import { deleteAgent, getAgent, listAgents, setAgent, updateAgent } from '../agents/registry.js';
 import { createWebhook, deleteWebhook, listWebhooks, rotateWebhook } from '../agents/webhooks.js';
+import { getFile } from '../files/read.js';
 import { answerFetch, nodeHandler } from '../ingest/adapters.js';
 import { getContext } from '../queries/contexts.js';
 import { getCounts } from '../queries/counts.js';
@@ -89,6 +90,7 @@ export function assembleInbox(runtime: Runtime): Inbox {
     tasks: {
       get: bound(getTask),
       result: bound(getResult),
+      file: bound(getFile),
       list: bound(listTasks),
       events: bound(listEvents),
       requests: bound(listTaskRequests),

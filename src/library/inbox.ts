@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { TaskChanges } from '../actions/update.js';
 import type { AgentRecord, WebhookCredentials, WebhookOptions, WebhookRecord } from '../agents/types.js';
 import type { AgentChanges, AgentConfig } from '../config/agent.js';
+import type { TaskFile } from '../files/read.js';
 import type { ResultOptions } from '../queries/result.js';
 import type {
   ContentOption,
@@ -132,6 +133,13 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
     get(task: TaskRef, options?: ContentOption): Promise<TaskRecord<Data> | undefined>;
     /** The task's answer, as `resultOf` gives it. */
     result(task: TaskRef, options?: ResultOptions): Promise<TaskResult | undefined>;
+    /**
+     * The bytes of the result's file `n`, from 0, however they came. `n` may also be the `sha256` of any stored part.
+     *
+     * @example
+     * await pipeline(await inbox.tasks.file(task, 0), createWriteStream('report.pdf'));
+     */
+    file(task: TaskRef, n: number | string, options?: ResultOptions): Promise<TaskFile | undefined>;
     /** Newest first. */
     list(filter?: TaskFilter): Promise<Page<TaskRecord<Data>>>;
     /** Oldest first. */

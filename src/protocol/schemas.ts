@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { jsonBytes, MUST_BE_JSON } from './json.js';
-import { text, time, type Shape } from './shape.js';
+import { count, text, time, type Shape } from './shape.js';
 
 const isJson = (value: unknown): boolean => jsonBytes(value) < Infinity;
 
@@ -13,7 +13,7 @@ const partFields = {
   text: text.optional(),
   /** A file's bytes in base64. */
   raw: base64Schema.optional(),
-  /** Where a file is. The inbox never fetches it. */
+  /** Where a file is. The inbox fetches it only if its agent's `fileOrigins` lists the origin. */
   url: text.min(1).optional(),
   /** Any JSON value, null included. */
   data: z.unknown().refine(isJson, MUST_BE_JSON).optional(),
@@ -22,8 +22,25 @@ const partFields = {
   metadata: metadataSchema.optional(),
 };
 
-/** A piece of content in the JSON form of A2A 1.0. It has exactly one of `text`, `raw`, `url` and `data`. */
-export type Part = Shape<typeof partFields>;
+const storedFields = {
+  size: count,
+  /** In hex. A result's file that is joined from chunks has none. */
+  sha256: text.optional(),
+  /** Its first bytes show that it is a file of its own, and no chunk of the part before it. */
+  beginsFile: z.literal(true).optional(),
+};
+
+const receivedPartFields = {
+  ...partFields,
+  /** The inbox holds this file's bytes, which `tasks.file` gives. It stands in place of `raw`, or beside a copied `url`. */
+  stored: (z.object(storedFields) as z.ZodType<Shape<typeof storedFields>>).optional(),
+};
+
+/** A piece of content in the JSON form of A2A 1.0. It has one of `text`, `raw`, `url` and `data`, or is `stored`. */
+export type Part = Shape<typeof receivedPartFields>;
+export const receivedPartSchema: z.ZodType<Part> = z.object(receivedPartFields);
+
+/** A part that can be sent. */
 export const partSchema: z.ZodType<Part> = z
   .strictObject(partFields)
   .refine(
@@ -36,7 +53,7 @@ const messageFields = {
   /** Agents on A2A 0.1 send none. */
   messageId: text.optional(),
   role: z.enum(['user', 'agent']),
-  parts: z.array(partSchema),
+  parts: z.array(receivedPartSchema),
   taskId: text.optional(),
   contextId: text.optional(),
   referenceTaskIds: z.array(text).optional(),
@@ -51,7 +68,7 @@ const artifactFields = {
   artifactId: text,
   name: text.optional(),
   description: text.optional(),
-  parts: z.array(partSchema),
+  parts: z.array(receivedPartSchema),
   extensions: z.array(text).optional(),
   metadata: metadataSchema.optional(),
 };

@@ -1,3 +1,4 @@
+import { groupChunks, joinChunks } from '../protocol/files.js';
 import type { Artifact, Part } from '../protocol/model.js';
 import { chunksText, linesText } from '../protocol/text.js';
 import { findDrafts } from '../protocol/vendors/drafts.js';
@@ -43,12 +44,27 @@ function fromHistory({ history = [] }: Said): Part[] {
   return shown(history.findLast(({ role, parts }) => role === 'agent' && shown(parts).length > 0)?.parts);
 }
 
-function toResult(text: string, parts: Part[]): TaskResult {
-  return {
-    text,
-    data: parts.filter(({ data }) => data !== undefined).map(({ data }) => data),
-    files: parts.filter(({ raw, url }) => raw !== undefined || url !== undefined),
-  };
+type WithContent = Said & Pick<TaskRecord, 'artifacts' | 'status' | 'history'>;
+
+/** The answer of a task that has none in its artifacts. */
+function fromMessages(task: WithContent): Part[] {
+  const { message } = task.status;
+  const said = isStockEnding(task, message) ? [] : shown(message?.parts);
+  return said.length > 0 ? said : fromHistory(task);
+}
+
+/** The files of a task's result, each as its chunks. A message's parts each stand by themselves. */
+export function filesOf(task: WithContent): Part[][] {
+  const artifacts = fromArtifacts(task);
+  return (artifacts.length > 0 ? artifacts : fromMessages(task).map((part) => [part])).flatMap(groupChunks);
+}
+
+export function requireWhole({ missing }: Said, { partial = false }: ResultOptions): void {
+  if (missing && !partial)
+    throw new InboxError(
+      'result_incomplete',
+      `The result lacks content. ${missing.message}. To read what there is, ask for a partial result.`,
+    );
 }
 
 /**
@@ -59,22 +75,15 @@ function toResult(text: string, parts: Part[]): TaskResult {
  * @example
  * 'task.completed': ({ task }) => console.log(resultOf(task).text)
  */
-export function resultOf(
-  task: Said & Pick<TaskRecord, 'artifacts' | 'status' | 'history'>,
-  { partial = false }: ResultOptions = {},
-): TaskResult {
-  if (task.missing && !partial)
-    throw new InboxError(
-      'result_incomplete',
-      `The result lacks content. ${task.missing.message}. To read what there is, ask for a partial result.`,
-    );
+export function resultOf(task: WithContent, options: ResultOptions = {}): TaskResult {
+  requireWhole(task, options);
   const artifacts = fromArtifacts(task);
-  if (artifacts.length > 0)
-    return toResult(artifacts.map(chunksText).filter(Boolean).join('\n'), artifacts.flat());
-  const { message } = task.status;
-  const said = isStockEnding(task, message) ? [] : shown(message?.parts);
-  const parts = said.length > 0 ? said : fromHistory(task);
-  return toResult(linesText(parts), parts);
+  const parts = artifacts.length > 0 ? artifacts.flat() : fromMessages(task);
+  return {
+    text: artifacts.length > 0 ? artifacts.map(chunksText).filter(Boolean).join('\n') : linesText(parts),
+    data: parts.filter(({ data }) => data !== undefined).map(({ data }) => data),
+    files: filesOf(task).map(joinChunks),
+  };
 }
 
 /**

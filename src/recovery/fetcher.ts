@@ -152,6 +152,7 @@ export class Fetcher implements Running {
       ...fetchStart(head),
       confirmingMs: head.task?.heldEnd && countsAsTry ? clock.now() - startedAt + 1 : undefined,
     });
+    let isLarge = false;
     const fail = (error: unknown): Promise<void> => {
       const failure = toFailure(error);
       metrics.fetchFailures.inc({ agent: agent.name, code: failure.code });
@@ -160,9 +161,10 @@ export class Fetcher implements Running {
         'Could not fetch a task',
       );
       // Want of room is our fault, so it does not use up the wait for confirmation.
-      return intake.submit(
-        arrivalOf({ kind: 'fetch-failed', taskId, ...failure }, !(error instanceof NoRoomError)),
-      );
+      const failed = arrivalOf({ kind: 'fetch-failed', taskId, ...failure }, !(error instanceof NoRoomError));
+      // The end may now go out without the content of a large answer that had begun to come.
+      if (isLarge && head.task?.heldEnd) failed.gap = { code: failure.code, message: failure.reason };
+      return intake.submit(failed);
     };
 
     const timers = [setTimeout(() => controller.abort(), settings.agentTimeoutMs)];
@@ -172,6 +174,11 @@ export class Fetcher implements Running {
         new InboxError('agent_timeout', `The agent did not confirm the result within ${confirmWaitMs} ms`),
       ).catch(this.#loop.report);
     if (head.task?.heldEnd) timers.push(setTimeout(giveUpWaiting, clock.realMs(confirmWaitMs)));
+    // A large answer has as long as it keeps coming.
+    const onProgress = (): void => {
+      isLarge = true;
+      for (const timer of timers) timer.refresh();
+    };
     let answer: Arrival;
     try {
       const access = await accessOf(this.runtime, taskSubject(agent.name, taskId), head);
@@ -179,6 +186,7 @@ export class Fetcher implements Running {
         signal: controller.signal,
         taskId,
         access,
+        onProgress,
       });
       answer = { ...arrivalOf(await client.getTask(taskId)), isFromAdk: client.isFromAdk };
     } catch (error) {

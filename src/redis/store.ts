@@ -21,6 +21,7 @@ import { Server } from './stores/server.js';
 import { ArchivedPacks } from './stores/subjects/archived.js';
 import { Contents } from './stores/subjects/contents.js';
 import { Feed } from './stores/subjects/feed.js';
+import { FileStore } from './stores/subjects/files.js';
 import { Packs } from './stores/subjects/packs.js';
 import { Subjects } from './stores/subjects/subjects.js';
 import { TaskIndex } from './stores/subjects/task-index.js';
@@ -35,6 +36,7 @@ export function createStore(db: Database, archive: Archive) {
   const processes = new Processes(db);
   const packs = new Packs(db, archive);
   const contents = new Contents(db, packs);
+  const archived = new ArchivedPacks(db, archive);
   return {
     db,
     dueSets,
@@ -52,7 +54,8 @@ export function createStore(db: Database, archive: Archive) {
     subscribers: new SubscriberStore(db, processes),
     queues: new Queues(db),
     subjects: new Subjects(db, contents),
-    archived: new ArchivedPacks(db, archive),
+    archived,
+    files: new FileStore(db, archive, archived),
     taskIndex: new TaskIndex(db),
     schedule: new Schedule(db, dueSets),
     deliveries: new Deliveries(db),

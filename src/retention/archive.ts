@@ -4,6 +4,7 @@ import type { Runtime } from '../runtime.js';
 import { chore, type DueWork } from '../scheduling/due-work.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import type { InboxError } from '../support/errors.js';
+import { fileBytesOf } from '../support/file-bytes.js';
 import { messageOf } from '../support/text.js';
 
 /** Each may hold a whole pack in memory. */
@@ -30,6 +31,16 @@ async function archiveTask({ store }: Runtime, subject: string): Promise<boolean
   return Boolean(pack);
 }
 
+/** Moves the files that Redis took while the archive could not. Resolves to whether there were any. */
+async function archiveFiles({ store: { files } }: Runtime, subject: string): Promise<boolean> {
+  const waiting = (await files.all(subject)).filter(({ object }) => object === '');
+  for (const file of waiting) {
+    const bytes = await files.bytesInRedis(subject, file.sha256);
+    if (bytes) await files.putInArchive(subject, fileBytesOf(bytes), file);
+  }
+  return waiting.length > 0;
+}
+
 /** Finds the objects that Redis has forgotten. They are kept for as long as their tasks would have been. */
 async function findForgotten({ store, settings }: Runtime, signal: AbortSignal): Promise<void> {
   await store.archived.ownership.require();
@@ -50,7 +61,7 @@ export async function reportMissingArchive(runtime: Runtime): Promise<void> {
     await notingFault(runtime, () => archived.ownership.require());
 }
 
-/** Moves packs to the archive, deletes the objects that no task needs, and keeps the archive's marker fresh. */
+/** Moves packs and files to the archive, deletes the objects that no task needs, and keeps the archive's marker fresh. */
 export function archiveWork(runtime: Runtime): DueWork[] {
   const { settings } = runtime;
   const { db, archived } = runtime.store;
@@ -69,10 +80,20 @@ export function archiveWork(runtime: Runtime): DueWork[] {
     concurrency: AT_ONCE,
     run: (subject) => notingFault(runtime, () => archiveTask(runtime, subject)),
   };
+  const puttingFiles: DueWork = {
+    name: 'archive-files',
+    failure,
+    sets: db.partitions.map((slot) => ({ slot, key: slot.filesInRedis() })),
+    // Each holds a whole file in memory.
+    concurrency: 1,
+    run: (subject) => notingFault(runtime, () => archiveFiles(runtime, subject)).then(() => Infinity),
+  };
   const { markerRenewMs, listMs } = TIMINGS.archive;
   const checkMarker = (): Promise<void> =>
     notingFault(runtime, () =>
-      archived.ownership.require().then(async () => !(await archived.hasWork('packed', 'objects'))),
+      archived.ownership
+        .require()
+        .then(async () => !(await archived.hasWork('packed', 'objects', 'filesInRedis'))),
     );
   const marking = chore(
     runtime,
@@ -83,5 +104,5 @@ export function archiveWork(runtime: Runtime): DueWork[] {
   const listing = chore(runtime, { name: 'archive-list', failure, everyMs }, (signal) =>
     findForgotten(runtime, signal),
   );
-  return [deleting, putting, marking, listing];
+  return [deleting, putting, puttingFiles, marking, listing];
 }

@@ -10,7 +10,7 @@ import { messageOf } from '../support/text.js';
 import { subjectOf, type Arrival } from '../tasks/arrival.js';
 import type { Head } from '../tasks/head.js';
 import type { Labels } from '../tasks/records.js';
-import { eraseParked, sourceIdOf } from './erase-waiting.js';
+import { eraseFilesOf, eraseParked, sourceIdOf } from './erase-waiting.js';
 import { eraseEvents } from './erase-taskless.js';
 import { eraseTaskSubject, readToErase } from './erase.js';
 
@@ -39,6 +39,7 @@ async function undo(runtime: Runtime, arrival: Arrival): Promise<Arrival | undef
   if (quarantine !== undefined) return undefined;
 
   const { head } = await readToErase(runtime, subject);
+  if (!head) await eraseFilesOf(runtime, arrival);
   const isWebhooksTask = head?.task !== undefined && rpcId === undefined;
   if (isWebhooksTask && hasOtherLabels(head, terms?.labels)) {
     // It is someone else's, and must not lose a push that was acknowledged. A body for quarantine is not its own.

@@ -1,15 +1,23 @@
 // Arrivals that wait outside the queue: in jobs that could not be applied, and parked with an archived task.
+import { partsIn } from '../protocol/files.js';
 import { isPassing } from '../redis/connection/outage.js';
 import { filterFailedJobs } from '../redis/queue/failed-jobs.js';
 import { erasedAmong } from '../redis/stores/belongings.js';
 import type { Runtime } from '../runtime.js';
-import { taskNotice, taskSubject, type Arrival } from '../tasks/arrival.js';
+import { subjectOf, taskNotice, taskSubject, type Arrival } from '../tasks/arrival.js';
+import { isUpdate } from '../tasks/rules.js';
 
 /** The id of the attempt or the webhook that brought an arrival. One that could not be applied may lack any field. */
 export function sourceIdOf(arrival: Arrival): string | undefined {
   const { update, rpcId, webhookId } = arrival ?? {};
   const id = update?.kind === 'request' ? update.request?.rpcId : (rpcId ?? webhookId);
   return typeof id === 'string' ? id : undefined;
+}
+
+/** Files are stored before their news is queued. If that news is erased before its task has a record, they must go too. */
+export async function eraseFilesOf({ store }: Runtime, arrival: Arrival): Promise<void> {
+  for (const { stored } of isUpdate(arrival.update) ? partsIn(arrival.update) : [])
+    if (stored?.sha256) await store.files.dropUnrecorded(subjectOf(arrival), stored.sha256);
 }
 
 /** Leaves out the arrivals whose task, request or webhook has been erased. */

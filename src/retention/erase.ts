@@ -1,3 +1,4 @@
+import pMap from 'p-map';
 import { noSuchTask, readTaskRef } from '../agents/task-refs.js';
 import { belongingsOfTask } from '../redis/stores/belongings.js';
 import type { StoredSubject } from '../redis/stores/subjects/read.js';
@@ -13,6 +14,8 @@ import { eraseWaiting } from './erase-waiting.js';
 /** For a subject with no task, since a messageId may be used again, and a context may go on. */
 export const NO_TOMBSTONE = 0;
 
+const DELETES_AT_ONCE = 16;
+
 /** Reads a subject that is about to be erased. A damaged record must not stand in the way. */
 export function readToErase({ store }: Runtime, subject: string): Promise<StoredSubject> {
   return store.subjects.read(subject).catch(async (error: InboxError) => {
@@ -27,12 +30,16 @@ export async function eraseSubject(runtime: Runtime, subject: string, tombstoneM
   for (;;) {
     const stored = await readToErase(runtime, subject);
     if (stored.version === '' && tombstoneMs === NO_TOMBSTONE) return;
-    const objects = await store.archived.objectsOf(subject);
+    const files = (await store.files.all(subject)).flatMap(({ object }) => object || []);
+    const objects = [...(await store.archived.objectsOf(subject)), ...files];
     if (!(await eraseStored(store.db, stored, tombstoneMs))) continue;
     // A handler's error may quote the content.
     await store.health.forget(subject);
     const keys = store.db.partitionFor(subject);
-    await Promise.all(objects.map((object) => store.archived.delete(keys, object))).catch((error: unknown) =>
+    const deleting = pMap(objects, (object) => store.archived.delete(keys, object), {
+      concurrency: DELETES_AT_ONCE,
+    });
+    await deleting.catch((error: unknown) =>
       log.warn(
         { objects, error: messageOf(error) },
         "An erased task's object is left for a worker to delete",

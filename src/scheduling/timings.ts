@@ -233,7 +233,22 @@ export const TIMINGS = {
     /** What a worker was unpacking is dropped after this long, if it died. */
     stagingMs: 10 * MINUTE,
   },
+  files: {
+    /** A push's sender waits for our answer, so its file goes to Redis if the archive takes longer than this. */
+    pushWaitMs: SECOND,
+    /** After a failure of the archive, files go straight to Redis for this long. */
+    skipArchiveMs: 2 * SECOND,
+    /** How long a file of an answer stays in its temporary file, if nobody takes it. */
+    spooledTimeoutMs: 15 * MINUTE,
+    /** How long the news that brought a file may wait in the queue, beyond the retention period. */
+    unrecordedMs: DAY,
+    /** The longest that a terminal event waits for its links to be copied. */
+    endWaitMs: 15 * MINUTE,
+    retry: { firstMs: SECOND, maxMs: HOUR },
+  },
   archive: {
+    /** A file's upload has this much more time for each MiB. */
+    perMebibyteMs: SECOND,
     callTimeoutMs: 15 * SECOND,
     silenceTimeoutMs: 30 * SECOND,
     /** How long an object has from being listed until its task must refer to it. */

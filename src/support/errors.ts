@@ -10,6 +10,7 @@ export const HTTP_STATUS = {
   question_closed: 409,
   question_required: 409,
   result_incomplete: 409,
+  file_not_copied: 409,
   task_ended: 409,
   direct_message: 409,
   too_many_turns: 409,

@@ -1,6 +1,7 @@
 import type { Metadata, Update } from '../protocol/model.js';
 import type { ErrorCode } from '../support/errors.js';
 import { escapeId, unescapeId, uniqueId } from '../support/ids.js';
+import type { Copies } from './copies.js';
 import type { Labels, PushSetup, RequestRecord, Source } from './records.js';
 
 /** What a caller attaches to a task. */
@@ -141,6 +142,8 @@ export interface Arrival extends CallStart {
   /** The agent's card is one that Google ADK makes. */
   isFromAdk?: boolean;
   gap?: Gap;
+  /** The outcome of a run of copying the task's links. `causeId` is what the task's `copying` had when the run began. */
+  copied?: { causeId: string; copies: Copies; failure?: Gap; hasNewLinks?: boolean };
   /** A caller is waiting to see this applied. */
   awaited?: boolean;
 }

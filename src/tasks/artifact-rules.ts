@@ -4,6 +4,7 @@ import { adkMark, hasAdkMarks } from '../protocol/vendors/marks.js';
 import { canonicalJson } from '../support/ids.js';
 import { chunkKey } from './dedupe-keys.js';
 import { APPLIED, duplicate, stale, type Draft, type Judgement } from './draft.js';
+import { byContent } from './file-identity.js';
 import { lengthOf } from './following-rules.js';
 import { noteGap } from './gap-rules.js';
 import type { ArtifactHead, EventFields } from './head.js';
@@ -11,9 +12,14 @@ import { difference, isChainTooLong, rangeOf, sizeOfParts } from './parts.js';
 
 const same = (a: unknown, b: unknown): boolean => canonicalJson(a) === canonicalJson(b);
 
+const samePart = (a: Part, b: Part): boolean =>
+  a.stored || b.stored ? same(byContent(a, 0), byContent(b, 0)) : same(a, b);
+
 /** How the parts that arrived relate to the stored ones. */
 function compare(arrived: Part[], stored: Part[]): 'equal' | 'extends' | 'prefix' | 'differs' {
-  const agree = arrived.every((part, index) => index >= stored.length || same(part, stored[index]));
+  const agree = arrived.every(
+    (part, index) => index >= stored.length || samePart(part, stored[index] as Part),
+  );
   if (!agree) return 'differs';
   if (arrived.length === stored.length) return 'equal';
   return arrived.length > stored.length ? 'extends' : 'prefix';

@@ -1,7 +1,9 @@
+import { MIN_STORED_BYTES } from '../protocol/files.js';
 import type { Artifact, Part, SnapshotUpdate, StatusUpdate } from '../protocol/model.js';
 import { comparableTime } from '../protocol/timestamp.js';
 import { escapeId, fingerprint } from '../support/ids.js';
 import type { Arrival } from './arrival.js';
+import { byContent } from './file-identity.js';
 
 /** `<agent>:<taskId>:<state>:<artifactId>:<fingerprint>`, with `-` for a part that does not apply. */
 function dedupeKey(
@@ -19,11 +21,12 @@ export function receiptKey(arrival: Arrival): string {
 }
 
 export function chunkKey(arrival: Arrival, artifactId: string, part: Part): string {
-  return dedupeKey(arrival, '-', artifactId, `chunk.${fingerprint(part)}`);
+  return dedupeKey(arrival, '-', artifactId, `chunk.${fingerprint(byContent(part, MIN_STORED_BYTES))}`);
 }
 
 function artifactKey(arrival: Arrival, artifact: Artifact): string {
-  return dedupeKey(arrival, '-', artifact.artifactId, fingerprint(artifact));
+  const parts = artifact.parts.map((part) => byContent(part, MIN_STORED_BYTES));
+  return dedupeKey(arrival, '-', artifact.artifactId, fingerprint({ ...artifact, parts }));
 }
 
 /** The status's own key first. Progress with metadata also has the key that a snapshot of it would have. */

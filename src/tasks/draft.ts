@@ -41,6 +41,7 @@ export interface Circumstances {
     pollAfterMs?: number;
     deadlineMs?: number;
     inputDeadlineMs?: number;
+    fileOrigins?: string[];
     deleted?: boolean;
   };
   /** By messageId. */

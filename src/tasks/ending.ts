@@ -6,6 +6,7 @@ import { fingerprint } from '../support/ids.js';
 import { isoTime } from '../support/text.js';
 import { adopt, complete, seal } from './artifact-rules.js';
 import type { Draft } from './draft.js';
+import { holdEndForCopies } from './link-rules.js';
 
 export function noteFetchError({ task, now }: Draft, code: ErrorCode, message: string): void {
   task.fetchError = { code, message, at: isoTime(now) };
@@ -13,7 +14,7 @@ export function noteFetchError({ task, now }: Draft, code: ErrorCode, message: s
 
 /** Starts the wait for confirmation, if this arrival is the outcome of its first try. */
 export function countConfirmationTry({ task, arrival, now }: Draft): void {
-  if (!task.heldEnd || arrival.confirmingMs === undefined) return;
+  if (!task.heldEnd || task.heldEnd.copyUntil !== undefined || arrival.confirmingMs === undefined) return;
   const until = Math.min(task.heldEnd.until, now - arrival.confirmingMs + TIMINGS.polls.confirmWaitMs);
   task.heldEnd = { ...task.heldEnd, until };
 }
@@ -38,11 +39,11 @@ export function completeArtifacts(draft: Draft): void {
   for (const artifact of draft.allArtifacts()) complete(draft, artifact);
 }
 
-/** Emits the task's one terminal event, if it is still held. */
+/** Emits the task's one terminal event, if it is still held and waits for no copies. */
 export function releaseEnd(draft: Draft): void {
   const { task } = draft;
   const held = task.heldEnd;
-  if (!held) return;
+  if (!held || holdEndForCopies(draft)) return;
   task.heldEnd = undefined;
   completeArtifacts(draft);
   const fields = { status: task.status, metadata: held.metadata };

@@ -1,5 +1,7 @@
 // A gap is content that was refused for its size. The record shows it as `missing` until a snapshot brings the content.
+import { partsIn } from '../protocol/files.js';
 import { isTerminal, type SnapshotUpdate } from '../protocol/model.js';
+import { sum } from '../support/objects.js';
 import { isoTime } from '../support/text.js';
 import type { Gap } from './arrival.js';
 import type { Draft } from './draft.js';
@@ -12,9 +14,10 @@ export function noteGap({ task, now }: Draft, gap: Gap): void {
 
 /** Some agents' GetTask has no artifacts. Such an answer cannot hold the content unless it is about as large. */
 function mayHoldContent(snapshot: SnapshotUpdate, isFetched: boolean, minBytes: number): boolean {
+  const storedBytes = sum(partsIn(snapshot).map(({ stored }) => stored?.size ?? 0));
   return (
     snapshot.artifacts.some(({ parts }) => parts.length > 0) ||
-    (isFetched && Buffer.byteLength(JSON.stringify(snapshot)) >= minBytes / 2)
+    (isFetched && Buffer.byteLength(JSON.stringify(snapshot)) + storedBytes >= minBytes / 2)
   );
 }
 

@@ -7,6 +7,7 @@ import {
   type TaskStatus,
 } from '../protocol/model.js';
 import type { CallStart } from './arrival.js';
+import type { Copies, Copying } from './copies.js';
 import type { EventType } from './events.js';
 import { overSince, phaseOf } from './phase.js';
 import type { FetchError, Labels, PushSetup, RequestRecord, Source, TaskRecord } from './records.js';
@@ -113,8 +114,10 @@ export interface TaskHead {
   missing?: FetchError & { minBytes: number };
   /** Its agent's card or one of its updates bore the marks of Google ADK. */
   isFromAdk?: boolean;
-  /** The terminal event, while it waits for confirmation. */
-  heldEnd?: { until: number; source: Source; at: number; metadata?: Metadata };
+  /** The terminal event, while it waits for confirmation or, once it has `copyUntil`, for copies of linked files. */
+  heldEnd?: { until: number; source: Source; at: number; metadata?: Metadata; copyUntil?: number };
+  copies?: Copies;
+  copying?: Copying;
   /** The request that began the task. */
   messageId?: string;
   /** The request that answers the current question. */

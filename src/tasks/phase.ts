@@ -1,8 +1,9 @@
 // A task's phase. Nothing else defines when a task is over.
 //
 //   open        The agent is working, or waits for input.
-//   confirming  The agent has reported an end. The terminal event is held until a fetch confirms the result.
-//   ended       The event has gone out: a terminal one, `task.continued` or `task.lost`. A fetch or a timer is still due.
+//   confirming  The agent has reported an end. The terminal event is held until a fetch confirms the result,
+//               and its linked files are copied.
+//   ended       The event has gone out: a terminal one, `task.continued` or `task.lost`. A fetch, a copy or a timer is still due.
 //   settled     It has ended, and nothing is due.
 //
 // A task that cannot be fetched skips `confirming`, and a continued one is settled at once. A lost task is `ended`
@@ -17,14 +18,15 @@ interface Progress {
   heldEnd?: object;
   polling: { at?: number };
   timerAt?: number;
+  copying?: object;
 }
 
 export type Phase = 'open' | 'confirming' | 'ended' | 'settled';
 
-export function phaseOf({ endedAt, heldEnd, polling, timerAt }: Progress): Phase {
+export function phaseOf({ endedAt, heldEnd, polling, timerAt, copying }: Progress): Phase {
   if (endedAt === undefined) return 'open';
   if (heldEnd) return 'confirming';
-  return polling.at === undefined && timerAt === undefined ? 'settled' : 'ended';
+  return polling.at === undefined && timerAt === undefined && !copying ? 'settled' : 'ended';
 }
 
 /** Whether the task's ending has been emitted. Until then, all that users see calls the task open. */

@@ -78,7 +78,7 @@ const taskFields = {
   confirmed: z.boolean(),
   /** Present until a fetch succeeds. */
   fetchError: fetchError.optional(),
-  /** Content was refused for its size, and no fetch has brought it. `resultOf` throws while this is present. */
+  /** Content was refused for its size, or a link could not be copied. `resultOf` throws while this is present. */
   missing: fetchError.optional(),
   /** Only in a list: why this task's history and parts are left out of it. */
   contentError: z.object({ code: errorCode, message: text }).optional(),

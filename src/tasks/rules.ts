@@ -24,6 +24,7 @@ import {
 import { confirm, countConfirmationTry, noteFetchError, overrulesEnd, releaseEnd } from './ending.js';
 import { follow, judgeSource } from './following-rules.js';
 import { closeGap, noteGap } from './gap-rules.js';
+import { noteCopies, noteLinks } from './link-rules.js';
 import { applyNotice } from './notice-rules.js';
 import { reschedule } from './schedule.js';
 import { applyStatus, isExactRepeat, judgeStatus, repeatsCurrent, salvageStatus } from './status-rules.js';
@@ -181,6 +182,7 @@ function applyUpdate(draft: Draft, update: Update, origin: Origin | undefined): 
   else if (update.kind === 'artifact') judgement = applyArtifactUpdate(draft, update);
   else judgement = takeStatus(draft, update, judgeStatus(draft, update));
 
+  if (judgement.verdict === 'applied' || arrival.isSync) noteLinks(draft);
   if (judgement.verdict === 'applied' || arrival.source === 'poll' || arrival.source === 'response') {
     // The agent knows the task after all.
     task.polling.notFound = 0;
@@ -206,6 +208,8 @@ function decide(draft: Draft): Judgement {
   if (head.about.contextId === undefined)
     head.about = { ...head.about, contextId: contextId ?? update.contextId };
 
+  noteCopies(draft);
+  if (update.kind === 'tick' && head.task?.heldEnd?.copyUntil !== undefined) releaseEnd(draft);
   if (!isUpdate(update)) return applyNotice(draft, update);
   return applyUpdate(draft, update, head.task?.messageId === undefined ? origin : undefined);
 }

@@ -13,7 +13,8 @@ import {
   type Head,
   type StoredEvent,
 } from './head.js';
-import { overSince } from './phase.js';
+import { withCopies } from './link-rules.js';
+import { isOver, overSince } from './phase.js';
 import type { TaskRecord } from './records.js';
 
 export interface TaskContent {
@@ -27,19 +28,24 @@ export function toTaskRecord(head: Head, content: TaskContent): TaskRecord | und
   const { about, task } = head;
   if (!task || about.taskId === undefined) return undefined;
   const heads = inOrder(content.artifacts.values());
-  const artifacts = heads.map(({ info }) => ({ ...info, parts: content.parts.get(info.artifactId) ?? [] }));
+  const { copies, status } = task;
+  const copied = <Holder extends { parts: Part[] }>(holder: Holder): Holder =>
+    copies ? { ...holder, parts: withCopies(holder.parts, copies) } : holder;
+  const artifacts = heads.map(({ info }) =>
+    copied({ ...info, parts: content.parts.get(info.artifactId) ?? [] }),
+  );
   const marked = (): MarkedArtifact[] =>
     artifacts.map((artifact, index) => ({ ...artifact, partial: heads[index]?.partial }));
-  const { missing } = task;
+  const missing = task.missing ?? (isOver(task) ? task.copying?.error : undefined);
   return compact({
     agent: about.agent,
     taskId: about.taskId,
     contextId: about.contextId,
     state: task.state,
-    status: task.status,
+    status: status.message ? { ...status, message: copied(status.message) } : status,
     artifacts,
     drafts: task.isFromAdk ? findDrafts(marked()) : undefined,
-    history: content.history,
+    history: content.history.map(copied),
     metadata: task.metadata ?? {},
     prompt: task.prompt,
     cancelRequest: task.cancelRequest,

@@ -1,7 +1,14 @@
 import type { Route } from '../route.js';
 import { agentRoutes } from './agents.js';
 import { conversationRoutes } from './conversations.js';
+import { fileRoutes } from './files.js';
 import { subscriberRoutes } from './subscribers.js';
 import { taskRoutes } from './tasks.js';
 
-export const ROUTES: Route[] = [...agentRoutes, ...taskRoutes, ...conversationRoutes, ...subscriberRoutes];
+export const ROUTES: Route[] = [
+  ...agentRoutes,
+  ...taskRoutes,
+  ...fileRoutes,
+  ...conversationRoutes,
+  ...subscriberRoutes,
+];

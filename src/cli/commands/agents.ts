@@ -37,6 +37,7 @@ function withConfigFlags(command: Command): Command {
     .option('--a2a-version <version>', "the endpoint's: 1.0 or 0.3")
     .option('--tenant <tenant>', "the endpoint's tenant")
     .option('--extensions <uri...>', 'extensions that every call names')
+    .option('--file-origins <origin...>', 'copy the linked files of its results from these origins')
     .option('--token-url <url>', 'get OAuth 2.0 tokens here, with client credentials')
     .option('--client-id <id>', "the OAuth client's id")
     .option('--client-secret <secret>', "the OAuth client's secret")

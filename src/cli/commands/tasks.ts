@@ -19,6 +19,7 @@ import {
   printRows,
 } from '../output.js';
 import { stopSignal } from '../session.js';
+import { addFiles } from './files.js';
 
 const stateOf = ({ state, lostAt }: TaskRecord): string => (lostAt ? `${state} (lost)` : state);
 
@@ -105,6 +106,8 @@ export function addTasks(program: Command): void {
       if (json) printJson(resultOf(task, options));
       else printResult(task, options);
     });
+
+  addFiles(tasks);
 
   onTask('events', "list a task's events")
     .listFlags()

@@ -56,6 +56,14 @@ const GROUPS: Record<string, Setting[]> = {
   Extensions: [
     { path: 'extensions', label: 'Extension URIs', kind: 'words', hint: 'Every call names them.' },
   ],
+  Files: [
+    {
+      path: 'fileOrigins',
+      label: 'File origins',
+      kind: 'words',
+      hint: 'Linked files are copied from these.',
+    },
+  ],
   'OAuth 2.0': [
     { path: 'oauth2.tokenUrl', label: 'Token URL' },
     { path: 'oauth2.clientId', label: 'Client id' },

@@ -1,9 +1,9 @@
 import { diffWordsWithSpace } from 'diff';
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
+import { sizeOf } from '../../protocol/files.js';
 import type { Part } from '../../protocol/model.js';
 import { bytes } from '../format.js';
-import { decodedSize } from './download.js';
 import { joinTexts } from './parts.js';
 import { Empty } from './states.js';
 
@@ -12,11 +12,11 @@ const MAX_EDITS = 4000;
 const MAX_CHARACTERS = 250_000;
 
 function asText(parts: Part[]): string {
-  const describe = ({ text, data, url, raw = '', filename = 'file' }: Part): string =>
+  const describe = ({ text, data, url, raw, stored, filename = 'file' }: Part): string =>
     text ??
     url ??
     (data === undefined
-      ? `[${filename}, ${bytes(decodedSize(raw))}]`
+      ? `[${filename}, ${bytes(sizeOf({ raw, stored }))}]`
       : JSON.stringify(data).replaceAll(',"', ', "'));
   return joinTexts(parts).map(describe).join('\n');
 }

@@ -17,9 +17,6 @@ export function decodeBase64(base64: string): Uint8Array<ArrayBuffer> {
   return bytes;
 }
 
-export const decodedSize = (base64: string): number =>
-  Math.floor((base64.length * 3) / 4) - (base64.slice(-2).split('=').length - 1);
-
 const EXTENSIONS: Record<string, string> = {
   plain: 'txt',
   markdown: 'md',

@@ -1,10 +1,11 @@
 // Everything here is an agent's, and so untrusted: it is only ever drawn as text, and only so much of it.
 import type { ComponentChildren, VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
+import { groupChunks, hasBytes, joinChunks, sizeOf } from '../../protocol/files.js';
 import { isInternal } from '../../protocol/vendors/marks.js';
 import type { Part } from '../../protocol/model.js';
 import { bytes, clip, count } from '../format.js';
-import { decodeBase64, decodedSize, download, fileName } from './download.js';
+import { decodeBase64, download, fileName } from './download.js';
 import { Fold, Some } from './layout.js';
 import { Markdown, SafeLink } from './markdown.js';
 import { CopyButton } from './marks.js';
@@ -40,6 +41,12 @@ export function joinTexts(parts: Part[], between = ''): Part[] {
     else joined.push(texts.set(key, { ...part, mediaType }).get(key) as Part);
   }
   return joined;
+}
+
+/** A file that came in chunks reads as one, in the place of its first. */
+function joinFiles(parts: Part[]): Part[] {
+  const files = new Map(groupChunks(parts).map((chunks) => [chunks[0], joinChunks(chunks)]));
+  return parts.flatMap((part) => files.get(part) ?? (hasBytes(part) ? [] : part));
 }
 
 /** Indents only the start of a value: indenting all of a deep one could take gigabytes. */
@@ -138,17 +145,23 @@ export function Json({
 }
 
 function File({ part, name }: { part: Part } & Limits): VNode {
-  const { raw = '', mediaType } = part;
+  const { raw = '', stored, mediaType } = part;
   const shownName = fileName(part, name, 'bin');
   return (
     <div class="file">
       <div>
         <bdi>{shownName}</bdi>
-        <small>{[clip(mediaType ?? '', 100), bytes(decodedSize(raw))].filter(Boolean).join(' · ')}</small>
+        <small>{[clip(mediaType ?? '', 100), bytes(sizeOf(part))].filter(Boolean).join(' · ')}</small>
       </div>
-      <button aria-label={`Download ${shownName}`} onClick={() => download(decodeBase64(raw), shownName)}>
-        Download
-      </button>
+      {stored ? (
+        <small>
+          Save it with <code>a2a-inbox tasks files</code>
+        </small>
+      ) : (
+        <button aria-label={`Download ${shownName}`} onClick={() => download(decodeBase64(raw), shownName)}>
+          Download
+        </button>
+      )}
     </div>
   );
 }
@@ -172,10 +185,13 @@ interface PartsProps extends Limits {
 }
 
 export function Parts({ parts, step = 10, areChunks, ...limits }: PartsProps): VNode {
-  const joined = useMemo(() => joinTexts(parts, areChunks ? '' : '\n'), [parts, areChunks]);
+  const joined = useMemo(
+    () => (areChunks ? joinTexts(joinFiles(parts)) : joinTexts(parts, '\n')),
+    [parts, areChunks],
+  );
   const draw = (part: Part): VNode => {
     if (part.text !== undefined) return <Text part={part} {...limits} />;
-    if (part.raw !== undefined) return <File part={part} {...limits} />;
+    if (hasBytes(part)) return <File part={part} {...limits} />;
     if (part.url !== undefined) return <Address part={part} />;
     return <Json value={part.data ?? null} part={part} {...limits} />;
   };

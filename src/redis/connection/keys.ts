@@ -34,6 +34,12 @@ export class PartitionKeys {
   artifacts = (subject: string): string => `${this.base}artifacts:${subject}`;
   outcomes = (subject: string): string => `${this.base}outcomes:${subject}`;
   parked = (subject: string): string => `${this.base}parked:${subject}`;
+  /** A task's stored files, and the bytes of those that are not in the archive. */
+  files = (subject: string): string => `${this.base}files:${subject}`;
+  fileBytes = (subject: string): string => `${this.base}file-bytes:${subject}`;
+  filesInRedis = (): string => `${this.base}files-in-redis`;
+  /** The tasks whose links are to be copied. */
+  copying = (): string => `${this.base}copying`;
   /** The bodies of a webhook's quarantined pushes about a subject, and the two sets by which they are found. */
   quarantined = (subject: string, webhookId: string): string =>
     `${this.base}quarantined:${subject}:${webhookId}`;

@@ -23,6 +23,7 @@ const SCRIPTS = {
   pack: [STORAGE, 'stores/subjects/pack'],
   unpack: [STORAGE, 'stores/subjects/unpack'],
   archive: [STORAGE, 'stores/subjects/archive'],
+  file: [STORAGE, 'stores/subjects/file'],
   enlist: [BACKLOG, 'stores/deliveries/enlist'],
   delist: [BACKLOG, 'stores/deliveries/delist'],
   retry: [BACKLOG, 'stores/deliveries/retry'],

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, open, opendir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
+import { addAbortSignal } from 'node:stream';
 import { lacksMarker, markerOf, type Bucket } from './bucket.js';
 
 const FOLDERS = { recursive: true, mode: 0o750 };
@@ -49,7 +50,7 @@ export function folderBucket(root: string): Bucket {
       whileMounted(name, async () => {
         const path = join(root, name);
         const created = await mkdir(dirname(path), FOLDERS);
-        await writeFile(path, bytes, { ...FILES, signal });
+        await writeFile(path, Buffer.isBuffer(bytes) ? bytes : bytes.read(), { ...FILES, signal });
         await syncFolders(path, created);
       }),
 
@@ -67,6 +68,17 @@ export function folderBucket(root: string): Bucket {
     },
 
     get: (name, signal) => readFile(join(root, name), { signal }).catch(ifMissing),
+
+    async read(name, signal) {
+      const file = await open(join(root, name)).catch(ifMissing);
+      return (
+        file &&
+        addAbortSignal(
+          signal,
+          file.createReadStream().on('error', () => undefined),
+        )
+      );
+    },
 
     delete: (name) => whileMounted(name, () => rm(join(root, name), { force: true })),
 

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { addAbortSignal, Readable } from 'node:stream';
 import {
   DeleteObjectCommand,
   GetObjectCommand,
@@ -38,10 +39,18 @@ export function s3Bucket(url: URL, aws: Record<string, string | undefined>): Buc
   const prefix = decodeURIComponent(url.pathname).replace(/\/*$/, '/').slice(1);
   const objectAt = (name: string): { Bucket: string; Key: string } => ({ Bucket, Key: prefix + name });
 
-  const put = async (name: string, Body: Buffer, abortSignal: AbortSignal): Promise<void> => {
-    // A bucket with Object Lock demands a checksum, and this is the one that stores have in common.
-    const ContentMD5 = hash('md5', Body, 'base64');
-    await client.send(new PutObjectCommand({ ...objectAt(name), Body, ContentMD5 }), { abortSignal });
+  // A bucket with Object Lock demands a checksum, and MD5 is the one that stores have in common.
+  const put: Bucket['put'] = async (name, bytes, signal) => {
+    if (Buffer.isBuffer(bytes)) {
+      const object = { ...objectAt(name), Body: bytes, ContentMD5: hash('md5', bytes, 'base64') };
+      return void (await client.send(new PutObjectCommand(object), { abortSignal: signal }));
+    }
+    // The client does not listen for errors of a body.
+    const failed = new AbortController();
+    const Body = Readable.from(bytes.read(), { objectMode: false }).on('error', () => failed.abort());
+    const object = { ...objectAt(name), Body, ContentLength: bytes.size, ContentMD5: bytes.md5 };
+    const abortSignal = AbortSignal.any([signal, failed.signal]);
+    await client.send(new PutObjectCommand(object), { abortSignal }).finally(() => Body.destroy());
   };
 
   return {
@@ -54,6 +63,20 @@ export function s3Bucket(url: URL, aws: Record<string, string | undefined>): Buc
         .send(new GetObjectCommand(objectAt(name)), { abortSignal })
         .catch(ifMissing);
       return answer?.Body && Buffer.from(await answer.Body.transformToByteArray());
+    },
+
+    async read(name, abortSignal) {
+      const answer = await client
+        .send(new GetObjectCommand(objectAt(name)), { abortSignal })
+        .catch(ifMissing);
+      const body = answer?.Body as Readable | undefined;
+      return (
+        body &&
+        addAbortSignal(
+          abortSignal,
+          body.on('error', () => undefined),
+        )
+      );
     },
 
     async delete(name, abortSignal) {

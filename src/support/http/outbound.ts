@@ -85,8 +85,12 @@ export class Outbound {
   }
 }
 
-/** Undefined if the body is larger than `maxBytes`. */
-export async function readUpTo(response: OutboundResponse, maxBytes: number): Promise<Buffer | undefined> {
+/** Undefined if the body is larger than `maxBytes`. `take` gives what is kept of each piece. */
+export async function readUpTo(
+  response: OutboundResponse,
+  maxBytes: number,
+  take?: (piece: Buffer) => Buffer | Promise<Buffer>,
+): Promise<Buffer | undefined> {
   // A body that says so is refused at its first chunk. Leaving the loop closes its connection.
   const isTooLarge = Number(response.header('content-length')) > maxBytes;
   const chunks: Buffer[] = [];
@@ -94,7 +98,7 @@ export async function readUpTo(response: OutboundResponse, maxBytes: number): Pr
   for await (const chunk of response.body) {
     size += chunk.length;
     if (isTooLarge || size > maxBytes) return undefined;
-    chunks.push(chunk);
+    chunks.push(take ? await take(chunk) : chunk);
   }
   return Buffer.concat(chunks);
 }

@@ -30,16 +30,23 @@ export class ArchivedPacks {
     this.ownership = new Ownership(db, archive);
   }
 
-  /** Does nothing if the subject changes meanwhile. */
-  async store({ subject, version }: StoredSubject, pack: Buffer): Promise<void> {
+  /** Names an object that is about to be written. It is deleted at `dueAt`, unless a task refers to it by then. */
+  async listNewObject(keys: PartitionKeys, extraMs = 0): Promise<{ name: string; dueAt: number }> {
     await this.ownership.require();
     const db = this.db;
-    const keys = db.partitionFor(subject);
     const id = randomBytes(12).toString('hex');
     // The epoch keeps another Redis's objects apart from ours. The rest keeps folders small.
     const name = `${db.epoch}/${db.partitions.indexOf(keys)}/${id.slice(0, 2)}/${id.slice(2)}`;
-    const dueAt = db.now() + TIMINGS.archive.uploadMs;
+    const dueAt = db.now() + TIMINGS.archive.uploadMs + extraMs;
     await db.writeEvenIfFull(keys, [['ZADD', keys.objects(), dueAt, name]]);
+    return { name, dueAt };
+  }
+
+  /** Does nothing if the subject changes meanwhile. */
+  async store({ subject, version }: StoredSubject, pack: Buffer): Promise<void> {
+    const db = this.db;
+    const keys = db.partitionFor(subject);
+    const { name, dueAt } = await this.listNewObject(keys);
     const { checksum } = await this.archive.put(name, pack);
     await db.script('archive', keys, new Args(subject, version, uniqueId(), name, checksum, dueAt));
   }
@@ -105,7 +112,7 @@ export class ArchivedPacks {
   }
 
   /** Whether a pack is due to be put, or an object to be deleted, now or when a failed try's lease ends. */
-  async hasWork(...kinds: ('packed' | 'objects')[]): Promise<boolean> {
+  async hasWork(...kinds: ('packed' | 'objects' | 'filesInRedis')[]): Promise<boolean> {
     const db = this.db;
     const soon = db.now() + TIMINGS.runner.leaseMs;
     const sets = db.partitions.flatMap((keys) => kinds.map((kind) => keys[kind]()));

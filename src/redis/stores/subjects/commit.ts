@@ -82,6 +82,10 @@ export function bookkeeping(db: Database, subject: string, before?: Head, after?
     keys.timers(),
     move(keys.timers(), (head) => head.task?.timerAt),
   );
+  signal(
+    keys.copying(),
+    move(keys.copying(), (head) => head.task?.copying?.at),
+  );
   move(keys.retained(), retainedFrom);
   move(keys.resting(), restingFrom);
   return commands;

@@ -104,6 +104,8 @@ export class Ownership {
 
   /** A name for each primary that no copy of its data shares: the id of this run or, without `INFO`, its address. */
   async #servers(): Promise<string[]> {
+    // A copy of the data folder has its own archive, so a restart need not wait to see if it is one.
+    if (this.archive.settings.isArchiveEmbedded) return ['embedded'];
     const { client } = this.db.connection;
     const nodes: Redis[] = client instanceof Cluster ? client.nodes('master') : [client];
     const runs = (await this.db.info('server')).flatMap((fields) => fields.run_id ?? []);

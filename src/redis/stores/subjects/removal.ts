@@ -17,7 +17,7 @@ function runRemove<Result>(
 ): Promise<Result> {
   const keys = db.partitionFor(subject);
   // These keys are also listed by name, in case the subject's head is gone.
-  const sets = [keys.retained(), keys.resting(), keys.timers(), keys.lateNews()];
+  const sets = [keys.retained(), keys.resting(), keys.timers(), keys.lateNews(), keys.filesInRedis()];
   const commands = [...bookkeeping(db, subject, head), ...sets.map((set) => ['ZREM', set, subject])].filter(
     ([, key]) => mode !== 'expire' || key !== keys.retained(),
   );

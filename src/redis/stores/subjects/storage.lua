@@ -25,9 +25,21 @@ local function move_out(subject, delete_at)
   end
 end
 
--- For a subject that is being removed: its object, and those that it had before, are due to be deleted now.
+-- Takes a file off the counts, by its entry. Its object, if it has one, is due to be deleted now.
+local function drop_file(entry)
+  local size, object = string.match(entry, '^(%d+) (.*)$')
+  if not size then return end
+  count_bytes(object == '' and 'live' or 'archived', -size)
+  if object == '' then return end
+  optional('ZADD', key('objects'), 0, object)
+  publish(key('objects'), 0)
+end
+
+-- For a subject that is being removed: its files, its object, and those that it had before, are due to be deleted now.
 local function leave_place(subject)
   move_out(subject, 0)
+  for _, entry in ipairs(optional('HVALS', key('files', subject)) or {}) do drop_file(entry) end
+  call('UNLINK', key('files', subject), key('file-bytes', subject))
   for object in words(call('HGET', key('head', subject), 'replaced')) do
     optional('ZADD', key('objects'), 'XX', 0, object)
     publish(key('objects'), 0)
