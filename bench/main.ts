@@ -6,6 +6,7 @@ import { idle, queues, readers, subscribers } from './scenarios/commands.js';
 import { durable, latency, throughput, tokens } from './scenarios/compare.js';
 import { distance, fairness } from './scenarios/delays.js';
 import { failover } from './scenarios/failover.js';
+import { files } from './scenarios/files.js';
 import { notice, silence, streams } from './scenarios/following.js';
 import { chunks, lists } from './scenarios/growth.js';
 import { race } from './scenarios/race.js';
@@ -37,6 +38,7 @@ const SCENARIOS = {
   batch,
   storage,
   artifacts,
+  files,
   replay,
   replica,
   failover,

@@ -20,11 +20,13 @@ const { metafile } = buildSync({
 
 // The console's libraries are bundled, so users do not install them, and their licences must travel with the bundle.
 const bundled = new Set(
-  Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/[^/]+/.exec(path) ?? []),
+  Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []),
 );
 const licenceOf = (folder) =>
   readFileSync(`${folder}/${readdirSync(folder).find((name) => /^licen[cs]e/i.test(name))}`, 'utf8');
-const licences = [...bundled].map((folder) => `${folder.split('/').at(-1)}\n\n${licenceOf(folder)}`);
+const licences = [...bundled].map(
+  (folder) => `${folder.split('node_modules/').at(-1)}\n\n${licenceOf(folder)}`,
+);
 writeFileSync('dist/console/assets/licenses.txt', licences.join('\n\n'));
 cpSync('src/console/icon.svg', 'dist/console/assets/icon.svg');
 cpSync('src/console/index.html', 'dist/console/index.html');

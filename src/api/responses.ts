@@ -1,12 +1,6 @@
 import { z } from 'zod';
 import { agentSchema, webhookSchema, webhookCredentialsSchema } from '../agents/types.js';
-import {
-  artifactSchema,
-  messageSchema,
-  partSchema,
-  receivedPartSchema,
-  statusSchema,
-} from '../protocol/schemas.js';
+import { artifactSchema, messageSchema, partSchema, statusSchema } from '../protocol/schemas.js';
 import { count, text } from '../protocol/shape.js';
 import { countsSchema, overviewSchema, resultSchema } from '../queries/types.js';
 import {
@@ -44,10 +38,9 @@ const NAMED = {
   Message: messageSchema,
   Notification: notificationSchema,
   Overview: overviewSchema,
-  Part: receivedPartSchema,
+  Part: partSchema,
   Problem: problemSchema,
   Request: requestSchema,
-  SentPart: partSchema,
   Subscriber: subscriberSchema,
   Task: taskSchema,
   TaskResult: resultSchema,

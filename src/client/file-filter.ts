@@ -13,7 +13,7 @@ import { Base64Pieces } from './base64-pieces.js';
 const OPENING = /"(?:raw|bytes|fileWithBytes|file_with_bytes)" {0,8}: {0,8}"/g;
 const MAX_OPENING_LENGTH = 40;
 const CLOSING = /["\r\n]/g;
-/** Small files share a temporary file up to this size, so that a long stream does not keep them all. */
+/** Small files share a temporary file up to this size in all. */
 const SHARED_SPOOL_BYTES = 8 << 20;
 
 /** A string that is being read. */
@@ -94,11 +94,15 @@ export class FileFilter {
     return placeholder;
   }
 
+  /** Leaves the spool to the strings that are in it, unless one is still being written. */
+  #leaveSpool(): void {
+    if (this.#open?.from !== undefined) return;
+    this.#spool.release();
+    this.#spool = new Spool();
+  }
+
   async #write(open: OpenString): Promise<void> {
-    if (open.from === undefined && this.#spool.size > SHARED_SPOOL_BYTES) {
-      this.#spool.release();
-      this.#spool = new Spool();
-    }
+    if (this.#spool.size > SHARED_SPOOL_BYTES) this.#leaveSpool();
     open.from ??= this.#spool.size;
     await this.#spool.append(Buffer.from(open.text, 'latin1'));
     open.text = '';
@@ -107,6 +111,8 @@ export class FileFilter {
   /** Replaces the placeholders in an update. A task's files become stored parts, whose bytes intake will find. */
   async resolve(update: Update): Promise<Update> {
     if (this.#spooled.size === 0) return update;
+    // A stream may stay open long after this event.
+    this.#leaveSpool();
     // A message that is no task's status has no place for files.
     for (const part of update.kind === 'message' ? [] : partsIn(update)) {
       const spooled = this.#take(part.raw);

@@ -118,7 +118,7 @@ export async function download(runtime: Runtime, link: Link, spool: Spool): Prom
   });
   try {
     const response = await open(transport, link);
-    if (response.status === 304) return void (await response.discard());
+    if (response.status === 304) return await response.discard().then(() => undefined);
     const file = await spoolBody(response, spool, maxResultBytes, () => timer.refresh());
     return { file, mediaType: shortHeader(response, 'content-type'), etag: shortHeader(response, 'etag') };
   } catch (error) {

@@ -1,7 +1,6 @@
 // A large file in an agent's answer is not read into memory. Its part reads as stored from the start, and its bytes wait
 // in a temporary file until intake stores them, or puts them back into the part.
 import type { Part } from '../protocol/model.js';
-import { TIMINGS } from '../scheduling/timings.js';
 import type { FileBytes } from '../support/file-bytes.js';
 
 interface Waiting {
@@ -18,11 +17,8 @@ export function attachBytes(part: Part, file: FileBytes, free: () => void): void
   part.stored = { size: file.size, sha256: file.sha256 };
   let isFree = false;
   const release = (): void => {
-    clearTimeout(timer);
     if (!isFree) free();
     isFree = true;
   };
-  // An answer that is refused never reaches intake.
-  const timer = setTimeout(release, TIMINGS.files.spooledTimeoutMs).unref();
   spooledParts.set(part, { file, release });
 }

@@ -9,19 +9,6 @@ export const base64Schema = z.string().regex(/^[\w+/\s-]*[=\s]*$/, 'must be base
 export type Metadata = Record<string, unknown>;
 export const metadataSchema: z.ZodType<Metadata> = z.record(text, z.unknown()).refine(isJson, MUST_BE_JSON);
 
-const partFields = {
-  text: text.optional(),
-  /** A file's bytes in base64. */
-  raw: base64Schema.optional(),
-  /** Where a file is. The inbox fetches it only if its agent's `fileOrigins` lists the origin. */
-  url: text.min(1).optional(),
-  /** Any JSON value, null included. */
-  data: z.unknown().refine(isJson, MUST_BE_JSON).optional(),
-  filename: text.optional(),
-  mediaType: text.optional(),
-  metadata: metadataSchema.optional(),
-};
-
 const storedFields = {
   size: count,
   /** In hex. A result's file that is joined from chunks has none. */
@@ -29,31 +16,44 @@ const storedFields = {
   /** Its first bytes show that it is a file of its own, and no chunk of the part before it. */
   beginsFile: z.literal(true).optional(),
 };
+const storedSchema: z.ZodType<Shape<typeof storedFields>> = z.object(storedFields);
 
-const receivedPartFields = {
-  ...partFields,
+const partFields = {
+  text: text.optional(),
+  /** A file's bytes in base64. */
+  raw: base64Schema.optional(),
+  /** Where a file is. The inbox fetches it only if its agent's `fileOrigins` lists the origin. */
+  url: text.min(1).optional(),
   /** The inbox holds this file's bytes, which `tasks.file` gives. It stands in place of `raw`, or beside a copied `url`. */
-  stored: (z.object(storedFields) as z.ZodType<Shape<typeof storedFields>>).optional(),
+  stored: storedSchema.optional(),
+  /** Any JSON value, null included. */
+  data: z.unknown().refine(isJson, MUST_BE_JSON).optional(),
+  filename: text.optional(),
+  mediaType: text.optional(),
+  metadata: metadataSchema.optional(),
 };
 
-/** A piece of content in the JSON form of A2A 1.0. It has one of `text`, `raw`, `url` and `data`, or is `stored`. */
-export type Part = Shape<typeof receivedPartFields>;
-export const receivedPartSchema: z.ZodType<Part> = z.object(receivedPartFields);
-
-/** A part that can be sent. */
+/** A piece of content in the JSON form of A2A 1.0. It has exactly one of `text`, `raw`, `url` and `data`, or is `stored`. */
+export type Part = Shape<typeof partFields>;
 export const partSchema: z.ZodType<Part> = z
   .strictObject(partFields)
   .refine(
     (given) =>
-      [given.text, given.raw, given.url, given.data].filter((each) => each !== undefined).length === 1,
+      [given.text, given.raw, given.url ?? given.stored, given.data].filter((each) => each !== undefined)
+        .length === 1,
     'must have exactly one of text, raw, url and data',
   );
+
+export const sendablePartSchema = partSchema.refine(
+  ({ stored }) => stored === undefined,
+  'is a stored file, which no agent can read; send the bytes from tasks.file as raw',
+);
 
 const messageFields = {
   /** Agents on A2A 0.1 send none. */
   messageId: text.optional(),
   role: z.enum(['user', 'agent']),
-  parts: z.array(receivedPartSchema),
+  parts: z.array(partSchema),
   taskId: text.optional(),
   contextId: text.optional(),
   referenceTaskIds: z.array(text).optional(),
@@ -68,7 +68,7 @@ const artifactFields = {
   artifactId: text,
   name: text.optional(),
   description: text.optional(),
-  parts: z.array(receivedPartSchema),
+  parts: z.array(partSchema),
   extensions: z.array(text).optional(),
   metadata: metadataSchema.optional(),
 };

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { TASK_STATES, type TaskState } from '../protocol/model.js';
-import { receivedPartSchema } from '../protocol/schemas.js';
+import { partSchema } from '../protocol/schemas.js';
 import { count, text, time, type Shape } from '../protocol/shape.js';
 import type { PageOptions } from '../support/paging.js';
 import type { InboxEvent } from '../tasks/events.js';
@@ -39,7 +39,7 @@ const resultFields = {
   /** The values of the data parts. */
   data: z.array(z.unknown()),
   /** One part for each file, with `raw`, `url` or `stored`. Its chunks are joined. */
-  files: z.array(receivedPartSchema),
+  files: z.array(partSchema),
 };
 
 export type TaskResult = Shape<typeof resultFields>;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { extensionsSchema, headersSchema } from '../config/agent.js';
 import { termsFields, type TaskTerms } from '../config/terms.js';
-import { metadataSchema, partSchema, type Metadata, type Part } from '../protocol/schemas.js';
+import { metadataSchema, sendablePartSchema, type Metadata, type Part } from '../protocol/schemas.js';
 import { idSchema } from '../support/validate.js';
 
 export interface TaskOptions<Data = unknown> extends TaskTerms<Data> {
@@ -44,7 +44,7 @@ export type Content = string | Part[];
 /** A reply's content, or a decision, which goes in the form that the agent takes. */
 export type ReplyContent = Content | { approve: boolean };
 
-export const partsSchema = z.array(partSchema).min(1, 'must have at least one part');
+export const partsSchema = z.array(sendablePartSchema).min(1, 'must have at least one part');
 export const textSchema = z.string().min(1, 'must not be empty');
 
 export const decisionSchema = z.strictObject({ approve: z.boolean() });

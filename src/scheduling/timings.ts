@@ -238,8 +238,6 @@ export const TIMINGS = {
     pushWaitMs: SECOND,
     /** After a failure of the archive, files go straight to Redis for this long. */
     skipArchiveMs: 2 * SECOND,
-    /** How long a file of an answer stays in its temporary file, if nobody takes it. */
-    spooledTimeoutMs: 15 * MINUTE,
     /** How long the news that brought a file may wait in the queue, beyond the retention period. */
     unrecordedMs: DAY,
     /** The longest that a terminal event waits for its links to be copied. */

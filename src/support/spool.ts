@@ -5,6 +5,11 @@ import { join } from 'node:path';
 
 const PIECE_BYTES = 256 << 10;
 
+const close = (file: FileHandle | undefined): void => void file?.close().catch(() => undefined);
+
+/** Closes the file of a spool that was dropped without a release, as with an answer that is refused. */
+const dropped = new FinalizationRegistry(close);
+
 /** The file loses its name at once, so that no crash can leave it behind. */
 async function openNameless(): Promise<FileHandle> {
   const path = join(tmpdir(), `a2a-inbox-${randomUUID()}`);
@@ -26,7 +31,8 @@ export class Spool {
     this.size += bytes.length;
     try {
       if (this.#rest.length === 0) {
-        await (this.#file ??= await openNameless()).appendFile(bytes);
+        if (!this.#file) dropped.register(this, (this.#file = await openNameless()));
+        await this.#file.appendFile(bytes);
         this.#fileBytes = this.size;
         return;
       }
@@ -61,6 +67,6 @@ export class Spool {
   release(): void {
     if ((this.#users -= 1) > 0) return;
     this.#rest = [];
-    this.#file?.close().catch(() => undefined);
+    close(this.#file);
   }
 }

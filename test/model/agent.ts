@@ -11,6 +11,8 @@ class AgentTask {
   messages = 0;
   /** While this is a promise, `tasks/get` waits for it. */
   slowFetch;
+  /** What its result has after its text. */
+  fileParts = [];
   #second = 0;
 
   constructor({ taskId, secret }, webhook) {
@@ -29,6 +31,7 @@ class AgentTask {
       texts: state === 'completed' ? [`${secret}result`] : undefined,
     });
     const { artifacts = [], status } = this.snapshot;
+    artifacts[0]?.parts.push(...this.fileParts);
     return [
       ...artifacts.map((artifact) => ({ kind: 'artifact-update', taskId, contextId, artifact })),
       { kind: 'status-update', taskId, contextId, status, final: false },

@@ -1,5 +1,6 @@
 // Holds the product against the model.
 import assert from 'node:assert/strict';
+import { text as readText } from 'node:stream/consumers';
 import { isDeepStrictEqual } from 'node:util';
 import { resultOf } from '../../src/index.js';
 import { AGENT, CUSTOMERS, hasEnded, refOf } from './model.js';
@@ -82,7 +83,10 @@ async function recordOf(world, task) {
   const { state, labels, data, openQuestion } = record;
   const events = (await eventsOf(world, task)).map(({ type }) => type);
   const result = state === 'completed' ? resultOf(record).text : '';
-  return { state, labels, data, result, hasQuestion: openQuestion !== undefined, events };
+  const files = [];
+  for (const n of resultOf(record).files.keys())
+    files.push(await readText(await world.inbox.tasks.file(record, n)));
+  return { state, labels, data, result, files, hasQuestion: openQuestion !== undefined, events };
 }
 
 async function checkRecord(world, task) {
@@ -163,8 +167,8 @@ async function checkGone(world) {
     for (const { messageId } of gone)
       if (!model.requests.some((each) => each.messageId === messageId && each.status !== 'gone'))
         expectSame(`the request ${messageId}`, await inbox.requests.get(AGENT, messageId), undefined);
-    // A search that could not read packs or objects would pass whatever they held.
-    for (const { result } of model.kept('completed'))
+    // A search that could not read packs, objects or copies would pass whatever they held.
+    for (const result of model.kept('completed').flatMap((task) => [task.result, ...task.files.slice(1)]))
       assert(
         places.some(({ text }) => text.includes(result)),
         `the search does not find "${result}", which is kept`,

@@ -39,7 +39,7 @@ export class Model {
   /** The agent takes a request, and begins its task. */
   begin(request) {
     const { taskId, secret, labels } = request;
-    const task = { taskId, secret, labels, request, events: [], questions: 0, result: '' };
+    const task = { taskId, secret, labels, request, events: [], questions: 0, result: '', files: [] };
     request.status = 'answered';
     this.tasks.push(task);
     this.move(task, 'working');
@@ -84,12 +84,13 @@ export class Model {
     return [...this.subscribers.values()].flatMap((subscriber) => subscriber.unpaid(task));
   }
 
-  record({ state, labels, secret, result, events }) {
+  record({ state, labels, secret, result, files, events }) {
     return {
       state,
       labels,
       data: { secret },
       result,
+      files,
       hasQuestion: state === 'input-required',
       events: events.map(({ type }) => type),
     };

@@ -45,3 +45,13 @@ export async function startServer(answer) {
     },
   };
 }
+
+/** Serves the texts in `files`, by their paths. */
+export async function startFileHost() {
+  const files = new Map();
+  const server = createServer(({ url }, response) =>
+    response.writeHead(files.has(url) ? 200 : 403, { connection: 'close' }).end(files.get(url)),
+  );
+  await once(server.listen(0, HOST), 'listening');
+  return { files, url: `http://${HOST}:${server.address().port}`, stop: () => server.close() };
+}

@@ -8,7 +8,7 @@ import { API_TOKEN, freshOptions } from '../support/inbox.js';
 import { until } from '../support/until.js';
 import { startAgent } from './agent.js';
 import { AGENT, Model } from './model.js';
-import { startServer } from './server.js';
+import { startFileHost, startServer } from './server.js';
 import { keysOf, mountArchive, readRedis } from './stored.js';
 import { nameOf } from './subscriber-model.js';
 
@@ -64,9 +64,11 @@ export class World {
       const refusal = this.receive(ENDPOINT, event);
       return refusal ? { status: this.refusalStatus, body: refusal } : {};
     });
+    this.fileHost = await startFileHost();
     await this.inbox.agents.set(AGENT, {
       endpoint: { url: this.agent.url, version: '0.3' },
       updates: 'push',
+      fileOrigins: [this.fileHost.url],
     });
     this.sharedWebhook = await this.inbox.webhooks.create(AGENT, { scope: 'agent' });
     await this.restartWorker();
@@ -100,7 +102,9 @@ export class World {
     if (event?.type !== got.type)
       return this.#note(['A task has the events of its story', `${name} got ${nameOf({ ...got, task })}`]);
     const lacksData = got.data?.secret !== task.secret && !task.mayLackTerms;
-    const lacksResult = got.type === 'task.completed' && resultOf(got.task).text !== task.result;
+    const result = got.type === 'task.completed' && resultOf(got.task);
+    const held = result ? result.files.filter(({ raw, stored }) => raw ?? stored) : [];
+    const lacksResult = result && (result.text !== task.result || held.length !== task.files.length);
     if (lacksData || lacksResult)
       this.#note([
         'An event comes whole',
@@ -151,7 +155,7 @@ export class World {
   async stop() {
     await Promise.all([this.worker, ...this.#processes.values()].map(async (inbox) => inbox?.close()));
     await this.service?.stop();
-    for (const part of [this.agent, this.endpoint, this.archive]) part?.stop();
+    for (const part of [this.agent, this.endpoint, this.fileHost, this.archive]) part?.stop();
     const keys = await keysOf(this.redis.client, this.options.keyPrefix);
     if (keys.length > 0) await this.redis.client.unlink(keys);
   }

@@ -59,6 +59,7 @@ const current = {
   textOf: (message) => message.parts.map(({ content }) => content?.value).join(''),
   state: (state) => `TASK_STATE_${state.toUpperCase().replace('-', '_')}`,
   part: (text) => ({ text }),
+  file: (raw, filename, mediaType) => ({ raw, filename, mediaType }),
   role: 'ROLE_AGENT',
   task: (task, first) =>
     server1.AgentEvent.task(Task.fromJSON({ ...task, history: [Message.toJSON(first)] })),
@@ -80,6 +81,7 @@ const legacy = {
   textOf: (message) => message.parts.map(({ text }) => text).join(''),
   state: (state) => state,
   part: (text) => ({ kind: 'text', text }),
+  file: (bytes, name, mimeType) => ({ kind: 'file', file: { bytes, name, mimeType } }),
   role: 'agent',
   task: (task, first) => ({ kind: 'task', ...task, history: [first] }),
   status: (event) => ({ kind: 'status-update', final: event.status.state !== 'working', ...event }),
@@ -101,6 +103,15 @@ function turnOf(sdk, bus, ids) {
     say: (text) => publish(sdk.message({ ...message(text), taskId: undefined })),
     chunk: (text, append) =>
       publish(sdk.artifact({ ...ids, artifact: { artifactId: 'out', parts: [sdk.part(text)] }, append })),
+    /** One part of the artifact `file`. `flags` may have `append` and `lastChunk`. */
+    file: (bytes, { filename, mediaType, ...flags } = {}) =>
+      publish(
+        sdk.artifact({
+          ...ids,
+          artifact: { artifactId: 'file', parts: [sdk.file(bytes.toString('base64'), filename, mediaType)] },
+          ...flags,
+        }),
+      ),
     status(state, text?) {
       const status = {
         state: sdk.state(state),

@@ -13,8 +13,7 @@ import { launch } from './processes.js';
 import { fromAsync, until } from './until.js';
 
 /** An archive in a folder. `objects` gives the paths of its tasks' files. */
-export function folderArchive() {
-  const folder = tempFolder();
+export function folderArchive(folder = tempFolder()) {
   const objects = () =>
     readdirSync(folder, { recursive: true, withFileTypes: true })
       .filter((entry) => entry.isFile() && !entry.name.startsWith('owner'))

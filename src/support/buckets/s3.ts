@@ -43,7 +43,8 @@ export function s3Bucket(url: URL, aws: Record<string, string | undefined>): Buc
   const put: Bucket['put'] = async (name, bytes, signal) => {
     if (Buffer.isBuffer(bytes)) {
       const object = { ...objectAt(name), Body: bytes, ContentMD5: hash('md5', bytes, 'base64') };
-      return void (await client.send(new PutObjectCommand(object), { abortSignal: signal }));
+      await client.send(new PutObjectCommand(object), { abortSignal: signal });
+      return;
     }
     // The client does not listen for errors of a body.
     const failed = new AbortController();

@@ -80,7 +80,7 @@ test('a whole conversation over HTTP uses every route, and each answer fits its 
   for (const operation of ['watch', 'sync', 'cancel']) await call(operation, refined);
   const { id } = await call('webhooks.create');
   await call('subscribers.set', { name: 'hook' }, { url: 'http://127.0.0.1:9' });
-  for (const route of ROUTES.filter(({ method }) => method === 'get'))
+  for (const route of ROUTES.filter(({ method, mediaType }) => method === 'get' && !mediaType))
     await call(route.operationId, { ...sent, id: sent.rpcId, name: 'hook' });
   await call('subscribers.update', { name: 'hook' }, { labels: { batch: 'q1' }, headers: { key: 'value' } });
   await call('subscribers.replay', { name: 'hook' }, { since: '2020-01-01', dryRun: true });
@@ -105,7 +105,10 @@ test('a whole conversation over HTTP uses every route, and each answer fits its 
   await call('deadLetters.discard', {}, { subscriber: 'broken' });
   for (const operation of ['deadLetters.replay', 'tasks.delete', 'agents.delete'])
     await call(operation, sent);
-  expect(ROUTES.filter((route) => !used.has(route)).map(({ operationId }) => operationId)).toEqual([]);
+  // Downloads are no JSON, and have tests of their own.
+  expect(
+    ROUTES.filter((route) => !used.has(route) && !route.mediaType).map(({ operationId }) => operationId),
+  ).toEqual([]);
 });
 
 describe('every route', () => {

@@ -117,7 +117,7 @@ function sourceLines() {
 
 async function surface() {
   const inbox = await connect(await freshOptions());
-  const defaults = { ...readSettings({}, {}), dataDir: undefined };
+  const defaults = { ...readSettings({}, {}), dataDir: undefined, archiveUrl: undefined };
   return [
     ...Object.keys(library).map((name) => `export ${name}`),
     ...Object.keys(testing).map((name) => `export testing ${name}`),

@@ -5,6 +5,7 @@
 //   changes `world.model`, acts, and waits until its events are committed. It does not wait for their delivery.
 // - `isRepair`: it undoes a fault and has no choices, and so is also played at the end, before the last check.
 import { checkAll } from '../checks.js';
+import { files } from './files.js';
 import { sending } from './sending.js';
 import { storage } from './storage.js';
 import { subscribers } from './subscribers.js';
@@ -18,4 +19,4 @@ const check = {
   },
 };
 
-export const OPERATIONS = { ...sending, ...tasks, ...subscribers, ...storage, check };
+export const OPERATIONS = { ...sending, ...tasks, ...files, ...subscribers, ...storage, check };
