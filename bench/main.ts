@@ -7,6 +7,7 @@ import { durable, latency, throughput, tokens } from './scenarios/compare.js';
 import { customers } from './scenarios/customers.js';
 import { distance, fairness } from './scenarios/delays.js';
 import { failover } from './scenarios/failover.js';
+import { files } from './scenarios/files.js';
 import { notice, silence, streams } from './scenarios/following.js';
 import { groups } from './scenarios/groups.js';
 import { chunks, lists } from './scenarios/growth.js';
@@ -41,6 +42,7 @@ const SCENARIOS = {
   groups,
   storage,
   artifacts,
+  files,
   replay,
   replica,
   failover,

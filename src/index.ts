@@ -8,6 +8,7 @@ export type { AgentRecord, WebhookCredentials, WebhookOptions, WebhookRecord } f
 export type { AgentChanges, AgentConfig } from './config/agent.js';
 export type { TaskChanges } from './actions/update.js';
 export type { WaitOptions } from './queries/wait-until.js';
+export type { TaskFile } from './files/read.js';
 export type { Content, ReplyOptions, SendOptions, TaskOptions } from './requests/options.js';
 export type { Page, PageOptions } from './support/paging.js';
 export type { InboxOptions, RetryOptions } from './config/options.js';

@@ -77,10 +77,7 @@ export async function openRuntime(
     throw error;
   }
 
-  const store = createStore(
-    db,
-    new Archive(settings.archiveUrl, settings.aws, () => metrics.archiveFailures.inc()),
-  );
+  const store = createStore(db, new Archive(settings, () => metrics.archiveFailures.inc()));
   const heartbeat = new Heartbeat(store, runner, liveness, log);
   const leases = new Leases(runner, store.dueSets);
   const running = new Set<Running>([heartbeat]);
@@ -100,7 +97,7 @@ export async function openRuntime(
     settings,
     log,
     store,
-    intake: new Intake(store),
+    intake: new Intake(store, settings.archiveUrl !== undefined),
     liveness,
     runner,
     leases,

@@ -5,6 +5,7 @@ import { lateNews } from '../src/apply/parked-news.js';
 import { timers } from '../src/apply/timers.js';
 import { groupWork } from '../src/groups/work.js';
 import { memoryWarning } from '../src/queries/storage.js';
+import { linkCopying } from '../src/files/copy-links.js';
 import { Fetcher } from '../src/recovery/fetcher.js';
 import { streams } from '../src/recovery/stream-reader.js';
 import { overdueRequests, requestLinks } from '../src/requests/ledger.js';
@@ -41,6 +42,7 @@ function upkeep(runtime: Runtime): DueWork {
 const DUE_WORK: ((runtime: Runtime) => DueWork | DueWork[])[] = [
   timers,
   streams,
+  linkCopying,
   sendQueues,
   overdueRequests,
   requestLookups,

@@ -1,5 +1,6 @@
 import { Router, type Request, type RequestHandler, type Response } from 'express';
 import { z } from 'zod';
+import type { TaskFile } from '../files/read.js';
 import { readJson } from '../protocol/json.js';
 import type { Runtime } from '../runtime.js';
 import { TIMINGS } from '../scheduling/timings.js';
@@ -12,6 +13,7 @@ import { openApiDocument } from './openapi.js';
 import { queryReader } from './query.js';
 import type { Route } from './route.js';
 import { ROUTES } from './routes/index.js';
+import { sendFile } from './send-file.js';
 
 interface ApiOptions {
   /** The root key. */
@@ -71,6 +73,7 @@ export function createApiRouter(runtime: Runtime, { token, stopping }: ApiOption
       });
       if (signal.aborted) await recheck?.();
       if (!route.response) response.status(204).end();
+      else if (route.mediaType) await sendFile(result as TaskFile, response, runtime.log);
       else if (result !== undefined)
         response
           .status(route.status ?? 200)

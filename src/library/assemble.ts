@@ -10,6 +10,7 @@ import { createWebhook, deleteWebhook, listWebhooks, rotateWebhook } from '../ag
 import { createGroup } from '../groups/create.js';
 import { listGroups } from '../groups/read.js';
 import { cancelGroup } from '../groups/work.js';
+import { getFile } from '../files/read.js';
 import { answerFetch, nodeHandler } from '../ingest/adapters.js';
 import { getContext } from '../queries/contexts.js';
 import { getCounts } from '../queries/counts.js';
@@ -104,6 +105,7 @@ export function assembleInbox(runtime: Runtime, caller: Caller = { ...ROOT, name
     tasks: {
       get: bound(getTask),
       result: bound(getResult),
+      file: bound(getFile),
       list: bound(listTasks),
       events: bound(listEvents),
       requests: bound(listTaskRequests),

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { jsonBytes, MUST_BE_JSON } from './json.js';
-import { text, time, type Shape } from './shape.js';
+import { count, text, time, type Shape } from './shape.js';
 
 const isJson = (value: unknown): boolean => jsonBytes(value) < Infinity;
 
@@ -9,12 +9,23 @@ export const base64Schema = z.string().regex(/^[\w+/\s-]*[=\s]*$/, 'must be base
 export type Metadata = Record<string, unknown>;
 export const metadataSchema: z.ZodType<Metadata> = z.record(text, z.unknown()).refine(isJson, MUST_BE_JSON);
 
+const storedFields = {
+  size: count,
+  /** In hex. A result's file that is joined from chunks has none. */
+  sha256: text.optional(),
+  /** Its first bytes show that it is a file of its own, and no chunk of the part before it. */
+  beginsFile: z.literal(true).optional(),
+};
+const storedSchema: z.ZodType<Shape<typeof storedFields>> = z.object(storedFields);
+
 const partFields = {
   text: text.optional(),
   /** A file's bytes in base64. */
   raw: base64Schema.optional(),
-  /** Where a file is. The inbox never fetches it. */
+  /** Where a file is. The inbox fetches it only if its agent's `fileOrigins` lists the origin. */
   url: text.min(1).optional(),
+  /** The inbox holds this file's bytes, which `tasks.file` gives. It stands in place of `raw`, or beside a copied `url`. */
+  stored: storedSchema.optional(),
   /** Any JSON value, null included. */
   data: z.unknown().refine(isJson, MUST_BE_JSON).optional(),
   filename: text.optional(),
@@ -22,15 +33,21 @@ const partFields = {
   metadata: metadataSchema.optional(),
 };
 
-/** A piece of content in the JSON form of A2A 1.0. It has exactly one of `text`, `raw`, `url` and `data`. */
+/** A piece of content in the JSON form of A2A 1.0. It has exactly one of `text`, `raw`, `url` and `data`, or is `stored`. */
 export type Part = Shape<typeof partFields>;
 export const partSchema: z.ZodType<Part> = z
   .strictObject(partFields)
   .refine(
     (given) =>
-      [given.text, given.raw, given.url, given.data].filter((each) => each !== undefined).length === 1,
+      [given.text, given.raw, given.url ?? given.stored, given.data].filter((each) => each !== undefined)
+        .length === 1,
     'must have exactly one of text, raw, url and data',
   );
+
+export const sendablePartSchema = partSchema.refine(
+  ({ stored }) => stored === undefined,
+  'is a stored file, which no agent can read; send the bytes from tasks.file as raw',
+);
 
 const messageFields = {
   /** Agents on A2A 0.1 send none. */

@@ -78,7 +78,7 @@ const taskFields = {
   confirmed: z.boolean(),
   /** Present until a fetch succeeds. */
   fetchError: fetchError.optional(),
-  /** Content was refused for its size, and no fetch has brought it. `resultOf` throws while this is present. */
+  /** Content was refused for its size, or a link could not be copied. `resultOf` throws while this is present. */
   missing: fetchError.optional(),
   /** Only in a list: why this task's history and parts are left out of it. */
   contentError: z.object({ code: errorCode, message: text }).optional(),
@@ -101,7 +101,7 @@ export const resultFields = {
   text: text,
   /** The values of the data parts. */
   data: z.array(z.unknown()),
-  /** The parts that have `raw` or `url`. */
+  /** One part for each file, with `raw`, `url` or `stored`. Its chunks are joined. */
   files: z.array(partSchema),
 };
 

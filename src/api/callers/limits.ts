@@ -68,6 +68,7 @@ export function taskView(
         tasks.get(task, options).then((record) => record && hide(record)),
       ),
       result: forOwnTask(scope, tasks.result),
+      file: forOwnTask(scope, tasks.file),
       requests: forOwnTask(scope, tasks.requests),
       events: forOwnTask(scope, async (task, options) => {
         const page = await tasks.events(task, options);

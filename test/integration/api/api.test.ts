@@ -85,7 +85,7 @@ test('a whole conversation over HTTP uses every route, and each answer fits its 
   await call('groups.create', { id: sent.rpcId }, { members: { one: { agent: 'live', text: 'echo' } } });
   await call('keys.delete', await call('keys.create', {}, { name: 'k', can: ['read'], task: sent }));
   await call('keys.create', {}, { name: 'k', can: ['read'], labels: { a: 'b' } });
-  for (const route of ROUTES.filter(({ method }) => method === 'get'))
+  for (const route of ROUTES.filter(({ method, mediaType }) => method === 'get' && !mediaType))
     await call(route.operationId, { ...sent, id: sent.rpcId, name: 'hook' });
   await call('subscribers.update', { name: 'hook' }, { labels: { batch: 'q1' }, headers: { key: 'value' } });
   await call('subscribers.replay', { name: 'hook' }, { since: '2020-01-01', dryRun: true });
@@ -114,7 +114,10 @@ test('a whole conversation over HTTP uses every route, and each answer fits its 
   await call('deadLetters.discard', {}, { subscriber: 'broken' });
   for (const operation of ['deadLetters.replay', 'tasks.delete', 'agents.delete'])
     await call(operation, sent);
-  expect(ROUTES.filter((route) => !used.has(route)).map(({ operationId }) => operationId)).toEqual([]);
+  // Downloads are no JSON, and have tests of their own.
+  expect(
+    ROUTES.filter((route) => !used.has(route) && !route.mediaType).map(({ operationId }) => operationId),
+  ).toEqual([]);
 });
 
 describe('every route', () => {

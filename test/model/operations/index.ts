@@ -7,6 +7,7 @@
 import { checkAll } from '../checks.js';
 import { groups } from './groups.js';
 import { keys } from './keys.js';
+import { files } from './files.js';
 import { sending } from './sending.js';
 import { storage } from './storage.js';
 import { subscribers } from './subscribers.js';
@@ -20,4 +21,13 @@ const check = {
   },
 };
 
-export const OPERATIONS = { ...sending, ...groups, ...keys, ...tasks, ...subscribers, ...storage, check };
+export const OPERATIONS = {
+  ...sending,
+  ...groups,
+  ...keys,
+  ...tasks,
+  ...files,
+  ...subscribers,
+  ...storage,
+  check,
+};
