@@ -115,7 +115,7 @@ export function labelView(runtime: Runtime, inbox: Inbox, caller: Caller, scope:
         const page = await paged((each: RequestFilter) => requests.list(agent, each), filter);
         const areOwn = await Promise.all(
           page.items.map(
-            (request) =>
+            async (request) =>
               request.taskId === undefined || request.message !== undefined || scope.hasTask(request),
           ),
         );

@@ -34,7 +34,7 @@ function takeQueryToken(request: Request): string | undefined {
   const token = query.get(QUERY_NAME);
   if (token === null) return undefined;
   query.delete(QUERY_NAME);
-  request.url = `${path}?${query}`;
+  request.url = `${path}?${query.toString()}`;
   return token;
 }
 

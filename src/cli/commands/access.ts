@@ -41,8 +41,8 @@ export function addAccess(program: Command): void {
     .command('create <name>')
     .description('make a key, and print its token')
     .jsonFlag()
-    .requiredOption('--can <right...>', RIGHTS.join(', '), (text: string, earlier: string[] = []) => [
-      ...earlier,
+    .requiredOption('--can <right...>', RIGHTS.join(', '), (text: string, earlier?: string[]) => [
+      ...(earlier ?? []),
       ...text.split(','),
     ])
     .option('--label <key:value>', 'limit it to what has this label; may be repeated', pair)

@@ -94,7 +94,7 @@ export const keys = {
       ])
         demandSame(
           "A key reaches nothing of another's",
-          [method, url].join(' '),
+          JSON.stringify([method, url]),
           (await callAs(world, other, method, url, body)).status,
           404,
         );
