@@ -1,4 +1,5 @@
 // Which of the library's calls go in the audit log, and what it says of each. It takes names and ids, never values.
+import { hash } from 'node:crypto';
 import { audit, type AuditTarget } from '../access/audit.js';
 import type { Actor } from '../access/types.js';
 import { CallError } from '../client/errors.js';
@@ -33,6 +34,12 @@ const ofTask = ([{ agent, taskId }]: [TaskRef, ...unknown[]]): AuditTarget => ({
 const ofRequest = ([agent, target]: [string, string]): AuditTarget => ({ agent, target });
 const ofName = ([target]: [string, ...unknown[]]): AuditTarget => ({ target });
 const ofSelection = ([selection]: [DeadLetterSelection?]): AuditTarget => ({ target: selection?.subscriber });
+
+/** A label's value may name a person, so the entry of an erasure has only its hash. That is enough to find it again. */
+function withoutValue(label: string): string {
+  const end = label.indexOf(':') + 1;
+  return label.slice(0, end) + hash('sha256', label.slice(end));
+}
 
 /** The settings that differ. Secrets cannot be compared, so they count whenever they are given. */
 function changedFields(before: AgentConfig | StoredAgent = {}, config: AgentConfig = {}): string[] {
@@ -105,7 +112,7 @@ export function audited(runtime: Runtime, inbox: Inbox, actor: Actor): Inbox {
       })),
       delete: onTask('tasks.delete', tasks.delete, ofTask),
       deleteMany: setUp('tasks.deleteMany', tasks.deleteMany, ([{ label }]) => ({
-        target: [label].flat().join(' '),
+        target: [label].flat().map(withoutValue).join(' '),
       })),
     },
     requests: {

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { brotliDecompressSync } from 'node:zlib';
 import { expect, test } from '@jest/globals';
@@ -48,6 +49,7 @@ test("after erasing by label, no key and no archived object holds that customer'
   await api('delete', '/v1/tasks?label=').expect(400, /label/);
   await api('delete', '/v1/tasks?label=customer:ACME').expect(200, { erased: 7 });
   await eventually(async () => expect(await everything()).not.toContain('ACME'));
+  expect((await inbox.audit.list()).items[0].target).toBe(`customer:${hash('sha256', 'ACME')}`);
   expect(await inbox.counts({ label: 'customer:GLOBEX' })).toMatchObject({
     tasks: { open: 2, completed: 1 },
     requests: { queued: 1, failed: 1 },

@@ -14,7 +14,7 @@ const ONE_SECOND = 1 / 86_400;
 
 /** A fixed few for each partition: counters, capped logs and BullMQ's own. `push-proofs` has one entry for each agent. */
 const FIXED =
-  /:(counters|activity|feed|notifications|due-agents|push-proofs|chore:upkeep|apply:(id|meta|events|marker|stalled-check))$/;
+  /:(counters|activity|feed|notifications|due-agents|push-proofs|audit:tasks|chore:upkeep|apply:(id|meta|events|marker|stalled-check))$/;
 
 /** Each other key with its size. */
 async function inventory(client) {
