@@ -13,6 +13,8 @@ import { Base64Pieces } from './base64-pieces.js';
 const OPENING = /"(?:raw|bytes|fileWithBytes|file_with_bytes)" {0,8}: {0,8}"/g;
 const MAX_OPENING_LENGTH = 40;
 const CLOSING = /["\r\n]/g;
+/** A write costs about the same up to this size. */
+const WRITE_BYTES = 512 << 10;
 /** Small files share a temporary file up to this size in all. */
 const SHARED_SPOOL_BYTES = 8 << 20;
 
@@ -78,8 +80,10 @@ export class FileFilter {
     const bytes = open.decoder.add(piece);
     if (bytes) open.digest.add(bytes);
     open.text += piece;
+    const goesOn = bytes !== undefined && closing === undefined;
+    if (goesOn && open.text.length < WRITE_BYTES) return '';
     if (open.from !== undefined || open.text.length >= this.minLength) await this.#write(open);
-    if (bytes && closing === undefined) return '';
+    if (goesOn) return '';
 
     this.#open = undefined;
     if (open.from === undefined) return open.text;

@@ -3,7 +3,7 @@ import { open, unlink, type FileHandle } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-const PIECE_BYTES = 256 << 10;
+const PIECE_BYTES = 512 << 10;
 
 const close = (file: FileHandle | undefined): void => void file?.close().catch(() => undefined);
 

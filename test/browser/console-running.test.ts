@@ -94,6 +94,7 @@ describeInBrowser('running the inbox from the console', () => {
       'Replies in a task': '',
       Scopes: 'read write',
       'Extension URIs': 'urn:pay',
+      'File origins': 'https://files.example.com',
       'JWKS URL': 'http://127.0.0.1:9/keys',
     });
     await dialog(page).getByLabel('Follow tasks by').selectOption('Polling');
