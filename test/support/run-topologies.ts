@@ -5,6 +5,7 @@ import { cleanUp } from './cleanup.js';
 import { ROOT } from './processes.js';
 import { startCluster, startServer } from './topologies.js';
 
+const ROOTS = ['test/integration', 'test/system', 'test/faults'];
 const valkey = { path: process.env.VALKEY_PATH ?? 'valkey-server' };
 const TOPOLOGIES = {
   'Redis Cluster': () => startCluster(),
@@ -26,7 +27,7 @@ for (const [name, start] of Object.entries(TOPOLOGIES)) {
   try {
     const env = { ...process.env, TEST_REDIS_URL: (await start()).url };
     console.log(`\nOn ${name}:`);
-    const tests = spawn('npm', ['test', '--silent', '--', ...process.argv.slice(2)], {
+    const tests = spawn('npm', ['test', '--silent', '--', ...process.argv.slice(2), '--roots', ...ROOTS], {
       cwd: ROOT,
       env,
       stdio: 'inherit',

@@ -2,9 +2,9 @@ import Sequencer from '@jest/test-sequencer';
 
 /** The files that take longest, in the order in which they start. Those that compute alternate with those that wait. */
 const LONG =
-  `packing topologies cli faults-outage recovery faults-memory credentials console replicas late-news
-  faults-handlers archive console-reading retention faults-deadly-job console-truth fetch-order console-untrusted
-  queue-breaker archive-owner tenants console-running console-messages deltas`.split(/\s+/);
+  `packing topologies cli outage recovery memory credentials console replicas late-news handlers archive
+  console-reading retention deadly-job console-truth fetch-order console-untrusted queue-breaker archive-owner
+  tenants console-running console-messages deltas groups erase-races`.split(/\s+/);
 
 function rankOf({ path }) {
   const index = LONG.findIndex((name) => path.endsWith(`/${name}.test.ts`));

@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals';
-import { moveClock } from '../../support/clock.js';
-import { connect, startInbox } from '../../support/inbox.js';
-import { status } from '../../support/pushes.js';
-import { until } from '../../support/until.js';
+import { moveClock } from '../support/clock.js';
+import { connect, startInbox } from '../support/inbox.js';
+import { status } from '../support/pushes.js';
+import { until } from '../support/until.js';
 
 test('a subscriber that stalls past its lease does not hand over an event that another has gone beyond', async () => {
   const { inbox, runtime, options, push } = await startInbox({ speed: 1 });

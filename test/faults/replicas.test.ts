@@ -1,12 +1,12 @@
 import { expect, test } from '@jest/globals';
-import { defer } from '../../support/cleanup.js';
-import { cutOff } from '../../support/failovers.js';
-import { connect, post, startInbox, withAgent } from '../../support/inbox.js';
-import { status } from '../../support/pushes.js';
-import { dump } from '../../support/redis.js';
-import { quickStandIn } from '../../support/stand-in.js';
-import { caughtUp, makeCertificates, startServer } from '../../support/topologies.js';
-import { eventually, until } from '../../support/until.js';
+import { defer } from '../support/cleanup.js';
+import { cutOff } from '../support/failovers.js';
+import { connect, post, startInbox, withAgent } from '../support/inbox.js';
+import { status } from '../support/pushes.js';
+import { dump } from '../support/redis.js';
+import { quickStandIn } from '../support/stand-in.js';
+import { caughtUp, makeCertificates, startServer } from '../support/topologies.js';
+import { eventually, until } from '../support/until.js';
 
 async function addReplica(primary, options = {}) {
   const replica = await startServer(options, `replicaof 127.0.0.1 ${primary.port}`);

@@ -1,9 +1,9 @@
 import { expect, test } from '@jest/globals';
-import { all, connect, post, startInbox } from '../../support/inbox.js';
-import { chunk, snapshot, status } from '../../support/pushes.js';
-import { standIn, task03 } from '../../support/stand-in.js';
-import { startRedis } from '../../support/redis.js';
-import { eventually, until } from '../../support/until.js';
+import { all, connect, post, startInbox } from '../support/inbox.js';
+import { chunk, snapshot, status } from '../support/pushes.js';
+import { standIn, task03 } from '../support/stand-in.js';
+import { startRedis } from '../support/redis.js';
+import { eventually, until } from '../support/until.js';
 
 const MAX_BYTES = 24 << 20;
 
