@@ -16,7 +16,7 @@ async function startApp(env = {}, startItsAgent = startAgent) {
   });
   const [, url] = await app.prints(/Open (\S+)/);
   const as = (name) => request.agent(url).auth(name, `${name}-password`);
-  return { ...service, agent, app, url, as };
+  return { ...service, agent, app, url, inboxUrl: service.url, as };
 }
 
 test("the multi-tenant example uses each customer's key, reminds and then cancels, and erases one customer", async () => {
@@ -73,8 +73,9 @@ test('the multi-tenant example never gives a "yes" to a question that has just t
 
 describeInBrowser("the multi-tenant example's page", () => {
   test('sends an answer only to the question that it was typed for', async () => {
-    const { url, agent, ask } = await startAsking();
+    const { url, inboxUrl, agent, ask } = await startAsking();
     const { page } = await openPage(url, {
+      otherOrigin: inboxUrl,
       httpCredentials: { username: 'acme', password: 'acme-password' },
     });
     await page.goto('/#t');
@@ -97,8 +98,9 @@ describeInBrowser("the multi-tenant example's page", () => {
       message.taskId
         ? (task = task03('t', 'completed', { artifacts: [{ artifactId: 'a', parts: [file] }] }))
         : task;
-    const { url, inbox } = await startApp({}, () => standIn({ send, get: () => task }));
+    const { url, inboxUrl, inbox } = await startApp({}, () => standIn({ send, get: () => task }));
     const { page } = await openPage(url, {
+      otherOrigin: inboxUrl,
       httpCredentials: { username: 'acme', password: 'acme-password' },
     });
     const streams = [];
@@ -129,8 +131,9 @@ describeInBrowser("the multi-tenant example's page", () => {
   });
 
   test('shows a task live, and the same after a reload', async () => {
-    const { url, agent } = await startApp();
+    const { url, inboxUrl, agent } = await startApp();
     const { page } = await openPage(url, {
+      otherOrigin: inboxUrl,
       httpCredentials: { username: 'acme', password: 'acme-password' },
     });
     await page.goto('/');

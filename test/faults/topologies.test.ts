@@ -5,7 +5,7 @@ import { NonRetryableError, textOf } from '../../src/index.js';
 import { startAgent } from '../support/agents.js';
 import { defer } from '../support/cleanup.js';
 import { record } from '../support/http.js';
-import { all, connect, freshOptions, post, startInbox } from '../support/inbox.js';
+import { all, connect, freshOptions, post, startInbox, withAgent } from '../support/inbox.js';
 import { cli, ROOT } from '../support/processes.js';
 import { chunk, status, terminalOf, textsOf } from '../support/pushes.js';
 import {
@@ -153,6 +153,21 @@ describe('a cluster, with TLS and a password', () => {
       recover: () => replica.client.cluster('FAILOVER', 'TAKEOVER'),
     });
     expect(await replica.client.keys('*:head:*')).not.toEqual([]);
+  });
+
+  test('ends a group whose members lie on several nodes, and erases it', async () => {
+    const cluster = await startCluster();
+    const { inbox } = await withAgent(await startAgent(), {}, { redis: cluster.url });
+    const heard = [];
+    await inbox.subscribe('app', { 'group.ended': ({ group }) => void heard.push(group) });
+    const texts = Array.from({ length: 12 }, (_, index) => `echo ${index}`);
+    const members = Object.fromEntries(texts.map((text) => [text, { agent: 'live', text }]));
+    await inbox.groups.create('g', { members, labels: { customer: 'acme' } });
+    await until(() => heard.length > 0);
+    expect(heard).toMatchObject([{ id: 'g', state: 'completed' }]);
+    expect(Object.values(heard[0].members).map(({ state }) => state)).toEqual(texts.map(() => 'completed'));
+    await inbox.tasks.deleteMany({ label: 'customer:acme' });
+    expect(await inbox.groups.get('g')).toBeUndefined();
   });
 
   test('writes nothing to a partition while it is half way to another node', async () => {

@@ -93,9 +93,9 @@ export function describeInBrowser(name, define) {
 
 /**
  * A page with storage of its own, for the server at `baseURL`. `urls` holds every URL that it asked for. The test
- * fails if the page throws, opens an alert, breaks its Content-Security-Policy or asks another server for anything.
+ * fails if the page throws, opens an alert, breaks its Content-Security-Policy or asks any server but that and `otherOrigin`.
  */
-export async function openPage(baseURL, options = {}) {
+export async function openPage(baseURL, { otherOrigin = baseURL, ...options } = {}) {
   const context = await (await (launched ??= launch())).newContext({ baseURL, ...options });
   // A limit for hangs only.
   context.setDefaultTimeout(45_000);
@@ -112,7 +112,7 @@ export async function openPage(baseURL, options = {}) {
   defer(async () => {
     await context.close();
     expect(faults).toEqual([]);
-    expect(urls.filter((url) => new URL(url).origin !== baseURL)).toEqual([]);
+    expect(urls.filter((url) => ![baseURL, otherOrigin].includes(new URL(url).origin))).toEqual([]);
   });
   return { page, urls };
 }
