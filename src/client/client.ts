@@ -186,18 +186,20 @@ export class AgentClient {
   /** One page of the tasks whose status has changed since a time, with their history and no artifacts. */
   async listTasks(since: number, pageToken?: string): Promise<TaskPage> {
     const request = { statusTimestampAfter: isoTime(since), pageSize: PAGE_SIZE, pageToken };
+    // No file filter, since it can put its files back into one update only.
+    const read: ReadAnswer<Filtered> = (response, route, rpcId) =>
+      readFiltered(this.caller.transport, response, false, (answer) => resultIn(answer, route, rpcId));
     const list = (historyLength?: number): Promise<Filtered> =>
-      this.#call((client, { version }) => {
+      this.caller.call((client, { version }) => {
         if (version !== '0.3')
           return client.listTasks(ListTasksRequest.fromJSON({ ...request, historyLength }));
         throw new CallError('agent_error', 'failed', 'A2A 0.3 has no ListTasks', {
           rpcCode: UNSUPPORTED_OPERATION,
         });
-      });
-    const { result, filter } = await list(WHOLE_HISTORY).catch((error: CallError) =>
+      }, read);
+    const { result } = await list(WHOLE_HISTORY).catch((error: CallError) =>
       mayBeForLength(error) ? list() : Promise.reject(error),
     );
-    filter?.close();
     return toTaskPage(result);
   }
 
