@@ -9,6 +9,7 @@ import { DeliveryLock } from './delivery/lock.js';
 import { Intake } from './intake/intake.js';
 import { Connection } from './redis/connection/connection.js';
 import { Database } from './redis/connection/database.js';
+import type { RedisBinary } from './redis/connection/embedded-binary.js';
 import { startEmbeddedRedis } from './redis/connection/embedded-server.js';
 import { Liveness } from './redis/connection/liveness.js';
 import { throughOutage } from './redis/connection/outage.js';
@@ -50,13 +51,16 @@ export interface Runtime {
 export async function openRuntime(
   settings: Settings,
   options: Pick<InboxOptions, 'logger' | 'verify' | 'authorize'> = {},
+  findRedis?: (log: Logger) => Promise<RedisBinary>,
 ): Promise<Runtime> {
   requireInProduction(settings, ['redis']);
   const log = options.logger ?? createLogger(settings.logLevel);
   const metrics = new Metrics();
   const runner = new Runner(new Clock(), log, metrics);
   const embedded =
-    settings.redis === undefined ? await startEmbeddedRedis(settings.dataDir, log, runner) : undefined;
+    settings.redis === undefined
+      ? await startEmbeddedRedis(settings.dataDir, log, runner, findRedis)
+      : undefined;
   const outbound = new Outbound(
     settings.proxyUrl === undefined ? undefined : { url: settings.proxyUrl, except: settings.noProxy },
   );

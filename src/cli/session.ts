@@ -4,6 +4,7 @@ import { createLogger } from '../config/logger.js';
 import { readSettings } from '../config/settings.js';
 import { assembleInbox } from '../library/assemble.js';
 import type { Inbox } from '../library/inbox.js';
+import { findOrFetchRedis } from '../redis/connection/fetch-binary.js';
 import { openRuntime, type Runtime } from '../runtime.js';
 import { loadHooksFile } from '../service/handlers-file.js';
 import { InboxError } from '../support/errors.js';
@@ -32,7 +33,7 @@ export async function withInbox(
   }
   // A command that calls an agent must sign its calls as the service does.
   const hooks = await loadHooksFile(settings);
-  const runtime = await openRuntime(settings, { logger, authorize: hooks?.authorize });
+  const runtime = await openRuntime(settings, { logger, authorize: hooks?.authorize }, findOrFetchRedis);
   try {
     await runtime.store.db.ping();
     await work({ inbox: assembleInbox(runtime, { ...ROOT, name: COMMAND_LINE }), runtime });

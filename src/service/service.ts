@@ -6,6 +6,7 @@ import type { InboxOptions } from '../config/options.js';
 import { localUrl, requireInProduction, type SettingKey, type Settings } from '../config/settings.js';
 import { assembleInbox } from '../library/assemble.js';
 import type { Inbox } from '../library/inbox.js';
+import { findOrFetchRedis } from '../redis/connection/fetch-binary.js';
 import { onceRedisAnswers, openRuntime, type Runtime } from '../runtime.js';
 import { reencryptSubscribers } from '../subscribers/http-subscribers.js';
 import type { Running } from '../support/running.js';
@@ -62,7 +63,7 @@ export async function startService(given: Settings, options: ServiceOptions = {}
   const settings = { ...given };
   const apiToken = settings.production ? settings.apiToken : givenOrGenerated(settings, 'apiToken');
 
-  const runtime = await openRuntime(settings, options);
+  const runtime = await openRuntime(settings, options, findOrFetchRedis);
   const inbox = assembleInbox(runtime);
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);

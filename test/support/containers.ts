@@ -3,7 +3,7 @@ import { cpSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, join, posix, relative } from 'node:path';
 import { parse } from 'yaml';
 import { readEnvFile } from '../../src/config/env-file.js';
-import { findRedisBinary } from '../../src/redis/connection/embedded-binary.js';
+import { findOrFetchRedis } from '../../src/redis/connection/fetch-binary.js';
 import { tempFolder } from './cleanup.js';
 import { freePort } from './http.js';
 import { launch, ROOT, run } from './processes.js';
@@ -101,7 +101,7 @@ export function readServices(project) {
 
 /** The compose file's Redis, on loopback, with a folder for its volume. */
 export async function redisService({ command, volumes, healthcheck }) {
-  const { path, env } = await findRedisBinary(console);
+  const { path, env } = await findOrFetchRedis(console);
   const [port, volume] = [String(await freePort()), tempFolder()];
   const args = command.slice(1).map((word) => (word === volumes[0].target ? volume : word));
   const redisCli = (...words) => run(path.replace(/server$/, 'cli'), ['-p', port, ...words], { env });

@@ -5,7 +5,7 @@ import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
-import { findRedisBinary } from '../../src/redis/connection/embedded-binary.js';
+import { findOrFetchRedis } from '../../src/redis/connection/fetch-binary.js';
 import { defer } from './cleanup.js';
 import { freePort } from './http.js';
 import { until } from './until.js';
@@ -13,7 +13,7 @@ import { until } from './until.js';
 let found;
 
 export const redisBinary = () =>
-  (found ??= findRedisBinary({ warn: (_fields, message) => console.log(message) }));
+  (found ??= findOrFetchRedis({ warn: (_fields, message) => console.log(message) }));
 
 async function launchRedis(args) {
   const binary = await redisBinary();

@@ -1,11 +1,11 @@
-import { existsSync, mkdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createConnection } from 'node:net';
 import { once } from 'node:events';
 import { describe, expect, test } from '@jest/globals';
 import { tempFolder } from '../support/cleanup.js';
 import { serve } from '../support/http.js';
 import { connect, envFor, freshOptions } from '../support/inbox.js';
-import { cli, run, spawnService } from '../support/processes.js';
+import { cli, ROOT, run, spawnService } from '../support/processes.js';
 import { eventually, until } from '../support/until.js';
 
 const isListening = (socket) =>
@@ -63,6 +63,28 @@ describe('with no REDIS_URL', () => {
       await eventually(async () => expect((await inbox.agents.get('shared')).name).toBe('shared'));
       await inbox.close();
     }
+  });
+
+  test('the library runs no package manager, though the command does', async () => {
+    const [bin, cwd] = [tempFolder(), tempFolder()];
+    for (const tool of ['micromamba', 'apt-get', 'conda'])
+      writeFileSync(`${bin}/${tool}`, `#!/bin/sh\necho ${tool} >> ${bin}/ran; exit 1`, { mode: 0o755 });
+    const env = { PATH: bin, XDG_CACHE_HOME: tempFolder() };
+    const program = `import('${ROOT}dist/src/index.js').then(({ createInbox }) => createInbox())`;
+    const { stderr } = await run(process.execPath, ['-e', program], { env, cwd });
+    expect(stderr).toMatch(/"npx a2a-inbox serve" does.*Set REDIS_URL, or install one/);
+    expect(existsSync(`${bin}/ran`)).toBe(false);
+
+    await cli(['serve'], { env, cwd });
+    expect(readFileSync(`${bin}/ran`, 'utf8')).toBe('micromamba\napt-get\nconda\n');
+  });
+
+  test('the library logs that it has started a Redis, and not that it has found one running', async () => {
+    const [dataDir, lines] = [tempFolder(), []];
+    const note = (fields, message) => lines.push([message, fields.dataDir]);
+    const logger = { debug() {}, info: note, warn: note, error: note };
+    for (const _ of [1, 2]) await connect({ dataDir, logger });
+    expect(lines).toEqual([['Started an embedded Redis, since REDIS_URL is not set', dataDir]]);
   });
 
   test('with no Redis and no way to fetch one, it says how to install one', async () => {

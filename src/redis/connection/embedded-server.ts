@@ -12,7 +12,7 @@ import { TIMINGS } from '../../scheduling/timings.js';
 import { InboxError } from '../../support/errors.js';
 import { sleep } from '../../support/async.js';
 import type { Running } from '../../support/running.js';
-import { findRedisBinary, type RedisBinary } from './embedded-binary.js';
+import { requireInstalledRedis, type RedisBinary } from './embedded-binary.js';
 
 const MAX_SOCKET_PATH = 100;
 
@@ -20,7 +20,7 @@ const MAX_SOCKET_PATH = 100;
 const WATCHDOG = 'exec 3<&0; "$@" & redis=$!; { read -r _ <&3; kill $redis; } 2>/dev/null & wait $redis';
 
 /** The same for every process that uses the folder, and open to this user alone. */
-function socketPath(dataDir: string): string {
+export function socketPath(dataDir: string): string {
   const folder = realpathSync(dataDir);
   const beside = join(folder, 'redis.sock');
   if (Buffer.byteLength(beside) <= MAX_SOCKET_PATH) return beside;
@@ -107,6 +107,7 @@ export async function startEmbeddedRedis(
   dataDir: string,
   log: Logger,
   runner: Runner,
+  findRedis: (log: Logger) => Promise<RedisBinary> = requireInstalledRedis,
 ): Promise<Running & { socket: string }> {
   ensureDataFolder(dataDir);
   const socket = socketPath(dataDir);
@@ -115,13 +116,15 @@ export async function startEmbeddedRedis(
 
   const ensureRunning = async (): Promise<void> => {
     for (let tries = 0; !(await accepts(socket)); tries += 1) {
-      const binary = await findRedisBinary(log);
+      const binary = await findRedis(log);
       if (!tryLock(lock)) {
         await sleep(backoff(tries, TIMINGS.runner.wait));
         continue;
       }
       try {
-        if (!(await accepts(socket))) ours = await launch(binary, dataDir, socket);
+        if (await accepts(socket)) return;
+        ours = await launch(binary, dataDir, socket);
+        log.info({ dataDir, program: binary.path }, 'Started an embedded Redis, since REDIS_URL is not set');
       } finally {
         rmSync(lock, { force: true });
       }

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { findRedisBinary } from '../../../dist/src/redis/connection/embedded-binary.js';
+import { findOrFetchRedis } from '../../../dist/src/redis/connection/fetch-binary.js';
 import { bundleCommand } from './bundle.js';
 
 /** The demo runs most of the code. If it fails there is less in the cache, and its own test says why. */
@@ -16,7 +16,7 @@ function fillCodeCache(command) {
 
 export default async function setup(_config, { runner }) {
   // Fetches a Redis once, if there is none, rather than in every test file at the same time.
-  await findRedisBinary({ warn: (_fields, message) => console.log(`\n${message}`) });
+  await findOrFetchRedis({ warn: (_fields, message) => console.log(`\n${message}`) });
   if (!runner.endsWith(join('support', 'runner', 'runner.js'))) return;
   const command = resolve('node_modules/.cache/command/main.cjs');
   rmSync(`${command}.cache`, { force: true });
