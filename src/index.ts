@@ -1,8 +1,7 @@
 export { InboxError, NonRetryableError, type ErrorCode } from './support/errors.js';
 export { RequestError } from './requests/errors.js';
 export { createInbox } from './library/create-inbox.js';
-export { textOf } from './protocol/text.js';
-export { questionOf, resultOf, type ResultOptions } from './tasks/result.js';
+export { questionOf, resultOf, textOf } from './tasks/readers.js';
 
 export type { AgentRecord, WebhookCredentials, WebhookOptions, WebhookRecord } from './agents/types.js';
 export type { AgentChanges, AgentConfig } from './config/agent.js';
@@ -43,6 +42,7 @@ export type {
   TaskRef,
   TaskResult,
 } from './tasks/records.js';
+export type { ResultOptions } from './tasks/result.js';
 export type { GroupFilter, GroupMember, GroupOptions } from './groups/options.js';
 export type { GroupRecord, Outcome } from './tasks/outcomes.js';
 export type { AuditEntry, KeyOptions, KeyRecord } from './access/types.js';

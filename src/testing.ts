@@ -1,1 +1,4 @@
-export { deliver, fakeEvent } from './library/testing.js';
+export { fakeAgent, type FakeAgent, type FakeAgentOptions } from './testing/fake-agent.js';
+export { deliver, fakeEvent } from './testing/fake-event.js';
+export type { FakeTask, Script } from './testing/fake-task.js';
+export { testInbox, type TestInbox } from './testing/test-inbox.js';

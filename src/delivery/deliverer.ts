@@ -48,6 +48,7 @@ export class Deliverer implements Running {
         ...db.partitions.map((keys) => deliveries.onOwed(keys, name, () => this.#expect(keys, db.now()))),
         health.onChange((changed) => changed === name && this.#health.noteChanged()),
       ],
+      isBusy: () => !this.#runs.isEmpty,
       run: (isPoll) => this.#run(isPoll),
     });
     this.#health = new HealthRecord(runtime, name, this.#loop);

@@ -1,7 +1,12 @@
 import { z } from 'zod';
 import { labelFilterSchema, termsFields } from '../config/terms.js';
-import type { Part } from '../protocol/model.js';
-import { partsSchema, sendOptionsSchema, textSchema, type SendOptions } from '../requests/options.js';
+import {
+  partsSchema,
+  sendOptionsSchema,
+  textSchema,
+  type Content,
+  type SendOptions,
+} from '../requests/options.js';
 import { isObject } from '../support/objects.js';
 import { pageFields, type PageOptions } from '../support/paging.js';
 import { idSchema, nameSchema, periodSchema } from '../support/validate.js';
@@ -12,7 +17,7 @@ export const MAX_MEMBERS = 1000;
 
 /** One send of a group. It gets the group's labels, under its own. */
 export type GroupMember<Data = unknown> = Omit<SendOptions<Data>, 'queue' | 'force'> & { agent: string } & (
-    { text: string; parts?: undefined } | { parts: Part[]; text?: undefined }
+    { text: string; parts?: undefined } | { parts: Exclude<Content, string>; text?: undefined }
   );
 
 export interface GroupOptions<Data = unknown> {

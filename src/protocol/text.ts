@@ -11,13 +11,7 @@ export function linesText(parts: Part[]): string {
   return parts.flatMap(({ text }) => text || []).join('\n');
 }
 
-/**
- * The text of a message, with a line break between its parts, or of an artifact, with nothing between its chunks.
- * Other parts are left out.
- *
- * @example
- * const question = textOf(event.status.message);
- */
+/** The text of a message or an artifact. */
 export function textOf(content: { parts: Part[] } | undefined): string {
   if (!content) return '';
   return 'role' in content ? linesText(content.parts) : chunksText(content.parts);

@@ -63,6 +63,7 @@ export class Fetcher implements Running {
       name: 'fetch',
       failure: 'Cannot fetch due tasks; trying again',
       listen: (loop) => db.partitions.map((keys) => dueSets.onDue(keys.dueAgents(), (at) => loop.wakeAt(at))),
+      isBusy: () => [...this.#allowances.values()].some(({ fetching }) => fetching.size > 0),
       run: () => this.#startDue(),
     });
   }

@@ -141,6 +141,7 @@ export function streams(runtime: Runtime): DueWork {
     concurrency: settings.maxStreams,
     // A restart must not open thousands at once.
     perSecond: 200,
+    isLasting: true,
     run: async (subject, { signal }) => {
       metrics.openStreams.inc();
       await followStream(runtime, subject, signal).finally(() => metrics.openStreams.dec());

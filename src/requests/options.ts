@@ -1,7 +1,9 @@
+import type { Part as SdkPart } from '@a2a-js/sdk';
 import { z } from 'zod';
 import { extensionsSchema, headersSchema } from '../config/agent.js';
 import { termsFields, type TaskTerms } from '../config/terms.js';
 import { metadataSchema, sendablePartSchema, type Metadata, type Part } from '../protocol/schemas.js';
+import { fromSdkPart } from '../protocol/sdk-objects.js';
 import { idSchema } from '../support/validate.js';
 
 export interface TaskOptions<Data = unknown> extends TaskTerms<Data> {
@@ -38,13 +40,15 @@ export interface ReplyOptions<Data = unknown> extends Omit<SendOptions<Data>, 'q
   force?: boolean;
 }
 
-/** Text, or parts in the JSON form of A2A 1.0. */
-export type Content = string | Part[];
+/** Text, or parts in the JSON form of A2A 1.0 or as the official SDK has them. */
+export type Content = string | (Part | SdkPart)[];
 
 /** A reply's content, or a decision, which goes in the form that the agent takes. */
 export type ReplyContent = Content | { approve: boolean };
 
-export const partsSchema = z.array(sendablePartSchema).min(1, 'must have at least one part');
+export const partsSchema = z
+  .array(z.preprocess(fromSdkPart, sendablePartSchema))
+  .min(1, 'must have at least one part');
 export const textSchema = z.string().min(1, 'must not be empty');
 
 export const decisionSchema = z.strictObject({ approve: z.boolean() });

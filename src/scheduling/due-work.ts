@@ -19,6 +19,8 @@ export interface DueWork extends Pick<LoopSpec, 'name' | 'failure'> {
   concurrency: number;
   /** How many it begins in a second, on average. By default there is no limit. */
   perSecond?: number;
+  /** A run lasts for as long as its task does, so nobody waits for it to end. */
+  isLasting?: boolean;
   /** A member that is added whenever its set is empty. */
   seed?: string;
   /**
@@ -78,6 +80,7 @@ export class DueWorker implements Running {
       // Such a set sends no signals. It is polled before a new member can come due.
       pollMs: afterMs === undefined ? undefined : backoffByAge(afterMs, TIMINGS.storage.owedRetry),
       listen: () => sets.map((set) => runtime.store.dueSets.onDue(set.key, (at) => this.#expect(set, at))),
+      isBusy: () => !work.isLasting && this.#runs.size > 0,
       run: (isPoll) => this.#takeDue(isPoll),
     });
   }

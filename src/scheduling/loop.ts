@@ -14,6 +14,8 @@ export interface LoopSpec {
   pollMs?: number;
   /** Subscribes to its signals, and returns the functions that unsubscribe. */
   listen?(loop: Loop): (() => void)[];
+  /** Whether work that a run has started, and did not wait for, is still going on. */
+  isBusy?(): boolean;
   /** May resolve to when it must run next. `isPoll`: signals may have been lost, so what it remembers may be stale. */
   run(isPoll: boolean): Promise<number | void>;
 }
@@ -52,6 +54,11 @@ export class Loop implements Running {
   /** Undefined while it is healthy. */
   get fault(): { since: number; error: string } | undefined {
     return this.#fault && this.#fault.until > this.surroundings.clock.now() ? this.#fault : undefined;
+  }
+
+  /** Whether it has nothing to do until time passes or a signal comes. */
+  get isIdle(): boolean {
+    return !this.#running && this.#dueAt > this.surroundings.clock.now() && !this.spec.isBusy?.();
   }
 
   readonly wake = (): void => this.wakeAt(0);

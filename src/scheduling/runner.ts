@@ -46,6 +46,10 @@ export class Runner {
     for (const loop of this.#loops) loop.poll();
   }
 
+  get isIdle(): boolean {
+    return [...this.#loops].every(({ isIdle }) => isIdle);
+  }
+
   health(): LoopHealth[] {
     return Array.from(this.#loops, ({ name, fault }) =>
       fault ? { name, failingSince: isoTime(fault.since), error: truncate(fault.error, 300) } : { name },

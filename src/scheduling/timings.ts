@@ -228,6 +228,12 @@ export const TIMINGS = {
     /** How long the last push may trail the agent's own answer. */
     pushGraceMs: 3 * SECOND,
   },
+  testing: {
+    /** How long the test kit waits for an event, and for running work to end. */
+    eventTimeoutMs: 30 * SECOND,
+    settleTimeoutMs: 10 * SECOND,
+    pushTimeoutMs: 5 * SECOND,
+  },
   readers: {
     /** How often a caller's wait or stream reads for itself, in case a signal was lost. */
     pollMs: SECOND,

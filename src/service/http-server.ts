@@ -30,7 +30,13 @@ function listenError({ code }: NodeJS.ErrnoException, host: string, port: number
     : new InboxError('invalid_setting', `HOST must be an address of this machine; ${host} gave ${code}`);
 }
 
-export async function listen(app: Express, host: string, port: number): Promise<Running & { port: number }> {
+interface Listening extends Running {
+  port: number;
+  /** Open requests get some seconds to end, unless `drain` is false. */
+  stop(options?: { drain: boolean }): Promise<void>;
+}
+
+export async function listen(app: Express, host: string, port: number): Promise<Listening> {
   const server = createServer(
     {
       ...classesOf(app),
@@ -50,9 +56,10 @@ export async function listen(app: Express, host: string, port: number): Promise<
 
   return {
     port: (server.address() as AddressInfo).port,
-    stop: async () => {
+    stop: async ({ drain } = { drain: true }) => {
       server.prependListener('request', (_request, response) => response.setHeader('connection', 'close'));
       const closed = once(server.close(), 'close');
+      if (!drain) server.closeAllConnections();
       const sweeping = setInterval(() => server.closeIdleConnections(), 50);
       await pTimeout(closed, {
         milliseconds: TIMINGS.process.drainTimeoutMs,

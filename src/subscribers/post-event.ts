@@ -4,6 +4,7 @@ import type { AttemptContext } from '../delivery/recipient.js';
 import { Outbound, retryAfterMs } from '../support/http/outbound.js';
 import { lowerCased } from '../support/objects.js';
 import { messageOf } from '../support/text.js';
+import { callbackBody } from '../tasks/callback-body.js';
 import type { InboxEvent } from '../tasks/events.js';
 import type { CallbackSecrets } from './http-subscribers.js';
 
@@ -15,7 +16,7 @@ export async function postEvent(
   event: InboxEvent,
   { signal, traceparent }: AttemptContext,
 ): Promise<void> {
-  const body = JSON.stringify(event);
+  const body = JSON.stringify(callbackBody(event));
   const now = new Date();
   const signatures = [secrets, ...secrets.earlier].map(({ secret }) =>
     new Webhook(secret).sign(event.id, now, body),

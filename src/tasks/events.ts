@@ -66,9 +66,10 @@ const detailFields = {
 
 export const eventSchema: z.ZodType = z.object(detailFields).partial().extend(baseFields);
 
-interface EventBase<Type extends string, Data> extends Shape<typeof baseFields> {
+interface EventBase<Type extends string, Data> extends Omit<Shape<typeof baseFields>, 'data'> {
   type: Type;
-  data?: Data;
+  /** Your own value from `send`. If some tasks have none, say so in its type: `createInbox<Order | undefined>()`. */
+  data: Data;
 }
 
 type EventDetails = Shape<typeof detailFields>;

@@ -66,14 +66,7 @@ export function requireWhole({ missing }: Said, { partial = false }: ResultOptio
     );
 }
 
-/**
- * A task's answer, wherever its agent put it: in the artifacts, else in the last status's message, else in its
- * last message. A model's thoughts, tool calls and drafts are left out. Throws `result_incomplete` while the
- * record has `missing`, so a handler that calls this is retried until the result is whole.
- *
- * @example
- * 'task.completed': ({ task }) => console.log(resultOf(task).text)
- */
+/** A record's answer. `readers.ts` has the rules, on the function that users call. */
 export function resultOf(task: WithContent, options: ResultOptions = {}): TaskResult {
   requireWhole(task, options);
   const artifacts = fromArtifacts(task);
@@ -85,12 +78,7 @@ export function resultOf(task: WithContent, options: ResultOptions = {}): TaskRe
   };
 }
 
-/**
- * A question as text, wherever its agent put it. One that was asked as data, with no wording in it, is given as JSON.
- *
- * @example
- * 'task.input-required': async (event) => inbox.reply(event, await askUser(questionOf(event)))
- */
+/** The question of a record or an event, as text. */
 export function questionOf(eventOrTask: Said & { task?: Said }): string {
   const task = eventOrTask.task ?? eventOrTask;
   const message = eventOrTask.status?.message ?? task.status?.message;

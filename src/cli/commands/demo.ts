@@ -27,8 +27,6 @@ async function demo({ keep }: { keep?: boolean }): Promise<void> {
   // Loaded here, so that no other command pays for the SDK's server.
   const { startFlightAgent } = await import('../flight-agent.js');
   const { DEMO_AGENT, playStory } = await import('../demo-story.js');
-  // The SDK announces each push that it sends.
-  console.info = () => undefined;
 
   const settings = readSettings();
   if (settings.redis === undefined && !settings.production) ensureDataFolder(settings.dataDir);
@@ -52,7 +50,7 @@ async function demo({ keep }: { keep?: boolean }): Promise<void> {
         print('Ctrl-C stops.');
         await once(stopSignal(), 'abort');
       } finally {
-        await agent.stop();
+        await agent.close();
         await service?.stop();
       }
     },

@@ -114,6 +114,17 @@ export class Liveness {
     this.options.runner.pollAll();
   }
 
+  /** For tests. Other processes follow at once if the clock had been moved, even by 0, when they started. */
+  async moveClock(ms: number): Promise<void> {
+    const { registry, clock } = this.db;
+    const pace = JSON.stringify({ ...clock.pace, movedMs: clock.pace.movedMs + ms } satisfies Pace);
+    await this.db.write(registry, [
+      ['HSET', registry.meta(), 'pace', pace],
+      ['PUBLISH', registry.clockChannel(), pace],
+    ]);
+    await this.#syncClock();
+  }
+
   /** Keeps the clock right, counts the replicas, and notices when Redis was flushed or has come back empty. */
   async check(): Promise<void> {
     const db = this.db;

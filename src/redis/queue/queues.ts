@@ -117,6 +117,16 @@ export class Queues {
     };
   }
 
+  /** How many jobs there have ever been. Undefined while one is waiting or running. */
+  async countIfDrained(): Promise<number | undefined> {
+    const counts = await this.db.inPartitions(async (redis, keys) => {
+      const { queue } = this.#open(keys);
+      const added = Number(await redis.get(queue.toKey('id')));
+      return (await queue.getJobCountByTypes('waiting', 'active')) > 0 ? undefined : added;
+    });
+    return counts.every((count) => count !== undefined) ? counts.reduce((a, b) => a + b) : undefined;
+  }
+
   /** The bytes of all that waits to be applied. */
   async weight(): Promise<number> {
     const weights = this.db.layout.map((keys) => this.#open(keys).weight);

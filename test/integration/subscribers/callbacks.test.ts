@@ -17,7 +17,7 @@ test('callbacks verify with the standardwebhooks package, and follow the filter'
   const { headers, body: payload } = await until(() => app.requests[0]);
 
   const event = new Webhook(body.secret).verify(payload, headers);
-  expect(event).toEqual((await events('t')).at(-1));
+  expect(event).toEqual({ ...(await events('t')).at(-1), result: { text: 'Grüße 🌍', data: [], files: [] } });
   expect(headers['webhook-id']).toBe(event.id);
   expect(() => new Webhook(body.secret).verify(`${payload} `, headers)).toThrow('No matching signature');
   expect(JSON.stringify((await api('get', '/v1/subscribers')).body)).not.toContain('whsec_');

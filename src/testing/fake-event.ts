@@ -7,7 +7,7 @@ import { carriesTask, type EventType, type InboxEvent } from '../tasks/events.js
 import { eventId } from '../tasks/head.js';
 import { newOutcome } from '../tasks/outcomes.js';
 import type { TaskRecord } from '../tasks/records.js';
-import type { HandlerContext, Handlers, Inbox } from './inbox.js';
+import type { HandlerContext, Handlers, Inbox } from '../library/inbox.js';
 
 /** Any of an event's fields. `text` becomes its message, or its artifact if it has one or is `task.completed`. */
 export type EventOverrides<Type extends EventType, Data> = Partial<
@@ -108,6 +108,13 @@ export function fakeEvent<Type extends EventType, Data = unknown>(
   return compact({ ...base, ...fields, ...given }) as unknown as InboxEvent<Type, Data>;
 }
 
+/** Any of an inbox's methods, at any depth. A stub takes the real arguments, and may return anything. */
+type Stubs<Real> = {
+  [Name in keyof Real]?: Real[Name] extends (...args: infer Args) => unknown
+    ? (...args: Args) => unknown
+    : Stubs<Real[Name]>;
+};
+
 /**
  * Runs the handlers that match an event, as a subscriber would, but once and without Redis.
  * What a handler throws is thrown. Give `inbox` the methods that your handlers call.
@@ -118,7 +125,7 @@ export function fakeEvent<Type extends EventType, Data = unknown>(
 export async function deliver<Data>(
   handlers: Handlers<Data>,
   event: InboxEvent<'*', NoInfer<Data>>,
-  context: Partial<Omit<HandlerContext<Data>, 'inbox'>> & { inbox?: Partial<Inbox<Data>> } = {},
+  context: Partial<Omit<HandlerContext<Data>, 'inbox'>> & { inbox?: Stubs<Inbox<Data>> } = {},
 ): Promise<void> {
   patternsOf(handlers);
   await runHandlers(handlers, event, {
