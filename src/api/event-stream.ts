@@ -1,19 +1,22 @@
 import { once } from 'node:events';
 import type { Request, Response } from 'express';
 import pTimeout from 'p-timeout';
+import { z } from 'zod';
 import { noSuchTask } from '../agents/task-refs.js';
 import type { Inbox } from '../library/inbox.js';
 import { streamFilterSchema, taskStreamSchema } from '../queries/schemas.js';
 import type { StreamItem } from '../queries/types.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
-import { eventSchema } from '../tasks/events.js';
 import type { TaskRef } from '../tasks/records.js';
 import { queryReader } from './query.js';
 import type { Route } from './route.js';
 import { TASK } from './routes/tasks.js';
 
 const RETRY = 'retry: 1000\n\n';
+
+/** The answer is text. A client that was told to expect one `Event` would parse all of it as JSON. */
+const framesSchema = z.string();
 
 const readFilter = queryReader(streamFilterSchema);
 const readTaskOptions = queryReader(taskStreamSchema);
@@ -64,6 +67,8 @@ async function* itemsOfTask(
 /** A route that answers with server-sent events. An item that is undefined only begins the answer. */
 export interface StreamRoute extends Omit<Route, 'handle'> {
   mediaType: string;
+  /** What an answer of 204 means, if it gives one. */
+  whenEmpty?: string;
   items(inbox: Inbox, request: Request, signal: AbortSignal): AsyncIterable<StreamItem | undefined>;
 }
 
@@ -76,7 +81,7 @@ export const STREAM_ROUTES: StreamRoute[] = [
     items: itemsOfAll,
     summary: 'Follow events as server-sent events; resume with the Last-Event-ID header',
     query: streamFilterSchema,
-    response: eventSchema,
+    response: framesSchema,
     mediaType: 'text/event-stream',
   },
   {
@@ -88,7 +93,8 @@ export const STREAM_ROUTES: StreamRoute[] = [
     summary:
       "Follow a task's events from its first, as server-sent events, until it ends; resume with Last-Event-ID",
     query: taskStreamSchema,
-    response: eventSchema,
+    whenEmpty: 'The task has ended, and no event is left',
+    response: framesSchema,
     mediaType: 'text/event-stream',
   },
 ];

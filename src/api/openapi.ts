@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import { time } from '../protocol/shape.js';
 import { VERSION } from '../support/version.js';
-import { eventSchema } from '../tasks/events.js';
+import { callbackSchema } from '../tasks/callback-body.js';
 import { STREAM_ROUTES } from './event-stream.js';
 import { propertiesOf } from './query.js';
 import { components, problemSchema } from './responses.js';
@@ -12,6 +13,7 @@ type Json = Record<string, unknown>;
 interface Operation extends Omit<Route, 'handle' | 'status' | 'right'> {
   right?: Route['right'];
   status?: number;
+  whenEmpty?: string;
   security?: Record<string, string[]>[];
 }
 
@@ -83,6 +85,9 @@ class Schemas {
       io: 'input',
       unrepresentable: 'any',
       metadata: components,
+      override: ({ zodSchema, jsonSchema }) => {
+        if (zodSchema === time) jsonSchema.format = 'date-time';
+      },
     });
     const text = JSON.stringify(json).replaceAll('#/$defs/', '#/components/schemas/');
     const { properties, $defs } = JSON.parse(text) as { properties: { schema: Json }; $defs?: Json };
@@ -95,8 +100,28 @@ class Schemas {
   }
 }
 
+/** The library also takes a `Date` for a time. In JSON Schema that would read as "anything". */
+function withoutDates(name: string, value: unknown): unknown {
+  if (name !== 'anyOf') return value;
+  const choices = value as Json[];
+  return choices.some(({ format }) => format === 'date') ? choices.filter(({ type }) => type) : choices;
+}
+
+const STREAM_DESCRIPTION =
+  'Server-sent events, for as long as the connection stays open. The `data` of each is an `Event` as JSON, and its `id` resumes the stream. Read it with an SSE client: a generated one waits for the end.';
+
+/** Generators make a module of each tag. It is the library's namespace, where the operation has one. */
+function tagOf({ operationId, path }: Operation): string {
+  const [namespace, name] = operationId.split('.');
+  if (name !== undefined) return namespace as string;
+  return path.startsWith('/v1/agents/') ? 'conversations' : 'service';
+}
+
 function describe(operation: Operation, schemas: Schemas): Json {
-  const { path, operationId, summary, query, body, response, status = 200, security } = operation;
+  const { path, operationId, summary, query, body, response, status = 200, security, whenEmpty } = operation;
+  const isStream = operation.mediaType === 'text/event-stream';
+  const inHeaders = isStream ? [{ name: 'Last-Event-ID', in: 'header', schema: { type: 'string' } }] : [];
+  const description = isStream ? STREAM_DESCRIPTION : 'Success';
   const inPath = Array.from(path.matchAll(/:(\w+)/g), ([, name]) => ({
     name,
     in: 'path',
@@ -109,17 +134,19 @@ function describe(operation: Operation, schemas: Schemas): Json {
     schema,
   }));
   const success = response
-    ? { [status]: { description: 'Success', ...schemas.content(response, operation.mediaType) } }
+    ? { [status]: { description, ...schemas.content(response, operation.mediaType) } }
     : { 204: { description: 'Done' } };
   return {
     operationId,
     summary,
+    tags: [tagOf(operation)],
     'x-right': operation.right,
     security,
-    parameters: [...inPath, ...inQuery],
+    parameters: [...inPath, ...inQuery, ...inHeaders],
     requestBody: body && { required: !body.safeParse({}).success, ...schemas.content(body) },
     responses: {
       ...success,
+      ...(whenEmpty && { 204: { description: whenEmpty } }),
       default: { description: 'A problem', ...schemas.content(problemSchema, 'application/problem+json') },
     },
   };
@@ -129,20 +156,22 @@ function describe(operation: Operation, schemas: Schemas): Json {
 export function openApiDocument(): Json {
   const schemas = new Schemas();
   const paths: Record<string, Json> = {};
-  for (const operation of [...ROUTES, ...STREAM_ROUTES, ...OTHER_OPERATIONS]) {
+  const operations = [...ROUTES, ...STREAM_ROUTES, ...OTHER_OPERATIONS];
+  for (const operation of operations) {
     const methods = (paths[operation.path.replace(/:(\w+)/g, '{$1}')] ??= {});
     methods[operation.method] = describe(operation, schemas);
   }
   const callback = {
     summary: 'An event for an HTTP subscriber, signed per Standard Webhooks',
-    requestBody: schemas.content(eventSchema),
+    requestBody: schemas.content(callbackSchema),
     responses: { '2XX': { description: 'Delivered. Anything else is retried.' } },
   };
   return {
     openapi: '3.1.0',
     info: { title: 'a2a-inbox', version: VERSION },
     security: [{ bearer: [] }],
-    paths,
+    tags: Array.from(new Set(operations.map(tagOf)), (name) => ({ name })),
+    paths: JSON.parse(JSON.stringify(paths, withoutDates)) as Json,
     webhooks: { event: { post: callback } },
     components: {
       schemas: schemas.named,

@@ -11,6 +11,7 @@ import {
   subscriberSchema,
 } from '../subscribers/types.js';
 import type { Page } from '../support/paging.js';
+import { callbackSchema } from '../tasks/callback-body.js';
 import { eventSchema } from '../tasks/events.js';
 import { groupSchema, outcomeSchema } from '../tasks/outcomes.js';
 import {
@@ -39,6 +40,7 @@ const NAMED = {
   Artifact: artifactSchema,
   AuditEntry: auditEntrySchema,
   BacklogEntry: backlogEntrySchema,
+  Callback: callbackSchema,
   Context: contextSchema,
   Counts: countsSchema,
   DeadLetter: deadLetterSchema,

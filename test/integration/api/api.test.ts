@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { Validator } from '@seriousme/openapi-schema-validator';
 import request from 'supertest';
+import { openApiDocument } from '../../../src/api/openapi.js';
 import { ROUTES } from '../../../src/api/routes/index.js';
 import { createApp, ROLES } from '../../../src/service/app.js';
 import { startAgent } from '../../support/agents.js';
@@ -43,6 +44,21 @@ test('the OpenAPI document is valid, and lists exactly the routes that are mount
     if (answer.status !== 404) mounted.push(`${method} /webhooks/:id`);
   }
   expect(documented.sort()).toEqual(mounted.sort());
+});
+
+test('each operation has a tag, each time a format, and a stream says that it is text', () => {
+  const { paths, components, tags } = openApiDocument();
+  const operations = Object.values(paths).flatMap((methods) => Object.values(methods));
+  expect(new Set(operations.map((each) => each.tags[0]))).toEqual(new Set(tags.map(({ name }) => name)));
+  const formats = new Set();
+  JSON.stringify(components, (name, value) => {
+    if (/^(at|since|timestamp)$|(At|Since|Until)$/.test(name)) formats.add(value.format);
+    return value;
+  });
+  expect([...formats]).toEqual(['date-time']);
+  expect(operations.flatMap(({ responses }) => responses[200]?.content['text/event-stream'] ?? [])).toEqual(
+    [1, 2].map(() => ({ schema: { type: 'string' } })),
+  );
 });
 
 test('a whole conversation over HTTP uses every route, and each answer fits its schema', async () => {
