@@ -1,11 +1,16 @@
-// The whole inbox inside an Express application of your own: no other process but Redis.
-// Usage: node app.js <agent URL>, then POST { "text": "…" } to /orders.
-import { createInbox, resultOf } from 'a2a-inbox';
+// The plain job in one file: hand an order to an agent, answer at once, and act on the result when it comes.
+// The whole inbox runs inside this Express application, with no other process but Redis.
+// Usage: node app.js <agent URL>, then POST { "orderId": 7, "text": "…" } to /orders.
+import { createInbox, resultOf, textOf } from 'a2a-inbox';
 import express from 'express';
 
 const port = Number(process.env.PORT ?? 3000);
 const inbox = await createInbox({ publicUrl: process.env.PUBLIC_URL ?? `http://127.0.0.1:${port}/inbox` });
 await inbox.agents.set('writer', { url: process.argv[2] });
+await inbox.subscribe('orders', {
+  'task.completed': ({ task, data }) => console.log(`Order ${data.orderId} is done: ${resultOf(task).text}`),
+  'task.failed': ({ status, data }) => console.log(`Order ${data.orderId} failed: ${textOf(status.message)}`),
+});
 await inbox.startWorkers();
 
 const app = express();
@@ -14,7 +19,10 @@ app.use('/inbox', inbox.router());
 app.use(express.json());
 
 app.post('/orders', async (request, response) => {
-  const { taskId } = await inbox.send('writer', request.body.text);
+  const { orderId, text } = request.body ?? {};
+  if (!orderId || !text) return void response.status(400).json({ error: 'Give an orderId and a text' });
+  // The same order again has the same messageId, and so starts no second task.
+  const { taskId } = await inbox.send('writer', text, { messageId: `order-${orderId}`, data: { orderId } });
   response.status(202).json({ taskId });
 });
 

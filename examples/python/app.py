@@ -83,7 +83,7 @@ def main(agent_url, message):
         # A real application keeps its subscriber, so that events wait while it is down.
         call("DELETE", "/v1/subscribers/python")
 
-    result = call("GET", f"{task_path(server.end)}/result")["text"]
+    result = server.end["result"]["text"] if "result" in server.end else "no whole result"
     print(f"Verified {server.end['type']} for order {server.end['data']['orderId']}: {result}")
 
 

@@ -57,14 +57,13 @@ export function installPython(name: string) {
   });
 }
 
-export function installNode() {
+export function installNode(project = `${SOURCES}/node`) {
   const tool = requireTool(
     NODE,
     ['-p', 'process.versions.node'],
-    'The JavaScript servers need Node 22 or later. Run this with it, or set FRAMEWORKS_NODE to its path.',
+    'The JavaScript servers and examples need Node 22 or later. Run this with it, or set FRAMEWORKS_NODE to its path.',
     (version) => Number.parseInt(version) >= 22,
   );
-  const project = `${SOURCES}/node`;
   unlessUpToDate(`${project}/node_modules`, tool, [`${project}/package-lock.json`], () =>
     exec('npm', ['ci', '--prefix', project, '--prefer-offline']),
   );

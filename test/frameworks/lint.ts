@@ -5,8 +5,8 @@ import { CACHE, exec, installPython, requireGo, SOURCES } from './install.js';
 installPython('ruff');
 const ruff = (...args: string[]) =>
   exec(`${CACHE}/ruff/bin/ruff`, [...args, '--no-cache', `--config=${SOURCES}/python/ruff.toml`]);
-ruff('check', `${SOURCES}/python`, 'examples/python');
-ruff('format', '--check', `${SOURCES}/python`);
+ruff('check', `${SOURCES}/python`, 'examples/python', 'test/examples');
+ruff('format', '--check', `${SOURCES}/python`, 'test/examples');
 
 requireGo();
 exec('go', ['vet', '.'], `${SOURCES}/go`);

@@ -44,7 +44,7 @@ export const langgraph = (): Program => ({
 });
 
 export const node = (file: string): Program => ({
-  install: installNode,
+  install: () => installNode(),
   command: () => [NODE, `${SOURCES}/node/${file}`],
 });
 

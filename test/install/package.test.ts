@@ -60,8 +60,10 @@ async function expectWorkingInstall(cwd, whileServing?) {
   await whileServing?.(cwd, command);
   expect(await service.stop()).toBe(0);
 
-  writeFileSync(`${cwd}/testing.mjs`, snippets('docs/handlers.md', 'js')[0]);
+  writeFileSync(`${cwd}/testing.mjs`, snippets('docs/testing.md', 'js')[0]);
   await succeed(cwd, process.execPath, 'testing.mjs');
+  writeFileSync(`${cwd}/stubs.mts`, snippets('docs/testing.md', 'ts')[0]);
+  await succeed(cwd, `${ROOT}node_modules/.bin/jiti`, 'stubs.mts');
   const required =
     "console.log(typeof require('a2a-inbox').createInbox, typeof require('a2a-inbox/testing').fakeEvent)";
   expect(await succeed(cwd, process.execPath, '-e', required)).toBe('function function\n');
@@ -91,6 +93,7 @@ async function expectWorkingInstall(cwd, whileServing?) {
     'consumer.mts',
     'consumer.cts',
     'handlers.mts',
+    'stubs.mts',
     'example.mts',
     'own-client.mts',
   );

@@ -4,6 +4,7 @@ import request from 'supertest';
 import { startAgent } from '../support/agents.js';
 import { freePort } from '../support/http.js';
 import { envFor, freshOptions, startInbox } from '../support/inbox.js';
+import { startKit } from '../support/kit.js';
 import { launch, ROOT } from '../support/processes.js';
 import { eventually } from '../support/until.js';
 
@@ -11,9 +12,9 @@ const hasPython = spawnSync('python3', ['--version']).status === 0;
 if (!hasPython && !process.env.CI) console.warn('python3 is not on PATH, so the Python example is not run.');
 
 test('the TypeScript application answers questions and gets its result', async () => {
-  const [{ options }, agent] = [await startInbox(), await startAgent()];
-  const app = launch(`${ROOT}node_modules/.bin/jiti`, [`${ROOT}examples/handlers/app.ts`, agent.url, 'ask'], {
-    env: envFor(options),
+  const { inbox, agent } = await startKit(async ({ ask }) => `${await ask('From?')} and ${await ask('To?')}`);
+  const app = launch(`${ROOT}node_modules/.bin/jiti`, [`${ROOT}examples/handlers/app.ts`, agent.url], {
+    env: inbox.env,
   });
   await app.prints(/Order 7 is done: Paris and Paris/);
   expect(await app.stop('SIGINT')).toBe(0);
@@ -25,7 +26,13 @@ test('the Express application runs a whole inbox', async () => {
   const app = launch(process.execPath, [`${ROOT}examples/express/app.js`, agent.url], { env });
   await app.prints(/Listening/);
   const http = request(`http://127.0.0.1:${port}`);
-  const { body } = await http.post('/orders').send({ text: 'chunks' }).expect(202);
+  const order = { orderId: 7, text: 'chunks' };
+  const { body } = await http.post('/orders').send(order).expect(202);
+  await http.post('/orders').send(order).expect(202, body);
+  await http.post('/orders').send({ orderId: 8, text: 'fail' }).expect(202);
+  await http.post('/orders').expect(400);
+  await app.prints(/Order 7 is done: 100!/);
+  await app.prints(/Order 8 failed: It broke/);
   await eventually(() =>
     http.get(`/orders/${body.taskId}`).expect(200, { state: 'completed', result: '100!' }),
   );
@@ -47,9 +54,9 @@ test.each(['hono', 'fastify'])('the %s application takes pushes and answers the 
 });
 
 test("an application's own SDK client gets its order id back with the result", async () => {
-  const [{ options }, agent] = [await startInbox(), await startAgent()];
+  const { inbox, agent } = await startKit(({ text }) => text);
   const app = launch(`${ROOT}node_modules/.bin/jiti`, [`${ROOT}examples/own-client/app.ts`, agent.url], {
-    env: envFor(options),
+    env: inbox.env,
   });
   expect((await app.prints(/Order .*/))[0]).toBe('Order 7 is done: Write a report');
 });
