@@ -3,8 +3,9 @@ import { buffer } from 'node:stream/consumers';
 import { describe, expect, test } from '@jest/globals';
 import { resultOf, textOf } from '../../../src/index.js';
 import { fakeAgent, testInbox } from '../../../src/testing.js';
-import { defer } from '../../support/cleanup.js';
+import { defer, tempFolder } from '../../support/cleanup.js';
 import { bookFlight, startKit } from '../../support/kit.js';
+import { sharedRedisUrl } from '../../support/redis.js';
 import { fromAsync, until } from '../../support/until.js';
 
 const [HOUR, DAY] = [3_600_000, 86_400_000];
@@ -116,6 +117,19 @@ describe('testInbox', () => {
     await inbox.advance(HOUR);
     const [letter] = (await inbox.deadLetters.list()).items;
     expect(letter.attempts.map(({ error }) => error)).toEqual(['Down', 'Down', 'Down']);
+  });
+
+  test('two on one Redis share neither data nor clock, and a Redis that is away is an error', async () => {
+    const redis = await sharedRedisUrl();
+    const [one, other] = await Promise.all([1, 2].map(() => startKit((task) => task.stall(), {}, { redis })));
+    for (const { inbox } of [one, other]) await inbox.send('travel', 'Book', { deadlineMs: HOUR });
+    await one.inbox.advance(DAY);
+    const overdueIn = async ({ inbox }) =>
+      (await inbox.tasks.list()).items.map((task) => 'overdueAt' in task);
+    expect([await overdueIn(one), await overdueIn(other)]).toEqual([[true], [false]]);
+
+    const away = testInbox({ redis: `unix://${tempFolder()}/none.sock`, logLevel: 'silent' });
+    await expect(away).rejects.toMatchObject({ code: 'redis_unavailable' });
   });
 
   test('it ignores the environment, explains a wait that fails, and leaves nothing behind', async () => {
