@@ -1,13 +1,12 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { AuditEntry, KeyOptions, KeyRecord } from '../access/types.js';
 import type { TaskChanges } from '../actions/update.js';
 import type { WatchOptions } from '../actions/watch.js';
 import type { AgentRecord, WebhookCredentials, WebhookOptions, WebhookRecord } from '../agents/types.js';
 import type { AgentChanges, AgentConfig } from '../config/agent.js';
+import type { TaskFile } from '../files/read.js';
 import type { GroupFilter, GroupOptions } from '../groups/options.js';
 import type { Part } from '../protocol/model.js';
 import type { GroupReadOptions } from '../queries/groups.js';
-import type { TaskFile } from '../files/read.js';
 import type {
   ContentOption,
   CountFilter,
@@ -23,18 +22,7 @@ import type {
 import type { WaitOptions } from '../queries/wait-until.js';
 import type { WebhookKind } from '../redis/stores/webhooks.js';
 import type { Content, ReplyContent, ReplyOptions, SendOptions } from '../requests/options.js';
-import type {
-  BacklogEntry,
-  DeadLetter,
-  DeadLetterSelection,
-  DeliveryProgress,
-  ReplayOptions,
-  SubscribeOptions,
-  SubscriberChanges,
-  SubscriberConfig,
-  SubscriberRecord,
-  Subscription,
-} from '../subscribers/types.js';
+import type { DeliveryProgress, SubscribeOptions, Subscription } from '../subscribers/types.js';
 import type { Page, PageOptions } from '../support/paging.js';
 import type { EventPattern, InboxEvent } from '../tasks/events.js';
 import type { GroupRecord, Outcome } from '../tasks/outcomes.js';
@@ -48,6 +36,7 @@ import type {
   TaskResult,
 } from '../tasks/records.js';
 import type { ResultOptions } from '../tasks/result.js';
+import type { Administration } from './administration.js';
 import type { CheckOptions, CheckResult } from './diagnosis.js';
 
 export interface HandlerContext<Data = unknown> {
@@ -66,7 +55,7 @@ export type Handlers<Data = unknown> = {
 };
 
 /** The library. Its namespaces mirror the HTTP API; each `get` resolves to undefined where that answers 404. */
-export interface Inbox<Data = unknown> extends AsyncDisposable {
+export interface Inbox<Data = unknown> extends Administration<Data>, AsyncDisposable {
   /**
    * Runs handlers under a durable name, from the name's first registration on. Processes that use the same
    * name share the work. Each event arrives at least once, in order for each task.
@@ -235,58 +224,6 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
 
   /** Counts tasks and requests. A batch is done when `open`, `queued` and `pending` are all 0. */
   counts(filter?: CountFilter): Promise<Counts>;
-
-  readonly subscribers: {
-    /** Creates or changes an HTTP subscriber. A change keeps its secret and its position. */
-    set(name: string, config: SubscriberConfig): Promise<SubscriberRecord & { secret: string }>;
-    /** Changes only the fields of an HTTP subscriber that are given. `null` clears one. */
-    update(name: string, changes: SubscriberChanges): Promise<SubscriberRecord>;
-    get(name: string): Promise<SubscriberRecord | undefined>;
-    /** An HTTP subscriber's signing secret. */
-    secret(name: string): Promise<{ secret: string }>;
-    /** Makes a new one. For `overlapMs`, by default a day, callbacks carry both signatures. */
-    rotate(name: string, options?: { overlapMs?: number }): Promise<{ secret: string }>;
-    /** The tasks in which it has events to get, those that are due first in front. */
-    backlog(name: string, options?: PageOptions): Promise<Page<BacklogEntry>>;
-    /** Tries now all that is waiting for another attempt. `resume` does so too. */
-    retry(name: string): Promise<SubscriberRecord>;
-    /** Has past events delivered again, in the background: with their ids, and in order for each task. */
-    replay(name: string, options: ReplayOptions): Promise<{ replayed: number }>;
-    list(options?: PageOptions): Promise<Page<SubscriberRecord>>;
-    /** Its events wait until it is resumed. */
-    pause(name: string): Promise<SubscriberRecord>;
-    resume(name: string): Promise<SubscriberRecord>;
-    /** Drops its backlog and its dead letters too. */
-    delete(name: string): Promise<void>;
-  };
-
-  readonly deadLetters: {
-    /** Newest first. */
-    list(filter?: DeadLetterSelection & PageOptions & ContentOption): Promise<Page<DeadLetter<Data>>>;
-    /** Delivers them again, with their event ids unchanged. */
-    replay(selection?: DeadLetterSelection): Promise<{ replayed: number }>;
-    /** Gives them up, which lets retention remove their tasks. It needs a `subscriber` or `ids`. */
-    discard(selection: DeadLetterSelection): Promise<{ discarded: number }>;
-  };
-
-  readonly keys: {
-    /**
-     * Makes a key for the HTTP API. Its token is shown this once.
-     *
-     * @example
-     * const { token } = await inbox.keys.create({ name: 'acme', can: ['read', 'send'], labels: { customer: 'acme' } });
-     */
-    create(options: KeyOptions): Promise<KeyRecord & { token: string }>;
-    /** Newest first. */
-    list(filter?: PageOptions & { label?: string | string[] }): Promise<Page<KeyRecord>>;
-    /** Revokes it, everywhere within five seconds. */
-    delete(id: string): Promise<void>;
-  };
-
-  readonly audit: {
-    /** Who changed, answered, erased or read a secret of what. Newest first. */
-    list(options?: PageOptions): Promise<Page<AuditEntry>>;
-  };
 
   readonly notifications: {
     /** Newest first. */
