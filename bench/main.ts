@@ -16,6 +16,7 @@ import { replay } from './scenarios/replay.js';
 import { replica } from './scenarios/replica.js';
 import { soak } from './scenarios/soak.js';
 import { artifacts, storage } from './scenarios/storage.js';
+import { weight } from './scenarios/weight.js';
 import { wholeTasks } from './scenarios/whole-tasks.js';
 
 const SCENARIOS = {
@@ -46,6 +47,7 @@ const SCENARIOS = {
   replay,
   replica,
   failover,
+  weight,
 };
 const USAGE = `Usage: npm run bench -- [${Object.keys(SCENARIOS).join('|')}]... [--rounds 3] [--minutes 10] [--only <receiver>]`;
 

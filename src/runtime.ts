@@ -18,7 +18,7 @@ import { Clock } from './scheduling/clock.js';
 import { Leases } from './scheduling/leases.js';
 import { Runner } from './scheduling/runner.js';
 import { TIMINGS } from './scheduling/timings.js';
-import { Archive } from './support/archive.js';
+import { Archive, requireArchiveClient } from './support/archive.js';
 import { Outbound } from './support/http/outbound.js';
 import { stopAll, type Running } from './support/running.js';
 import { Metrics } from './support/metrics.js';
@@ -52,6 +52,7 @@ export async function openRuntime(
   options: Pick<InboxOptions, 'logger' | 'verify' | 'authorize'> = {},
 ): Promise<Runtime> {
   requireInProduction(settings, ['redis']);
+  requireArchiveClient(settings);
   const log = options.logger ?? createLogger(settings.logLevel);
   const metrics = new Metrics();
   const runner = new Runner(new Clock(), log, metrics);

@@ -1,13 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import {
-  CancelTaskRequest,
-  GetTaskPushNotificationConfigRequest,
-  GetTaskRequest,
-  ListTasksRequest,
-  SendMessageRequest,
-  SubscribeToTaskRequest,
-  TaskPushNotificationConfig,
-} from '@a2a-js/sdk';
 import type { WebhookCredentials } from '../agents/types.js';
 import { addressOf } from '../config/agent.js';
 import type { Message, SnapshotUpdate, Update } from '../protocol/model.js';
@@ -28,7 +19,7 @@ import type { Route } from './routes.js';
 import { firstOf, isStream, readUpdates, type SendAnswer } from './stream.js';
 import { PAGE_SIZE, toTaskPage, type TaskPage } from './task-list.js';
 import { Transport, type Scope } from './transport.js';
-import type { Invoke } from './wire.js';
+import { loadSdk, type Invoke } from './wire.js';
 
 export type PushConfig = Pick<WebhookCredentials['pushNotificationConfig'], 'id' | 'url' | 'token'> & {
   authentication?: object;
@@ -144,6 +135,7 @@ export class AgentClient {
     { mode, pushConfig }: { mode: SendMode; pushConfig?: PushConfig },
     options: CallOptions,
   ): Promise<SendAnswer> {
+    const { SendMessageRequest } = await loadSdk();
     const { acceptedOutputModes, requestMetadata: metadata, ...message } = outgoing;
     const request = SendMessageRequest.fromJSON({
       message: { ...message, role: 'ROLE_USER' },
@@ -169,6 +161,7 @@ export class AgentClient {
   }
 
   async getTask(id: string): Promise<SnapshotUpdate> {
+    const { GetTaskRequest } = await loadSdk();
     let used: Route | undefined;
     const get = (withLength: boolean): Promise<Filtered> =>
       this.#call((client, route) => {
@@ -185,6 +178,7 @@ export class AgentClient {
 
   /** One page of the tasks whose status has changed since a time, with their history and no artifacts. */
   async listTasks(since: number, pageToken?: string): Promise<TaskPage> {
+    const { ListTasksRequest } = await loadSdk();
     const request = { statusTimestampAfter: isoTime(since), pageSize: PAGE_SIZE, pageToken };
     const list = (historyLength?: number): Promise<Filtered> =>
       this.#call((client, { version }) => {
@@ -202,6 +196,7 @@ export class AgentClient {
   }
 
   async cancelTask(id: string): Promise<SnapshotUpdate> {
+    const { CancelTaskRequest } = await loadSdk();
     const result = await this.#call((client) => client.cancelTask(CancelTaskRequest.fromJSON({ id })));
     return toSnapshot(result, id);
   }
@@ -219,6 +214,7 @@ export class AgentClient {
   }
 
   async hasPushConfig(taskId: string, { id, url }: PushConfig): Promise<boolean> {
+    const { GetTaskPushNotificationConfigRequest } = await loadSdk();
     const request = GetTaskPushNotificationConfigRequest.fromJSON({ taskId, id });
     // An agent that cannot say is given the config again.
     const answer = await this.#call((client) => client.getTaskPushNotificationConfig(request)).catch(
@@ -229,6 +225,7 @@ export class AgentClient {
   }
 
   async setPushConfig(taskId: string, config: PushConfig): Promise<void> {
+    const { TaskPushNotificationConfig } = await loadSdk();
     const request = TaskPushNotificationConfig.fromJSON({ ...config, taskId });
     this.caller.transport.secrets.add(config.token);
     (await this.#call((client) => client.createTaskPushNotificationConfig(request))).filter?.close();
@@ -261,6 +258,7 @@ export class AgentClient {
    * With `onlyIfSafe`, it refuses a server on A2A 0.3 that is not known to be safe to subscribe to.
    */
   async *subscribe(id: string, { onlyIfSafe }: { onlyIfSafe: boolean }): AsyncGenerator<Update> {
+    const { SubscribeToTaskRequest } = await loadSdk();
     if (onlyIfSafe) await this.#learnIfSafeToSubscribe();
     const invoke: Invoke = (client, { version }) => {
       // The call may have moved on from the route that was checked.

@@ -1,19 +1,20 @@
-import { AgentCard } from '@a2a-js/sdk';
-import {
-  ClientFactory,
-  JsonRpcTransportFactory,
-  RestTransportFactory,
-  type Client,
-} from '@a2a-js/sdk/client';
+import type { Client } from '@a2a-js/sdk/client';
+import { lazily } from '../support/async.js';
 import { messageOf } from '../support/text.js';
 import { CallError } from './errors.js';
 import type { HttpRequest } from './transport.js';
 import type { Route } from './routes.js';
 
+/** A process that only takes pushes or runs handlers never loads the SDK. */
+export const loadSdk = lazily(() => import('@a2a-js/sdk'));
+const loadSdkClient = lazily(() => import('@a2a-js/sdk/client'));
+
 export type Invoke = (client: Client, route: Route) => Promise<unknown>;
 
 /** Has the SDK write a call for one route, under our own JSON-RPC id. We carry it and read the answer ourselves. */
 export async function writeCall(route: Route, rpcId: string, invoke: Invoke): Promise<HttpRequest> {
+  const { AgentCard } = await loadSdk();
+  const { ClientFactory, JsonRpcTransportFactory, RestTransportFactory } = await loadSdkClient();
   const { binding, version, tenant } = route;
   // The SDK appends paths to the address, so the query is put back afterwards.
   const { origin, pathname, search } = new URL(route.url);

@@ -9,7 +9,7 @@ import { KeySet } from './jwks.js';
 const ALGORITHMS = ['RS', 'PS', 'ES'].flatMap((family) => ['256', '384', '512'].map((bits) => family + bits));
 ALGORITHMS.push('EdDSA', 'Ed25519');
 
-export const unauthorized = (reason: string): InboxError => new InboxError('unauthorized', reason);
+const unauthorized = (reason: string): InboxError => new InboxError('unauthorized', reason);
 
 async function verifySignature(
   jwt: string,

@@ -7,11 +7,15 @@ import { bearerToken, tokenMatches } from '../config/secrets.js';
 import type { Update } from '../protocol/model.js';
 import type { StoredWebhook } from '../redis/stores/webhooks.js';
 import type { Runtime } from '../runtime.js';
+import { lazily } from '../support/async.js';
 import { InboxError } from '../support/errors.js';
 import { PARSER_ADVICE, type Body } from '../support/http/body.js';
-import { unauthorized, verifyJwt } from './jwt.js';
+
+const loadJwt = lazily(() => import('./jwt.js'));
 
 const TOKEN_HEADERS = ['x-a2a-notification-token', 'a2a-notification-token'];
+
+const unauthorized = (reason: string): InboxError => new InboxError('unauthorized', reason);
 
 /** A wrong token and an unknown webhook get the same answer, so that ids cannot be probed. Only the operator learns `reason`. */
 export class WrongCredentials extends InboxError {
@@ -68,6 +72,7 @@ export async function verifyCredentials(
   const audience = isForUrl
     ? webhookUrl(webhook.publicUrl ?? (await publicUrlOf(runtime)), webhook.id)
     : jwt.audience;
+  const { verifyJwt } = await loadJwt();
   return verifyJwt(runtime, bearer, { ...jwt, audience });
 }
 

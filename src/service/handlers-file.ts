@@ -1,6 +1,6 @@
 import { accessSync, constants, existsSync, readFileSync, statSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import type { InboxOptions } from '../config/options.js';
 import type { Settings } from '../config/settings.js';
@@ -29,7 +29,7 @@ const SHAPE =
 async function importFile(path: string): Promise<Record<string, unknown>> {
   const { createJiti } = await import('jiti');
   // The alias lets a file that is mounted on its own import this package.
-  const alias = { 'a2a-inbox': fileURLToPath(new URL('../index.js', import.meta.url)) };
+  const alias = { 'a2a-inbox': createRequire(import.meta.url).resolve('a2a-inbox') };
   return createJiti(import.meta.url, { alias, fsCache: false }).import(path);
 }
 

@@ -1,11 +1,13 @@
-import { Webhook } from 'standardwebhooks';
 import { CallbackError } from '../delivery/callback-error.js';
 import type { AttemptContext } from '../delivery/recipient.js';
+import { lazily } from '../support/async.js';
 import { Outbound, retryAfterMs } from '../support/http/outbound.js';
 import { lowerCased } from '../support/objects.js';
 import { messageOf } from '../support/text.js';
 import type { InboxEvent } from '../tasks/events.js';
 import type { CallbackSecrets } from './http-subscribers.js';
+
+const loadSigner = lazily(() => import('standardwebhooks'));
 
 /** Posts an event, signed per Standard Webhooks with each valid secret. Throws on anything but 2xx; a redirect is not followed. */
 export async function postEvent(
@@ -15,6 +17,7 @@ export async function postEvent(
   event: InboxEvent,
   { signal, traceparent }: AttemptContext,
 ): Promise<void> {
+  const { Webhook } = await loadSigner();
   const body = JSON.stringify(event);
   const now = new Date();
   const signatures = [secrets, ...secrets.earlier].map(({ secret }) =>

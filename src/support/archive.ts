@@ -1,4 +1,5 @@
 import { createHash, hash } from 'node:crypto';
+import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import pTimeout from 'p-timeout';
 import { TIMINGS } from '../scheduling/timings.js';
@@ -25,6 +26,19 @@ const checksumOf = (bytes: Buffer): string => hash('sha256', bytes, 'base64url')
 /** The time that a file's upload has on top of that of any call. */
 export const uploadMsFor = (size: number): number =>
   Math.floor(size / 2 ** 20) * TIMINGS.archive.perMebibyteMs;
+
+/** AWS's client is an optional peer. A process that lacks it stops at its start, not at the first task that it archives. */
+export function requireArchiveClient({ archiveUrl = '' }: ArchiveSettings): void {
+  if (!/^s3:/i.test(archiveUrl)) return;
+  try {
+    createRequire(import.meta.url).resolve('@aws-sdk/client-s3');
+  } catch {
+    throw new InboxError(
+      'invalid_setting',
+      "INBOX_ARCHIVE_URL names an S3 bucket, which needs AWS's client. Install it: npm install @aws-sdk/client-s3",
+    );
+  }
+}
 
 /** The place that `INBOX_ARCHIVE_URL` names. Each call ends in time, and fails with a code that says whether to try again. */
 export class Archive {

@@ -29,3 +29,9 @@ export class Notifier {
     if (this.#notified.signal.aborted) this.#notified = new AbortController();
   }
 }
+
+/** For a module that is loaded at its first use. Each `import()` would resolve its path again. */
+export function lazily<T>(load: () => Promise<T>): () => Promise<T> {
+  let loading: Promise<T> | undefined;
+  return () => (loading ??= load());
+}

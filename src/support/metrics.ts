@@ -1,5 +1,23 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry, type Metric } from 'prom-client';
 
+// Users do not install prom-client, so the package's declarations must not name its types.
+interface Counts<Label extends string> {
+  inc(): void;
+  inc(labels: Record<Label, string>): void;
+}
+
+interface Level<Label extends string> extends Counts<Label> {
+  dec(): void;
+  set(value: number): void;
+  set(labels: Record<Label, string>, value: number): void;
+  reset(): void;
+}
+
+interface Durations<Label extends string> {
+  observe(seconds: number): void;
+  observe(labels: Record<Label, string>, seconds: number): void;
+}
+
 const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600];
 
 /** Node's own. Their timer and their observer cannot be stopped, so a process has one set. */
@@ -7,7 +25,8 @@ let processMetrics: Registry | undefined;
 
 /** What this process has done. The state that all processes share is in `queries/gauges.ts`. */
 export class Metrics {
-  readonly registry = new Registry();
+  readonly #registry = new Registry();
+  readonly registry: { contentType: string; metrics(): Promise<string> } = this.#registry;
 
   readonly pushes = this.#counter('pushes_total', 'Pushes that this process judged.', 'agent', 'verdict');
   readonly deliveries = this.#counter(
@@ -64,22 +83,22 @@ export class Metrics {
   addProcessMetrics(): void {
     if (!processMetrics) collectDefaultMetrics({ register: (processMetrics = new Registry()) });
     for (const { name } of processMetrics.getMetricsAsArray())
-      this.registry.registerMetric(processMetrics.getSingleMetric(name) as Metric);
+      this.#registry.registerMetric(processMetrics.getSingleMetric(name) as Metric);
   }
 
-  #counter<Label extends string>(name: string, help: string, ...labels: Label[]): Counter<Label> {
+  #counter<Label extends string>(name: string, help: string, ...labels: Label[]): Counts<Label> {
     return new Counter(this.#config(name, help, labels));
   }
 
-  #gauge<Label extends string>(name: string, help: string, ...labels: Label[]): Gauge<Label> {
+  #gauge<Label extends string>(name: string, help: string, ...labels: Label[]): Level<Label> {
     return new Gauge(this.#config(name, help, labels));
   }
 
-  #histogram<Label extends string>(name: string, help: string, ...labels: Label[]): Histogram<Label> {
+  #histogram<Label extends string>(name: string, help: string, ...labels: Label[]): Durations<Label> {
     return new Histogram({ ...this.#config(name, help, labels), buckets: SECONDS });
   }
 
   #config<Label>(name: string, help: string, labelNames: Label[]) {
-    return { name: `a2a_inbox_${name}`, help, labelNames, registers: [this.registry] };
+    return { name: `a2a_inbox_${name}`, help, labelNames, registers: [this.#registry] };
   }
 }

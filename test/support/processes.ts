@@ -5,7 +5,7 @@ import { defer, tempFolder } from './cleanup.js';
 import { until } from './until.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-export const CLI = process.env.TEST_COMMAND ?? `${ROOT}dist/src/cli/main.js`;
+export const CLI = process.env.TEST_COMMAND ?? `${ROOT}dist/bundle/cli.js`;
 
 /** This environment, less whatever would configure an inbox. */
 export function cleanEnv() {
