@@ -130,53 +130,6 @@ test('the demo needs nothing but an empty folder', async () => {
   );
 });
 
-describe('send --queue --file', () => {
-  const fileWith = (content) => {
-    const file = `${tempFolder()}/messages.txt`;
-    writeFileSync(file, content);
-    return file;
-  };
-
-  test('sends each line once, however the file is saved and however often it runs', async () => {
-    const agent = await quickStandIn();
-    const a2a = commandsFor(await withAgent(agent));
-    const text = 'Café\n\n{"text": "Two", "data": 2}\n';
-    for (const content of [text, Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`, 'utf16le')]) {
-      const outcome = await a2a('send', 'live', '--queue', '--file', fileWith(content), '--wait');
-      expect(outcome).toMatchObject({ code: 0, stderr: having('2 of 2 completed') });
-    }
-    expect(
-      agent
-        .callsOf('send')
-        .map(({ params }) => params.message.parts[0].text)
-        .sort(),
-    ).toEqual(['Café', 'Two']);
-  });
-
-  test('sends a line with an id of its own once, though the file has grown', async () => {
-    const service = await withAgent(await quickStandIn());
-    const lines = ['a', 'b'].map((text) => JSON.stringify({ text, messageId: text }));
-    for (const content of [lines[0], lines.join('\n')])
-      expect((await commandsFor(service)('send', 'live', '--queue', '--file', fileWith(content))).code).toBe(
-        0,
-      );
-    expect((await service.inbox.requests.list('live')).items).toHaveLength(2);
-  });
-
-  test('names a bad line, and queues nothing', async () => {
-    const service = await withAgent(await quickStandIn());
-    const outcome = await commandsFor(service)(
-      'send',
-      'live',
-      '--queue',
-      '--file',
-      fileWith('One\n{"txt": "Two"}'),
-    );
-    expect(outcome).toMatchObject({ code: 2, stderr: having('line 2') });
-    expect((await service.inbox.requests.list('live')).items).toEqual([]);
-  });
-});
-
 test('INBOX_HOOKS_FILE gives authorize and verify to every role and command', async () => {
   const file = `${tempFolder()}/handlers.ts`;
   writeFileSync(

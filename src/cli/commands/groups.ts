@@ -1,11 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import type { GroupFilter, GroupOptions } from '../../groups/options.js';
 import { noSuchGroup } from '../../groups/read.js';
-import { readJson } from '../../protocol/json.js';
 import { InboxError } from '../../support/errors.js';
 import { messageOf, printable, truncate } from '../../support/text.js';
 import { GROUP_STATES, type GroupRecord } from '../../tasks/outcomes.js';
 import { wholeNumber, type Command } from '../command.js';
+import { readSavedJson } from '../json-file.js';
 import { print, printPage, printRows } from '../output.js';
 import { EXIT, requireWorker, type Session } from '../session.js';
 
@@ -32,7 +32,7 @@ async function readOptions(path: string): Promise<GroupOptions> {
   const bytes = await readFile(path).catch((error: unknown) => {
     throw new InboxError('invalid_input', `The file cannot be read: ${messageOf(error)}`);
   });
-  return readJson(bytes, 'invalid_input', path) as GroupOptions;
+  return readSavedJson(bytes, path) as GroupOptions;
 }
 
 /** With `--wait`, the exit code says how the group ended. */

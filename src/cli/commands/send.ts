@@ -4,7 +4,9 @@ import type { SendOptions } from '../../requests/options.js';
 import { InboxError } from '../../support/errors.js';
 import { printable } from '../../support/text.js';
 import type { RequestRecord } from '../../tasks/records.js';
-import { awaitBatch, queueBatch, readBatch, tally } from '../batch.js';
+import { awaitBatch } from '../batch/progress.js';
+import { queueBatch } from '../batch/queue.js';
+import { readBatch } from '../batch/read.js';
 import { pair, parseData, wholeNumber, type Command } from '../command.js';
 import { follow } from '../follow.js';
 import { reportOutcome } from '../outcome.js';
@@ -72,17 +74,15 @@ function sendFile(agent: string, file: string, flags: SendFlags): Promise<void> 
       '--message-id is for one message; give each line of the file its own',
     );
   const lines = readBatch(file);
-  return withInbox(async ({ inbox, runtime }) => {
-    if (wait) await requireWorker(runtime);
-    const label = await queueBatch({ inbox, runtime }, agent, lines, { ...options, labels, headers });
-    const counts = wait
-      ? await awaitBatch(inbox, { agent, label }, lines.length, timeoutMs)
-      : await inbox.counts({ agent, label });
-    if (json) printJson({ label, ...counts });
+  return withInbox(async (session) => {
+    if (wait) await requireWorker(session.runtime);
+    const batch = await queueBatch(session, agent, lines, { ...options, labels, headers });
+    const tally = wait ? await awaitBatch(session, batch, timeoutMs) : undefined;
+    const { label } = batch;
+    if (json) printJson({ label, ...(await session.inbox.counts({ agent, label })) });
     else print(label);
-    const { failed, unknown } = tally(counts);
-    if (wait && failed + unknown > 0) process.exitCode = EXIT.failed;
-    else if (wait && counts.tasks.open > 0) process.exitCode = EXIT.question;
+    if (tally && tally.failed + tally.unknown > 0) process.exitCode = EXIT.failed;
+    else if (tally && tally['waiting for input'] > 0) process.exitCode = EXIT.question;
   });
 }
 
@@ -102,7 +102,7 @@ export function addSend(program: Command): void {
   withSendFlags(program.command('send <agent> [text]').description('start a task'))
     .option('--context-id <id>', 'continue this context')
     .option('--queue', "store the message; workers send it within the agent's limits")
-    .option('--file <path>', 'queue each line of this file, as text or as JSON with "text" and any options')
+    .option('--file <path>', 'queue the new messages in this file of text, JSON, JSON Lines or CSV')
     .action((agent: string, text: string | undefined, flags: SendFlags) => {
       if (flags.file !== undefined && text === undefined) return sendFile(agent, flags.file, flags);
       if (flags.file !== undefined || text === undefined)
