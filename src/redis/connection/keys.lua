@@ -15,13 +15,14 @@ local function words(text)
   return string.gmatch(text or '', '%S+')
 end
 
+-- Errors are thrown as text, since Redis 6.2 loses the words of a table.
 -- Lua cannot roll back. So a script checks each key that it will write before it writes any.
 local checked = {}
 local function expect(name, kind)
   if checked[name] then return end
   local found = call('TYPE', name).ok
   if found ~= kind and found ~= 'none' then
-    error({ err = 'WRONGTYPE the key ' .. name .. ' holds a ' .. found .. ', not a ' .. kind })
+    error('WRONGTYPE the key ' .. name .. ' holds a ' .. found .. ', not a ' .. kind, 0)
   end
   checked[name] = true
 end
@@ -35,7 +36,6 @@ local faults = {}
 local function optional(command, name, ...)
   local result = redis.pcall(command, name, ...)
   if type(result) ~= 'table' or not result.err then return result end
-  -- As text, since Redis 6.2 loses the words of a table, and the caller knows a full Redis by them.
   if string.find(result.err, '^OOM') then error(result.err, 0) end
   faults[1] = name .. ': ' .. result.err
 end

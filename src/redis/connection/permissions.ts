@@ -18,7 +18,7 @@ function denied(db: Database, commands: Command[]): Promise<string[]> {
 export function missingPermission(what: string): InboxError {
   return new InboxError(
     'invalid_setting',
-    `REDIS_URL must name a user with the ACL "~<INBOX_KEY_PREFIX>:* &<INBOX_KEY_PREFIX>:* +@all -@dangerous +info": ${what}`,
+    `REDIS_URL must name a user with the ACL "~<INBOX_KEY_PREFIX>:* resetchannels &<INBOX_KEY_PREFIX>:* +@all -@dangerous +info +cluster|info +cluster|slots": ${what}`,
   );
 }
 

@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { createInbox } from '../../../src/index.js';
+import { read } from '../../support/docs.js';
 import { freshOptions, startInbox } from '../../support/inbox.js';
 import { status } from '../../support/pushes.js';
 import { startRedis } from '../../support/redis.js';
@@ -12,7 +13,7 @@ async function asUser(rules) {
 }
 
 test.each([
-  ['the documented ACL', () => asUser('~a2a:* &a2a:* +@all -@dangerous +info'), []],
+  ['the documented ACL', () => asUser(/>password (.*)/.exec(read('docs/scaling.md'))[1]), []],
   ['a user without channels', () => asUser('~* +@all'), [/no channels/]],
   ['a user without INFO', () => asUser('~* &* +@all -@dangerous'), [/does not allow INFO/]],
   [

@@ -21,6 +21,6 @@ local results = each_isolated(function()
 end)
 for subscriber in pairs(woken) do signal(subscriber) end
 for _, result in ipairs(results) do
-  if type(result) == 'table' then error({ err = result.damaged }) end
+  if type(result) == 'table' then error(result.damaged, 0) end
 end
 return found
