@@ -5,14 +5,22 @@ x-environment: &environment # These win over .env, which may also serve `npm sta
   NODE_ENV: production
   HOST: 0.0.0.0
   PORT: '8080'
-  REDIS_URL: ${REDIS_URL:-redis://redis:6379}
-  INBOX_ARCHIVE_URL: ${INBOX_ARCHIVE_URL:-file:///archive}
+  NODE_OPTIONS: ${CONTAINER_NODE_OPTIONS:-}
+  REDIS_URL: ${CONTAINER_REDIS_URL:-${REDIS_URL:-redis://redis:6379}}
+  INBOX_ARCHIVE_URL: ${CONTAINER_ARCHIVE_URL:-${INBOX_ARCHIVE_URL:-file:///archive}}
+  # A service then refuses an address from .env that works only outside a container.
+  INBOX_UNDER_COMPOSE: 'true'
   # Every service takes "verify" and "authorize" from the handlers file. Only the workers run its handlers.
   INBOX_HOOKS_FILE: /app/handlers.ts
+
+x-logging: &logging # By default, Docker keeps logs until the disk is full.
+  driver: json-file
+  options: { max-size: 20m, max-file: '5' }
 
 x-inbox: &inbox
   build: .
   init: true
+  logging: *logging
   restart: unless-stopped
   # Up to 5 s for open requests, then up to 12 s for handlers.
   stop_grace_period: 20s
@@ -69,6 +77,7 @@ services:
   # No port is published: only the services above can reach it.
   redis:
     image: redis:8-alpine
+    logging: *logging
     restart: unless-stopped
     command:
       - redis-server

@@ -3,6 +3,7 @@ import { pathToFileURL } from 'node:url';
 import { z } from 'zod';
 import { InboxError } from '../support/errors.js';
 import { httpUrlSchema } from '../support/validate.js';
+import { hostOnlyAddresses } from './compose.js';
 import { readEnvFile, undecodable, type Environment } from './env-file.js';
 import type { InboxOptions } from './options.js';
 import { parseRedisUrl, REDIS_URL_FORMS } from './redis-url.js';
@@ -150,6 +151,7 @@ export function readSettings(
     // The value is not shown: it may be a secret that landed in the wrong place.
     else problems.push(`${option === undefined ? name : `The option "${key}" (${name})`} must be ${allowed}`);
   }
+  problems.push(...hostOnlyAddresses(given, env));
   if (problems.length > 0) throw new InboxError('invalid_setting', problems.join('\n'));
 
   const settings = { ...DEFAULTS, ...(given as Given) };

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readdirSync, statSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { readEnvFile } from '../../src/config/env-file.js';
@@ -26,6 +26,7 @@ async function startContainer(image, project, service, redisUrl) {
     HOST: '127.0.0.1',
     PORT: String(await freePort()),
     REDIS_URL: redisUrl,
+    CONTAINER_REDIS_URL: redisUrl,
     INBOX_HOOKS_FILE: under(image.root, own.INBOX_HOOKS_FILE),
     INBOX_ARCHIVE_URL: own.INBOX_ARCHIVE_URL.replace('file://', `file://${image.root}`),
     INBOX_PACK_AFTER_MS: '0',
@@ -59,6 +60,9 @@ test('the image builds, and the compose services take a push to the mounted hand
   expect(ours.filter((name) => !isForAll(join(app, name)))).toEqual([]);
   expect(image).toMatchObject({ user: 'node', command: ['a2a-inbox', 'serve'] });
   expect(existsSync(join(app, 'node_modules/typescript'))).toBe(false);
+  const versionOfClient = (folder) =>
+    JSON.parse(readFileSync(join(folder, 'node_modules/@aws-sdk/client-s3/package.json'), 'utf8')).version;
+  expect(versionOfClient(app)).toBe(versionOfClient(ROOT));
 
   const init = await run(join(image.root, 'usr/local/bin/a2a-inbox'), ['init', PUBLIC_URL], { cwd: project });
   expect(init).toMatchObject({ code: 0, stderr: '' });

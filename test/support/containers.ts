@@ -95,6 +95,8 @@ export function readServices(project) {
   for (const service of Object.values(services)) {
     const files = (service.env_file ?? []).map(({ path }) => readEnvFile(join(project, path)));
     service.environment = Object.assign({}, ...files, service.environment);
+    // Compose fills in variables after it has read the YAML, so an empty one is not null.
+    for (const name of Object.keys(service.environment)) service.environment[name] ??= '';
   }
   return services;
 }

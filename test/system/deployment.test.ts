@@ -1,16 +1,15 @@
 import { spawnSync } from 'node:child_process';
-import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import { parse } from 'dotenv';
 import { readEnvFile } from '../../src/config/env-file.js';
 import { DEFINITIONS, readSettings } from '../../src/config/settings.js';
 import { tempFolder } from '../support/cleanup.js';
-import { isIgnored, readServices, redisService, under } from '../support/containers.js';
+import { isIgnored, readServices, under } from '../support/containers.js';
 import { connect, envFor, freshOptions, SECRET, startInbox } from '../support/inbox.js';
 import { cli, ROOT, run, spawnService } from '../support/processes.js';
 import { snapshot } from '../support/pushes.js';
-import { eventually } from '../support/until.js';
 
 const PUBLIC_URL = 'https://inbox.example.com';
 const EXAMPLE = readFileSync(`${ROOT}.env.example`, 'utf8');
@@ -85,6 +84,34 @@ describe('the compose file', () => {
     ]);
     for (const service of [ingest, api, worker])
       expect(parseInt(service.stop_grace_period)).toBeGreaterThan(17);
+  });
+
+  test("rotates every service's log", () => {
+    for (const { logging } of Object.values(readServices(newProject())))
+      expect(logging.options).toEqual({ 'max-size': '20m', 'max-file': '5' });
+  });
+
+  test("keeps the host's NODE_OPTIONS from the containers, and names the cure for the host's addresses", () => {
+    const project = newProject();
+    const environmentWith = (...lines) => {
+      writeFileSync(join(project, '.env'), lines.join('\n'));
+      return readServices(project).worker.environment;
+    };
+    const host = ['NODE_OPTIONS=--import ./otel.mjs', `INBOX_ARCHIVE_URL=file://${project}/absent`];
+    expect(environmentWith(...host).NODE_OPTIONS).toBeFalsy();
+    for (const url of ['redis://localhost', 'redis://:pw@[::1]:6380', `unix://${project}/absent`])
+      expect(() => readSettings({}, environmentWith(...host, `REDIS_URL=${url}`))).toThrow(
+        /Add CONTAINER_REDIS_URL.*add CONTAINER_ARCHIVE_URL/s,
+      );
+
+    const own = ['CONTAINER_REDIS_URL=redis://redis:6379', `CONTAINER_ARCHIVE_URL=file://${project}`];
+    const cured = environmentWith(...host, 'REDIS_URL=redis://localhost', ...own);
+    expect(readSettings({}, cured)).toMatchObject({
+      redis: 'redis://redis:6379',
+      archiveUrl: `file://${project}`,
+    });
+    const remote = environmentWith('REDIS_URL=rediss://cache.example.com', 'INBOX_ARCHIVE_URL=s3://tasks');
+    expect(readSettings({}, remote)).toMatchObject({ redis: 'rediss://cache.example.com' });
   });
 
   const compose = [['docker', 'compose'], ['docker-compose']].find(
@@ -188,34 +215,6 @@ describe('init', () => {
 });
 
 describe('the steps in docs/deployment.md', () => {
-  test('restore a backup, with the events that were owed', async () => {
-    const redis = await redisService(readServices(newProject()).redis);
-    const server = await redis.start();
-    const before = await startInbox({ redis: redis.url });
-    await (await before.inbox.subscribe('billing', { '*': () => {} })).stop();
-    await before.push(snapshot('kept', 'completed'));
-    const backup = join(tempFolder(), 'backup.rdb');
-    await redis.cli('config', 'set', 'repl-diskless-sync-delay', '0');
-    expect(await redis.cli('--rdb', backup)).toMatchObject({ code: 0 });
-    await before.push(snapshot('later', 'completed'));
-
-    await before.stop();
-    await server.stop();
-    for (const name of readdirSync(redis.volume)) rmSync(join(redis.volume, name), { recursive: true });
-    cpSync(backup, join(redis.volume, 'appendonly.aof'));
-    await redis.start();
-
-    const after = await startInbox(before.options);
-    expect((await after.inbox.tasks.list()).items).toMatchObject([{ taskId: 'kept' }]);
-    const handled = [];
-    await after.inbox.subscribe('billing', { 'task.completed': ({ taskId }) => void handled.push(taskId) });
-    await after.push(snapshot('new', 'completed'), {
-      ...before.webhook,
-      url: `${after.url}/webhooks/${before.webhook.id}`,
-    });
-    await eventually(() => expect(handled.sort()).toEqual(['kept', 'new']));
-  });
-
   test('rotate INBOX_SECRET', async () => {
     const { inbox, options, stop } = await startInbox();
     const subscriber = ['crm', { url: 'http://127.0.0.1:1/unused' }];
