@@ -2,9 +2,10 @@ import { cpSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import request from 'supertest';
+import { installedBytes, installRequired } from '../../bench/scenarios/weight.js';
 import { tempFolder } from '../support/cleanup.js';
 import { buildImage } from '../support/containers.js';
-import { brokenLinksIn, snippets } from '../support/docs.js';
+import { brokenLinksIn, read, snippets } from '../support/docs.js';
 import { launch, ROOT, run } from '../support/processes.js';
 
 async function succeed(cwd, command, ...args) {
@@ -27,10 +28,10 @@ function copyOfSource() {
   return copy;
 }
 
-async function installInEmptyFolder(spec) {
+async function installInEmptyFolder(spec, npm = ['npm', 'install']) {
   const cwd = tempFolder();
   writeFileSync(`${cwd}/package.json`, '{}');
-  await succeed(cwd, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', spec);
+  await succeed(cwd, ...npm, '--prefer-offline', '--no-audit', '--no-fund', spec);
   return cwd;
 }
 
@@ -102,16 +103,24 @@ test('the tarball is clean, and works as the README says', async () => {
   await succeed(source, `${ROOT}node_modules/.bin/publint`, 'run', tarball, '--strict');
   const cwd = await installInEmptyFolder(tarball);
   await expectWorkingInstall(cwd, followReadme);
+  expect(installedBytes(cwd) / installedBytes(await installRequired())).toBeLessThanOrEqual(1.85);
+
+  const withS3 = { cwd, env: { INBOX_ARCHIVE_URL: 's3://tasks', PORT: '0' } };
+  expect(await run(`${cwd}/node_modules/.bin/a2a-inbox`, ['serve'], withS3)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('npm install @aws-sdk/client-s3'),
+  });
 
   const installed = `${cwd}/node_modules/a2a-inbox/`;
   expect(brokenLinksIn(installed)).toEqual([]);
   expect(
-    ['docker-compose.yml', 'handlers.ts', '.env.example', '.dockerignore'].filter(
+    ['docker-compose.yml', 'handlers.ts', 'alerts.yml', '.env.example', '.dockerignore'].filter(
       (name) => !existsSync(installed + name),
     ),
   ).toEqual([]);
   const image = await buildImage(installed);
   expect(await succeed(cwd, `${image.root}/usr/local/bin/a2a-inbox`, '--help')).toContain('serve');
+  expect(existsSync(`${image.root}/app/node_modules/@aws-sdk/client-s3`)).toBe(true);
 });
 
 test('a git URL installs a working package', async () => {
@@ -119,5 +128,6 @@ test('a git URL installs a working package', async () => {
   const commit =
     'git init -q && git add -A && git -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false commit -qm test';
   await succeed(source, 'sh', '-c', commit);
-  await expectWorkingInstall(await installInEmptyFolder(`git+file://${source}`));
+  const [, line] = /^(npm install.*) <this repository's git URL>/m.exec(read('README.md'));
+  await expectWorkingInstall(await installInEmptyFolder(`git+file://${source}`, line.split(' ')));
 });
