@@ -19,7 +19,7 @@ import { Clock } from './scheduling/clock.js';
 import { Leases } from './scheduling/leases.js';
 import { Runner } from './scheduling/runner.js';
 import { TIMINGS } from './scheduling/timings.js';
-import { Archive } from './support/archive.js';
+import { Archive, requireArchiveClient } from './support/archive.js';
 import { Outbound } from './support/http/outbound.js';
 import { stopAll, type Running } from './support/running.js';
 import { Metrics } from './support/metrics.js';
@@ -54,6 +54,7 @@ export async function openRuntime(
   findRedis?: (log: Logger) => Promise<RedisBinary>,
 ): Promise<Runtime> {
   requireInProduction(settings, ['redis']);
+  requireArchiveClient(settings);
   const log = options.logger ?? createLogger(settings.logLevel);
   const metrics = new Metrics();
   const runner = new Runner(new Clock(), log, metrics);
