@@ -22,6 +22,7 @@ export type {
   StreamOptions,
   TaskFilter,
   TaskStreamOptions,
+  UnansweredFilter,
 } from './queries/types.js';
 export type {
   DeadLetter,
@@ -38,6 +39,7 @@ export type {
   ContextRecord,
   NotificationRecord,
   RequestRecord,
+  RequestSummary,
   SentRequest,
   TaskRecord,
   TaskRef,

@@ -1,63 +1,32 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useErrorBoundary, useRef } from 'preact/hooks';
-import { isRedisAway } from './data/api.js';
+import type { Caller } from '../access/types.js';
+import type { Overview } from '../queries/types.js';
+import { get, isRedisAway } from './data/api.js';
+import { caller, seesAll, seesLists } from './data/caller.js';
+import { useResource } from './data/hooks.js';
 import { isLive, watchInbox } from './data/live.js';
 import { useObserved } from './data/observable.js';
 import { setToken, token } from './data/session.js';
-import { AgentPage } from './pages/agent.js';
-import { AgentsPage } from './pages/agents.js';
-import { ConversationPage } from './pages/conversation.js';
-import { OverviewPage } from './pages/overview.js';
 import { SignInPage } from './pages/sign-in.js';
-import { SubscriberPage } from './pages/subscriber.js';
-import { SubscribersPage } from './pages/subscribers.js';
-import { TaskPage } from './pages/task.js';
-import { TasksPage } from './pages/tasks.js';
-import { address, pageUrl, segmentsOf } from './router.js';
-import { Page } from './ui/layout.js';
-import { Empty, Problem } from './ui/states.js';
+import { address, pageUrl } from './router.js';
+import { route, sections } from './routes.js';
+import { Dialogs } from './ui/dialogs.js';
+import { Loaded, Problem } from './ui/states.js';
 
-const SECTIONS = {
-  Overview: pageUrl.overview(),
-  Tasks: pageUrl.tasks(),
-  Agents: pageUrl.agents(),
-  Subscribers: pageUrl.subscribers(),
-};
+/** The overview costs more than most pages do, so a busy inbox must not have it read at each event. */
+const WORKER_CHECK_MS = 3000;
 
-function route({ pathname, searchParams: query }: URL): [keyof typeof SECTIONS | undefined, VNode] {
-  const segments = segmentsOf(pathname);
-  const [, agent = '', , id = ''] = segments;
-  // Names and ids stand at the odd places.
-  switch (segments.map((segment, index) => (index % 2 ? '*' : segment)).join('/')) {
-    case '':
-      return ['Overview', <OverviewPage />];
-    case 'tasks':
-      return ['Tasks', <TasksPage query={query} />];
-    case 'agents/*/tasks/*':
-      return ['Tasks', <TaskPage agent={agent} taskId={id} />];
-    case 'agents/*/contexts/*':
-      return ['Tasks', <ConversationPage agent={agent} contextId={id} />];
-    case 'agents':
-      return ['Agents', <AgentsPage />];
-    case 'agents/*':
-      return ['Agents', <AgentPage name={agent} />];
-    case 'subscribers':
-      return ['Subscribers', <SubscribersPage query={query} />];
-    case 'subscribers/*':
-      return ['Subscribers', <SubscriberPage name={agent} query={query} />];
-    default:
-      return [undefined, <NotFoundPage />];
-  }
-}
-
-function NotFoundPage(): VNode {
-  return (
-    <Page title="Not found">
-      <Empty title="The console has no such page">
-        <a href={pageUrl.overview()}>Go to the overview</a>
-      </Empty>
-    </Page>
-  );
+function useLacksWorker(): boolean {
+  const { data, error } = useResource<{ at: number; lacksWorker: boolean }>('worker', async (last) => {
+    if (last && Date.now() - last.at < WORKER_CHECK_MS) return last;
+    const overview = seesAll() ? await get<Overview>('/overview') : undefined;
+    return {
+      at: Date.now(),
+      lacksWorker: overview?.processes.some(({ roles }) => roles.includes('worker')) === false,
+    };
+  });
+  return !error && data?.lacksWorker === true;
 }
 
 /** Keeps the navigation working when a page cannot be drawn. */
@@ -66,13 +35,14 @@ function Boundary({ children }: { children: ComponentChildren }): VNode {
   return error ? <Problem error={error} onRetry={retry} /> : <>{children}</>;
 }
 
-function Connection(): VNode {
-  const [live, noRedis] = [useObserved(isLive), useObserved(isRedisAway)];
-  const [tone, text] = noRedis
-    ? ['bad', 'Redis is unreachable']
-    : live
-      ? ['good', 'Live']
-      : ['warn', 'Reconnecting…'];
+function standing(live: boolean, noRedis: boolean, lacksWorker: boolean): [tone: string, text: string] {
+  if (noRedis) return ['bad', 'Redis is unreachable'];
+  if (!live) return ['warn', 'Reconnecting…'];
+  return lacksWorker ? ['bad', 'No worker'] : ['good', 'Live'];
+}
+
+function Connection({ lacksWorker }: { lacksWorker: boolean }): VNode {
+  const [tone, text] = standing(useObserved(isLive), useObserved(isRedisAway), lacksWorker);
   return (
     <span role="status" class={`connection dotted ${tone}`}>
       {text}
@@ -85,7 +55,7 @@ function Shell(): VNode {
   const [current, page] = route(url);
   const main = useRef<HTMLElement>(null);
   const firstUrl = useRef(url);
-  useEffect(watchInbox, []);
+  const lacksWorker = useLacksWorker();
   // As after a real page load, the keyboard and a screen reader start at the new content.
   useEffect(() => {
     if (url !== firstUrl.current) main.current?.focus({ preventScroll: true });
@@ -102,24 +72,53 @@ function Shell(): VNode {
           a2a-inbox
         </a>
         <nav aria-label="Sections">
-          {Object.entries(SECTIONS).map(([name, href]) => (
+          {sections().map(([name, href]) => (
             <a key={name} href={href} aria-current={name === current ? 'page' : undefined}>
               {name}
             </a>
           ))}
         </nav>
-        <Connection />
+        <Connection lacksWorker={lacksWorker} />
+        {caller.value?.id && (
+          <span class="caller ellipsis" title={`This key can: ${caller.value.can.join(', ')}`}>
+            {caller.value.name}
+          </span>
+        )}
         <button class="quiet" onClick={() => setToken(undefined)}>
           Sign out
         </button>
       </header>
       <main ref={main} tabIndex={-1}>
+        {lacksWorker && (
+          <div class="notice bad">
+            No worker is running, so tasks are shown as they last were. Their news and queued sends wait for
+            one.
+          </div>
+        )}
         <Boundary key={url.pathname}>{page}</Boundary>
       </main>
+      <Dialogs page={url.pathname} />
     </>
   );
 }
 
+/** What the console offers depends on the key, so that is read first. */
+function SignedIn(): VNode {
+  const resource = useResource<Caller>('caller', async (last) => {
+    caller.set(last ?? (await get<Caller>('/keys/current')));
+    return caller.value as Caller;
+  });
+  const hasStream = resource.data !== undefined && seesLists();
+  useEffect(() => watchInbox(hasStream), [hasStream]);
+  if (resource.data) return <Shell />;
+  return (
+    <main>
+      <Loaded from={resource}>{() => null}</Loaded>
+    </main>
+  );
+}
+
 export function App(): VNode {
-  return useObserved(token) === undefined ? <SignInPage /> : <Shell />;
+  const current = useObserved(token);
+  return current === undefined ? <SignInPage /> : <SignedIn key={current} />;
 }

@@ -30,6 +30,7 @@ import {
   listTaskRequests,
   listTasks,
 } from '../queries/tasks.js';
+import { listUnanswered } from '../queries/unanswered.js';
 import { waitFor } from '../queries/wait.js';
 import { refine, send } from '../requests/conversation.js';
 import { reply } from '../requests/reply.js';
@@ -119,6 +120,7 @@ export function assembleInbox(runtime: Runtime, caller: Caller = { ...ROOT, name
     requests: {
       get: bound(getRequest),
       list: bound(listRequests),
+      unanswered: bound(listUnanswered),
       resend: bound(resendRequest),
       cancel: replicated(cancelRequest),
       delete: replicated(eraseRequest),

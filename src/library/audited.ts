@@ -30,7 +30,7 @@ function mayHaveActed(action: string, error: unknown): error is InboxError {
 
 const fieldsOf = (given: object = {}): string[] => Object.keys(compact(given));
 const ofTask = ([{ agent, taskId }]: [TaskRef, ...unknown[]]): AuditTarget => ({ agent, taskId });
-const ofRequest = ([agent, target]: [string, string]): AuditTarget => ({ agent, target });
+const ofRequest = ([agent, target]: [string, string, ...unknown[]]): AuditTarget => ({ agent, target });
 const ofName = ([target]: [string, ...unknown[]]): AuditTarget => ({ target });
 const ofSelection = ([selection]: [DeadLetterSelection?]): AuditTarget => ({ target: selection?.subscriber });
 

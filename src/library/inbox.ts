@@ -19,6 +19,7 @@ import type {
   StreamOptions,
   TaskFilter,
   TaskStreamOptions,
+  UnansweredFilter,
 } from '../queries/types.js';
 import type { WaitOptions } from '../queries/wait-until.js';
 import type { WebhookKind } from '../redis/stores/webhooks.js';
@@ -42,6 +43,7 @@ import type {
   ContextRecord,
   NotificationRecord,
   RequestRecord,
+  RequestSummary,
   SentRequest,
   TaskRecord,
   TaskRef,
@@ -202,12 +204,14 @@ export interface Inbox<Data = unknown> extends AsyncDisposable {
     get(agent: string, id: string): Promise<(RequestRecord & { parts?: Part[] }) | undefined>;
     /** Newest first. */
     list(agent: string, filter?: RequestFilter): Promise<Page<RequestRecord>>;
+    /** The sends that wait or went wrong, to any agent, newest first. */
+    unanswered(filter?: UnansweredFilter): Promise<Page<RequestSummary>>;
     /** Sends a `failed` or `unknown` request again, from what is stored. The agent may get an `unknown` one twice. */
     resend(agent: string, id: string): Promise<RequestRecord>;
     /** Withdraws a queued request. For any other, workers cancel its task as soon as that is known. */
     cancel(agent: string, id: string): Promise<RequestRecord>;
-    /** Erases a request that has no task. A queued one is then never sent. */
-    delete(agent: string, id: string): Promise<void>;
+    /** Erases a request that has no task. A queued one is then never sent. With `status`, only if it still has that. */
+    delete(agent: string, id: string, options?: Pick<RequestFilter, 'status'>): Promise<void>;
   };
 
   readonly groups: {

@@ -30,4 +30,5 @@ export const PARTITION_STEPS: Step<PartitionKeys>[] = [
   { name: 'skipped-events', run: deliveries.markSkippedEvents },
   { name: 'stray-attempts', run: deliveries.dropStrayAttempts },
   { name: 'lanes', run: deliveries.convertLanes },
+  { name: 'open-task-indexes', run: forEvery('task', subjects.indexOpenTask) },
 ];

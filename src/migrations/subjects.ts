@@ -4,7 +4,7 @@ import type { Command } from '../redis/connection/scripts.js';
 import { indexEntry } from '../redis/stores/indexes.js';
 import { inPieces, readList, sizeOf } from '../redis/stores/lists.js';
 import { BYTES_PER_KEY, headJson } from '../redis/stores/subjects/commit.js';
-import { ENDED, idsOf, indexesOf } from '../redis/stores/subjects/task-index.js';
+import { ENDED, idsOf, indexesOf, questionEntry, QUESTIONS } from '../redis/stores/subjects/task-index.js';
 import { escapeId, uniqueId } from '../support/ids.js';
 import {
   restingFrom,
@@ -151,4 +151,12 @@ export function relistConfirming(slot: Partition): AsyncIterable<string> {
 export async function expireByFirstMessage(slot: Partition, subject: string): Promise<void> {
   const head = (await readSubject(slot, subject))?.head;
   if (head && !head.task) await slot.write([['ZADD', slot.keys.retained(), head.createdAt, subject]]);
+}
+
+/** Formats 1 and 2 had no index of open questions, nor of the tasks whose last fetch failed. */
+export async function indexOpenTask(slot: Partition, subject: string): Promise<void> {
+  const head = (await readSubject(slot, subject))?.head;
+  const question = questionEntry(subject, head);
+  if (question !== undefined) await slot.write([['ZADD', slot.keys.index(QUESTIONS), 0, question]]);
+  if (head?.task?.fetchError) await slot.write(indexCommands(slot, subject, head));
 }

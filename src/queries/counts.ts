@@ -14,7 +14,7 @@ export async function getCounts({ store }: Runtime, given: CountFilter = {}): Pr
   // Requests first: one stops counting only after its task has begun to.
   const requests = await store.requests.counts(agents, labels);
 
-  const flags = ['open', 'overdue', 'lost', 'blocked'] as const;
+  const flags = ['open', 'overdue', 'lost', 'blocked', 'unreachable'] as const;
   const filters: IndexFilter[] = [
     ...flags.map((name) => ({ [name]: true })),
     ...TASK_STATES.flatMap((state) => [{ state }, { state, open: true }]),

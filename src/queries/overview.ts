@@ -1,3 +1,4 @@
+import { queueStateOf } from '../agents/queue-state.js';
 import type { Store } from '../redis/store.js';
 import type { Runtime } from '../runtime.js';
 import { describeSubscriber } from '../subscribers/registry.js';
@@ -35,22 +36,38 @@ async function redisState({ server, db }: Store): Promise<Overview['redis']> {
   });
 }
 
-export async function getOverview({ store, settings }: Runtime): Promise<Overview> {
-  const [tasks, queue, subscribers, activity, processes, redis, storage, announced] = await Promise.all([
-    taskCounts(store),
-    queueState(store),
-    allSubscribers(store),
-    store.counters.byMinute(),
-    store.processes.running(),
-    redisState(store),
-    storageState(store),
-    store.meta.get('publicUrl'),
-  ]);
+async function sendQueues(runtime: Runtime): Promise<Overview['sendQueues']> {
+  const { agents, requests } = runtime.store;
+  const queues = await Promise.all(
+    (await agents.getMany((await requests.queuedAgents()).sort())).map(async (agent) => ({
+      agent: agent.name,
+      queued: await requests.countQueued(agent.name),
+      queue: await queueStateOf(runtime, agent),
+    })),
+  );
+  return queues.filter(({ queued }) => queued > 0);
+}
+
+export async function getOverview(runtime: Runtime): Promise<Overview> {
+  const { store, settings } = runtime;
+  const [tasks, queue, subscribers, activity, processes, redis, storage, announced, queues] =
+    await Promise.all([
+      taskCounts(store),
+      queueState(store),
+      allSubscribers(store),
+      store.counters.byMinute(),
+      store.processes.running(),
+      redisState(store),
+      storageState(store),
+      store.meta.get('publicUrl'),
+      sendQueues(runtime),
+    ]);
   const backlog = sum(subscribers.map((subscriber) => subscriber.backlog));
   const deadLetters = sum(subscribers.map((subscriber) => subscriber.deadLetters));
   return compact({
     tasks,
     queue,
+    sendQueues: queues,
     backlog,
     deadLetters,
     activity,

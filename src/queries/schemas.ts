@@ -13,8 +13,10 @@ export const taskFilterSchema = contentSchema.extend({
   contextId: idSchema.optional(),
   open: z.boolean().optional(),
   blocked: z.literal(true).optional(),
+  unreachable: z.literal(true).optional(),
   overdue: z.literal(true).optional(),
   lost: z.literal(true).optional(),
+  waiting: z.literal(true).optional(),
   label: labelFilterSchema.optional(),
   since: timeSchema.optional(),
   until: timeSchema.optional(),
@@ -47,6 +49,14 @@ export const requestFilterSchema = z.strictObject({
   status: z.enum(REQUEST_STATUSES).optional(),
   label: labelFilterSchema.optional(),
   ...pageFields,
+});
+
+export const UNANSWERED_STATUSES = ['queued', 'pending', 'unknown', 'failed'] as const;
+
+export const unansweredFilterSchema = requestFilterSchema.extend({
+  agent: nameSchema.optional(),
+  status: z.enum(UNANSWERED_STATUSES).optional(),
+  search: idSchema.optional(),
 });
 
 export const resultOptionsSchema = z.strictObject({ partial: z.boolean().optional() });

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { readTaskRef, requireTask } from '../agents/task-refs.js';
 import type { Store } from '../redis/store.js';
 import { entrySchema, idInEntry, indexEntry } from '../redis/stores/indexes.js';
+import type { IndexPage } from '../redis/stores/subjects/task-index.js';
 import type { Runtime } from '../runtime.js';
 import { progressOf } from '../subscribers/progress.js';
 import type { DeliveryProgress } from '../subscribers/types.js';
@@ -21,6 +22,7 @@ import { splitLabel } from '../tasks/head.js';
 import type { SentRequest, TaskRecord, TaskRef, TaskResult } from '../tasks/records.js';
 import { resultOf, type ResultOptions } from '../tasks/result.js';
 import { toTaskRecord } from '../tasks/views.js';
+import { findQuestions, subjectOfQuestion } from './questions.js';
 import { contentSchema, eventOptionsSchema, resultOptionsSchema, taskFilterSchema } from './schemas.js';
 import { search } from './search.js';
 import type { ContentOption, TaskFilter } from './types.js';
@@ -62,25 +64,39 @@ async function readListed(
   }
 }
 
-export async function listTasks({ store }: Runtime, given: TaskFilter = {}): Promise<Page<TaskRecord>> {
-  const options = validate(taskFilterSchema, given);
-  const { label = [], search: id, content = true, limit, cursor, since, until, ...fields } = options;
+/** One page of a list as index entries, and how to read an entry's subject. */
+async function findTasks(
+  store: Store,
+  options: Omit<z.infer<typeof taskFilterSchema>, 'content'>,
+): Promise<IndexPage & { subjectOf: (entry: string) => string }> {
+  const { label = [], search: text, waiting, limit, cursor, since, until, ...fields } = options;
   const filter = { ...fields, labels: label.map(splitLabel) };
-  const count = limitOf({ limit });
-  const before =
-    decodeCursor(entrySchema, cursor) ?? (until && indexEntry(Math.min(msOf(until) as number, 1e13 - 1), ''));
-  const found = await (id === undefined
+  const [count, position] = [limitOf({ limit }), decodeCursor(entrySchema, cursor)];
+  const isInTime = (createdAt: number): boolean =>
+    createdAt >= (msOf(since) ?? 0) && createdAt < (msOf(until) ?? Infinity);
+  if (waiting) {
+    const found = await findQuestions(store, { ...filter, search: text, isInTime }, count, position);
+    return { ...found, subjectOf: subjectOfQuestion };
+  }
+  const before = position ?? (until && indexEntry(Math.min(msOf(until) as number, 1e13 - 1), ''));
+  const { entries, next } = await (text === undefined
     ? store.taskIndex.find(filter, count, before)
-    : search(store, id, filter, count, before));
-  const isInTime = (entry: string): boolean => parseInt(entry) >= (msOf(since) ?? 0);
-  const entries = found.entries.filter(isInTime);
-  const next = found.next !== undefined && isInTime(found.next) ? found.next : undefined;
+    : search(store, text, filter, count, before));
+  return {
+    entries: entries.filter((entry) => isInTime(parseInt(entry))),
+    next: next !== undefined && isInTime(parseInt(next)) ? next : undefined,
+    subjectOf: idInEntry,
+  };
+}
 
+export async function listTasks({ store }: Runtime, given: TaskFilter = {}): Promise<Page<TaskRecord>> {
+  const { content = true, ...options } = validate(taskFilterSchema, given);
+  const { entries, next, subjectOf } = await findTasks(store, options);
   const items: TaskRecord[] = [];
   let bytes = 0;
   for (let from = 0; from < entries.length; from += TASKS_PER_READ) {
     if (bytes > MAX_PAGE_BYTES) return { items, nextCursor: encodeCursor(entries[from - 1]) };
-    const subjects = entries.slice(from, from + TASKS_PER_READ).map(idInEntry);
+    const subjects = entries.slice(from, from + TASKS_PER_READ).map(subjectOf);
     for (const [task, size] of await Promise.all(
       subjects.map((subject) => readListed(store, subject, content)),
     )) {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { queueStateSchema } from '../agents/types.js';
 import { TASK_STATES, type TaskState } from '../protocol/model.js';
 import { count, text, time, type Shape } from '../protocol/shape.js';
 import type { PageOptions } from '../support/paging.js';
@@ -18,17 +19,21 @@ export interface TaskFilter extends PageOptions, ContentOption {
   open?: boolean;
   /** Only open tasks that cannot be fetched as things stand. */
   blocked?: true;
+  /** Only open tasks whose last fetch failed, and that are not blocked. */
+  unreachable?: true;
   /** Only open tasks whose deadline has passed. */
   overdue?: true;
   /** Only tasks that their agent no longer knows. */
   lost?: true;
+  /** Only tasks with an open question, longest wait first. */
+  waiting?: true;
   /** `key:value`. With several, a task must have them all. */
   label?: string | string[];
   /** Only tasks whose `createdAt` is at or after this time. */
   since?: string | Date;
   /** Only those from before this time. */
   until?: string | Date;
-  /** A whole task id, context id, messageId or RPC id. Failing that, an event's id, or the beginning of a task's or a context's. */
+  /** A whole task id, context id, messageId or RPC id. Failing that, an event's id, a label's value, or either end of a task's or a context's id. */
   search?: string;
 }
 
@@ -38,11 +43,19 @@ export interface RequestFilter extends PageOptions {
   label?: string | string[];
 }
 
+export interface UnansweredFilter extends RequestFilter {
+  agent?: string;
+  /** Default: all four. */
+  status?: Exclude<RequestRecord['status'], 'answered'>;
+  /** Any piece of its `prompt`, its messageId or a label, in any case. */
+  search?: string;
+}
+
 export type CountFilter = Pick<TaskFilter, 'agent' | 'label'>;
 
 const countsFields = {
   /** A task whose result is being confirmed counts as `open`, and in no state. */
-  tasks: z.record(z.enum(['open', 'overdue', 'lost', 'blocked', ...TASK_STATES]), count),
+  tasks: z.record(z.enum(['open', 'overdue', 'lost', 'blocked', 'unreachable', ...TASK_STATES]), count),
   /** A request counts as `pending` until its task is recorded. */
   requests: z.record(z.enum(['queued', 'pending', 'failed', 'unknown']), count),
 };
@@ -86,6 +99,8 @@ export interface StreamItem<Data = unknown> {
 const overviewFields = {
   tasks: z.object({ open: count, waiting: count }),
   queue: z.object({ jobs: count, oldestAgeMs: count }),
+  /** The agents that have queued sends, and why those wait. */
+  sendQueues: z.array(z.object({ agent: text, queued: count, queue: queueStateSchema })),
   /** Summed over all subscribers. */
   backlog: count,
   deadLetters: count,

@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { belongingsOf } from '../redis/stores/belongings.js';
 import { blankEvents, eraseStored } from '../redis/stores/subjects/removal.js';
 import { eraseBelongings } from '../requests/erased.js';
@@ -5,8 +6,10 @@ import { findRequest, noSuchRequest } from '../requests/find.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { canonicalJson } from '../support/ids.js';
+import { validate } from '../support/validate.js';
 import { newArrival, requestSubject, subjectOf, taskSubject, type StoredRequest } from '../tasks/arrival.js';
 import { withLabels, type StoredEvent } from '../tasks/head.js';
+import { REQUEST_STATUSES } from '../tasks/records.js';
 import { eraseWaiting } from './erase-waiting.js';
 import { eraseSubject, eraseTaskSubject, NO_TOMBSTONE, readToErase } from './erase.js';
 
@@ -84,11 +87,24 @@ export async function eraseStoredRequest(runtime: Runtime, stored: StoredRequest
   return true;
 }
 
+export const deleteRequestSchema = z.strictObject({ status: z.enum(REQUEST_STATUSES).optional() });
+
 /** Withdraws a queued request, or erases one that has no task. */
-export async function eraseRequest(runtime: Runtime, agent: string, id: string): Promise<void> {
+export async function eraseRequest(
+  runtime: Runtime,
+  agent: string,
+  id: string,
+  options: object = {},
+): Promise<void> {
+  const { status } = validate(deleteRequestSchema, options);
   for (let isFirstTry = true; ; isFirstTry = false) {
     const stored = await findRequest(runtime, agent, id);
     if (!stored && isFirstTry) throw noSuchRequest(agent);
+    if (stored && status !== undefined && stored.record.status !== status)
+      throw new InboxError(
+        'request_conflict',
+        `The request is no longer ${status}, but ${stored.record.status}`,
+      );
     if (stored?.record.status === 'pending')
       throw new InboxError('request_conflict', 'The request is on its way to the agent');
     if (stored?.record.taskId !== undefined)

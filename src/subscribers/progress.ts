@@ -25,6 +25,9 @@ import type { BacklogEntry, DeliveryProgress, EventOutcome } from './types.js';
 type Recorded = Map<number, { outcome: 'unwanted' | 'discarded' | 'delivered'; at: number }>;
 type Seen = Pick<StoredEvent, 'seq' | 'type' | 'at' | 'skip'>;
 
+/** As a rule the first event is owed, so a check reads few. */
+const EVENTS_PER_CHECK = 20;
+
 /** An event can have several outcomes, through replays. The last of these that it ever had is the one that counts. */
 const RANKS = ['unwanted', 'discarded', 'delivered'] as const;
 const BY_INITIAL = { u: 'unwanted', x: 'discarded', d: 'delivered' } as const;
@@ -117,6 +120,19 @@ export async function progressOf(
   });
 }
 
+/** A lane also runs through events that its subscriber does not want, and may have only those left. */
+async function isOwedAny(
+  store: Store,
+  subject: string,
+  doneSeq: number,
+  name: string,
+  patterns: StoredSubscriber['events'],
+): Promise<boolean> {
+  for await (const event of store.subjects.everyStoredEvent(subject, doneSeq, EVENTS_PER_CHECK))
+    if (isMatch(patterns, event.type) && !isSkipped(event, name)) return true;
+  return false;
+}
+
 /** The backlog changes while it is read, so a later page may repeat or miss a task. */
 export async function listBacklog(
   { store }: Runtime,
@@ -126,7 +142,7 @@ export async function listBacklog(
   const options = validate(pageSchema, given);
   const from = decodeCursor(z.int().min(0), options.cursor) ?? 0;
   const to = from + limitOf(options);
-  await requireSubscriber(store, name);
+  const patterns = await store.subscribers.patternsOf(await requireSubscriber(store, name));
   const health = await store.health.get(name);
   const lanes = await store.deliveries.earliestLanes(name, to + 1);
   const items = await Promise.all(
@@ -134,6 +150,9 @@ export async function listBacklog(
       const [subject = '', replayId] = lane.split('#');
       const { agent, taskId } = taskOf(subject);
       const position = await store.deliveries.failures(name, subject, lane);
+      const { doneSeq } = position;
+      if (doneSeq === undefined) return [];
+      if (replayId === undefined && !(await isOwedAny(store, subject, doneSeq, name, patterns))) return [];
       const isTask = subject === taskSubject(agent, taskId);
       return compact({
         agent,
@@ -144,5 +163,5 @@ export async function listBacklog(
       });
     }),
   );
-  return { items, nextCursor: lanes.length > to ? encodeCursor(to) : null };
+  return { items: items.flat(), nextCursor: lanes.length > to ? encodeCursor(to) : null };
 }

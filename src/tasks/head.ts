@@ -241,6 +241,11 @@ export function openQuestion({ task }: Head): string | undefined {
   return task && task.replyId === undefined ? currentQuestion(task) : undefined;
 }
 
+/** Since when its open question waits. A lost task's question is left out, since its agent may never take an answer. */
+export function waitingSince(head: Head): number | undefined {
+  return openQuestion(head) !== undefined && head.task?.lostAt === undefined ? head.task?.turnAt : undefined;
+}
+
 /** When retention starts to count; undefined while the subject must stay. An end that is never confirmed expires too. */
 export function retainedFrom({ task, createdAt }: Head): number | undefined {
   // Without a task, each event expires by its own age. Retention moves this time on as it removes them.

@@ -72,6 +72,8 @@ const taskFields = {
   continuedAs: text.optional(),
   /** The id of the event that asked the question that is open now. */
   openQuestion: text.optional(),
+  /** Since when that question waits. */
+  waitingSince: time.optional(),
   /** Present once the inbox has sent or watched the task. */
   push: pushSetup.optional(),
   /** True once the record equals the agent's own `GetTask` after the end. */
@@ -150,6 +152,19 @@ const sentFields = { parts: z.array(partSchema) };
 /** A request with the content that it carried. */
 export interface SentRequest extends RequestRecord, Shape<typeof sentFields> {}
 export const sentRequestSchema: z.ZodType<SentRequest> = z.object({ ...requestFields, ...sentFields });
+
+const summaryFields = {
+  /** The first 200 characters of its text. */
+  prompt: text.optional(),
+  labels: recordLabels,
+};
+
+/** A request with enough to know it by in a list. */
+export interface RequestSummary extends RequestRecord, Shape<typeof summaryFields> {}
+export const requestSummarySchema: z.ZodType<RequestSummary> = z.object({
+  ...requestFields,
+  ...summaryFields,
+});
 
 const contextFields = {
   agent: text,

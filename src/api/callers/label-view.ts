@@ -15,7 +15,7 @@ import { patched } from '../../support/objects.js';
 import type { Page, PageOptions } from '../../support/paging.js';
 import { MAX_ID_LENGTH } from '../../support/validate.js';
 import { newOutcome, type GroupRecord } from '../../tasks/outcomes.js';
-import type { Labels } from '../../tasks/records.js';
+import type { Labels, RequestRecord } from '../../tasks/records.js';
 import { forOwnRequest, forOwnTask, taskView, withOwnId, type InboxView } from './limits.js';
 
 const CURSOR_OWNER = 'a cursor';
@@ -71,6 +71,17 @@ export function labelView(runtime: Runtime, inbox: Inbox, caller: Caller, scope:
     return { items, nextCursor: nextCursor && secrets.encrypt(nextCursor, CURSOR_OWNER) };
   }
 
+  /** A request's task may have been given to someone else since. */
+  async function onlyOwn<Item extends RequestRecord>(page: Page<Item>): Promise<Page<Item>> {
+    const areOwn = await Promise.all(
+      page.items.map(
+        async (request) =>
+          request.taskId === undefined || request.message !== undefined || scope.hasTask(request),
+      ),
+    );
+    return { ...page, items: page.items.filter((_, index) => areOwn[index]) };
+  }
+
   const shown = (group: GroupRecord): Promise<GroupRecord> => withOwnMembers(scope, group);
   const view = taskView(inbox, scope);
   return {
@@ -111,16 +122,9 @@ export function labelView(runtime: Runtime, inbox: Inbox, caller: Caller, scope:
     contexts: { get: (context, options) => getContext(runtime, context, options, own) },
     requests: {
       ...view.requests,
-      list: async (agent, filter) => {
-        const page = await paged((each: RequestFilter) => requests.list(agent, each), filter);
-        const areOwn = await Promise.all(
-          page.items.map(
-            async (request) =>
-              request.taskId === undefined || request.message !== undefined || scope.hasTask(request),
-          ),
-        );
-        return { ...page, items: page.items.filter((_, index) => areOwn[index]) };
-      },
+      list: (agent, filter) =>
+        paged((each: RequestFilter) => requests.list(agent, each), filter).then(onlyOwn),
+      unanswered: (filter) => paged(requests.unanswered, filter).then(onlyOwn),
       resend: forOwnRequest(scope, requests.resend),
       cancel: forOwnRequest(scope, requests.cancel),
       delete: forOwnRequest(scope, requests.delete),

@@ -22,11 +22,11 @@ export function forOwnTask<Args extends unknown[], Result>(
 }
 
 /** The same for a request. It also puts the id that is stored in place of the key's own. */
-export function forOwnRequest<Result>(
+export function forOwnRequest<Args extends unknown[], Result>(
   scope: Scope,
-  call: (agent: string, id: string) => Promise<Result>,
-): (agent: string, id: string) => Promise<Result> {
-  return async (agent, id) => call(agent, await scope.requireRequest(agent, id));
+  call: (agent: string, id: string, ...args: Args) => Promise<Result>,
+): (agent: string, id: string, ...args: Args) => Promise<Result> {
+  return async (agent, id, ...args) => call(agent, await scope.requireRequest(agent, id), ...args);
 }
 
 export async function withOwnId<Options extends { messageId?: string }>(

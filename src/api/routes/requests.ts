@@ -1,12 +1,14 @@
 import { z } from 'zod';
 import type { Inbox } from '../../library/inbox.js';
-import { requestFilterSchema } from '../../queries/schemas.js';
+import { requestFilterSchema, unansweredFilterSchema } from '../../queries/schemas.js';
 import { RequestError } from '../../requests/errors.js';
+import { deleteRequestSchema } from '../../retention/erase-taskless.js';
 import { InboxError } from '../../support/errors.js';
 import { outcomeSchema } from '../../tasks/outcomes.js';
 import {
   requestDetailsSchema,
   requestSchema,
+  requestSummarySchema,
   type RequestRecord,
   type TaskRecord,
 } from '../../tasks/records.js';
@@ -36,8 +38,18 @@ export const requestRoutes: Route[] = [
   route('delete', REQUEST, {
     operationId: 'requests.delete',
     right: 'admin',
-    summary: 'Erase a request that has no task; a queued one is then never sent',
-    handle: (inbox, { params }) => inbox.requests.delete(params.agent, params.id),
+    summary:
+      'Erase a request that has no task; a queued one is then never sent. With status, only if it still has that',
+    query: deleteRequestSchema,
+    handle: (inbox, { params, query }) => inbox.requests.delete(params.agent, params.id, query),
+  }),
+  route('get', '/v1/requests/unanswered', {
+    operationId: 'requests.unanswered',
+    right: 'read',
+    summary: 'List the sends that wait or went wrong, to any agent, newest first',
+    query: unansweredFilterSchema,
+    response: pageOf(requestSummarySchema),
+    handle: (inbox, { query }) => inbox.requests.unanswered(query),
   }),
   route('post', '/v1/queue/hold', {
     operationId: 'queue.hold',

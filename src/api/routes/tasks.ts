@@ -29,7 +29,7 @@ export const taskRoutes: Route[] = [
   route('get', '/v1/tasks', {
     operationId: 'tasks.list',
     right: 'read',
-    summary: 'List tasks, newest first',
+    summary: 'List tasks, newest first; with waiting, open questions, longest wait first',
     query: taskFilterSchema,
     response: pageOf(taskSchema),
     handle: (inbox, { query }) => inbox.tasks.list(query),

@@ -73,12 +73,14 @@ export function addTasks(program: Command): void {
     .option('--context-id <id>', 'only in this context')
     .option('--open', 'only those that have not ended')
     .option('--blocked', 'only open ones that cannot be fetched')
+    .option('--unreachable', 'only open ones whose last fetch failed, and that are not blocked')
     .option('--overdue', 'only open ones whose deadline has passed')
     .option('--lost', 'only those that their agent no longer knows')
+    .option('--waiting', 'only those with an open question, longest wait first')
     .option('--label <key:value...>', 'only with these labels')
     .option('--since <time>', 'only those begun at or after this time')
     .option('--until <time>', 'only those begun before this time')
-    .option('--search <id>', "by task, context, message, RPC or event id, or a task's or context's beginning")
+    .option('--search <text>', "by any id, either end of a task's or context's, or a label's value")
     .run(
       ({ inbox, json }, filter: TaskFilter) => inbox.tasks.list({ ...filter, content: json }),
       (page) =>

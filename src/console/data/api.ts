@@ -1,5 +1,6 @@
 import type { Page } from '../../support/paging.js';
 import type { RequestRecord } from '../../tasks/records.js';
+import { inPageWords } from '../words.js';
 import { Observable } from './observable.js';
 import { setToken, token } from './session.js';
 
@@ -54,7 +55,7 @@ export async function call(url: string, init: RequestInit = {}, bearer = token.v
   if (problem.code === 'redis_unavailable') isRedisAway.set(true);
   throw new ApiError(
     problem.code ?? 'unreachable',
-    problem.detail ?? `The answer was ${response.status}, and did not come from the inbox.`,
+    inPageWords(problem.detail ?? `The answer was ${response.status}, and did not come from the inbox.`),
     problem.request,
   );
 }
@@ -68,6 +69,16 @@ export const getPage = <Item>(url: string, query?: Query): Promise<Page<Item>> =
 export async function send<Result>(method: string, url: string, body: object = {}): Promise<Result> {
   const response = await call(url, { method, body: JSON.stringify(body) });
   return (response.status === 204 ? undefined : response.json()) as Result;
+}
+
+const MAX_EMPTY_PAGES = 4;
+
+/** A filtered list may begin with empty pages. This reads on past a few of them. */
+export async function getFilled<Item>(url: string, query: Query): Promise<Page<Item>> {
+  let page = await getPage<Item>(url, query);
+  for (let empty = 0; page.items.length === 0 && page.nextCursor && empty < MAX_EMPTY_PAGES; empty += 1)
+    page = await getPage(url, { ...query, cursor: page.nextCursor });
+  return page;
 }
 
 /** Every item of a list that is known to be short. */

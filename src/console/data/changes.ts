@@ -10,6 +10,8 @@ export interface Setting {
   hint?: string;
   placeholder?: string;
   kind?: 'text' | 'secret' | 'number' | 'period' | 'words' | 'flag';
+  /** Its words are names of agents, so one that names none is flagged. */
+  namesAgents?: boolean;
   /** By value. The first is the default. */
   choices?: Record<string, string>;
 }
@@ -61,7 +63,23 @@ export function readPairs(label: string, text = ''): Record<string, string> {
   );
 }
 
-export function headerChanges(fields: Fields, stored: string[] = []): Record<string, string | null> {
+const unlessEmpty = (changes: object): object | undefined =>
+  Object.keys(changes).length > 0 ? changes : undefined;
+
+export function headerChanges(fields: Fields, stored: string[] = []): object | undefined {
   const dropped = stored.filter((name) => fields[`drop ${name}`]).map((name) => [name, null]);
-  return { ...(Object.fromEntries(dropped) as object), ...readPairs('Headers', fields.headers) };
+  return unlessEmpty({ ...(Object.fromEntries(dropped) as object), ...readPairs('Headers', fields.headers) });
+}
+
+/** Only the lines that the user has added, changed or removed. */
+export function labelChanges(text = '', before: Record<string, string> = {}): object | undefined {
+  const lines = text.split(/\r?\n/);
+  const kept = Object.entries(before)
+    .map((pair) => pair.join(':'))
+    .filter((line) => lines.includes(line));
+  const dropped = Object.entries(before).flatMap((pair) =>
+    kept.includes(pair.join(':')) ? [] : [[pair[0], null]],
+  );
+  const typed = readPairs('Labels', lines.filter((line) => !kept.includes(line)).join('\n'));
+  return unlessEmpty({ ...(Object.fromEntries(dropped) as object), ...typed });
 }

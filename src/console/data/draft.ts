@@ -1,6 +1,9 @@
 import { useState } from 'preact/hooks';
+import type { Part } from '../../protocol/model.js';
 import type { RequestRecord } from '../../tasks/records.js';
 import { ApiError, hasCode, send } from './api.js';
+
+export type Content = { text: string } | { approve: boolean } | { parts: Part[] };
 
 export interface Draft {
   text: string;
@@ -10,8 +13,12 @@ export interface Draft {
   sent?: RequestRecord;
   /** An earlier try may have reached the agent, so only the user can decide to send it again. */
   isInDoubt: boolean;
-  /** Posts the text. However often that is tried, the agent gets it once, unless `force` is among the fields. */
-  post: (url: string, fields?: { force?: boolean; inReplyTo?: string }) => Promise<RequestRecord>;
+  /** Posts the text, or `content` in its place. However often that is tried, the agent gets it once, unless `force` is among the fields. */
+  post: (
+    url: string,
+    fields?: { force?: boolean; inReplyTo?: string },
+    content?: Content,
+  ) => Promise<RequestRecord>;
   clear: () => void;
 }
 
@@ -30,11 +37,11 @@ export function useDraft(): Draft {
   const change = (fields: Partial<typeof draft>): void => setDraft((current) => ({ ...current, ...fields }));
   const clear = (): void => setDraft(blank);
 
-  const post: Draft['post'] = async (url, fields = {}) => {
+  const post: Draft['post'] = async (url, fields = {}, content = { text: draft.text }) => {
     const { text, messageId } = draft;
-    if (text.trim() === '') throw new Error('Type something to send.');
+    if ('text' in content && content.text.trim() === '') throw new Error('Type something to send.');
     const attempt = (id: string): Promise<RequestRecord> =>
-      send('POST', url, { text, messageId: id, ...fields });
+      send('POST', url, { ...content, messageId: id, ...fields });
     try {
       const request = await attempt(messageId).catch((error: unknown) => {
         if (!fields.force || !hasCode(error, 'message_conflict')) throw error;

@@ -1,12 +1,12 @@
 import { isTerminal, type TaskState } from '../../protocol/model.js';
 import type { Page } from '../../support/paging.js';
 import type { TaskRecord } from '../../tasks/records.js';
-import { get, type Query } from './api.js';
+import { getFilled, type Query } from './api.js';
 
 /** `state` is one of `GROUPS` or a task's state. An empty field matches every task. */
 export type Filter = Record<'search' | 'agent' | 'state', string>;
 
-export const GROUPS = ['open', 'waiting', 'overdue', 'blocked', 'lost', 'ended'];
+export const GROUPS = ['open', 'waiting', 'overdue', 'unreachable', 'blocked', 'lost', 'ended'];
 
 /** What the text may stand for, as people paste it: in quotes, with a comma after it, or cut short with an ellipsis. */
 function readings(search: string): Query[] {
@@ -20,28 +20,13 @@ function readings(search: string): Query[] {
   ];
 }
 
-/** The labels that the search may have meant. */
-export const labelsIn = (search: string): string[] =>
-  readings(search).flatMap(({ label }) => (label ? String(label) : []));
-
-async function find({ search, agent }: Filter, rest: Query): Promise<Page<TaskRecord>> {
-  let page: Page<TaskRecord> = { items: [], nextCursor: null };
-  for (const reading of search ? readings(search) : [{}]) {
-    page = await get('/tasks', { agent, content: false, limit: 50, ...rest, ...reading });
-    if (page.items.length > 0) break;
-  }
-  return page;
-}
-
-/** The API filters by one state at a time, so this reads one list after the other. The cursor says which. */
-async function findWaiting(filter: Filter, position: string | null): Promise<Page<TaskRecord>> {
-  const [state, cursor] = (position ?? 'auth-required').split('.');
-  const { items, nextCursor } = await find(filter, { state, open: true, cursor });
-  if (nextCursor || state !== 'auth-required')
-    return { items, nextCursor: nextCursor && `${state}.${nextCursor}` };
-  const rest = await findWaiting(filter, 'input-required');
-  return { ...rest, items: [...items, ...rest.items] };
-}
+/** Whether the search may have meant this label, given as `key:value`. */
+export const isSought = (pair: string, text: string): boolean =>
+  readings(text).some(({ label, search }) =>
+    [pair, pair.slice(pair.indexOf(':') + 1)].some(
+      (each) => each.toLowerCase() === String(label ?? search).toLowerCase(),
+    ),
+  );
 
 function queryFor(state: string): Query {
   if (state === 'open' || state === 'ended') return { open: state === 'open' };
@@ -50,8 +35,16 @@ function queryFor(state: string): Query {
   return state === '' || isTerminal(state as TaskState) ? { state } : { state, open: true };
 }
 
-export function findTasks(filter: Filter, cursor: string | null): Promise<Page<TaskRecord>> {
-  return filter.state === 'waiting'
-    ? findWaiting(filter, cursor)
-    : find(filter, { ...queryFor(filter.state), cursor });
+export async function findTasks(
+  { search, agent, state }: Filter,
+  cursor: string | null,
+): Promise<Page<TaskRecord>> {
+  let nextCursor: string | null = null;
+  for (const reading of search ? readings(search) : [{}]) {
+    const query = { agent, content: false, limit: 50, cursor, ...queryFor(state), ...reading };
+    const page = await getFilled<TaskRecord>('/tasks', query);
+    if (page.items.length > 0) return page;
+    nextCursor ??= page.nextCursor;
+  }
+  return { items: [], nextCursor };
 }

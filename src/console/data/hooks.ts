@@ -51,8 +51,8 @@ export function useResource<Data>(key: string, load: (last?: Data) => Promise<Da
 }
 
 export interface Action {
-  /** Does nothing while an earlier run is under way. */
-  run: (work: () => Promise<unknown>) => void;
+  /** Does nothing while an earlier run with the same `source`, such as a button, is under way. */
+  run: (work: () => Promise<unknown>, source?: unknown) => void;
   isBusy: boolean;
   error?: Error;
 }
@@ -60,18 +60,19 @@ export interface Action {
 /** Something that the user asks for. Every page is refreshed after it. */
 export function useAction(): Action {
   const [state, setState] = useState<Omit<Action, 'run'>>({ isBusy: false });
-  const isRunning = useRef(false);
-  const finish = (error?: Error): void => {
-    isRunning.current = false;
-    setState({ isBusy: false, error });
-    refresh();
-  };
+  const running = useRef(new Set()).current;
   return {
     ...state,
-    run(work) {
-      if (isRunning.current) return;
-      isRunning.current = true;
+    run(work, source) {
+      if (running.has(source)) return;
+      running.add(source);
       setState({ isBusy: true });
+      const finish = (error?: Error): void => {
+        running.delete(source);
+        // One run's success must not hide the failure of another.
+        setState((last) => ({ isBusy: running.size > 0, error: error ?? last.error }));
+        refresh();
+      };
       work().then(() => finish(), finish);
     },
   };

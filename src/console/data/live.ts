@@ -46,11 +46,11 @@ async function listen(signal: AbortSignal): Promise<void> {
 }
 
 /** Keeps pages fresh until the returned function is called. A hidden tab rests, and frees its connection. */
-export function watchInbox(): () => void {
+export function watchInbox(hasStream: boolean): () => void {
   let listening: AbortController | undefined;
   const follow = (): void => {
     listening?.abort();
-    if (!document.hidden) void listen((listening = new AbortController()).signal);
+    if (hasStream && !document.hidden) void listen((listening = new AbortController()).signal);
   };
   const timer = setInterval(() => document.hidden || refresh(), POLL_MS);
   document.addEventListener('visibilitychange', follow);

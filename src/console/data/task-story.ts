@@ -3,6 +3,7 @@ import type { DeliveryProgress } from '../../subscribers/types.js';
 import type { InboxEvent } from '../../tasks/events.js';
 import type { NotificationRecord, SentRequest, TaskRecord } from '../../tasks/records.js';
 import { get, getAll, getPage, hasCode, path } from './api.js';
+import { seesAll } from './caller.js';
 import { refresh } from './live.js';
 
 const PAGES_PER_LOAD = 20;
@@ -50,6 +51,8 @@ async function readOn(url: string, known?: EventLog): Promise<EventLog> {
 }
 
 async function canCall(agent: string): Promise<boolean> {
+  // A limited key cannot know, and hears of it if a call fails.
+  if (!seesAll()) return true;
   try {
     return addressOfAgent(await get<AgentRecord>(path`/agents/${agent}`)) !== undefined;
   } catch (error) {
@@ -84,17 +87,17 @@ async function loadRest(head: TaskRecord, last?: TaskStory): Promise<TaskStory> 
   const [task, events, requests, notifications, deliveries, callable] = await Promise.all([
     same?.task ?? get<TaskRecord>(url),
     same && !same.events.hasMore ? same.events : readOn(url, last?.events),
-    getPage<SentRequest>(`${url}/requests`),
-    getAll<NotificationRecord>('/notifications', { agent, taskId, source: 'all' }),
-    getPage<DeliveryProgress>(`${url}/deliveries`),
+    getAll<SentRequest>(`${url}/requests`),
+    seesAll() ? getAll<NotificationRecord>('/notifications', { agent, taskId, source: 'all' }) : [],
+    seesAll() ? getAll<DeliveryProgress>(`${url}/deliveries`) : [],
     canCall(agent),
   ]);
   return {
     task,
     events,
-    requests: requests.items,
+    requests,
     notifications: notifications.reverse(),
-    deliveries: deliveries.items,
+    deliveries,
     canCall: callable,
     version,
   };

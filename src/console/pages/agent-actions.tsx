@@ -6,8 +6,10 @@ import { get, path, send } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { plural } from '../format.js';
 import { navigate, pageUrl } from '../router.js';
-import { Dialog, DialogButton, Field, Form, Opener, type Fields } from '../ui/forms.js';
+import { Dialog, DialogButton, Opener } from '../ui/dialogs.js';
+import { Field, Form, type Fields } from '../ui/forms.js';
 import { Loaded } from '../ui/states.js';
+import { inPageWords } from '../words.js';
 
 function Consequences({ name }: { name: string }): VNode {
   const resource = useResource(name, () => get<Counts>('/counts', { agent: name }));
@@ -36,6 +38,7 @@ export function RemoveAgentButton({ name }: { name: string }): VNode {
   };
   return (
     <DialogButton
+      right="admin"
       label="Remove"
       title={`Remove ${name}?`}
       submit="Remove the agent"
@@ -79,7 +82,7 @@ function CheckDialog({ name, onClose }: { name: string; onClose: () => void }): 
                 {markOf(finding).sign}
               </span>
               <div>
-                {text} {advice && <small>{advice}</small>}
+                {inPageWords(text)} {advice && <small>{inPageWords(advice)}</small>}
               </div>
             </li>
           ))}
@@ -97,5 +100,9 @@ function CheckDialog({ name, onClose }: { name: string; onClose: () => void }): 
 }
 
 export function CheckButton({ name }: { name: string }): VNode {
-  return <Opener label="Check">{(close) => <CheckDialog name={name} onClose={close} />}</Opener>;
+  return (
+    <Opener right="admin" label="Check">
+      {(close) => <CheckDialog name={name} onClose={close} />}
+    </Opener>
+  );
 }

@@ -4,7 +4,8 @@ import type { AgentRecord } from '../../agents/types.js';
 import { getAll, path, send } from '../data/api.js';
 import { changesIn, headerChanges, type Setting } from '../data/changes.js';
 import { navigate, pageUrl } from '../router.js';
-import { DialogButton, FormDialog, Opener, type Fields } from '../ui/forms.js';
+import { DialogButton, FormDialog, Opener } from '../ui/dialogs.js';
+import { type Fields } from '../ui/forms.js';
 import { HeaderFields, NameField, SettingFields, SettingGroup } from '../ui/settings.js';
 
 const URL_SETTING: Setting = {
@@ -24,6 +25,12 @@ const GROUPS: Record<string, Setting[]> = {
     { path: 'pollAfterMs', label: 'Poll after a silence of', kind: 'period', placeholder: '1 min' },
     { path: 'deadlineMs', label: 'Deadline for a turn', kind: 'period', placeholder: 'None' },
     { path: 'inputDeadlineMs', label: 'Deadline for an answer', kind: 'period', placeholder: 'None' },
+    {
+      path: 'pushTo',
+      label: 'Push to',
+      placeholder: 'A new webhook each time',
+      hint: 'The id of a webhook for any task.',
+    },
   ],
   Limits: [
     {
@@ -119,7 +126,14 @@ function AgentFields({ agent }: { agent?: AgentRecord }): VNode {
 
 export function AddAgentButton(): VNode {
   return (
-    <DialogButton label="Add agent" class="primary" title="Add an agent" submit="Add" onSubmit={add}>
+    <DialogButton
+      right="admin"
+      label="Add agent"
+      class="primary"
+      title="Add an agent"
+      submit="Add"
+      onSubmit={add}
+    >
       <NameField />
       <AgentFields />
     </DialogButton>
@@ -139,5 +153,9 @@ function EditDialog({ agent, onClose }: { agent: AgentRecord; onClose: () => voi
 }
 
 export function EditAgentButton({ agent }: { agent: AgentRecord }): VNode {
-  return <Opener label="Edit">{(close) => <EditDialog agent={agent} onClose={close} />}</Opener>;
+  return (
+    <Opener right="admin" label="Edit">
+      {(close) => <EditDialog agent={agent} onClose={close} />}
+    </Opener>
+  );
 }

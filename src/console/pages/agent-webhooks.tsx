@@ -7,7 +7,8 @@ import { useResource } from '../data/hooks.js';
 import { refresh } from '../data/live.js';
 import { momentOf, shortId } from '../format.js';
 import { pageUrl } from '../router.js';
-import { Dialog, DialogButton, Field } from '../ui/forms.js';
+import { Dialog, DialogButton, showDialog } from '../ui/dialogs.js';
+import { Field } from '../ui/forms.js';
 import { Card, Fold } from '../ui/layout.js';
 import { Ago, CopyButton, LabelLinks, pairsOf } from '../ui/marks.js';
 import { OverlapField } from '../ui/settings.js';
@@ -15,8 +16,6 @@ import { Empty, Loaded } from '../ui/states.js';
 import { Table } from '../ui/table.js';
 
 const DIALECTS = { 'A2A 1.0': 'pushNotificationConfig', 'A2A 0.3': 'legacyPushNotificationConfig' } as const;
-
-type Show = (credentials: WebhookCredentials) => void;
 
 function Config({ webhook, onClose }: { webhook: WebhookCredentials; onClose: () => void }): VNode {
   const [form, setForm] = useState<(typeof DIALECTS)[keyof typeof DIALECTS]>('pushNotificationConfig');
@@ -40,6 +39,9 @@ function Config({ webhook, onClose }: { webhook: WebhookCredentials; onClose: ()
   );
 }
 
+const show = (webhook: WebhookCredentials): void =>
+  showDialog((close) => <Config webhook={webhook} onClose={close} />);
+
 function Scope({ webhook: { agent, scope, taskId } }: { webhook: WebhookRecord }): VNode {
   if (taskId === undefined) return <>{scope === 'agent' ? 'Any task' : 'Its first task'}</>;
   return (
@@ -49,11 +51,12 @@ function Scope({ webhook: { agent, scope, taskId } }: { webhook: WebhookRecord }
   );
 }
 
-function Actions({ webhook: { id }, show }: { webhook: WebhookRecord; show: Show }): VNode {
+function Actions({ webhook: { id } }: { webhook: WebhookRecord }): VNode {
   const url = path`/webhooks/${id}`;
   return (
     <div class="buttons">
       <DialogButton
+        right="admin"
         label="Rotate"
         title="Rotate this webhook’s token?"
         submit="Rotate"
@@ -67,6 +70,7 @@ function Actions({ webhook: { id }, show }: { webhook: WebhookRecord; show: Show
         />
       </DialogButton>
       <DialogButton
+        right="admin"
         label="Revoke"
         title="Revoke this webhook?"
         submit="Revoke"
@@ -101,17 +105,7 @@ const STEP = 10;
 const MAX_SHOWN = 1000;
 
 /** The webhooks of some kinds, one kind after the other. */
-function Webhooks({
-  agent,
-  kinds,
-  show,
-  empty,
-}: {
-  agent: string;
-  kinds: WebhookKind[];
-  show: Show;
-  empty: VNode;
-}): VNode {
+function Webhooks({ agent, kinds, empty }: { agent: string; kinds: WebhookKind[]; empty: VNode }): VNode {
   const [limit, setLimit] = useState(STEP);
   const resource = useResource(agent, () =>
     Promise.all(
@@ -131,7 +125,7 @@ function Webhooks({
               { name: 'Webhook', kind: 'main', cell: (webhook) => <Address webhook={webhook} /> },
               { name: 'Takes', cell: (webhook) => <Scope webhook={webhook} /> },
               { name: 'Made', kind: 'number', cell: ({ createdAt }) => <Ago at={createdAt} /> },
-              { name: 'Actions', kind: 'actions', cell: (each) => <Actions webhook={each} show={show} /> },
+              { name: 'Actions', kind: 'actions', cell: (each) => <Actions webhook={each} /> },
             ]}
           />
           {pages.some(({ nextCursor }) => nextCursor) &&
@@ -150,9 +144,9 @@ function Webhooks({
 
 export function AgentWebhooks({ agent }: { agent: string }): VNode {
   const url = path`/agents/${agent}/webhooks`;
-  const [fresh, show] = useState<WebhookCredentials>();
   const create = (
     <DialogButton
+      right="admin"
       label="New webhook"
       title="Make a webhook"
       submit="Make webhook"
@@ -177,13 +171,11 @@ export function AgentWebhooks({ agent }: { agent: string }): VNode {
       <Webhooks
         agent={agent}
         kinds={['named', 'unnamed']}
-        show={show}
         empty={<Empty title="None of your own">Make one if you call this agent yourself.</Empty>}
       />
       <Fold title="Made by the inbox, one for each task that it sends" class="footer">
-        {() => <Webhooks agent={agent} kinds={['automatic']} show={show} empty={<Empty title="None" />} />}
+        {() => <Webhooks agent={agent} kinds={['automatic']} empty={<Empty title="None" />} />}
       </Fold>
-      {fresh && <Config webhook={fresh} onClose={() => show(undefined)} />}
     </Card>
   );
 }

@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
-import type { AgentRecord } from '../../agents/types.js';
+import type { AgentRecord, WebhookRecord } from '../../agents/types.js';
+import type { Counts } from '../../queries/types.js';
 import type { NotificationRecord } from '../../tasks/records.js';
-import { get, getPage, path } from '../data/api.js';
+import { get, getAll, getPage, path } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { addressOfAgent } from '../data/task-story.js';
 import { ago, count, momentOf, period, plural, sentence, shortId, sum } from '../format.js';
@@ -9,14 +10,60 @@ import { pageUrl } from '../router.js';
 import { Card, Facts, Page, Some, Stat } from '../ui/layout.js';
 import { Ago } from '../ui/marks.js';
 import { Empty, Loaded } from '../ui/states.js';
+import { inPageWords } from '../words.js';
 import { CheckButton, RemoveAgentButton } from './agent-actions.js';
 import { EditAgentButton } from './agent-form.js';
-import { AgentRequests } from './agent-requests.js';
 import { AgentWebhooks } from './agent-webhooks.js';
 import { polledShare } from './agents.js';
 import { MessageButton } from './message-button.js';
+import { QueueNotices } from './send-queue.js';
 
-function Counts({ agent: { name, stats } }: { agent: AgentRecord }): VNode {
+function Work({ agent: { name, queue } }: { agent: AgentRecord }): VNode | null {
+  const { data } = useResource(name, () => get<Counts>('/counts', { agent: name }));
+  if (!data) return null;
+  const { tasks, requests } = data;
+  const [waiting, unfetched] = [
+    tasks['input-required'] + tasks['auth-required'],
+    tasks.unreachable + tasks.blocked,
+  ];
+  const state = tasks.unreachable > 0 ? 'unreachable' : tasks.blocked > 0 ? 'blocked' : 'open';
+  return (
+    <>
+      <QueueNotices queues={[{ agent: name, queued: requests.queued, queue }]} />
+      <div class="stats">
+        <Stat
+          name="Open tasks"
+          value={count(tasks.open)}
+          hint={unfetched > 0 ? `${count(unfetched)} cannot be fetched` : 'Not yet ended'}
+          href={pageUrl.tasks({ agent: name, state })}
+          tone={unfetched > 0 && 'warn'}
+        />
+        <Stat
+          name="Waiting for input"
+          value={count(waiting)}
+          hint="An answer, or authorization"
+          href={pageUrl.questions({ agent: name })}
+          tone={waiting > 0 && 'warn'}
+        />
+        <Stat
+          name="Queued sends"
+          value={count(requests.queued)}
+          hint={`And ${count(requests.pending)} on their way`}
+          href={pageUrl.sends({ agent: name, status: 'queued' })}
+        />
+        <Stat
+          name="Failed or unknown sends"
+          value={count(requests.failed + requests.unknown)}
+          hint={`${count(requests.unknown)} may have arrived`}
+          href={pageUrl.sends({ agent: name, status: requests.unknown > 0 ? 'unknown' : 'failed' })}
+          tone={requests.unknown > 0 && 'warn'}
+        />
+      </div>
+    </>
+  );
+}
+
+function Pushes({ agent: { name, stats } }: { agent: AgentRecord }): VNode {
   const { lastPushAt, pushes, endings } = stats;
   return (
     <div class="stats">
@@ -47,13 +94,21 @@ function Counts({ agent: { name, stats } }: { agent: AgentRecord }): VNode {
   );
 }
 
-function Refusal({ agent, pushes }: { agent: string; pushes: NotificationRecord[] }): VNode {
+function Refusal({
+  agent,
+  pushes,
+  name,
+}: {
+  agent: string;
+  pushes: NotificationRecord[];
+  name?: string;
+}): VNode {
   const { at, reason, verdict, taskId, webhookId } = pushes[0] as NotificationRecord;
   return (
     <li>
       <div>
         <bdi>
-          {sentence(verdict)}: {reason}
+          {sentence(verdict)}: {inPageWords(reason ?? '')}
         </bdi>
         <small>
           <Ago at={at} />
@@ -65,12 +120,7 @@ function Refusal({ agent, pushes }: { agent: string; pushes: NotificationRecord[
               </a>
             </>
           )}
-          {webhookId && (
-            <>
-              {' '}
-              at <code>{shortId(webhookId)}</code>
-            </>
-          )}
+          {webhookId && <> at {name ? <bdi>“{name}”</bdi> : <code>{shortId(webhookId)}</code>}</>}
         </small>
       </div>
       <span class="muted">{count(pushes.length)}×</span>
@@ -84,27 +134,46 @@ function Refusals({ agent: { name, stats } }: { agent: AgentRecord }): VNode {
   );
   const total = sum(verdicts.map((verdict) => stats.pushes[verdict]));
   // The search reads the whole log, so it is repeated only when there is more to find.
-  const resource = useResource<{ total: number; items: NotificationRecord[] }>(name, async (last) => {
-    if (last?.total === total) return last;
-    const pages = await Promise.all(
-      verdicts.map((verdict) =>
-        getPage<NotificationRecord>('/notifications', { agent: name, verdict, limit: 200 }),
-      ),
-    );
-    return { total, items: pages.flatMap(({ items }) => items).sort((a, b) => b.at.localeCompare(a.at)) };
-  });
+  const resource = useResource<{ total: number; items: NotificationRecord[]; named: WebhookRecord[] }>(
+    name,
+    async (last) => {
+      if (last?.total === total) return last;
+      const pages = await Promise.all(
+        verdicts.map((verdict) =>
+          getPage<NotificationRecord>('/notifications', { agent: name, verdict, limit: 200 }),
+        ),
+      );
+      const named =
+        total > 0 ? await getAll<WebhookRecord>(path`/agents/${name}/webhooks`, { kind: 'named' }) : [];
+      return {
+        total,
+        named,
+        items: pages.flatMap(({ items }) => items).sort((a, b) => b.at.localeCompare(a.at)),
+      };
+    },
+  );
   const whyNone =
     total > 0 ? 'None is recent enough to have its reason kept' : 'None was rejected or quarantined';
   return (
     <Card title="Pushes that were not taken" note="among recent ones">
       <Loaded from={resource}>
-        {({ items }) =>
+        {({ items, named }) =>
           items.length === 0 ? (
             <Empty title={whyNone} />
           ) : (
             <ul class="rows">
-              <Some of={[...Map.groupBy(items, ({ reason }) => reason)]} step={5}>
-                {([reason, pushes]) => <Refusal key={reason} agent={name} pushes={pushes} />}
+              <Some
+                of={[...Map.groupBy(items, ({ reason, webhookId }) => `${webhookId} ${reason}`)]}
+                step={5}
+              >
+                {([key, pushes]) => (
+                  <Refusal
+                    key={key}
+                    agent={name}
+                    pushes={pushes}
+                    name={named.find(({ id }) => id === pushes[0]?.webhookId)?.name}
+                  />
+                )}
               </Some>
             </ul>
           )
@@ -170,12 +239,12 @@ export function AgentPage({ name }: { name: string }): VNode {
       <Loaded from={resource}>
         {(agent) => (
           <>
-            <Counts agent={agent} />
+            <Work agent={agent} />
+            <Pushes agent={agent} />
             <div class="columns halves even">
               <Settings agent={agent} />
               <Refusals agent={agent} />
             </div>
-            <AgentRequests agent={name} />
             <AgentWebhooks agent={name} />
           </>
         )}

@@ -1,15 +1,17 @@
 import type { VNode } from 'preact';
 import type { AgentRecord } from '../../agents/types.js';
-import { getAll } from '../data/api.js';
+import type { Overview } from '../../queries/types.js';
+import { get, getAll } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { addressOfAgent } from '../data/task-story.js';
-import { count, sum } from '../format.js';
+import { ago, count, sum } from '../format.js';
 import { pageUrl } from '../router.js';
 import { Page } from '../ui/layout.js';
-import { Ago } from '../ui/marks.js';
+import { Ago, Badge } from '../ui/marks.js';
 import { Empty, Loaded } from '../ui/states.js';
 import { Table, type Column } from '../ui/table.js';
 import { AddAgentButton } from './agent-form.js';
+import { causeOf } from './send-queue.js';
 
 /** The share of an agent's endings that only polling found. */
 export function polledShare({ endings }: AgentRecord['stats']): string {
@@ -19,7 +21,32 @@ export function polledShare({ endings }: AgentRecord['stats']): string {
   return percent === 0 && endings.poll > 0 ? '<1%' : `${percent}%`;
 }
 
-const COLUMNS: Column<AgentRecord>[] = [
+type Row = AgentRecord & { queued?: number };
+
+function Queue({ agent: { name, queue, queued } }: { agent: Row }): VNode | null {
+  if (!queued) return null;
+  const [tone, cause] = causeOf(queue);
+  return (
+    <>
+      <a href={pageUrl.sends({ agent: name, status: 'queued' })}>{count(queued)} queued</a>{' '}
+      <Badge tone={tone}>{cause}</Badge>
+      {queue.since && <small>since {ago(queue.since)}</small>}
+    </>
+  );
+}
+
+async function loadAgents(): Promise<Row[]> {
+  const [agents, { sendQueues }] = await Promise.all([
+    getAll<AgentRecord>('/agents'),
+    get<Overview>('/overview'),
+  ]);
+  return agents.map((agent) => ({
+    ...agent,
+    queued: sendQueues.find((each) => each.agent === agent.name)?.queued,
+  }));
+}
+
+const COLUMNS: Column<Row>[] = [
   {
     name: 'Agent',
     kind: 'main',
@@ -32,6 +59,7 @@ const COLUMNS: Column<AgentRecord>[] = [
       </>
     ),
   },
+  { name: 'Sends', cell: (agent) => <Queue agent={agent} /> },
   { name: 'Pushes', kind: 'number', cell: ({ stats }) => count(sum(Object.values(stats.pushes))) },
   {
     name: 'Rejected',
@@ -49,7 +77,7 @@ const COLUMNS: Column<AgentRecord>[] = [
 ];
 
 export function AgentsPage(): VNode {
-  const resource = useResource('agents', () => getAll<AgentRecord>('/agents'));
+  const resource = useResource('agents', loadAgents);
   const empty = <Empty title="No agents yet">Add one to send it tasks, or to take its pushes.</Empty>;
   return (
     <Page title="Agents" actions={<AddAgentButton />}>

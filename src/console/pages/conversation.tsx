@@ -6,8 +6,9 @@ import { get, getPage, path } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { taskPath, versionOf } from '../data/task-story.js';
 import { clip, excerpt, plural, shortId } from '../format.js';
-import { pageUrl } from '../router.js';
+import { agentLink, pageUrl } from '../router.js';
 import { Diff } from '../ui/diff.js';
+import { FileOwner } from '../ui/files.js';
 import { Card, Page, Some } from '../ui/layout.js';
 import { Ago, StateBadges } from '../ui/marks.js';
 import { Parts } from '../ui/parts.js';
@@ -68,10 +69,25 @@ function TaskItem({ task, number, tasks }: { task: TaskRecord; number: number; t
   );
 }
 
+type Version = ContextRecord['artifacts'][number]['versions'][number];
+
+/** The place of the version that this one refines: the nearest among its task's ancestors, or else the one before it. */
+function baseOf(versions: Version[], shown: number, tasks: Tasks): number {
+  // A set that grows while it is walked visits each ancestor once, nearest first.
+  const line = new Set([versions[shown]?.taskId]);
+  for (const id of line) {
+    const place = versions.findLastIndex(({ taskId }, index) => taskId === id && index < shown);
+    if (place >= 0) return place;
+    for (const earlier of tasks.byId.get(id ?? '')?.task.referenceTaskIds ?? []) line.add(earlier);
+  }
+  return shown - 1;
+}
+
 function Versions({ name, versions, tasks }: ContextRecord['artifacts'][number] & { tasks: Tasks }): VNode {
   const [chosen = Infinity, choose] = useState<number>();
   const shown = Math.min(chosen, versions.length - 1);
   const [wantsChanges, setWantsChanges] = useState(false);
+  const base = baseOf(versions, shown, tasks);
   const showsChanges = wantsChanges && shown > 0;
   const { taskId } = versions[shown] as (typeof versions)[number];
   const task = tasks.byId.get(taskId)?.task as TaskRecord;
@@ -79,8 +95,10 @@ function Versions({ name, versions, tasks }: ContextRecord['artifacts'][number] 
     const { artifacts } = await tasks.whole(tasks.byId.get(version.taskId)?.task as TaskRecord);
     return artifacts.find(({ artifactId }) => artifactId === version.artifactId)?.parts ?? [];
   };
-  const content = useResource(`${shown} ${showsChanges}`, () =>
-    Promise.all(versions.slice(showsChanges ? shown - 1 : shown, shown + 1).map(partsOf)),
+  const content = useResource(`${shown} ${base} ${showsChanges}`, () =>
+    Promise.all(
+      versions.filter((_, index) => index === shown || (showsChanges && index === base)).map(partsOf),
+    ),
   );
   const picker =
     versions.length > MAX_VERSION_BUTTONS ? (
@@ -116,7 +134,7 @@ function Versions({ name, versions, tasks }: ContextRecord['artifacts'][number] 
           <>
             {shown > 0 && (
               <button aria-pressed={showsChanges} onClick={() => setWantsChanges(!wantsChanges)}>
-                Changes from v{shown}
+                Changes from v{base + 1}
               </button>
             )}
             {picker}
@@ -130,7 +148,9 @@ function Versions({ name, versions, tasks }: ContextRecord['artifacts'][number] 
             second ? (
               <Diff before={first} after={second} />
             ) : (
-              <Parts parts={first} name={clip(name, 100)} areChunks isResult />
+              <FileOwner.Provider value={taskPath(task)}>
+                <Parts parts={first} name={clip(name, 100)} areChunks isResult />
+              </FileOwner.Provider>
             )
           }
         </Loaded>
@@ -188,7 +208,7 @@ export function ConversationPage({ agent, contextId }: { agent: string; contextI
   const summary = (
     <span>
       {resource.data && `${plural(resource.data.tasks.length, 'task')} with `}
-      <a href={pageUrl.agent(agent)}>{agent}</a> · <code>{contextId}</code>
+      <a href={agentLink(agent)}>{agent}</a> · <code>{contextId}</code>
     </span>
   );
   return (

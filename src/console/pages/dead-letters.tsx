@@ -5,7 +5,7 @@ import { getAll, getPage, send } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { clip, plural, shortId, sum } from '../format.js';
 import { navigate, pageUrl } from '../router.js';
-import { FormDialog, Opener } from '../ui/forms.js';
+import { FormDialog, Opener } from '../ui/dialogs.js';
 import { Card } from '../ui/layout.js';
 import { Ago } from '../ui/marks.js';
 import { Empty, Loaded } from '../ui/states.js';
@@ -77,7 +77,7 @@ function Resolve(props: ResolveProps): VNode {
   return (
     <div class="buttons">
       {(['Replay', 'Discard'] as const).map((verb) => (
-        <Opener key={verb} label={props.id ? verb : `${verb} all`}>
+        <Opener right="admin" key={verb} label={props.id ? verb : `${verb} all`}>
           {(close) => <ResolveDialog {...props} verb={verb} onClose={close} />}
         </Opener>
       ))}

@@ -50,7 +50,7 @@ function storage({ storage: { liveBytes, packedBytes, archivedBytes, warnings } 
 
 function requests({ requests: { queued, pending, unknown } }: Counts): Finding {
   const detail = `${count(queued)} queued, ${count(pending)} on their way, ${count(unknown)} of unknown outcome`;
-  if (unknown > 0) return ['warn', 'In doubt', `${detail}. See each agent’s page.`];
+  if (unknown > 0) return ['warn', 'In doubt', detail];
   return queued + pending > 0
     ? ['busy', 'Waiting', detail]
     : ['good', 'Clear', 'No message waits to be sent'];
@@ -72,7 +72,7 @@ export function Health({
     Workers: known(role(overview, 'worker', 'Pushes wait until a worker runs')),
     Loops: known(loops(overview)),
     Queue: known(queue(overview)),
-    Requests: known(requests(counts)),
+    Sends: known(requests(counts)),
     Storage: known(storage(overview)),
     Redis: hasCode(error, 'redis_unavailable')
       ? ['bad', 'Unreachable', 'Pushes are refused until it is back']

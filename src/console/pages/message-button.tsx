@@ -4,7 +4,8 @@ import type { Message } from '../../protocol/model.js';
 import type { RequestRecord } from '../../tasks/records.js';
 import { useDraft } from '../data/draft.js';
 import { navigate, pageUrl } from '../router.js';
-import { Dialog, DialogButton, DraftFields, type Fields } from '../ui/forms.js';
+import { CloseButtons, Dialog, DialogButton, showDialog } from '../ui/dialogs.js';
+import { DraftFields, type Fields } from '../ui/forms.js';
 import { Parts } from '../ui/parts.js';
 
 interface MessageButtonProps {
@@ -16,10 +17,18 @@ interface MessageButtonProps {
   class?: string;
 }
 
+function showAnswer(answer: Message | undefined): void {
+  showDialog((close) => (
+    <Dialog title="The agent answered without a task" onClose={close}>
+      <Parts parts={answer?.parts ?? []} name="message" />
+      <CloseButtons onClose={close} />
+    </Dialog>
+  ));
+}
+
 /** Sends a message that starts a task, and goes to that task. An agent may answer directly instead. */
 export function MessageButton({ hint, url, ...button }: MessageButtonProps): VNode {
   const draft = useDraft();
-  const [answer, setAnswer] = useState<Message>();
   /** What came of a message whose dialog was closed first. By then the user is doing something else. */
   const [late, setLate] = useState<RequestRecord | Error>();
 
@@ -32,7 +41,7 @@ export function MessageButton({ hint, url, ...button }: MessageButtonProps): VNo
     const page = pageUrl.task(request.agent, request.taskId);
     if (!isOpen()) setLate(request);
     else if (page) navigate(page);
-    else setAnswer(request.message);
+    else showAnswer(request.message);
   };
 
   return (
@@ -43,24 +52,16 @@ export function MessageButton({ hint, url, ...button }: MessageButtonProps): VNo
           <>
             Your message was sent.{' '}
             {late.message ? (
-              <button onClick={() => setAnswer(late.message)}>Read the answer</button>
+              <button onClick={() => showAnswer(late.message)}>Read the answer</button>
             ) : (
               <a href={pageUrl.task(late.agent, late.taskId)}>Open its task</a>
             )}
           </>
         )}
       </span>
-      <DialogButton {...button} submit="Send" onSubmit={submit}>
+      <DialogButton right="send" {...button} submit="Send" onSubmit={submit}>
         <DraftFields draft={draft} label="Message" hint={hint} />
       </DialogButton>
-      {answer && (
-        <Dialog title="The agent answered without a task" onClose={() => setAnswer(undefined)}>
-          <Parts parts={answer.parts} name="message" />
-          <div class="buttons">
-            <button onClick={() => setAnswer(undefined)}>Close</button>
-          </div>
-        </Dialog>
-      )}
     </>
   );
 }

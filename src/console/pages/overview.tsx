@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import type { Counts, Overview } from '../../queries/types.js';
 import type { TaskRecord } from '../../tasks/records.js';
 import { get, getPage } from '../data/api.js';
+import { can, seesAll } from '../data/caller.js';
 import { useResource } from '../data/hooks.js';
 import { count, sentence } from '../format.js';
 import { pageUrl } from '../router.js';
@@ -10,6 +11,7 @@ import { Loaded } from '../ui/states.js';
 import { ActivityChart } from './activity-chart.js';
 import { AddAgentButton } from './agent-form.js';
 import { Health } from './health.js';
+import { QueueNotices } from './send-queue.js';
 import { TaskTable } from './tasks.js';
 
 function FirstSteps(): VNode {
@@ -35,23 +37,23 @@ function FirstSteps(): VNode {
   );
 }
 
-function Figures({ overview, counts }: { overview: Overview; counts: Counts }): VNode {
-  const { tasks, backlog, deadLetters } = overview;
-  const trouble = (
-    state: 'overdue' | 'blocked' | 'lost' | 'failed',
-    hint: string,
-    tone: 'warn' | 'bad' | false,
-  ): VNode => (
+type Trouble = 'overdue' | 'unreachable' | 'blocked' | 'lost' | 'failed';
+
+/** A limited key has no overview, and so no figures of deliveries. */
+function Figures({ overview, counts: { tasks, requests } }: { overview?: Overview; counts: Counts }): VNode {
+  const waiting = tasks['input-required'] + tasks['auth-required'];
+  const wrong = requests.failed + requests.unknown;
+  const trouble = (state: Trouble, hint: string, tone: 'warn' | 'bad' | false): VNode => (
     <Stat
       name={sentence(state)}
-      value={count(counts.tasks[state])}
+      value={count(tasks[state])}
       hint={hint}
       href={pageUrl.tasks({ state })}
-      tone={counts.tasks[state] > 0 && tone}
+      tone={tasks[state] > 0 && tone}
     />
   );
   return (
-    <div class="stats">
+    <div class={overview ? 'stats five' : 'stats'}>
       <Stat
         name="Open tasks"
         value={count(tasks.open)}
@@ -60,23 +62,40 @@ function Figures({ overview, counts }: { overview: Overview; counts: Counts }): 
       />
       <Stat
         name="Waiting for input"
-        value={count(tasks.waiting)}
+        value={count(waiting)}
         hint="An answer, or authorization"
-        href={pageUrl.tasks({ state: 'waiting' })}
-        tone={tasks.waiting > 0 && 'warn'}
+        href={pageUrl.questions()}
+        tone={waiting > 0 && 'warn'}
       />
+      <Stat
+        name="Queued sends"
+        value={count(requests.queued)}
+        hint={`And ${count(wrong)} failed or unknown`}
+        href={pageUrl.sends()}
+        tone={requests.unknown > 0 && 'warn'}
+      />
+      {overview && (
+        <>
+          <Stat
+            name="Backlog"
+            value={count(overview.backlog)}
+            hint="Events yet to deliver"
+            href={pageUrl.subscribers()}
+          />
+          <Stat
+            name="Dead letters"
+            value={count(overview.deadLetters)}
+            hint="Deliveries given up"
+            href={pageUrl.subscribers()}
+            tone={overview.deadLetters > 0 && 'bad'}
+          />
+        </>
+      )}
       {trouble('overdue', 'Past their deadline', 'warn')}
+      {trouble('unreachable', 'Their last fetch failed', 'warn')}
       {trouble('blocked', 'Cannot be fetched', 'bad')}
       {trouble('lost', 'Unknown to their agent', 'bad')}
       {trouble('failed', 'As their agent says', false)}
-      <Stat name="Backlog" value={count(backlog)} hint="Events yet to deliver" href={pageUrl.subscribers()} />
-      <Stat
-        name="Dead letters"
-        value={count(deadLetters)}
-        hint="Deliveries given up"
-        href={pageUrl.subscribers()}
-        tone={deadLetters > 0 && 'bad'}
-      />
     </div>
   );
 }
@@ -84,7 +103,7 @@ function Figures({ overview, counts }: { overview: Overview; counts: Counts }): 
 export function OverviewPage(): VNode {
   const resource = useResource('overview', () =>
     Promise.all([
-      get<Overview>('/overview'),
+      seesAll() ? get<Overview>('/overview') : undefined,
       getPage<TaskRecord>('/tasks', { content: false, limit: 6 }),
       get<Counts>('/counts'),
     ]),
@@ -94,12 +113,17 @@ export function OverviewPage(): VNode {
       <Loaded from={resource}>
         {([overview, { items: tasks }, counts]) => (
           <>
-            {tasks.length === 0 && <FirstSteps />}
+            {overview && tasks.length === 0 && can('admin') && overview.sendQueues.length === 0 && (
+              <FirstSteps />
+            )}
+            <QueueNotices queues={overview?.sendQueues ?? []} />
             <Figures overview={overview} counts={counts} />
-            <div class="columns even">
-              <ActivityChart activity={overview.activity} />
-              <Health overview={overview} counts={counts} error={resource.error} />
-            </div>
+            {overview && (
+              <div class="columns even">
+                <ActivityChart activity={overview.activity} />
+                <Health overview={overview} counts={counts} error={resource.error} />
+              </div>
+            )}
             {tasks.length > 0 && (
               <Card title="Latest tasks" actions={<a href={pageUrl.tasks()}>All tasks</a>}>
                 <TaskTable tasks={tasks} />

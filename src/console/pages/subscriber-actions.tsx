@@ -1,12 +1,13 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import type { SubscriberRecord } from '../../subscribers/types.js';
 import { get, path, send } from '../data/api.js';
 import { changesIn, type Setting } from '../data/changes.js';
 import { useResource } from '../data/hooks.js';
 import { plural } from '../format.js';
 import { navigate, pageUrl } from '../router.js';
-import { Dialog, DialogButton, Field, Form, Opener, type Fields } from '../ui/forms.js';
+import { Dialog, DialogButton, Opener, showDialog } from '../ui/dialogs.js';
+import { Field, Form, type Fields } from '../ui/forms.js';
 import { CopyButton } from '../ui/marks.js';
 import { OverlapField, SettingFields } from '../ui/settings.js';
 import { Loaded } from '../ui/states.js';
@@ -15,7 +16,7 @@ const DAY_MS = 86_400_000;
 
 const NARROWING: Setting[] = [
   { path: 'events', label: 'Events', kind: 'words', placeholder: 'All that it wants' },
-  { path: 'agent', label: 'Agent', placeholder: 'Any' },
+  { path: 'agent', label: 'Agent', placeholder: 'Any', namesAgents: true },
   { path: 'label', label: 'Label', placeholder: 'key:value' },
 ];
 
@@ -25,7 +26,13 @@ const localTime = (ms: number): string =>
 
 /** The first submit counts. The second replays exactly that period, unless a field has changed since. */
 function ReplayDialog({ name, onClose }: { name: string; onClose: () => void }): VNode {
-  const [counted, setCounted] = useState<{ options: object; replayed: number; isStarted?: boolean }>();
+  const [counted, setCounted] = useState<{
+    fields: string;
+    options: object;
+    replayed: number;
+    isStarted?: boolean;
+  }>();
+  const edits = useRef(0);
   const [since] = useState(() => localTime(Date.now() - DAY_MS));
   const isReady = counted !== undefined && counted.replayed > 0 && !counted.isStarted;
   const submit = async (fields: Fields): Promise<void> => {
@@ -33,12 +40,21 @@ function ReplayDialog({ name, onClose }: { name: string; onClose: () => void }):
       since: new Date(fields.since ?? ''),
       until: fields.until ? new Date(fields.until) : new Date(),
     };
-    const options = isReady ? counted.options : { ...period, ...changesIn(fields, NARROWING) };
+    // A field can change with no event, as by a browser's autofill.
+    const isCounted = isReady && counted.fields === JSON.stringify(fields);
+    const editsBefore = edits.current;
+    const options = isCounted ? counted.options : { ...period, ...changesIn(fields, NARROWING) };
     const { replayed } = await send<{ replayed: number }>('POST', path`/subscribers/${name}/replay`, {
       ...options,
-      dryRun: !isReady,
+      dryRun: !isCounted,
     });
-    setCounted({ options, replayed, isStarted: isReady });
+    // A count says nothing of what was typed while it was made.
+    if (isCounted || edits.current === editsBefore)
+      setCounted({ fields: JSON.stringify(fields), options, replayed, isStarted: isCounted });
+  };
+  const forgetCount = (): void => {
+    edits.current += 1;
+    setCounted(undefined);
   };
   const events = plural(counted?.replayed ?? 0, 'event');
   return (
@@ -54,7 +70,7 @@ function ReplayDialog({ name, onClose }: { name: string; onClose: () => void }):
         </>
       ) : (
         <Form submit={isReady ? `Replay ${events}` : 'Count'} onSubmit={submit} onCancel={onClose}>
-          <div class="stack" onInput={() => setCounted(undefined)}>
+          <div class="stack" onInput={forgetCount}>
             <div class="fields">
               <Field label="Since">
                 <input name="since" type="datetime-local" required defaultValue={since} />
@@ -76,11 +92,19 @@ function ReplayDialog({ name, onClose }: { name: string; onClose: () => void }):
 }
 
 export function ReplayButton({ name }: { name: string }): VNode {
-  return <Opener label="Replay…">{(close) => <ReplayDialog name={name} onClose={close} />}</Opener>;
+  return (
+    <Opener right="admin" label="Replay…">
+      {(close) => <ReplayDialog name={name} onClose={close} />}
+    </Opener>
+  );
 }
 
 function SecretDialog({ name, onClose }: { name: string; onClose: () => void }): VNode {
-  const resource = useResource(name, () => get<{ secret: string }>(path`/subscribers/${name}/secret`));
+  // Each reading is an entry in the audit log.
+  const resource = useResource<{ secret: string }>(
+    name,
+    async (last) => last ?? get(path`/subscribers/${name}/secret`),
+  );
   return (
     <Dialog title="The signing secret" onClose={onClose}>
       <p>The endpoint verifies callbacks with this, per Standard Webhooks.</p>
@@ -100,15 +124,18 @@ function SecretDialog({ name, onClose }: { name: string; onClose: () => void }):
 }
 
 export function SecretButtons({ name }: { name: string }): VNode {
-  const [isShown, setShown] = useState(false);
+  const secret = (close: () => void): VNode => <SecretDialog name={name} onClose={close} />;
   const rotate = async ({ overlapMs }: Fields, isOpen: () => boolean): Promise<void> => {
     await send('POST', path`/subscribers/${name}/rotate`, { overlapMs: Number(overlapMs) });
-    setShown(isOpen());
+    if (isOpen()) showDialog(secret);
   };
   return (
     <>
-      <button onClick={() => setShown(true)}>Show secret</button>
+      <Opener right="admin" label="Show secret">
+        {secret}
+      </Opener>
       <DialogButton
+        right="admin"
         label="Rotate secret"
         title="Make a new signing secret?"
         submit="Rotate"
@@ -119,7 +146,6 @@ export function SecretButtons({ name }: { name: string }): VNode {
           hint="The endpoint must be given the new secret before then."
         />
       </DialogButton>
-      {isShown && <SecretDialog name={name} onClose={() => setShown(false)} />}
     </>
   );
 }
@@ -132,6 +158,7 @@ export function DeleteSubscriberButton({ subscriber }: { subscriber: SubscriberR
   };
   return (
     <DialogButton
+      right="admin"
       label="Delete"
       title={`Delete ${name}?`}
       submit="Delete the subscriber"

@@ -2,9 +2,10 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { SubscriberRecord } from '../../subscribers/types.js';
 import { getAll, path, send } from '../data/api.js';
-import { changesIn, headerChanges, readPairs, type Setting } from '../data/changes.js';
+import { changesIn, headerChanges, labelChanges, type Setting } from '../data/changes.js';
 import { navigate, pageUrl } from '../router.js';
-import { Checkbox, DialogButton, Field, FormDialog, Opener, type Fields } from '../ui/forms.js';
+import { DialogButton, FormDialog, Opener } from '../ui/dialogs.js';
+import { Checkbox, Field, type Fields } from '../ui/forms.js';
 import { pairsOf } from '../ui/marks.js';
 import { HeaderFields, NameField, SettingFields, SettingGroup } from '../ui/settings.js';
 
@@ -23,17 +24,22 @@ const MAIN: Setting[] = [
     hint: 'Such as task.completed or artifact.*',
   },
 ];
-const AGENTS: Setting = { path: 'agents', label: 'Only these agents', kind: 'words', placeholder: 'All' };
+const AGENTS: Setting = {
+  path: 'agents',
+  label: 'Only these agents',
+  kind: 'words',
+  placeholder: 'All',
+  namesAgents: true,
+};
 const RETRY: Setting[] = [
   { path: 'retry.attempts', label: 'Tries in all', kind: 'number', placeholder: '100' },
   { path: 'retry.delayMs', label: 'First pause', kind: 'period', placeholder: '1 s' },
 ];
 
 function changesOf(fields: Fields, before?: SubscriberRecord): object {
-  const dropped = Object.fromEntries(Object.keys(before?.labels ?? {}).map((key) => [key, null]));
   return {
     ...changesIn(fields, [...MAIN, AGENTS, ...RETRY], before),
-    labels: { ...dropped, ...readPairs('Labels', fields.labels) },
+    labels: labelChanges(fields.labels, before?.labels),
     headers: headerChanges(fields, before?.headerNames),
   };
 }
@@ -77,7 +83,14 @@ async function add(fields: Fields, isOpen: () => boolean): Promise<void> {
 
 export function AddSubscriberButton(): VNode {
   return (
-    <DialogButton label="Add subscriber" class="primary" title="Add a subscriber" submit="Add" onSubmit={add}>
+    <DialogButton
+      right="admin"
+      label="Add subscriber"
+      class="primary"
+      title="Add a subscriber"
+      submit="Add"
+      onSubmit={add}
+    >
       <NameField />
       <SubscriberFields />
       <Checkbox name="fromStart">Also give it all past events</Checkbox>
@@ -98,5 +111,9 @@ function EditDialog({ subscriber, onClose }: { subscriber: SubscriberRecord; onC
 }
 
 export function EditSubscriberButton({ subscriber }: { subscriber: SubscriberRecord }): VNode {
-  return <Opener label="Edit">{(close) => <EditDialog subscriber={subscriber} onClose={close} />}</Opener>;
+  return (
+    <Opener right="admin" label="Edit">
+      {(close) => <EditDialog subscriber={subscriber} onClose={close} />}
+    </Opener>
+  );
 }

@@ -1,9 +1,11 @@
 import type { VNode } from 'preact';
 import type { BacklogEntry, SubscriberRecord } from '../../subscribers/types.js';
-import { get, getPage, path } from '../data/api.js';
+import { useAgentNames } from '../data/agents.js';
+import { get, getFilled, path } from '../data/api.js';
 import { useAction, useResource } from '../data/hooks.js';
 import { clip, count, momentOf, period, plural, shortId, soon } from '../format.js';
 import { pageUrl } from '../router.js';
+import { UnknownAgents } from '../ui/filters.js';
 import { Card, Facts, Page } from '../ui/layout.js';
 import { LabelLinks, pairsOf } from '../ui/marks.js';
 import { Empty, Loaded, Problem } from '../ui/states.js';
@@ -40,23 +42,26 @@ const COLUMNS: Column<BacklogEntry>[] = [
 
 function Backlog({ subscriber: { name, backlog, replays } }: { subscriber: SubscriberRecord }): VNode {
   const resource = useResource(name, () =>
-    getPage<BacklogEntry>(path`/subscribers/${name}/backlog`, { limit: BACKLOG_SHOWN }),
+    getFilled<BacklogEntry>(path`/subscribers/${name}/backlog`, { limit: BACKLOG_SHOWN }),
   );
   const notes = [
     backlog > 0 && plural(backlog, 'event'),
-    backlog > 0 && resource.data?.nextCursor && `the first ${BACKLOG_SHOWN} tasks are shown`,
+    backlog > 0 && resource.data?.nextCursor && 'only the first tasks are shown',
     replays > 0 && `${plural(replays, 'replay')} under way`,
   ];
   return (
     <Card title="Backlog" note={notes.filter(Boolean).join(' · ')}>
       <Loaded from={resource}>
         {({ items }) => (
-          // A subscriber that is paused or away has yet to pass even the events that it does not want.
           <Table
-            rows={backlog > 0 ? items : []}
+            rows={items}
             keyOf={(entry) => String(items.indexOf(entry))}
             columns={COLUMNS}
-            empty={<Empty title="It is owed nothing" />}
+            empty={
+              <Empty
+                title={backlog > 0 ? 'The tasks that it is owed are further back' : 'It is owed nothing'}
+              />
+            }
           />
         )}
       </Loaded>
@@ -66,6 +71,7 @@ function Backlog({ subscriber: { name, backlog, replays } }: { subscriber: Subsc
 
 function Settings({ subscriber }: { subscriber: SubscriberRecord }): VNode {
   const { name, url, events, agents, labels, headerNames, retry, overlapUntil, createdAt } = subscriber;
+  const known = useAgentNames();
   const actions = url && (
     <>
       <SecretButtons name={name} />
@@ -78,7 +84,11 @@ function Settings({ subscriber }: { subscriber: SubscriberRecord }): VNode {
         facts={{
           'Goes to': url ? <code>{url}</code> : 'Handlers, whose code holds these settings',
           Events: events.includes('*') ? 'All' : events.join(', '),
-          Agents: agents?.join(', '),
+          Agents: agents && (
+            <>
+              {agents.join(', ')} <UnknownAgents names={agents} known={known} />
+            </>
+          ),
           Labels: pairsOf(labels).length > 0 && <LabelLinks pairs={pairsOf(labels)} />,
           Headers: headerNames?.join(', '),
           Retries: `${plural(retry.attempts, 'try', 'tries')} in all, with a first pause of ${period(retry.delayMs)}`,

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { SubscriberRecord } from '../../subscribers/types.js';
 import { getAll, path, send } from '../data/api.js';
+import { can } from '../data/caller.js';
 import { useAction, useResource, type Action } from '../data/hooks.js';
 import { ago, clip, count, soon } from '../format.js';
 import { pageUrl } from '../router.js';
@@ -23,7 +24,14 @@ export function describeFailure({ lastError, nextTryAt }: SubscriberRecord): str
   return [error, nextTryAt && `Next try ${soon(nextTryAt)}`].filter(Boolean).join('. ');
 }
 
-export function Controls({ subscriber, action }: { subscriber: SubscriberRecord; action: Action }): VNode {
+export function Controls({
+  subscriber,
+  action,
+}: {
+  subscriber: SubscriberRecord;
+  action: Action;
+}): VNode | null {
+  if (!can('admin')) return null;
   const { name, paused, health, backlog } = subscriber;
   const post = (verb: string) => (): Promise<unknown> => send('POST', path`/subscribers/${name}/${verb}`);
   return (

@@ -2,9 +2,10 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { TaskRecord } from '../../tasks/records.js';
 import { send } from '../data/api.js';
+import { can } from '../data/caller.js';
 import type { Action } from '../data/hooks.js';
 import { taskPath } from '../data/task-story.js';
-import { DialogButton } from '../ui/forms.js';
+import { DialogButton } from '../ui/dialogs.js';
 import { MessageButton } from './message-button.js';
 
 export function TaskActions({ task, sync }: { task: TaskRecord; sync: Action }): VNode {
@@ -16,14 +17,16 @@ export function TaskActions({ task, sync }: { task: TaskRecord; sync: Action }):
   };
   return (
     <>
-      <button
-        title="Fetch the task from its agent now"
-        aria-live="polite"
-        aria-busy={sync.isBusy}
-        onClick={() => sync.run(syncNow)}
-      >
-        {hasSynced ? 'Synced' : 'Sync'}
-      </button>
+      {can('send') && (
+        <button
+          title="Fetch the task from its agent now"
+          aria-live="polite"
+          aria-busy={sync.isBusy}
+          onClick={() => sync.run(syncNow)}
+        >
+          {hasSynced ? 'Synced' : 'Sync'}
+        </button>
+      )}
       <MessageButton
         label="Refine"
         title="Refine this task"
@@ -32,6 +35,7 @@ export function TaskActions({ task, sync }: { task: TaskRecord; sync: Action }):
       />
       {!task.endedAt && (
         <DialogButton
+          right="cancel"
           label="Cancel task"
           title="Cancel this task?"
           submit="Cancel the task"

@@ -1,5 +1,7 @@
 import type { VNode } from 'preact';
 import type { DeliveryProgress, EventOutcome } from '../../subscribers/types.js';
+import { isFinalEvent } from '../../tasks/phase.js';
+import type { TaskStory } from '../data/task-story.js';
 import { clip, count, secondOf, sentence, soon } from '../format.js';
 import { pageUrl } from '../router.js';
 import { Card } from '../ui/layout.js';
@@ -48,18 +50,27 @@ export function Fate({ from, to, of: delivery }: { from: number; to: number; of:
   );
 }
 
-/** Green only if the task's last event, which is most often its end, was delivered. */
-function Standing({ delivery: { outcomes, attempts } }: { delivery: DeliveryProgress }): VNode {
+/** Once a task has ended, green only if its ending was delivered. Events after that, such as a confirmation, do not count. */
+function Standing({
+  delivery: { outcomes, attempts },
+  endSeq,
+}: {
+  delivery: DeliveryProgress;
+  endSeq?: number;
+}): VNode {
   if (attempts.length > 0) return <Badge tone="warn">Retrying</Badge>;
   const [worst = 'unwanted'] = tally(outcomes)[0] ?? [];
-  const last = outcomes.at(-1)?.outcome ?? 'unwanted';
-  if (worst === 'delivered' && last !== 'delivered')
-    return <Badge tone="plain">{`Last event ${OUTCOME_MARKS[last][1]}`}</Badge>;
+  const ending = outcomes.find(({ seq }) => seq === endSeq)?.outcome ?? 'delivered';
+  if (worst === 'delivered' && ending !== 'delivered')
+    return <Badge tone="plain">{`Ending ${OUTCOME_MARKS[ending][1]}`}</Badge>;
   const [tone, text] = OUTCOME_MARKS[worst];
   return <Badge tone={tone}>{sentence(text)}</Badge>;
 }
 
-export function Deliveries({ deliveries }: { deliveries: DeliveryProgress[] }): VNode {
+export function Deliveries({ story: { task, deliveries, events } }: { story: TaskStory }): VNode {
+  const ending = events.items.findLast(
+    ({ type }) => isFinalEvent(type) || (task.lostAt && type === 'task.lost'),
+  );
   return (
     <Card title="Subscribers">
       {deliveries.length === 0 && <Empty title="None is registered" />}
@@ -74,7 +85,7 @@ export function Deliveries({ deliveries }: { deliveries: DeliveryProgress[] }): 
                   .join(' · ')}
               </small>
             </div>
-            <Standing delivery={delivery} />
+            <Standing delivery={delivery} endSeq={ending?.seq} />
           </li>
         ))}
       </ul>

@@ -10,6 +10,7 @@ import { clip, count, dayOf, plural, secondOf, sentence } from '../format.js';
 import { Card, Some } from '../ui/layout.js';
 import { STATE_TONES, VerdictMark, type Tone } from '../ui/marks.js';
 import { Json, Parts } from '../ui/parts.js';
+import { inPageWords } from '../words.js';
 import { Fate } from './task-deliveries.js';
 
 const FIRST_ENTRIES = 20;
@@ -81,7 +82,7 @@ function RequestRow({ request }: { request: SentRequest }): VNode {
       <div class="bubble">
         <Said content={request} />
       </div>
-      {error && <p class="remark bad">{error.message}</p>}
+      {error && <p class="remark bad">{inPageWords(error.message)}</p>}
       <Said content={request.message} />
       <details>
         <summary>Message and RPC ids</summary>
@@ -147,7 +148,7 @@ function EventRow({ entry: { event, last, cause, sharesCause }, deliveries }: Ev
     >
       {'status' in event && <Said content={event.status.message} />}
       {'message' in event && <Said content={event.message} />}
-      {'request' in event && <p class="remark bad">{event.request.error?.message}</p>}
+      {'request' in event && <p class="remark bad">{inPageWords(event.request.error?.message ?? '')}</p>}
       {cause?.reason && <p class="remark plain">{cause.reason}</p>}
       {deliveries.length > 0 && (
         <p class="fates">

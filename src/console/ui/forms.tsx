@@ -1,17 +1,31 @@
 import type { ComponentChildren, RenderableProps, VNode } from 'preact';
-import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useRef } from 'preact/hooks';
 import type { Draft } from '../data/draft.js';
 import { useAction, type Action } from '../data/hooks.js';
 import { Problem } from './states.js';
 
 export type Fields = Record<string, string | undefined>;
 
-interface FormProps {
+export const fieldsOf = (form: HTMLFormElement): Fields => Object.fromEntries(new FormData(form)) as Fields;
+
+export interface FormProps {
   submit: string;
   isDangerous?: boolean;
   onSubmit: (fields: Fields) => Promise<unknown>;
   onCancel?: () => void;
   children: ComponentChildren;
+}
+
+/** The API names a wrong field by its path. The user knows it by its label, and may have folded it away. */
+function withLabel(error: Error, form: HTMLFormElement): Error {
+  const [, path = '', problem] = /^([\w.[\]"-]+): (.*)/s.exec(error.message) ?? [];
+  const isAtFault = ({ name }: HTMLInputElement): boolean =>
+    path === name || path.startsWith(`${name}.`) || path.startsWith(`${name}[`);
+  const controls = [...form.querySelectorAll<HTMLInputElement>('[name]')];
+  const control = controls.find(isAtFault) ?? controls.find(({ name }) => name.startsWith(`${path}.`));
+  const label = control?.closest('label')?.querySelector('span')?.textContent;
+  control?.closest('details')?.setAttribute('open', '');
+  return label ? new Error(`${label}: ${problem}`) : error;
 }
 
 /** Shows its own progress and error, and keeps what was typed when it fails. */
@@ -23,8 +37,8 @@ export function Form({ submit, isDangerous, onSubmit, onCancel, children }: Form
       method="post"
       onSubmit={(event) => {
         event.preventDefault();
-        const fields = Object.fromEntries(new FormData(event.currentTarget)) as Fields;
-        run(() => onSubmit(fields));
+        const form = event.currentTarget;
+        run(() => onSubmit(fieldsOf(form)).catch((error: Error) => Promise.reject(withLabel(error, form))));
       }}
       onKeyDown={(event) => {
         if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) event.currentTarget.requestSubmit();
@@ -59,6 +73,15 @@ export function Checkbox({ name, isOn, children }: RenderableProps<{ name: strin
   );
 }
 
+export function SendAnyway(): VNode {
+  return (
+    <div class="notice warn stack">
+      An earlier try may have reached the agent.
+      <Checkbox name="force">Send anyway. The agent may then get both.</Checkbox>
+    </div>
+  );
+}
+
 interface DraftFieldsProps extends Pick<FieldProps, 'label' | 'hint'> {
   draft: Draft;
   isInDoubt?: boolean;
@@ -77,12 +100,7 @@ export function DraftFields({ draft, isInDoubt = draft.isInDoubt, ...field }: Dr
           onInput={({ currentTarget }) => draft.setText(currentTarget.value)}
         />
       </Field>
-      {isInDoubt && (
-        <div class="notice warn stack">
-          An earlier try may have reached the agent.
-          <Checkbox name="force">Send anyway. The agent may then get both.</Checkbox>
-        </div>
-      )}
+      {isInDoubt && <SendAnyway />}
     </>
   );
 }
@@ -104,84 +122,6 @@ export function Field({ label, hint, isWide, children }: FieldProps): VNode {
   );
 }
 
-interface DialogProps {
-  title: string;
-  onClose: () => void;
-  children: ComponentChildren;
-}
-
-/** Open for as long as it is drawn. The browser traps the focus, and closes it on Escape. */
-export function Dialog({ title, onClose, children }: DialogProps): VNode {
-  const dialog = useRef<HTMLDialogElement>(null);
-  const id = useId();
-  useLayoutEffect(() => {
-    const element = dialog.current;
-    element?.showModal();
-    // Closing, unlike removing, gives the focus back.
-    return () => element?.close();
-  }, []);
-  return (
-    <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>
-      <h2 id={id}>{title}</h2>
-      {children}
-    </dialog>
-  );
-}
-
-interface FormDialogProps extends Omit<FormProps, 'onCancel' | 'onSubmit'> {
-  title: string;
-  /** `isOpen` turns false if the user closes the dialog while the work goes on. */
-  onSubmit: (fields: Fields, isOpen: () => boolean) => Promise<unknown>;
-  onClose: () => void;
-}
-
-/** Closes once its work is done. Work that outlasts it does nothing to a dialog that is opened later. */
-export function FormDialog({ title, onSubmit, onClose, ...form }: FormDialogProps): VNode {
-  const isOpen = useRef(true);
-  useLayoutEffect(() => () => void (isOpen.current = false), []);
-  const submit = async (fields: Fields): Promise<void> => {
-    await onSubmit(fields, () => isOpen.current);
-    if (isOpen.current) onClose();
-  };
-  return (
-    <Dialog title={title} onClose={onClose}>
-      <Form {...form} onSubmit={submit} onCancel={onClose} />
-    </Dialog>
-  );
-}
-
-interface OpenerProps {
-  label: string;
-  class?: string;
-  children: (close: () => void) => ComponentChildren;
-}
-
-/** A button that opens a dialog. */
-export function Opener({ label, class: className, children: draw }: OpenerProps): VNode {
-  const [isOpen, setOpen] = useState(false);
-  return (
-    <>
-      <button class={className} onClick={() => setOpen(true)}>
-        {label}
-      </button>
-      {isOpen && draw(() => setOpen(false))}
-    </>
-  );
-}
-
-/** A button that asks before it acts. */
-export function DialogButton({
-  label,
-  class: className,
-  ...dialog
-}: Omit<FormDialogProps, 'onClose'> & Omit<OpenerProps, 'children'>): VNode {
-  return (
-    <Opener label={label} class={className}>
-      {(close) => <FormDialog {...dialog} onClose={close} />}
-    </Opener>
-  );
-}
-
 interface ActionButtonProps {
   action: Action;
   work: () => Promise<unknown>;
@@ -190,5 +130,6 @@ interface ActionButtonProps {
 
 /** A button that acts at once. The second click of a double click does nothing, since the label may have changed by then. */
 export function ActionButton({ action, work, children }: ActionButtonProps): VNode {
-  return <button onClick={({ detail }) => detail <= 1 && action.run(work)}>{children}</button>;
+  const source = useRef(null);
+  return <button onClick={({ detail }) => detail <= 1 && action.run(work, source)}>{children}</button>;
 }

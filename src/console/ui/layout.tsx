@@ -88,6 +88,25 @@ export function Stat({ name, value, hint, href, tone }: StatProps): VNode {
   );
 }
 
+/** Links between the views of one page. */
+export function Tabs({
+  label,
+  tabs,
+}: {
+  label: string;
+  tabs: { name: string; href: string; isCurrent: boolean; total?: number }[];
+}): VNode {
+  return (
+    <nav class="segments" aria-label={label}>
+      {tabs.map(({ name, href, isCurrent, total }) => (
+        <a key={name} href={href} aria-current={isCurrent ? 'page' : undefined}>
+          {name} {total !== undefined && <span class="muted">{count(total)}</span>}
+        </a>
+      ))}
+    </nav>
+  );
+}
+
 interface SomeProps<Item> {
   of: Item[];
   step: number;

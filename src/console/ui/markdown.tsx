@@ -25,6 +25,22 @@ export function SafeLink({ url, children }: { url: string; children: ComponentCh
   );
 }
 
+const MAX_LINKS = 100;
+
+/** Plain text in which each address is a link that reads as where it leads. */
+export function Linked({ text }: { text: string }): VNode {
+  const pieces = text.split(/(https?:\/\/[^\s<>"]{0,4000}[^\s<>"'.,;:!?)\]])/i);
+  const linked = pieces
+    .slice(0, 2 * MAX_LINKS)
+    .map((piece, index) => (index % 2 ? <SafeLink url={piece}>{piece}</SafeLink> : piece));
+  return (
+    <>
+      {linked}
+      {pieces.slice(2 * MAX_LINKS).join('')}
+    </>
+  );
+}
+
 const attribute = (token: Token, name: string): string => String(token.attrGet(name) ?? '');
 
 function leaf(token: Token): ComponentChildren {

@@ -2,8 +2,9 @@ import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { TaskState } from '../../protocol/model.js';
 import type { Labels, TaskRecord, Verdict } from '../../tasks/records.js';
+import { seesLists } from '../data/caller.js';
 import { ago, momentOf, sentence } from '../format.js';
-import { pageUrl } from '../router.js';
+import { agentLink, pageUrl } from '../router.js';
 
 export type Tone = 'plain' | 'busy' | 'good' | 'warn' | 'bad';
 
@@ -37,6 +38,7 @@ export function StateBadges({ task }: { task: TaskRecord }): VNode {
         <Badge tone="plain">Cancel asked</Badge>
       )}
       {!task.endedAt && task.fetchError && <Badge tone="bad">Cannot be fetched</Badge>}
+      {task.missing && <Badge tone="bad">Incomplete</Badge>}
       {task.overdueAt && !task.endedAt && <Badge tone="warn">Overdue</Badge>}
     </span>
   );
@@ -49,15 +51,29 @@ export function VerdictMark({ verdict }: { verdict: Verdict }): VNode {
 export const pairsOf = (labels: Labels = {}): string[] =>
   Object.entries(labels).map((pair) => pair.join(':'));
 
-export function LabelLinks({ pairs }: { pairs: string[] }): VNode {
+export function LabelLinks({
+  pairs,
+  list = pageUrl.tasks,
+}: {
+  pairs: string[];
+  list?: typeof pageUrl.tasks;
+}): VNode {
   return (
     <>
       {pairs.map((pair) => (
-        <a key={pair} class="label" href={pageUrl.tasks({ search: pair })}>
+        <a key={pair} class="label" href={seesLists() ? list({ search: pair }) : undefined}>
           {pair}
         </a>
       ))}
     </>
+  );
+}
+
+export function AgentName({ name }: { name: string }): VNode {
+  return (
+    <a class="subtle" href={agentLink(name)}>
+      {name}
+    </a>
   );
 }
 

@@ -1,19 +1,21 @@
 // Everything here is an agent's, and so untrusted: it is only ever drawn as text, and only so much of it.
 import type { ComponentChildren, VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import { groupChunks, hasBytes, joinChunks, sizeOf } from '../../protocol/files.js';
+import { groupChunks } from '../../protocol/files.js';
 import { isInternal } from '../../protocol/vendors/marks.js';
 import type { Part } from '../../protocol/model.js';
-import { bytes, clip, count } from '../format.js';
-import { decodeBase64, download, fileName } from './download.js';
+import { clip, count } from '../format.js';
+import { download, fileName } from './download.js';
+import { File, isFile } from './files.js';
 import { Fold, Some } from './layout.js';
-import { Markdown, SafeLink } from './markdown.js';
+import { Linked, Markdown } from './markdown.js';
 import { CopyButton } from './marks.js';
 
 const MAX_CHARACTERS = 10_000;
 /** Of a result. Any prose that a model writes at once is shorter, and this much cannot freeze the page. */
 const RESULT_CHARACTERS = 250_000;
 const MAX_JSON_VALUES = 500;
+const FULL_JSON_VALUES = 20_000;
 
 interface Limits {
   /** The name of a download that has none of its own, without an extension. */
@@ -21,6 +23,8 @@ interface Limits {
   maxCharacters?: number;
   /** Text is shown at length, and as Markdown unless its media type is another. */
   isResult?: boolean;
+  /** Someone decides by it, so it is shown at length too, and its addresses are links. */
+  isInFull?: boolean;
 }
 
 /** Streamed text comes in many parts, and reads as one, even if other parts come in between. */
@@ -43,15 +47,9 @@ export function joinTexts(parts: Part[], between = ''): Part[] {
   return joined;
 }
 
-/** A file that came in chunks reads as one, in the place of its first. */
-function joinFiles(parts: Part[]): Part[] {
-  const files = new Map(groupChunks(parts).map((chunks) => [chunks[0], joinChunks(chunks)]));
-  return parts.flatMap((part) => files.get(part) ?? (hasBytes(part) ? [] : part));
-}
-
 /** Indents only the start of a value: indenting all of a deep one could take gigabytes. */
-function previewJson(value: unknown): { text: string; isWhole: boolean } {
-  let left = MAX_JSON_VALUES;
+function previewJson(value: unknown, maxValues: number): { text: string; isWhole: boolean } {
+  let left = maxValues;
   let isWhole = true;
   const startOf = (each: unknown): unknown => {
     if (typeof each !== 'object' || each === null) return each;
@@ -92,7 +90,8 @@ function Text({
   part,
   name,
   isResult,
-  maxCharacters = isResult ? RESULT_CHARACTERS : MAX_CHARACTERS,
+  isInFull,
+  maxCharacters = isResult || isInFull ? RESULT_CHARACTERS : MAX_CHARACTERS,
 }: { part: Part } & Limits): VNode {
   const { text = '', mediaType = 'text/plain' } = part;
   const [[steps, isPlain], setView] = useState([1, false]);
@@ -112,7 +111,7 @@ function Text({
         <Markdown text={shown} />
       ) : (
         <p class={isProse ? 'text' : 'text code'} dir="auto">
-          {shown}
+          {isInFull ? <Linked text={shown} /> : shown}
         </p>
       )}
       {text.length > limit && (
@@ -129,9 +128,13 @@ export function Json({
   value,
   name,
   part = {},
-  maxCharacters = MAX_CHARACTERS,
+  isInFull,
+  maxCharacters = isInFull ? RESULT_CHARACTERS : MAX_CHARACTERS,
 }: { value: unknown; part?: Part } & Limits): VNode {
-  const { text, isWhole } = useMemo(() => previewJson(value), [value]);
+  const { text, isWhole } = useMemo(
+    () => previewJson(value, isInFull ? FULL_JSON_VALUES : MAX_JSON_VALUES),
+    [value],
+  );
   return (
     <div class="piece" tabIndex={-1}>
       <Tools
@@ -144,55 +147,27 @@ export function Json({
   );
 }
 
-function File({ part, name }: { part: Part } & Limits): VNode {
-  const { raw = '', stored, mediaType } = part;
-  const shownName = fileName(part, name, 'bin');
-  return (
-    <div class="file">
-      <div>
-        <bdi>{shownName}</bdi>
-        <small>{[clip(mediaType ?? '', 100), bytes(sizeOf(part))].filter(Boolean).join(' · ')}</small>
-      </div>
-      {stored ? (
-        <small>
-          Save it with <code>a2a-inbox tasks files</code>
-        </small>
-      ) : (
-        <button aria-label={`Download ${shownName}`} onClick={() => download(decodeBase64(raw), shownName)}>
-          Download
-        </button>
-      )}
-    </div>
-  );
-}
-
-function Address({ part: { url = '', filename } }: { part: Part }): VNode {
-  return (
-    <div class="file">
-      <div>
-        {filename && <bdi>{clip(filename, 200)}</bdi>}
-        <SafeLink url={url}>{clip(url, 300)}</SafeLink>
-      </div>
-    </div>
-  );
-}
-
 interface PartsProps extends Limits {
   parts: Part[];
   step?: number;
   /** They are an artifact's, so their texts join with nothing between. A message's each get a line. */
   areChunks?: boolean;
+  /** Their files are listed elsewhere. */
+  withoutFiles?: boolean;
 }
 
-export function Parts({ parts, step = 10, areChunks, ...limits }: PartsProps): VNode {
-  const joined = useMemo(
-    () => (areChunks ? joinTexts(joinFiles(parts)) : joinTexts(parts, '\n')),
-    [parts, areChunks],
-  );
+export function Parts({ parts, step = 10, areChunks, withoutFiles, ...limits }: PartsProps): VNode {
+  const [joined, files] = useMemo(() => {
+    // A file that came in chunks reads as one, in the place of its first.
+    const groups = areChunks ? groupChunks(parts) : parts.flatMap((part) => groupChunks([part]));
+    const byFirst = new Map(withoutFiles ? [] : groups.map((chunks) => [chunks[0], chunks]));
+    const kept = parts.filter((part) => !isFile(part) || byFirst.has(part));
+    return [joinTexts(kept, areChunks ? '' : '\n'), byFirst];
+  }, [parts, areChunks, withoutFiles]);
   const draw = (part: Part): VNode => {
     if (part.text !== undefined) return <Text part={part} {...limits} />;
-    if (hasBytes(part)) return <File part={part} {...limits} />;
-    if (part.url !== undefined) return <Address part={part} />;
+    if (isFile(part))
+      return <File file={{ chunks: files.get(part) ?? [part], name: fileName(part, limits.name, 'bin') }} />;
     return <Json value={part.data ?? null} part={part} {...limits} />;
   };
   return (

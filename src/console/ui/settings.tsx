@@ -1,12 +1,33 @@
 import type { ComponentChildren, VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { useAgentNames } from '../data/agents.js';
 import { shownValue, type Setting } from '../data/changes.js';
+import { UnknownAgents } from './filters.js';
 import { Checkbox, Field } from './forms.js';
+
+function AgentsInput({ setting: { path, placeholder }, value }: { setting: Setting; value: string }): VNode {
+  const [text, setText] = useState(value);
+  return (
+    <>
+      <input
+        name={path}
+        value={text}
+        placeholder={placeholder}
+        autocomplete="off"
+        spellcheck={false}
+        onInput={({ currentTarget }) => setText(currentTarget.value)}
+      />
+      <UnknownAgents names={text.split(/[\s,]+/)} known={useAgentNames()} />
+    </>
+  );
+}
 
 export function SettingFields({ settings, record }: { settings: Setting[]; record?: object }): VNode {
   const control = (setting: Setting): VNode => {
     const { path, kind, choices, placeholder } = setting;
     const value = shownValue(record, setting);
     if (kind === 'secret') return <input name={path} type="password" autocomplete="new-password" />;
+    if (setting.namesAgents) return <AgentsInput setting={setting} value={value} />;
     if (!choices)
       return (
         <input

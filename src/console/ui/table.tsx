@@ -4,7 +4,7 @@ export interface Column<Row> {
   name: string;
   cell: (row: Row) => ComponentChildren;
   /** `main` takes the spare width, and leads the row in a narrow window. */
-  kind?: 'main' | 'number' | 'actions';
+  kind?: 'main' | 'number' | 'actions' | 'pick';
 }
 
 interface TableProps<Row> {
@@ -22,7 +22,7 @@ export function Table<Row>({ rows, keyOf, columns, empty }: TableProps<Row>): VN
         <tr>
           {columns.map(({ name, kind }) => (
             <th key={name} scope="col" class={kind}>
-              <span class={kind === 'actions' ? 'unseen' : undefined}>{name}</span>
+              <span class={kind === 'actions' || kind === 'pick' ? 'unseen' : undefined}>{name}</span>
             </th>
           ))}
         </tr>
@@ -46,16 +46,18 @@ interface PagerProps {
   cursor: string | null;
   next: string | null;
   href: (cursor: string | null) => string;
+  /** For a list that is not newest first. */
+  words?: [first: string, next: string];
 }
 
-export function Pager({ cursor, next, href }: PagerProps): VNode | null {
+export function Pager({ cursor, next, href, words = ['Newest', 'Older'] }: PagerProps): VNode | null {
   if (!cursor && !next) return null;
   return (
     <nav class="pager" aria-label="Pages">
-      {cursor && <a href={href(null)}>← Newest</a>}
+      {cursor && <a href={href(null)}>← {words[0]}</a>}
       {next && (
         <a rel="next" href={href(next)}>
-          Older →
+          {words[1]} →
         </a>
       )}
     </nav>

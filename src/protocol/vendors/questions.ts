@@ -13,6 +13,10 @@ export interface VendorQuestion {
   isDecision: boolean;
   /** The part that gives the agent this answer. */
   answer(text: string): Part;
+  /** The same for an answer that is not text, where the agent takes one. */
+  answerWith?(value: unknown): Part;
+  /** What a decision would let the agent do. */
+  call?: { tool: string; args: unknown };
 }
 
 const fieldsIn = (value: unknown): Fields => (isObject(value) ? value : {});
@@ -29,8 +33,13 @@ export function describe(question: unknown): string {
   return typeof question === 'string' ? question : (wordingIn(question) ?? JSON.stringify(question ?? null));
 }
 
-function decision(wording: string, toPart: (approved: boolean) => Part): VendorQuestion {
-  return { wording, isDecision: true, answer: (text) => toPart(readDecision(text)) };
+function decision(
+  wording: string,
+  { name, args }: Fields,
+  toPart: (approved: boolean) => Part,
+): VendorQuestion {
+  const call = typeof name === 'string' ? { tool: name, args } : undefined;
+  return { wording, isDecision: true, call, answer: (text) => toPart(readDecision(text)) };
 }
 
 const askToRun = (tool: unknown, args: unknown): string =>
@@ -49,11 +58,16 @@ function fromAdk(call: Fields): VendorQuestion {
     metadata: { adk_type: 'function_response' },
   });
   if (name === 'adk_request_confirmation')
-    return decision(confirmationWording(fieldsIn(args)), (confirmed) => result({ confirmed }));
+    return decision(
+      confirmationWording(fieldsIn(args)),
+      fieldsIn(fieldsIn(args).originalFunctionCall),
+      (confirmed) => result({ confirmed }),
+    );
   return {
     wording: wordingIn(args) ?? JSON.stringify(call),
     isDecision: false,
     answer: (text) => result({ result: text }),
+    answerWith: (value) => result(isObject(value) ? value : { result: value }),
   };
 }
 
@@ -69,13 +83,15 @@ function fromKagent(args: Fields): VendorQuestion[] {
     }));
   }
   const toPart = (approved: boolean): Part => ({ data: { decision_type: approved ? 'approve' : 'reject' } });
-  return [decision(confirmationWording(args), toPart)];
+  return [decision(confirmationWording(args), call, toPart)];
 }
 
 /** Mastra asks for a tool's approval with the call itself. A tool that asks its own question nests one more payload. */
 function fromMastra({ toolCallId, toolName, args, suspendPayload }: Fields): VendorQuestion[] {
   if (typeof toolCallId !== 'string' || suspendPayload !== undefined) return [];
-  return [decision(askToRun(toolName, args), (approved) => ({ data: { approved } }))];
+  return [
+    decision(askToRun(toolName, args), { name: toolName, args }, (approved) => ({ data: { approved } })),
+  ];
 }
 
 /** Strands lists its open interrupts, and refuses any message that is not a response to one. */
@@ -83,11 +99,12 @@ function fromStrands(interrupts: unknown): VendorQuestion[] {
   const open = Array.isArray(interrupts) ? interrupts.map(fieldsIn) : [];
   return open
     .filter(({ interruptId }) => typeof interruptId === 'string')
-    .map(({ interruptId, name, reason }) => ({
-      wording: describe(reason ?? name),
-      isDecision: false,
-      answer: (response) => ({ data: { interruptResponse: { interruptId, response } } }),
-    }));
+    .map(({ interruptId, name, reason }) => {
+      const answer = (response: unknown): Part => ({
+        data: { interruptResponse: { interruptId, response } },
+      });
+      return { wording: describe(reason ?? name), isDecision: false, answer, answerWith: answer };
+    });
 }
 
 function questionsInPart({ data, metadata }: Part): VendorQuestion[] {

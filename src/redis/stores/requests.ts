@@ -268,6 +268,10 @@ export class RequestStore extends Documents<StoredRequest> {
     return this.getMany(entries.map(idInEntry));
   }
 
+  countQueued(agent: string): Promise<number> {
+    return this.db.use((redis) => redis.zcard(this.#keys.requestIndex(agent, 'queued')));
+  }
+
   /** How many calls to the agent are open. */
   countPending(agent: string): Promise<number> {
     return this.db.use((redis) => redis.zcard(this.#keys.requestIndex(agent, 'pending')));

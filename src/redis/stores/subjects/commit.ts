@@ -16,7 +16,7 @@ import { dueCommands, signalCommands } from '../schedule/due-sets.js';
 import { quarantineCommands } from './quarantine.js';
 import type { StoredSubject } from './read.js';
 import type { RecentSubjects } from './recent.js';
-import { idsOf, indexesOf } from './task-index.js';
+import { idsOf, indexesOf, questionEntry, QUESTIONS } from './task-index.js';
 import { encodeLogEntry } from './task-log.js';
 
 export interface Commit {
@@ -41,6 +41,7 @@ function indexCommands(keys: PartitionKeys, subject: string, before?: Head, afte
     before?.task?.state === after?.task?.state &&
     before?.task?.overdueAt === after?.task?.overdueAt &&
     before?.task?.lostAt === after?.task?.lostAt &&
+    !before?.task?.fetchError === !after?.task?.fetchError &&
     before?.task?.polling.blocked === after?.task?.polling.blocked;
   if (unchanged) return [];
   const entry = indexEntry((before ?? after)?.createdAt ?? 0, subject);
@@ -59,6 +60,9 @@ function indexCommands(keys: PartitionKeys, subject: string, before?: Head, afte
 export function bookkeeping(db: Database, subject: string, before?: Head, after?: Head): Command[] {
   const keys = db.partitionFor(subject);
   const commands = indexCommands(keys, subject, before, after);
+  const [asked, asks] = [questionEntry(subject, before), questionEntry(subject, after)];
+  if (asked !== undefined && asked !== asks) commands.push(['ZREM', keys.index(QUESTIONS), asked]);
+  if (asks !== undefined && asked !== asks) commands.push(['ZADD', keys.index(QUESTIONS), 0, asks]);
   const move = (set: string, timeOf: (head: Head) => number | undefined): number | undefined => {
     const time = after && timeOf(after);
     if (time === (before && timeOf(before))) return undefined;

@@ -99,10 +99,14 @@ export class Subjects {
     return this.db.signals.on(stopsChannel(this.db), (stopped) => stopped === subject && listener());
   }
 
-  async *everyStoredEvent(subject: string, afterSeq = 0): AsyncGenerator<StoredEvent> {
+  async *everyStoredEvent(
+    subject: string,
+    afterSeq = 0,
+    step = EVENTS_PER_READ,
+  ): AsyncGenerator<StoredEvent> {
     for (let seq = afterSeq, isLast = false; !isLast;) {
       const page = await this.reading(subject, async (stored) => {
-        const events = await this.contents.events(stored, seq, EVENTS_PER_READ);
+        const events = await this.contents.events(stored, seq, step);
         isLast = seq + events.length >= (stored.head?.seq ?? 0);
         return events;
       });

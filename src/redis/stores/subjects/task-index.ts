@@ -1,10 +1,11 @@
 import type { TaskState } from '../../../protocol/model.js';
 import { escapeId } from '../../../support/ids.js';
-import { splitLabel, type Head } from '../../../tasks/head.js';
+import { parseStored } from '../../../support/objects.js';
+import { splitLabel, waitingSince, type About, type Head } from '../../../tasks/head.js';
 import { isOver } from '../../../tasks/phase.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
-import { countCommon, idInEntry, newestEntries, total } from '../indexes.js';
+import { countCommon, idInEntry, indexEntry, newestEntries, total } from '../indexes.js';
 
 export interface IndexFilter {
   agent?: string;
@@ -12,6 +13,7 @@ export interface IndexFilter {
   contextId?: string;
   open?: boolean;
   blocked?: boolean;
+  unreachable?: boolean;
   overdue?: boolean;
   lost?: boolean;
   labels?: (readonly [key: string, value: string])[];
@@ -23,13 +25,14 @@ export const ENDED = 'ended';
 
 /** The indexes that hold the tasks which match a filter. A task matches if it is in them all. */
 export function indexesFor(filter: IndexFilter): string[] {
-  const { agent, state, contextId, open, blocked, overdue, lost, labels = [] } = filter;
+  const { agent, state, contextId, open, blocked, unreachable, overdue, lost, labels = [] } = filter;
   const names = ['all'];
   if (agent !== undefined) names.push(`agent:${agent}`);
   if (state !== undefined) names.push(`state:${state}`);
   if (contextId !== undefined) names.push(`context:${escapeId(contextId)}`);
   if (open !== undefined) names.push(open ? OPEN : ENDED);
   if (blocked) names.push('blocked');
+  if (unreachable) names.push('unreachable');
   if (overdue) names.push('overdue');
   if (lost) names.push('lost');
   for (const [key, value] of labels) names.push(`label:${escapeId(key)}:${escapeId(value)}`);
@@ -49,7 +52,7 @@ export function indexesOf(head: Head | undefined): string[] {
   const ofEvents = (head.eventLabels ?? []).map((pair) => eventLabelIndex(splitLabel(pair)));
   if (!head.task) return [TASKLESS, ...ofEvents];
   const { agent, contextId, labels } = head.about;
-  const { state, overdueAt, lostAt, polling } = head.task;
+  const { state, overdueAt, lostAt, polling, fetchError } = head.task;
   const open = !isOver(head.task);
   return indexesFor({
     agent,
@@ -57,6 +60,7 @@ export function indexesOf(head: Head | undefined): string[] {
     contextId,
     open,
     blocked: open && polling.blocked,
+    unreachable: open && fetchError !== undefined && !polling.blocked,
     overdue: open && overdueAt !== undefined,
     lost: lostAt !== undefined,
     labels: Object.entries(labels),
@@ -70,6 +74,15 @@ export function idsOf(subject: string, head: Head | undefined): string[] {
   return [...new Set([taskId, contextId, uid])].flatMap((id) =>
     id === undefined ? [] : `${escapeId(id)} ${subject}`,
   );
+}
+
+/** The tasks that have an open question. Unlike the other indexes, it sorts by when that was asked. */
+export const QUESTIONS = 'questions';
+
+/** The time of the question, and then the task's entry in the other indexes. */
+export function questionEntry(subject: string, head: Head | undefined): string | undefined {
+  const since = head && waitingSince(head);
+  return head && since !== undefined ? indexEntry(since, indexEntry(head.createdAt, subject)) : undefined;
 }
 
 /** In each partition. A beginning that more ids share is too short to search by. */
@@ -159,6 +172,30 @@ export class TaskIndex {
       next = candidates.at(-1);
     }
     return { entries, next };
+  }
+
+  /** Entries of `QUESTIONS` whose tasks match a filter, longest wait first. It reads one stretch, so it may give none. */
+  async questions(filter: IndexFilter, count: number, after = ''): Promise<IndexPage> {
+    const pages = await Promise.all(
+      this.db.partitions.map((keys) => this.oldest(keys, QUESTIONS, after, count + 1)),
+    );
+    const all = pages.flat().sort();
+    const candidates = all.slice(0, count);
+    const kept = new Set(await this.#inAll(indexesFor(filter).slice(1), candidates.map(idInEntry)));
+    return {
+      entries: candidates.filter((entry) => kept.has(idInEntry(entry))),
+      next: all.length > count ? candidates.at(-1) : undefined,
+    };
+  }
+
+  /** The ids and labels of some tasks, without the rest of their heads. */
+  async abouts(subjects: string[]): Promise<(About | undefined)[]> {
+    const stored = await this.db.use((redis) =>
+      Promise.all(
+        subjects.map((subject) => redis.hget(this.db.partitionFor(subject).head(subject), 'about')),
+      ),
+    );
+    return stored.map((json) => parseStored<About>(json));
   }
 
   async #inAll(names: string[], candidates: string[]): Promise<string[]> {
