@@ -67,6 +67,10 @@ export function ago(at: string): string {
   return ms < 10_000 ? 'just now' : `${duration(ms)} ago`;
 }
 
+/** How long ago, to the second at the finest. */
+export const age = (at: string): string =>
+  duration(1000 * Math.max(1, Math.round((Date.now() - Date.parse(at)) / 1000)));
+
 const formatter = (options: Intl.DateTimeFormatOptions): ((at: string) => string) => {
   const format = new Intl.DateTimeFormat(undefined, { hourCycle: 'h23', ...options });
   return (at) => format.format(new Date(at));

@@ -19,6 +19,7 @@ const SCHEMA_NAMES = [
   'inputSchema',
   'resumeSchema',
 ];
+const FORM_NAMES = [...SCHEMA_NAMES, 'form_data', 'type', 'properties', 'required'];
 /** How deep in a question's data a schema or a sign-in link may be, and how much of that data is searched. */
 const MAX_DEPTH = 6;
 const MAX_VALUES = 2000;
@@ -33,8 +34,8 @@ export interface Question {
   calls: NonNullable<VendorQuestion['call']>[];
   /** What was asked as data. */
   data: unknown[];
-  /** Whether the wording, the calls and the form already show what matters of that data. */
-  isDataCovered: boolean;
+  /** What the wording, the calls and the form do not show of that data. */
+  details: unknown[];
   files: Part[];
   /** For a sign-in: the links in its data. */
   links: string[];
@@ -116,13 +117,37 @@ function shortened(wording: string, { wording: own, call }: VendorQuestion): str
   return isStock ? wording.replace(own, () => `Approve ${call.tool}?`) : wording;
 }
 
-export function readQuestion(task: TaskRecord): Question {
+/** What a person needs to see of a question's data, beside its wording, its calls and its form. */
+function detailsOf(
+  value: unknown,
+  { wording, isDecision, fields }: Pick<Question, 'wording' | 'isDecision' | 'fields'>,
+  isVendors: boolean,
+): unknown[] {
+  const args = valueIn(value, 'args');
+  const inner = isDecision
+    ? [valueIn(valueIn(args, 'toolConfirmation'), 'payload') ?? []]
+    : [
+        valueIn(valueIn(args, 'originalFunctionCall'), 'args') ??
+          args ??
+          [valueIn(value, 'interrupts')].flat().map((each) => valueIn(each, 'reason')),
+      ];
+  const isShown = ([name, each]: [string, unknown]): boolean =>
+    (typeof each === 'string' && wording.split('\n').includes(each)) ||
+    each === wording ||
+    (fields !== undefined && FORM_NAMES.includes(name));
+  return (isVendors ? inner.flat().filter(isObject) : [value]).flatMap((each) => {
+    if (!isObject(each)) return each === wording ? [] : [each];
+    const rest = Object.entries(each).filter((entry) => !isShown(entry));
+    return rest.length > 0 ? [Object.fromEntries(rest)] : [];
+  });
+}
+
+export function readQuestion(task: Pick<TaskRecord, 'status' | 'artifacts'> & Partial<TaskRecord>): Question {
   const { message } = task.status;
   const open = vendorQuestionsIn(message);
-  const parts =
-    message?.parts.filter(
-      (part) => !isInternal(part) || vendorQuestionsIn({ ...message, parts: [part] }).length > 0,
-    ) ?? [];
+  const isVendorQuestion = (part: Part): boolean =>
+    vendorQuestionsIn(message && { ...message, parts: [part] }).length > 0;
+  const parts = message?.parts.filter((part) => !isInternal(part) || isVendorQuestion(part)) ?? [];
   const hasText = parts.some(({ text }) => text);
   const inMessage = parts.flatMap(({ data }) => (data === undefined ? [] : [data]));
   const interrupts = (task.artifacts.findLast(isInterrupt)?.parts ?? []).map(({ data }) =>
@@ -142,14 +167,17 @@ export function readQuestion(task: TaskRecord): Question {
   const urls = nested(task.state === 'auth-required' ? data : []).filter(
     (value) => typeof value === 'string' && /^https?:\/\/\S+$/i.test(value),
   );
+  const wording = isBareData ? (instructions ?? '') : said;
+  const isVendors = (value: unknown): boolean =>
+    parts.some((part) => part.data === value && isVendorQuestion(part));
   return {
-    wording: isBareData ? (instructions ?? '') : said,
+    wording,
     isDecision,
     calls,
     data,
-    isDataCovered: isDecision
-      ? calls.length === data.length
-      : ways.fields !== undefined || (open.length > 0 && !isBareData),
+    details: data.flatMap((value) =>
+      detailsOf(value, { wording, isDecision, fields: ways.fields }, isVendors(value)),
+    ),
     files: parts.filter(({ text, data }) => text === undefined && data === undefined),
     links: [...new Set(urls as string[])].slice(0, MAX_LINKS),
     ...ways,
@@ -158,10 +186,20 @@ export function readQuestion(task: TaskRecord): Question {
 
 /** One line for a list. It is empty if the task was read without content, and its question is in that. */
 export function wordingOf(task: TaskRecord): string {
-  const { wording, fields, data, files } = readQuestion(task);
+  const { wording, fields, data, details, files } = readQuestion(task);
   if (wording !== '') return wording;
   if (fields) return `Fill in: ${fields.map(({ label }) => label).join(', ')}`;
-  return data.length > 0
-    ? JSON.stringify(data[0])
-    : files.flatMap(({ filename, url }) => filename ?? url ?? []).join(', ');
+  const [first = data[0]] = details;
+  if (first === undefined) return files.flatMap(({ filename, url }) => filename ?? url ?? []).join(', ');
+  const short = (value: unknown): string =>
+    [value]
+      .flat()
+      .slice(0, 20)
+      .map((each) => (typeof each === 'string' ? each : JSON.stringify(each)))
+      .join(', ');
+  if (!isObject(first)) return short(first);
+  return Object.entries(first)
+    .slice(0, 20)
+    .map(([name, value]) => `${name}: ${short(value)}`)
+    .join(' · ');
 }

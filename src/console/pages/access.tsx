@@ -190,7 +190,7 @@ function Deed({ entry: { action, agent, taskId, target, fields, error } }: { ent
 const AUDIT_COLUMNS: Column<AuditEntry>[] = [
   { name: 'What', kind: 'main', cell: (entry) => <Deed entry={entry} /> },
   { name: 'Who', cell: ({ by, keyId }) => <span title={keyId}>{keyId ? `Key: ${by}` : sentence(by)}</span> },
-  { name: 'When', kind: 'number', cell: ({ at }) => <Ago at={at} /> },
+  { name: 'Done', kind: 'number', cell: ({ at }) => <Ago at={at} /> },
 ];
 
 interface ListProps<Row> {

@@ -52,9 +52,9 @@ function Work({ agent: { name, queue } }: { agent: AgentRecord }): VNode | null 
           href={pageUrl.sends({ agent: name, status: 'queued' })}
         />
         <Stat
-          name="Failed or unknown sends"
-          value={count(requests.failed + requests.unknown)}
-          hint={`${count(requests.unknown)} may have arrived`}
+          name="Failed sends"
+          value={count(requests.failed)}
+          hint={`And ${count(requests.unknown)} of unknown outcome`}
           href={pageUrl.sends({ agent: name, status: requests.unknown > 0 ? 'unknown' : 'failed' })}
           tone={requests.unknown > 0 && 'warn'}
         />

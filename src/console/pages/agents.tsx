@@ -4,7 +4,7 @@ import type { Overview } from '../../queries/types.js';
 import { get, getAll } from '../data/api.js';
 import { useResource } from '../data/hooks.js';
 import { addressOfAgent } from '../data/task-story.js';
-import { ago, count, sum } from '../format.js';
+import { age, count, sum } from '../format.js';
 import { pageUrl } from '../router.js';
 import { Page } from '../ui/layout.js';
 import { Ago, Badge } from '../ui/marks.js';
@@ -30,7 +30,7 @@ function Queue({ agent: { name, queue, queued } }: { agent: Row }): VNode | null
     <>
       <a href={pageUrl.sends({ agent: name, status: 'queued' })}>{count(queued)} queued</a>{' '}
       <Badge tone={tone}>{cause}</Badge>
-      {queue.since && <small>since {ago(queue.since)}</small>}
+      {queue.since && <small>for {age(queue.since)}</small>}
     </>
   );
 }

@@ -124,6 +124,9 @@ export function GroupsPage({ query }: { query: URLSearchParams }): VNode {
   );
 }
 
+/** A result is most often Markdown, which reads badly when it is run together. */
+const firstLine = (text: string): string => /[^\s#].*/.exec(text.slice(0, 1000))?.[0] ?? '';
+
 function Member({ name, outcome }: { name: string; outcome: Outcome }): VNode {
   const { state, agent, taskId, messageId, question, reason, text, files } = outcome;
   const [tone, mark] = MEMBER_MARKS[state];
@@ -131,7 +134,7 @@ function Member({ name, outcome }: { name: string; outcome: Outcome }): VNode {
   const said =
     question ??
     (reason && inPageWords(reason)) ??
-    (text || (files.length > 0 ? plural(files.length, 'file') : ''));
+    (firstLine(text) || (files.length > 0 ? plural(files.length, 'file') : ''));
   return (
     <li>
       <div>

@@ -34,7 +34,7 @@ function Data({ value }: { value: unknown }): VNode {
 }
 
 export function QuestionContent({ question }: { question: Question }): VNode {
-  const { wording, calls, data, isDataCovered, files, links } = question;
+  const { wording, calls, data, details, files, links } = question;
   return (
     <>
       {wording && (
@@ -58,18 +58,17 @@ export function QuestionContent({ question }: { question: Question }): VNode {
         )}
       </Some>
       {files.length > 0 && <Parts parts={files} name="question" />}
-      {isDataCovered ? (
+      <Some of={details} step={10}>
+        {(value) => (
+          <div class="call">
+            <Data value={value} />
+          </div>
+        )}
+      </Some>
+      {data.length > 0 && (
         <Fold title="The question as it came">
           {() => <Value value={data.length > 1 ? data : data[0]} />}
         </Fold>
-      ) : (
-        <Some of={data} step={10}>
-          {(value) => (
-            <div class="call">
-              <Data value={value} />
-            </div>
-          )}
-        </Some>
       )}
     </>
   );

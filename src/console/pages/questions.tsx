@@ -7,7 +7,7 @@ import { findTasks } from '../data/find-tasks.js';
 import { useResource } from '../data/hooks.js';
 import { readQuestion, wordingOf } from '../data/question.js';
 import { taskPath } from '../data/task-story.js';
-import { clip, duration, momentOf, shortId } from '../format.js';
+import { age, clip, momentOf, shortId } from '../format.js';
 import { pageUrl } from '../router.js';
 import { Filters } from '../ui/filters.js';
 import { Page } from '../ui/layout.js';
@@ -77,7 +77,7 @@ const columnsFor = (filter: Filter): Column<TaskRecord>[] => [
     kind: 'number',
     cell: ({ updatedAt, waitingSince = updatedAt }) => (
       <time dateTime={waitingSince} title={momentOf(waitingSince)}>
-        {duration(Math.max(1000, 1000 * Math.round((Date.now() - Date.parse(waitingSince)) / 1000)))}
+        {age(waitingSince)}
       </time>
     ),
   },

@@ -3,7 +3,7 @@ import type { VNode } from 'preact';
 import type { QueueState } from '../../agents/types.js';
 import type { Overview } from '../../queries/types.js';
 import { send } from '../data/api.js';
-import { ago, clip, momentOf, plural } from '../format.js';
+import { age, clip, momentOf, plural } from '../format.js';
 import { pageUrl } from '../router.js';
 import { DialogButton } from '../ui/dialogs.js';
 import { Some } from '../ui/layout.js';
@@ -52,7 +52,7 @@ function QueueNotice({ agent, queued, queue }: Overview['sendQueues'][number]): 
         {since && (
           <span title={momentOf(since)}>
             {' '}
-            · {cause} since {ago(since)}
+            · {cause} for {age(since)}
           </span>
         )}
         <small>{inPageWords(clip(message, 300))}</small>

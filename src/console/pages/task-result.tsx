@@ -99,7 +99,7 @@ export function TaskHistory({ history }: Pick<TaskRecord, 'history'>): VNode | n
           {({ role, parts }) => (
             <li>
               <span class="muted">{role === 'user' ? 'You' : 'Agent'}</span>
-              <Parts parts={parts} name="message" step={3} maxCharacters={2000} />
+              <Parts parts={parts} name="message" step={3} maxCharacters={2000} isAside />
             </li>
           )}
         </Some>

@@ -1,9 +1,10 @@
 import { Fragment, type ComponentChildren, type VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import type { Part, TaskState } from '../../protocol/model.js';
+import type { Part, TaskState, TaskStatus } from '../../protocol/model.js';
 import type { DeliveryProgress } from '../../subscribers/types.js';
 import type { InboxEvent } from '../../tasks/events.js';
 import type { NotificationRecord, SentRequest, Source } from '../../tasks/records.js';
+import { readQuestion } from '../data/question.js';
 import type { TaskStory } from '../data/task-story.js';
 import { buildTimeline, type Entry } from '../data/timeline.js';
 import { clip, count, dayOf, plural, secondOf, sentence } from '../format.js';
@@ -65,7 +66,17 @@ function Row({ at, tone, title, origin, outcome, children }: RowProps): VNode {
 }
 
 function Said({ content }: { content?: { parts: Part[] } }): VNode | null {
-  return content ? <Parts parts={content.parts} name="message" step={3} maxCharacters={1000} /> : null;
+  return content ? (
+    <Parts parts={content.parts} name="message" step={3} maxCharacters={1000} isAside />
+  ) : null;
+}
+
+/** A question that was asked as data alone, in words. */
+function Wording({ status }: { status: TaskStatus }): VNode | null {
+  const wording = status.message?.parts.some(({ text }) => text)
+    ? ''
+    : readQuestion({ status, artifacts: [] }).wording;
+  return wording ? <Said content={{ parts: [{ text: wording }] }} /> : null;
 }
 
 function RequestRow({ request }: { request: SentRequest }): VNode {
@@ -146,6 +157,7 @@ function EventRow({ entry: { event, last, cause, sharesCause }, deliveries }: Ev
       origin={sharesCause && source !== 'inbox' ? `Same ${source}` : SOURCE_NAMES[source]}
       outcome={cause && <VerdictMark verdict={cause.verdict} />}
     >
+      {'status' in event && type.endsWith('-required') && <Wording status={event.status} />}
       {'status' in event && <Said content={event.status.message} />}
       {'message' in event && <Said content={event.message} />}
       {'request' in event && <p class="remark bad">{inPageWords(event.request.error?.message ?? '')}</p>}

@@ -15,6 +15,7 @@ const MAX_CHARACTERS = 10_000;
 /** Of a result. Any prose that a model writes at once is shorter, and this much cannot freeze the page. */
 const RESULT_CHARACTERS = 250_000;
 const MAX_JSON_VALUES = 500;
+const MAX_UNFOLDED_VALUES = 8;
 const FULL_JSON_VALUES = 20_000;
 
 interface Limits {
@@ -154,9 +155,11 @@ interface PartsProps extends Limits {
   areChunks?: boolean;
   /** Their files are listed elsewhere. */
   withoutFiles?: boolean;
+  /** They stand beside the page's main matter, so long data is folded. */
+  isAside?: boolean;
 }
 
-export function Parts({ parts, step = 10, areChunks, withoutFiles, ...limits }: PartsProps): VNode {
+export function Parts({ parts, step = 10, areChunks, withoutFiles, isAside, ...limits }: PartsProps): VNode {
   const [joined, files] = useMemo(() => {
     // A file that came in chunks reads as one, in the place of its first.
     const groups = areChunks ? groupChunks(parts) : parts.flatMap((part) => groupChunks([part]));
@@ -168,7 +171,9 @@ export function Parts({ parts, step = 10, areChunks, withoutFiles, ...limits }: 
     if (part.text !== undefined) return <Text part={part} {...limits} />;
     if (isFile(part))
       return <File file={{ chunks: files.get(part) ?? [part], name: fileName(part, limits.name, 'bin') }} />;
-    return <Json value={part.data ?? null} part={part} {...limits} />;
+    const json = (): VNode => <Json value={part.data ?? null} part={part} {...limits} />;
+    const isLong = isAside && !previewJson(part.data, MAX_UNFOLDED_VALUES).isWhole;
+    return isLong ? <Fold title="Data">{json}</Fold> : json();
   };
   return (
     <div class={limits.isResult ? 'parts result' : 'parts'}>

@@ -19,7 +19,7 @@ const OPERATIONS = {
     cancel: 'cancel',
   },
   labels: {
-    read: 'tasks.list counts contexts.get requests.list groups.list groups.get events.stream',
+    read: 'tasks.list counts contexts.get requests.list requests.unanswered groups.list groups.get events.stream',
     send: 'send refine watch sync tasks.update requests.resend groups.create',
     cancel: 'requests.cancel groups.cancel',
     admin: 'tasks.delete tasks.deleteMany requests.delete groups.delete keys.create keys.list keys.delete',

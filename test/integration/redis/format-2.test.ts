@@ -56,6 +56,14 @@ test('live, packed and archived tasks, outcomes, indexes and secrets read as the
   });
 });
 
+test('open questions are listed', async () => {
+  const { inbox } = await open({ roles: ['api'] });
+  const asking = (await inbox.tasks.list()).items.filter(({ openQuestion }) => openQuestion);
+  expect(asking).not.toEqual([]);
+  const listed = (await inbox.tasks.list({ waiting: true })).items;
+  expect(new Set(listed)).toEqual(new Set(asking));
+});
+
 test('a stored request can be repeated by its own caller, and by no other', async () => {
   const { inbox } = await open({ roles: ['api'] });
   const send = (key) => inbox.send('live', 'ask', { messageId: 'first', headers: { 'x-key': key } });
