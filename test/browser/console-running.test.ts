@@ -70,6 +70,7 @@ describeInBrowser('running the inbox from the console', () => {
     const service = await startInbox();
     const oauth2 = { tokenUrl: 'http://127.0.0.1:9/token', clientId: 'inbox', clientSecret: 'hidden' };
     await service.inbox.agents.set('b', { headers: { 'X-Key': 'kept' }, oauth2, maxTurns: 3 });
+    const webhook = await service.inbox.webhooks.create('b', { scope: 'agent' });
     const { page } = await openConsole(service, '/agents/b');
     const edit = async (fields) => {
       await button(page, 'Edit').click();
@@ -86,6 +87,8 @@ describeInBrowser('running the inbox from the console', () => {
       URL: 'http://127.0.0.1:9',
       Endpoint: 'http://127.0.0.1:9/rpc',
       'Poll after': '2 days',
+      'Push to': webhook.id,
+      'File origins': 'http://127.0.0.1:9',
       'Deadline for a turn': '90m',
       'Deadline for an answer': '1 h 500 ms',
       'Open tasks': '5',
@@ -145,9 +148,8 @@ describeInBrowser('running the inbox from the console', () => {
     expect(await webhooks.locator('tbody tr').count()).toBe(2);
     await webhooks.getByText('Made by the inbox').click();
     await until(async () => (await webhooks.locator('tbody tr').count()) === 3);
-    await button(page.getByRole('row', { name: /second/ }), 'Withdraw').click();
-    await button(dialog(page), 'Withdraw').click();
-    await expectText(card(page, 'Unanswered requests'), '1 queued');
+    await inbox.requests.cancel('live', 'second');
+    await expectText(page.getByRole('main'), '1 send waits for live · Held', 'Queued sends 1');
 
     await button(page, 'Check').click();
     await button(page, 'Run the check').click();

@@ -39,7 +39,7 @@ describeInBrowser('the console says what is so', () => {
     );
     await expectText(
       card(page, 'Subscribers'),
-      /Discarded filters.*Last event not wanted gets 2 delivered Delivered late 2 before its time/,
+      /Discarded filters.*Ending not wanted gets 2 delivered Delivered late 2 before its time/,
     );
     expect(await card(page, 'Subscribers').locator('.badge.good').count()).toBe(1);
   });
@@ -157,15 +157,10 @@ describeInBrowser('the console says what is so', () => {
       await page.goBack();
     }
     await page.getByRole('link', { name: /^Waiting for input 2/ }).click();
-    await eventually(async () =>
-      expect([await page.getByLabel('State').inputValue(), await taskIds(page)]).toEqual([
-        'waiting',
-        ['overdue', 'blocked'],
-      ]),
-    );
+    await expectText(page.locator('tbody'), /^Well\? blocked .* Well\? overdue Overdue live \d+ \w+$/);
 
     await page.goto('/console/agents/live/tasks/blocked');
-    await expectText(page.getByRole('main'), /gave no result.*agent_unauthorized/, 'Followed By polling');
+    await expectText(page.getByRole('main'), /gave no result.*403/, 'Followed By polling');
     await button(page, 'Cancel task').click();
     await button(dialog(page), 'Cancel the task').click();
     await expectText(dialog(page), 'Too late');

@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { button, card, describeInBrowser, downloaded, expectText, openConsole } from '../support/browser.js';
+import { record } from '../support/http.js';
 import { post, startInbox } from '../support/inbox.js';
 import { snapshot, status } from '../support/pushes.js';
 import { until } from '../support/until.js';
@@ -121,7 +122,7 @@ describeInBrowser("the console, with an agent's untrusted content", () => {
     await expectSmallPage(page, 300_000);
     const file = await downloaded(page, button(page, 'Save'));
     expect([file.name, file.text === text]).toEqual(['big.txt', true]);
-    await until(() => urls.filter((url) => url.endsWith('/deliveries')).length > 1);
+    await until(() => urls.filter((url) => url.includes('/deliveries')).length > 1);
     expect(urls.filter((url) => url.endsWith('/v1/agents/a/tasks/t'))).toHaveLength(1);
   });
 
@@ -179,12 +180,23 @@ describeInBrowser("the console, with an agent's untrusted content", () => {
       webhook,
     );
     await until(async () => (await service.inbox.overview()).deadLetters > 0);
+    await service.inbox.agents.update(name, { url: (await record()).url });
+    await service.inbox.queue.hold();
+    const labels = { [name]: name };
+    await service.inbox.groups.create(long, { members: { [long]: { agent: name, text: long } }, labels });
+    await service.inbox.keys.create({ name, can: ['read'], labels });
     const { page } = await openConsole(service, '', { viewport: { width: 360, height: 700 } });
 
     const agent = `/agents/${name}`;
     for (const path of [
       '',
       '/tasks',
+      '/questions',
+      '/sends',
+      '/groups',
+      `/groups/${long}`,
+      '/keys',
+      '/audit',
       '/agents',
       agent,
       `${agent}/tasks/${long}`,

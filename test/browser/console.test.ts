@@ -140,7 +140,7 @@ describeInBrowser('the console', () => {
     await search('');
     await page.getByLabel('State').selectOption('waiting');
     await page.reload();
-    await expectIds(['needs-auth', 'urn:asks']);
+    await expectIds(['urn:asks', 'needs-auth']);
   });
 
   test("refines a task, shows the conversation with an artifact's versions, syncs and cancels", async () => {

@@ -118,12 +118,12 @@ export async function openPage(baseURL, options = {}) {
 }
 
 /** Opens a page of the console and signs in, by keyboard. */
-export async function openConsole({ url }, path = '', options = {}) {
+export async function openConsole({ url }, path = '', { token = API_TOKEN, ...options } = {}) {
   const opened = await openPage(url, options);
   await opened.page.goto(`/console${path}`);
-  await opened.page.getByLabel('API token').fill(API_TOKEN);
+  await opened.page.getByLabel('API token').fill(token);
   await opened.page.keyboard.press('Enter');
-  await opened.page.getByRole('navigation', { name: 'Sections' }).waitFor();
+  await opened.page.getByRole('banner').waitFor();
   return opened;
 }
 

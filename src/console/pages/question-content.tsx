@@ -4,12 +4,21 @@ import { isObject } from '../../support/objects.js';
 import type { Question } from '../data/question.js';
 import { clip } from '../format.js';
 import { Fold, Some } from '../ui/layout.js';
-import { SafeLink } from '../ui/markdown.js';
+import { Linked, SafeLink } from '../ui/markdown.js';
 import { Json, Parts } from '../ui/parts.js';
+
+/** A value up to this length needs no buttons to copy and save it, which the keyboard would have to pass. */
+const SHORT_LENGTH = 500;
 
 function Value({ value }: { value: unknown }): VNode {
   if (typeof value === 'object' && value !== null) return <Json value={value} name="question" isInFull />;
-  return <Parts parts={[{ text: String(value) }]} name="question" isInFull />;
+  const text = String(value);
+  if (text.length > SHORT_LENGTH) return <Parts parts={[{ text }]} name="question" isInFull />;
+  return (
+    <p class="text" dir="auto">
+      <Linked text={text} />
+    </p>
+  );
 }
 
 /** Field by field, so that a text of many lines reads as lines. */

@@ -22,7 +22,11 @@ export function Dialog({ title, onClose, children }: DialogProps): VNode {
     return () => element?.close();
   }, []);
   return (
-    <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>
+    <dialog
+      ref={dialog}
+      aria-labelledby={id}
+      onClose={({ currentTarget }) => currentTarget.isConnected && onClose()}
+    >
       <h2 id={id}>{title}</h2>
       {children}
     </dialog>
