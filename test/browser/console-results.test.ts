@@ -3,6 +3,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { expect, test } from '@jest/globals';
 import { startAgent } from '../support/agents.js';
 import { button, card, describeInBrowser, expectText, openConsole, taskIds } from '../support/browser.js';
+import { record } from '../support/http.js';
 import { post, startInbox, withAgent } from '../support/inbox.js';
 import { status } from '../support/pushes.js';
 import { httpAnswer, standIn, task03 } from '../support/stand-in.js';
@@ -136,6 +137,19 @@ describeInBrowser('results in the console', () => {
     await until(async () => (await service.events('t')).at(-1).type !== 'task.completed');
     const { page } = await openConsole(service, '/agents/a/tasks/t');
     await expectText(card(page, 'Subscribers'), /1 delivered · \d not wanted Delivered$/);
+  });
+
+  test('a backlog leaves out a task of whose events none is wanted any more', async () => {
+    const service = await startInbox();
+    const { subscribers } = service.inbox;
+    await subscribers.set('billing', { url: (await record()).url });
+    await subscribers.pause('billing');
+    await service.push(status('unwanted', 'working'));
+    await service.push(status('owed', 'working'));
+    await service.push(status('owed', 'completed'));
+    await subscribers.update('billing', { events: ['task.completed'] });
+    const { page } = await openConsole(service, '/subscribers/billing');
+    await eventually(async () => expect(await taskIds(card(page, 'Backlog'))).toEqual(['owed']));
   });
 
   test("search takes a label's value and an id's end, in any case", async () => {

@@ -56,7 +56,7 @@ function Work({ agent: { name, queue } }: { agent: AgentRecord }): VNode | null 
           value={count(requests.failed)}
           hint={`And ${count(requests.unknown)} of unknown outcome`}
           href={pageUrl.sends({ agent: name, status: requests.unknown > 0 ? 'unknown' : 'failed' })}
-          tone={requests.unknown > 0 && 'warn'}
+          tone={requests.failed > 0 && 'warn'}
         />
       </div>
     </>

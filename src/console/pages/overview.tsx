@@ -11,7 +11,7 @@ import { Loaded } from '../ui/states.js';
 import { ActivityChart } from './activity-chart.js';
 import { AddAgentButton } from './agent-form.js';
 import { Health } from './health.js';
-import { QueueNotices } from './send-queue.js';
+import { causeOf, QueueNotices } from './send-queue.js';
 import { TaskTable } from './tasks.js';
 
 function FirstSteps(): VNode {
@@ -43,6 +43,7 @@ type Trouble = 'overdue' | 'unreachable' | 'blocked' | 'lost' | 'failed';
 function Figures({ overview, counts: { tasks, requests } }: { overview?: Overview; counts: Counts }): VNode {
   const waiting = tasks['input-required'] + tasks['auth-required'];
   const wrong = requests.failed + requests.unknown;
+  const isStuck = overview?.sendQueues.some(({ queue }) => causeOf(queue)[0] !== 'busy') ?? false;
   const trouble = (state: Trouble, hint: string, tone: 'warn' | 'bad' | false): VNode => (
     <Stat
       name={sentence(state)}
@@ -72,7 +73,7 @@ function Figures({ overview, counts: { tasks, requests } }: { overview?: Overvie
         value={count(requests.queued)}
         hint={`And ${count(wrong)} failed or unknown`}
         href={pageUrl.sends()}
-        tone={requests.unknown > 0 && 'warn'}
+        tone={isStuck && 'warn'}
       />
       {overview && (
         <>

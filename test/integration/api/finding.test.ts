@@ -1,10 +1,9 @@
 import { expect, test } from '@jest/globals';
 import { startAgent } from '../../support/agents.js';
 import { all, post, startInbox, withAgent } from '../../support/inbox.js';
-import { record } from '../../support/http.js';
 import { keyFor } from '../../support/keys.js';
-import { artifact, status } from '../../support/pushes.js';
-import { eventually, inLanes, until } from '../../support/until.js';
+import { status } from '../../support/pushes.js';
+import { inLanes, until } from '../../support/until.js';
 
 const idsIn = async (inbox, filter) =>
   (await all((cursor) => inbox.tasks.list({ ...filter, cursor }))).map(({ taskId }) => taskId);
@@ -83,17 +82,4 @@ test("a customer's key finds no question, task or send of another's", async () =
   expect((await inbox.overview()).sendQueues).toMatchObject([
     { agent: 'live', queued: 4, queue: { waitingFor: 'held' } },
   ]);
-});
-
-test('a backlog leaves out a task of whose events none is wanted any more', async () => {
-  const { inbox, push } = await startInbox();
-  await inbox.subscribers.set('billing', { url: (await record()).url });
-  await inbox.subscribers.pause('billing');
-  await push(artifact('unwanted', 'A draft'));
-  await push(status('owed', 'working'));
-  await push(status('owed', 'completed'));
-  await inbox.subscribers.update('billing', { events: ['task.completed'] });
-  await eventually(async () =>
-    expect((await inbox.subscribers.backlog('billing')).items).toMatchObject([{ taskId: 'owed' }]),
-  );
 });
