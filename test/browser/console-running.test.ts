@@ -88,7 +88,6 @@ describeInBrowser('running the inbox from the console', () => {
       Endpoint: 'http://127.0.0.1:9/rpc',
       'Poll after': '2 days',
       'Push to': webhook.id,
-      'File origins': 'http://127.0.0.1:9',
       'Deadline for a turn': '90m',
       'Deadline for an answer': '1 h 500 ms',
       'Open tasks': '5',
