@@ -21,6 +21,7 @@ export type {
   StreamOptions,
   TaskFilter,
   TaskStreamOptions,
+  UnansweredFilter,
 } from './queries/types.js';
 export type {
   DeadLetter,
@@ -37,6 +38,7 @@ export type {
   ContextRecord,
   NotificationRecord,
   RequestRecord,
+  RequestSummary,
   SentRequest,
   TaskRecord,
   TaskRef,

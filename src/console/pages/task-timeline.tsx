@@ -1,15 +1,17 @@
 import { Fragment, type ComponentChildren, type VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import type { Part, TaskState } from '../../protocol/model.js';
+import type { Part, TaskState, TaskStatus } from '../../protocol/model.js';
 import type { DeliveryProgress } from '../../subscribers/types.js';
 import type { InboxEvent } from '../../tasks/events.js';
 import type { NotificationRecord, SentRequest, Source } from '../../tasks/records.js';
+import { readQuestion } from '../data/question.js';
 import type { TaskStory } from '../data/task-story.js';
 import { buildTimeline, type Entry } from '../data/timeline.js';
 import { clip, count, dayOf, plural, secondOf, sentence } from '../format.js';
 import { Card, Some } from '../ui/layout.js';
 import { STATE_TONES, VerdictMark, type Tone } from '../ui/marks.js';
 import { Json, Parts } from '../ui/parts.js';
+import { inPageWords } from '../words.js';
 import { Fate } from './task-deliveries.js';
 
 const FIRST_ENTRIES = 20;
@@ -64,7 +66,17 @@ function Row({ at, tone, title, origin, outcome, children }: RowProps): VNode {
 }
 
 function Said({ content }: { content?: { parts: Part[] } }): VNode | null {
-  return content ? <Parts parts={content.parts} name="message" step={3} maxCharacters={1000} /> : null;
+  return content ? (
+    <Parts parts={content.parts} name="message" step={3} maxCharacters={1000} isAside />
+  ) : null;
+}
+
+/** A question that was asked as data alone, in words. */
+function Wording({ status }: { status: TaskStatus }): VNode | null {
+  const wording = status.message?.parts.some(({ text }) => text)
+    ? ''
+    : readQuestion({ status, artifacts: [] }).wording;
+  return wording ? <Said content={{ parts: [{ text: wording }] }} /> : null;
 }
 
 function RequestRow({ request }: { request: SentRequest }): VNode {
@@ -81,7 +93,7 @@ function RequestRow({ request }: { request: SentRequest }): VNode {
       <div class="bubble">
         <Said content={request} />
       </div>
-      {error && <p class="remark bad">{error.message}</p>}
+      {error && <p class="remark bad">{inPageWords(error.message)}</p>}
       <Said content={request.message} />
       <details>
         <summary>Message and RPC ids</summary>
@@ -145,9 +157,10 @@ function EventRow({ entry: { event, last, cause, sharesCause }, deliveries }: Ev
       origin={sharesCause && source !== 'inbox' ? `Same ${source}` : SOURCE_NAMES[source]}
       outcome={cause && <VerdictMark verdict={cause.verdict} />}
     >
+      {'status' in event && type.endsWith('-required') && <Wording status={event.status} />}
       {'status' in event && <Said content={event.status.message} />}
       {'message' in event && <Said content={event.message} />}
-      {'request' in event && <p class="remark bad">{event.request.error?.message}</p>}
+      {'request' in event && <p class="remark bad">{inPageWords(event.request.error?.message ?? '')}</p>}
       {cause?.reason && <p class="remark plain">{cause.reason}</p>}
       {deliveries.length > 0 && (
         <p class="fates">
