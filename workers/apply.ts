@@ -4,7 +4,7 @@ import { applyUnlessErased } from '../src/apply/unless-erased.js';
 import { errorFields, stackOf } from '../src/config/logger.js';
 import type { PartitionKeys } from '../src/redis/connection/keys.js';
 import { isPassing } from '../src/redis/connection/outage.js';
-import type { Applier, Fault } from '../src/redis/queue/queues.js';
+import type { Applier, Fault } from '../src/redis/queue/job-processor.js';
 import type { Runtime } from '../src/runtime.js';
 import type { Running } from '../src/support/running.js';
 import { messageOf } from '../src/support/text.js';

@@ -90,6 +90,9 @@ export const TIMINGS = {
     idleCheckMs: 3 * SECOND,
     /** How long one blocking call waits for a job. A worker that leaves a job for a second longer is replaced. */
     blockMs: 7 * SECOND,
+    /** How long a worker keeps its partition for the jobs that follow its own: in all, and while none comes. */
+    stayMs: 10 * SECOND,
+    stayIdleMs: 2 * SECOND,
     /** A job that waited less than this has few behind it, so looking for them would only add a round trip. */
     behindMs: 20,
     /** A worker that is behind takes ever more jobs at once, as long as a batch stays this short. */

@@ -6,7 +6,7 @@ import type { Arrival } from '../../tasks/arrival.js';
 import type { Database } from '../connection/database.js';
 import type { PartitionKeys } from '../connection/keys.js';
 import { Args } from '../connection/scripts.js';
-import { bytesOf } from './weight.js';
+import { bytesOf, EMPTIED_NAME } from './weight.js';
 
 /** An agent with no more than this waiting is quiet, and need not wait for the others' jobs. */
 const QUIET_BYTES = 16_384;
@@ -15,8 +15,10 @@ export interface NextJobs {
   /** The arrivals of the active job and of the others, to be applied in turn: first those of the quiet agents. */
   batches: Arrival[][];
   bytes: number;
-  /** Takes their jobs off the queue, once they have been applied. If one stays, running it again changes nothing. */
-  drop(): Promise<void>;
+  /** Those of the waiting jobs. */
+  ids: string[];
+  /** Takes the waiting jobs off the queue, once they have been applied. If one stays, running it again changes nothing. */
+  drop(options: { emptiesActive: boolean }): Promise<void>;
 }
 
 function arrivalsIn(data: string | false): Arrival[] | undefined {
@@ -51,28 +53,34 @@ export async function nextJobs(
 ): Promise<NextJobs> {
   const queue = `${job.queueQualifiedName}:`;
   const waiting =
-    Date.now() - job.timestamp < TIMINGS.apply.behindMs
+    job.data.arrivals.length > 0 && Date.now() - job.timestamp < TIMINGS.apply.behindMs
       ? []
       : await db.script<[id: string, addedAt: string, name: string, data: string | false][]>(
           'peekJobs',
           keys,
-          new Args(queue, job.id as string, String(job.timestamp), job.name, room, QUIET_BYTES),
+          new Args(queue, job.id as string, job.token as string, job.name, room, QUIET_BYTES),
         );
 
   const jobs = [{ arrivals: presentArrivals(job.name, job.data.arrivals), bytes: bytesOf(job.name) }];
-  const taken = new Args(queue);
+  const taken: [id: string, addedAt: string][] = [];
   for (const [id, addedAt, name, data] of waiting) {
     const arrivals = arrivalsIn(data);
     // Stops at a job that cannot be read, so that the order is kept.
     if (!arrivals) break;
     jobs.push({ arrivals, bytes: bytesOf(name) });
-    taken.list([id, addedAt]);
+    taken.push([id, addedAt]);
   }
   return {
     batches: inBatches(jobs),
     bytes: jobs.reduce((sum, { bytes }) => sum + bytes, 0),
-    drop: async () => {
-      if (jobs.length > 1) await db.script('dropJobs', keys, taken);
+    ids: taken.map(([id]) => id),
+    drop: async ({ emptiesActive }) => {
+      const empties = emptiesActive && job.data.arrivals.length > 0;
+      if (!empties && taken.length === 0) return;
+      const args = new Args(queue, empties ? (job.id as string) : '', String(job.timestamp), EMPTIED_NAME);
+      for (const each of taken) args.list(each);
+      await db.script('dropJobs', keys, args);
+      if (empties) Object.assign(job, { name: EMPTIED_NAME, data: { arrivals: [] } });
     },
   };
 }

@@ -1,15 +1,15 @@
--- Arguments: the queue's key prefix, the id, time added and name of the caller's job, how many bytes to take, a quiet agent's share.
+-- Arguments: the queue's key prefix, the id, lock token and name of the caller's job, how many bytes to take, a quiet agent's share.
 -- Result: a list of { id, time added, name, data }.
 -- The jobs to apply together with the active one: the next in line and, from further back, those of agents that
 -- have sent little. An agent's jobs never pass each other.
 local MAX_JOBS = 500
 local MAX_LOOKED_AT = 2000
-local queue, job_id, added_at, job_name, room, share = arg(), arg(), arg(), arg(), count(), count()
+local queue, job_id, token, job_name, room, share = arg(), arg(), arg(), arg(), count(), count()
 -- A worker whose job is no longer the only active one would get ahead of whoever has taken over.
 local active = call('LRANGE', queue .. 'active', 0, 1)
 if #active ~= 1 or active[1] ~= job_id then return {} end
--- After a failover, another job may have been given the same id.
-if call('HGET', queue .. job_id, 'timestamp') ~= added_at then return {} end
+-- Another worker may have taken the job over. After a failover, another job may have been given the same id.
+if call('GET', queue .. job_id .. ':lock') ~= token then return {} end
 
 -- A sweep has no size and no agent.
 local function read_name(name)

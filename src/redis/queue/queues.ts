@@ -1,4 +1,4 @@
-import { WaitingError, type Job, type Queue } from 'bullmq';
+import type { Queue } from 'bullmq';
 import { LRUCache } from 'lru-cache';
 
 import type { Runner } from '../../scheduling/runner.js';
@@ -8,17 +8,11 @@ import { stopAll, type Running } from '../../support/running.js';
 import { subjectOf, type Arrival } from '../../tasks/arrival.js';
 import type { Database } from '../connection/database.js';
 import type { PartitionKeys } from '../connection/keys.js';
-import { isPassing, throughOutage } from '../connection/outage.js';
-import { TooLargeForRedisError } from '../connection/size-limit.js';
 import type { Sweep } from '../stores/schedule/schedule.js';
-import { BatchSizer } from './batch-sizer.js';
-import { nextJobs } from './next-jobs.js';
-import { isSuspect, Suspects } from './suspects.js';
+import { JobProcessor, type Applier, type JobData } from './job-processor.js';
+import { Suspects } from './suspects.js';
 import { jobName, QueueWeight } from './weight.js';
 import { openQueue, QueueWorker } from './worker.js';
-
-/** A batch of arrivals, or the order to ask agents about their open tasks (one agent's, or all). */
-type JobData = { arrivals: Arrival[] } | { sweep: Sweep };
 
 const QUEUE_NAME = 'apply';
 
@@ -26,25 +20,7 @@ interface Partition {
   queue: Queue<JobData>;
   /** By agent. A job holds one agent's arrivals, so that it can pass another agent's. */
   batchers: LRUCache<string, Batcher<Arrival>>;
-  sizer: BatchSizer;
   weight: QueueWeight;
-}
-
-/** An arrival that cannot be applied, and why. */
-export interface Fault {
-  arrival: Arrival;
-  error: unknown;
-}
-
-/** What is done with a partition's jobs. Each is run again for as long as it fails for want of Redis. */
-export interface Applier {
-  /** Resolves to the arrivals that cannot be applied. */
-  apply(keys: PartitionKeys, arrivals: Arrival[]): Promise<Fault[]>;
-  /** Reports an arrival that is not tried again. */
-  setAside(keys: PartitionKeys, fault: Fault): Promise<void>;
-  sweep(keys: PartitionKeys, sweep: Sweep): Promise<void>;
-  /** Whether Redis has the memory to apply so much at once. */
-  hasRoom(bytes: number): Promise<boolean>;
 }
 
 export interface QueueDepth {
@@ -55,11 +31,8 @@ export interface QueueDepth {
 /** One BullMQ queue for each partition, worked one job at a time so that a task's news stays in order. */
 export class Queues {
   readonly #partitions = new Map<PartitionKeys, Partition>();
-  readonly #suspects: Suspects;
 
-  constructor(private readonly db: Database) {
-    this.#suspects = new Suspects(db);
-  }
+  constructor(private readonly db: Database) {}
 
   #open(keys: PartitionKeys): Partition {
     let partition = this.#partitions.get(keys);
@@ -72,7 +45,7 @@ export class Queues {
           await this.db.use(() => queue.add(jobName(bytes, agent), { arrivals }), bytes);
         }),
     });
-    partition = { queue, batchers, sizer: new BatchSizer(), weight: new QueueWeight(queue) };
+    partition = { queue, batchers, weight: new QueueWeight(queue) };
     this.#partitions.set(keys, partition);
     return partition;
   }
@@ -117,12 +90,12 @@ export class Queues {
     };
   }
 
-  /** How many jobs there have ever been. Undefined while one is waiting or running. */
+  /** How many jobs there have ever been. Undefined while one has yet to be applied. */
   async countIfDrained(): Promise<number | undefined> {
     const counts = await this.db.inPartitions(async (redis, keys) => {
-      const { queue } = this.#open(keys);
+      const { queue, weight } = this.#open(keys);
       const added = Number(await redis.get(queue.toKey('id')));
-      return (await queue.getJobCountByTypes('waiting', 'active')) > 0 ? undefined : added;
+      return (await weight.endsOfWork(redis)).length > 0 ? undefined : added;
     });
     return counts.every((count) => count !== undefined) ? counts.reduce((a, b) => a + b) : undefined;
   }
@@ -140,61 +113,6 @@ export class Queues {
       await this.db.use(() => this.#open(keys).queue.clean(ms, 1000, 'failed'));
   }
 
-  async #run(job: Job<JobData>, keys: PartitionKeys, applier: Applier): Promise<void> {
-    if ('sweep' in job.data) return applier.sweep(keys, job.data.sweep);
-    const { sizer } = this.#open(keys);
-    const room = await sizer.next((bytes) => applier.hasRoom(bytes));
-    const next = await nextJobs(this.db, keys, job as Job<typeof job.data>, room);
-    const startedAt = performance.now();
-    // A job goes only once the replicas have its effects. Else a failover could keep its removal and lose those.
-    const faults = await this.db.replicas.confirm(keys, async () => {
-      const found = await this.#apply(job, keys, applier, next.batches);
-      sizer.noteEnd(startedAt, next.batches.flat().length, next.bytes);
-      return found;
-    });
-    if (faults.length === 0) return next.drop();
-
-    // They stay in BullMQ's failed set, from where they can be retried.
-    const arrivals = faults.map(({ arrival }) => arrival);
-    if (await this.#replaceArrivals(job, keys, arrivals)) await next.drop();
-    if (isSuspect(job)) await this.#suspects.forget(job, arrivals);
-    const { error } = faults[0] as Fault;
-    throw error instanceof Error ? error : new Error(String(error));
-  }
-
-  async #apply(job: Job, keys: PartitionKeys, applier: Applier, batches: Arrival[][]): Promise<Fault[]> {
-    const faults: Fault[] = [];
-    if (!isSuspect(job)) {
-      for (const batch of batches) faults.push(...(await applier.apply(keys, batch)));
-      return faults;
-    }
-    for (const arrival of batches.flat()) {
-      const apply = (): Promise<Fault[]> => applier.apply(keys, [arrival]);
-      const setAside = async (error: Error): Promise<Fault[]> => {
-        await applier.setAside(keys, { arrival, error });
-        return [{ arrival, error }];
-      };
-      faults.push(...(await this.#suspects.try(job, arrival, apply, setAside)));
-    }
-    return faults;
-  }
-
-  /** False if they are too large for one job. The jobs that they came from must then stay, and fail by themselves. */
-  async #replaceArrivals(job: Job<JobData>, keys: PartitionKeys, arrivals: Arrival[]): Promise<boolean> {
-    const { data } = job;
-    const bytes = Buffer.byteLength(JSON.stringify(arrivals));
-    try {
-      await this.db.sizeLimit.check(keys, bytes);
-      await this.db.use(() => job.updateData({ arrivals }), bytes);
-      return true;
-    } catch (error) {
-      // BullMQ changes its copy before it writes.
-      job.data = data;
-      if (error instanceof TooLargeForRedisError) return false;
-      throw error;
-    }
-  }
-
   /** Works every partition's queue, until `closing` aborts. */
   work(applier: Applier, runner: Runner, closing: AbortSignal): Running {
     const loop = runner.start({
@@ -206,21 +124,13 @@ export class Queues {
       },
     });
     const onError = loop.report;
-    // Retried in place: BullMQ's own retries go to the back of the queue, which would reorder pushes.
-    const process = (job: Job<JobData>, keys: PartitionKeys): Promise<void> =>
-      throughOutage(() => this.#run(job, keys, applier), closing, onError).catch((error: unknown) => {
-        // Leaves the job active, so that it stalls and goes to the next worker first.
-        throw isPassing(error) ? new WaitingError() : error;
-      });
+    const surroundings = { applier, suspects: new Suspects(this.db), closing, onError };
     const connection = this.db.connection.connect('patient');
-    const workers = this.db.partitions.map(
-      (keys) =>
-        new QueueWorker(this.db, this.#open(keys).queue, {
-          connection,
-          process: (job) => process(job, keys),
-          onError,
-        }),
-    );
+    const workers = this.db.partitions.map((keys) => {
+      const { queue } = this.#open(keys);
+      const processor = new JobProcessor(this.db, keys, queue, surroundings);
+      return new QueueWorker(this.db, queue, { connection, processor, onError });
+    });
     return {
       stop: async () => {
         void loop.stop();

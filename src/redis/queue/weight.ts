@@ -6,6 +6,9 @@ const JOBS_PER_STRETCH = 100;
 /** The job's size in bytes and its agent are in its name, so that we can weigh and choose jobs without loading payloads. */
 export const jobName = (bytes: number, agent: string): string => `${bytes} bytes from ${agent}`;
 
+/** The name of an active job whose arrivals have been applied. `job-processor.ts` says why it is still active. */
+export const EMPTIED_NAME = jobName(0, '');
+
 export const bytesOf = (name: string | null | undefined): number => parseInt(name ?? '') || 0;
 
 /**
@@ -17,16 +20,24 @@ export class QueueWeight {
 
   constructor(private readonly queue: Pick<Queue, 'toKey'>) {}
 
-  async read(redis: Client): Promise<number> {
+  /** The ids of the active job, unless it has been emptied, and of the first and last that wait. */
+  async endsOfWork(redis: Client): Promise<number[]> {
     const waiting = this.queue.toKey('wait');
-    // In one transaction, or a job that a worker took between the looks would be missed.
+    // In one transaction, or a job that a worker took between the reads would be missed.
     const replies = await redis
       .multi()
       .lindex(this.queue.toKey('active'), -1)
       .lindex(waiting, -1)
       .lindex(waiting, 0)
       .exec();
-    const ids = (replies ?? []).map(([, id]) => Number(id)).filter((id) => id > 0);
+    const ids = (replies ?? []).map(([, id]) => Number(id));
+    if (ids[0] && (await redis.hget(this.queue.toKey(String(ids[0])), 'name')) === EMPTIED_NAME) ids.shift();
+    return ids.filter((id) => id > 0);
+  }
+
+  async read(redis: Client): Promise<number> {
+    const waiting = this.queue.toKey('wait');
+    const ids = await this.endsOfWork(redis);
     const [oldest, newest] = ids.length > 0 ? [Math.min(...ids), Math.max(...ids)] : [0, 0];
     // If Redis has come back empty, its job ids have started again, and higher ones are stale.
     this.#stretches = this.#stretches.filter(({ lastId }) => lastId >= oldest && lastId <= newest);

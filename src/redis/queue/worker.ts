@@ -24,7 +24,7 @@ export function openQueue<Data>(db: Database, name: string, prefix: string): Que
 
 interface Options<Data> {
   connection: Client;
-  process: (job: Job<Data>) => Promise<void>;
+  processor: { isStaying: boolean; process(job: Job<Data>): Promise<void> };
   onError: (error: unknown) => void;
 }
 
@@ -44,9 +44,9 @@ export class QueueWorker<Data> implements Running {
   }
 
   #newWorker(): Worker<Data> {
-    const { connection, process, onError } = this.options;
+    const { connection, processor, onError } = this.options;
     const { clock } = this.db;
-    const worker = new Worker<Data>(this.queue.name, process, {
+    const worker = new Worker<Data>(this.queue.name, (job) => processor.process(job), {
       connection,
       prefix: this.queue.opts.prefix,
       autorun: false,
@@ -66,7 +66,8 @@ export class QueueWorker<Data> implements Running {
 
   /** Starts the worker, frees the job of one that has died, and replaces one that is stuck. Resolves to whether there are jobs. */
   async check(isPoll: boolean): Promise<boolean> {
-    const { onError } = this.options;
+    const { processor, onError } = this.options;
+    if (!isPoll && processor.isStaying) return true;
     const [wait, running] = [this.queue.toKey('wait'), this.queue.toKey('active')];
     if (!isPoll && (await this.db.use((redis) => redis.exists(wait, running))) === 0) return false;
     // Without the limit, two workers would reorder a task's pushes. Redis may refuse it, or come back without it.
