@@ -49,7 +49,7 @@ const SCENARIOS = {
   failover,
   weight,
 };
-const USAGE = `Usage: npm run bench -- [${Object.keys(SCENARIOS).join('|')}]... [--rounds 3] [--minutes 10] [--only <receiver>]`;
+const USAGE = `Usage: npm run bench -- [${Object.keys(SCENARIOS).join('|')}]... [--rounds 3] [--minutes 10] [--only <receiver>] [--against <checkout>]`;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -57,10 +57,11 @@ const { values, positionals } = parseArgs({
     rounds: { type: 'string', default: '3' },
     minutes: { type: 'string', default: '10' },
     only: { type: 'string' },
+    against: { type: 'string' },
   },
 });
 const names = positionals.length > 0 ? positionals : ['throughput', 'tokens', 'durable', 'latency', 'tasks'];
-const options = { rounds: Number(values.rounds), minutes: Number(values.minutes), only: values.only };
+const options = { ...values, rounds: Number(values.rounds), minutes: Number(values.minutes) };
 if (names.some((name) => !(name in SCENARIOS)) || !(options.rounds >= 1 && options.minutes >= 1)) {
   console.error(USAGE);
   process.exit(2);

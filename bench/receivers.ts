@@ -1,6 +1,7 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { createInbox } from '../src/index.js';
 import { defer, tempFolder } from '../test/support/cleanup.js';
 import { freePort } from '../test/support/http.js';
@@ -67,18 +68,30 @@ export async function startTextbook(options?) {
   return { ...rig, ingest, worker };
 }
 
+interface Build {
+  cli: string;
+  createInbox: typeof createInbox;
+}
+
+/** Another checkout of this project, installed and built. */
+export async function buildIn(folder: string): Promise<Build> {
+  const { bin, exports } = JSON.parse(readFileSync(resolve(folder, 'package.json'), 'utf8'));
+  const library = await import(resolve(folder, exports['.'].default));
+  return { cli: resolve(folder, bin['a2a-inbox']), createInbox: library.createInbox };
+}
+
 /** Default settings, but for the rate limit. */
-export async function startOurs({ settings = {}, ...options } = {}) {
+export async function startOurs({ settings = {}, build = { cli: CLI, createInbox }, ...options } = {}) {
   const rig = await surroundings(options);
   const env = { ...rig.env, INBOX_RATE_LIMIT: '0', ...settings };
   const [ingest, worker] = await Promise.all([
-    startProbed(CLI, ['serve', '--role', 'ingest'], env),
-    startProbed(CLI, ['serve', '--role', 'worker', '--handlers', `${PROGRAMS}/handlers.js`], {
+    startProbed(build.cli, ['serve', '--role', 'ingest'], env),
+    startProbed(build.cli, ['serve', '--role', 'worker', '--handlers', `${PROGRAMS}/handlers.js`], {
       ...env,
       PORT: '0',
     }),
   ]);
-  const inbox = await createInbox({ redis: rig.redisUrl, logLevel: 'silent' });
+  const inbox = await build.createInbox({ redis: rig.redisUrl, logLevel: 'silent' });
   defer(() => inbox.close());
   await inbox.agents.set('bench');
   return { ...rig, ingest, worker, inbox, webhook: await inbox.webhooks.create('bench', { scope: 'agent' }) };

@@ -5,6 +5,7 @@ import type { InboxOptions, Logger } from './config/options.js';
 import { parseRedisUrl, type RedisAddress } from './config/redis-url.js';
 import { Secrets } from './config/secrets.js';
 import { requireInProduction, type Settings } from './config/settings.js';
+import { Handovers } from './delivery/handovers.js';
 import { DeliveryLock } from './delivery/lock.js';
 import { Intake } from './intake/intake.js';
 import { Connection } from './redis/connection/connection.js';
@@ -34,6 +35,7 @@ export interface Runtime {
   readonly runner: Runner;
   readonly leases: Leases;
   readonly deliveryLock: DeliveryLock;
+  readonly handovers: Handovers;
   readonly secrets: Secrets;
   readonly metrics: Metrics;
   readonly heartbeat: Heartbeat;
@@ -107,6 +109,7 @@ export async function openRuntime(
     runner,
     leases,
     deliveryLock: new DeliveryLock(),
+    handovers: new Handovers(),
     secrets: new Secrets(settings),
     metrics,
     heartbeat,

@@ -2,7 +2,9 @@ import { cleanUp } from '../../test/support/cleanup.js';
 import { until } from '../../test/support/until.js';
 import { medians, megabytes, percentile, show } from '../figures.js';
 import { clock, openConnections, PUSHES_PER_TASK, send, statusUpdates, tokenStreams } from '../load.js';
-import { RECEIVERS } from '../receivers.js';
+import { buildIn, RECEIVERS, startOurs } from '../receivers.js';
+
+const OTHER_BUILD = 'other build';
 
 /** So far, in ingest, in the worker and in Redis. */
 async function cpuUs({ ingest, worker, redisCpuUs }) {
@@ -44,10 +46,15 @@ export async function measure(receiver, connections, bodies, perSecond?) {
 }
 
 /** Runs the receivers in turn, `rounds` times over, each time with fresh processes that have been warmed up. */
-async function alternate({ rounds, only = '', ...surroundings }, warmUp, run) {
+async function alternate({ rounds, only = '', against = '', ...surroundings }, warmUp, run) {
   const results = {};
+  const receivers = Object.entries(RECEIVERS).filter(([name]) => new RegExp(only).test(name));
+  if (against) {
+    const build = await buildIn(against);
+    receivers.push([OTHER_BUILD, (options) => startOurs({ ...options, build })]);
+  }
   for (let round = 1; round <= rounds; round += 1) {
-    for (const [name, start] of Object.entries(RECEIVERS).filter(([each]) => new RegExp(only).test(each))) {
+    for (const [name, start] of receivers) {
       const receiver = await start(surroundings);
       const connections = await openConnections(receiver.webhook);
       await measure(receiver, connections, warmUp(name));
@@ -71,8 +78,10 @@ async function atFullSpeed(title, options, bodies) {
     (receiver, connections, name) => measure(receiver, connections, bodies(name, false)),
   );
   show(`${title} (medians of the rounds; latencies in ms; CPU for each event; peak resident memory)`, rows);
-  const ratio = rows['a2a-inbox']?.['handled/s'] / rows.textbook?.['handled/s'];
-  if (ratio) console.log(`Handled/s is ${ratio.toFixed(2)} times the textbook's.`);
+  for (const other of ['textbook', OTHER_BUILD]) {
+    const ratio = rows['a2a-inbox']?.['handled/s'] / rows[other]?.['handled/s'];
+    if (ratio) console.log(`Handled/s is ${ratio.toFixed(2)} times the ${other}'s.`);
+  }
 }
 
 const WITH_REDIS = 'textbook|a2a-inbox';

@@ -127,7 +127,10 @@ export class Batch {
 
   async #commit(commits: Commit[]): Promise<void> {
     if (commits.length === 0) return;
-    const results = await this.runtime.store.subjects.commit(this.keys, commits);
+    const { handovers, store } = this.runtime;
+    const results = await handovers.during(this.keys, commits.length, (offers) =>
+      store.subjects.commit(this.keys, commits, offers),
+    );
     const notes: Promise<unknown>[] = [];
     const ended = new Set<string>();
     for (const [index, { stored, change }] of commits.entries()) {
@@ -140,7 +143,7 @@ export class Batch {
       if (note) notes.push(note);
     }
     // A note that is lost only delays a queue or the withdrawal of a webhook, and the connection reports its own faults.
-    if (ended.size > 0) this.runtime.store.requests.wakeQueues(ended).catch(() => undefined);
+    if (ended.size > 0) store.requests.wakeQueues(ended).catch(() => undefined);
     await Promise.allSettled(notes);
     const failure = results.find(isDamaged);
     if (failure) throw new Error(`what Redis holds is damaged: ${failure.damaged}`);

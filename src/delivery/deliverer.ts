@@ -1,11 +1,13 @@
 // How an event reaches a handler:
 //   1. `commit.lua` opens a lane for each subscriber that wants the event, and signals those subscribers.
-//   2. The subscriber's `Deliverer`, below, claims due lanes as it has places free.
+//   2. The subscriber's `Deliverer`, below, claims due lanes as it has places free. If it has some when a commit in its
+//      own process opens a lane, that commit leases the lane to it at once: see `handovers.ts`.
 //   3. `runs.ts` takes each lane's events in turn, and `attempt.ts` hands each to the handler or the callback.
 //   4. `lane.ts` decides what the outcome means for the lane, and `record.lua` stores that and leases the next events.
 // A lane is with one process at a time, so a task's events stay in order, and a failing task holds back no other.
 import type { PartitionKeys } from '../redis/connection/keys.js';
 import { isDamaged } from '../redis/connection/scripts.js';
+import type { Offer } from '../redis/stores/deliveries/handover.js';
 import type { Runtime } from '../runtime.js';
 import type { Loop } from '../scheduling/loop.js';
 import { TIMINGS } from '../scheduling/timings.js';
@@ -31,6 +33,7 @@ export class Deliverer implements Running {
   readonly #breaker: EndpointBreaker;
   readonly #runs: Runs;
   readonly #loop: Loop;
+  readonly #stopOffering: () => void;
   #unknownClaims = 0;
 
   constructor(
@@ -56,6 +59,22 @@ export class Deliverer implements Running {
     this.#runs = new Runs(runtime, recipient, this.#breaker, this.#loop, (keys, at) =>
       this.#expect(keys, at),
     );
+    this.#stopOffering = runtime.handovers.add((keys, most, committed) => this.#offer(keys, most, committed));
+  }
+
+  #offer(keys: PartitionKeys, most: number, committed: Promise<void>): Offer | undefined {
+    const { deliveryLock: lock, store } = this.runtime;
+    const askedAt = store.db.now();
+    const places = Math.min(most, this.#runs.free);
+    // New events must not pass older ones that wait for a place.
+    const isBehind = this.#nextDueAt <= askedAt;
+    if (places <= 0 || isBehind || lock.isWantedAlone || this.#breaker.probeAt !== undefined) return undefined;
+    void this.#runs.reserve(places, committed);
+    return {
+      taker: this.#runs.taker,
+      places,
+      take: (delivery) => this.#runs.start({ keys, delivery, askedAt }, true),
+    };
   }
 
   #expect(keys: PartitionKeys, at: number): void {
@@ -95,7 +114,7 @@ export class Deliverer implements Running {
     const claims = due.map(async (partition, index) => {
       const share = Math.ceil(free / (due.length - index));
       free -= share;
-      if (share > 0) await lock.share(() => this.#claim(partition, share));
+      if (share > 0) await this.#runs.reserve(share, this.#claim(partition, share));
     });
     await Promise.all(claims);
     return this.#runs.free > 0 ? this.#nextDueAt : Infinity;
@@ -148,6 +167,7 @@ export class Deliverer implements Running {
   }
 
   async stop(): Promise<void> {
+    this.#stopOffering();
     this.#runs.beginStop();
     await this.#loop.stop();
     await this.#runs.finish();

@@ -32,6 +32,8 @@ interface Run {
 /** The lanes that this process has claimed for one subscriber. Hands over their events, and records the outcomes. */
 export class Runs {
   readonly #runs = new Map<Run, Promise<void>>();
+  readonly #reservations = new Set<Promise<void>>();
+  #reserved = 0;
   readonly #batchers = new Map<PartitionKeys, Batcher<Report, Recorded>>();
   readonly #token = uniqueId();
   readonly #stopping = new AbortController();
@@ -60,7 +62,21 @@ export class Runs {
 
   /** How many more lanes there are places for. */
   get free(): number {
-    return this.recipient.concurrency - this.#runs.size;
+    return this.recipient.concurrency - this.#runs.size - this.#reserved;
+  }
+
+  /** Keeps places free for the lanes that a claim or a commit may bring, until it is over. */
+  reserve(places: number, until: Promise<void>): Promise<void> {
+    this.#reserved += places;
+    const reservation = this.runtime.deliveryLock.share(() =>
+      until.finally(() => {
+        if (this.free <= 0) this.loop.wake();
+        this.#reserved -= places;
+        this.#reservations.delete(reservation);
+      }),
+    );
+    this.#reservations.add(reservation);
+    return reservation;
   }
 
   /** `isLeased` is false for a suspect lane, and for one whose lease had run out. */
@@ -209,6 +225,7 @@ export class Runs {
   }
 
   async finish(): Promise<void> {
+    await Promise.all(this.#reservations);
     const finished = this.ended();
     await pTimeout(finished, { milliseconds: TIMINGS.process.handlersTimeoutMs, message: false });
     for (const { abandon } of this.#runs.keys()) abandon?.(new Error('The process is stopping'));

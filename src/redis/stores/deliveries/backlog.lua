@@ -1,4 +1,8 @@
 -- What all scripts share that open, count or close lanes. `src/delivery/lane.ts` describes a lane.
+local MAX_RUN_BYTES = 65536
+-- A run ends at any other event, so that a question or an ending never comes again after a later event.
+local PROGRESS = { ['task.submitted'] = true, ['task.working'] = true, ['artifact.updated'] = true }
+
 local function type_of(event)
   return string.match(event, '^{"type":"([^"]+)"')
 end

@@ -2,9 +2,6 @@
 -- left for another process waits, the patterns that this process handles, and its token.
 local MAX_SKIPPED = 500
 local MAX_BYTES = 4194304
-local MAX_RUN_BYTES = 65536
--- A run ends at any other event, so that a question or an ending never comes again after a later event.
-local PROGRESS = { ['task.submitted'] = true, ['task.working'] = true, ['artifact.updated'] = true }
 local subscriber, lease_ms, left_ms, handled, token = arg(), count(), count(), arg(), arg()
 local enlisted = call('HGET', key('subscribers'), subscriber)
 local lanes_key, owed_key, attempts_key = key('lanes', subscriber), key('owed', subscriber), key('attempts', subscriber)

@@ -1,15 +1,16 @@
--- Arguments: the new version, then for each subject a list: subject, version read, bytes added, its labels, its agents,
+-- Arguments: those of handover.lua, the new version, then for each subject a list: subject, version read, bytes added, its labels, its agents,
 --   head start in ms, head fields, dedupe keys, events, each event's labels (none if all have the subject's),
 --   commands, counters, log entries, and for each of those its push's verdict and its
 --   line in the shared log, if that is not the entry itself.
--- Result: for each subject 'committed', 'conflict' (its version has changed) or { damaged }.
+-- Result: for each subject 'conflict' (its version has changed), { damaged }, or the runs that were handed over, each as
+--   { subscriber, the lane's JSON, how many of the new events come before the run, how many are in it }.
 -- Writes the record, its events and dedupe keys, and decides once and for all who is owed each event.
 local FEED_LENGTH = 10000
 local TASK_LOG_LENGTH = 1000
 local version, now = arg(), clock()
 local filters = call('HGETALL', key('filters'))
 -- By subscriber: the due times of its new lanes, and how many events of each type it has been owed.
-local feed_lines, opened, owed_counts = {}, {}, {}
+local feed_lines, opened, owed_counts, is_woken = {}, {}, {}, {}
 
 local function wants(interests, kind, agents, labels)
   for wanted_agents, wanted_labels, patterns in each_interest(interests) do
@@ -68,12 +69,21 @@ local function append_events(subject, due_at, first, last, owed, first_owed)
       owed_counts[name][kind] = (owed_counts[name][kind] or 0) + 1
     end
   end
+  local runs = {}
   for name, at in pairs(first_owed) do
-    if call('HSETNX', key('lanes', name), subject, waiting_lane(length - last + at - 1)) == 1 then
+    local done, taken = length - last + at - 1, run_length(name, at, last, owed)
+    local lane = taken > 0 and leased_lane(name, done, taken) or waiting_lane(done)
+    if call('HSETNX', key('lanes', name), subject, lane) == 1 then
       local scores = opened[name] or {}
-      opened[name], scores[#scores + 1], scores[#scores + 2] = scores, due_at, subject
+      opened[name], scores[#scores + 1], scores[#scores + 2] = scores, taken > 0 and now + lease_ms or due_at, subject
+      if taken > 0 then
+        runs[#runs + 1], takers[name].places = { name, lane, at - first, taken }, takers[name].places - 1
+      else
+        is_woken[name] = true
+      end
     end
   end
+  return runs
 end
 
 local function append_log(subject, first, last)
@@ -110,12 +120,12 @@ local results = each_isolated(function()
   call('HSET', key('head', subject), 'version', version, 'readers', readers, unpack(ARGV, fields_first, fields_last))
   added_bytes = added_bytes + bytes
   run_commands()
-  append_events(subject, now - head_start, events_first, events_last, owed, first_owed)
+  local runs = append_events(subject, now - head_start, events_first, events_last, owed, first_owed)
   in_pieces(seen_first, seen_last, function(...) call('SADD', key('seen', subject), ...) end)
 
   for _ = 1, count() do optional('HINCRBY', key('counters'), arg(), 1) end
   append_log(subject, list())
-  return 'committed'
+  return runs
 end)
 
 local woken = {}
@@ -123,7 +133,7 @@ for name, counts in pairs(owed_counts) do
   -- claim.lua rebuilds this set from the lanes.
   call_with('ZADD', key('owed', name), opened[name] or {}, optional)
   for kind, amount in pairs(counts) do add_backlog(name, kind, amount) end
-  woken[#woken + 1] = opened[name] and name
+  woken[#woken + 1] = is_woken[name] and name
 end
 count_bytes('live', added_bytes)
 save_tally(now)

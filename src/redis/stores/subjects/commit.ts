@@ -8,8 +8,9 @@ import { isOver } from '../../../tasks/phase.js';
 import type { NotificationRecord } from '../../../tasks/records.js';
 import type { Database } from '../../connection/database.js';
 import { fetchList, type PartitionKeys } from '../../connection/keys.js';
-import { Args, type Arg, type Command, type Damaged } from '../../connection/scripts.js';
+import type { Arg, Command, Damaged } from '../../connection/scripts.js';
 import { encodeLabels } from '../deliveries/filters.js';
+import { handOver, offerArgs, type HandedRun, type Offer } from '../deliveries/handover.js';
 import { indexEntry } from '../indexes.js';
 import { sizeOf } from '../lists.js';
 import { dueCommands, signalCommands } from '../schedule/due-sets.js';
@@ -184,11 +185,11 @@ export async function commitSubjects(
   db: Database,
   keys: PartitionKeys,
   commits: Commit[],
-  recent: RecentSubjects,
+  { recent, offers }: { recent: RecentSubjects; offers: Offer[] },
 ): Promise<CommitResult[]> {
   const version = uniqueId();
-  const sizes: number[] = [];
-  const args = new Args(version);
+  const written: { events: string[]; liveBytes: number }[] = [];
+  const args = offerArgs(offers).add(version);
   for (const commit of commits) {
     const { stored, change } = commit;
     args.group(() => {
@@ -196,7 +197,7 @@ export async function commitSubjects(
       // Receipts beside a pack are not counted, since a packed subject has no live bytes to take them off again.
       const addedBytes =
         stored.place === 'live' ? sizeOf(events) + BYTES_PER_KEY * change.dedupeKeys.length : 0;
-      sizes.push(stored.liveBytes + addedBytes);
+      written.push({ events, liveBytes: stored.liveBytes + addedBytes });
       args
         .add(
           stored.subject,
@@ -217,9 +218,14 @@ export async function commitSubjects(
       for (const notification of change.notifications) args.add(...sharedEntry(notification));
     });
   }
-  const results = await db.script<CommitResult[]>('commit', keys, args);
-  for (const [index, { stored, change }] of commits.entries())
-    if (results[index] === 'committed')
-      recent.note(stored, change, { version, liveBytes: sizes[index] as number });
-  return results;
+  const results = await db.script<(HandedRun[] | 'conflict' | Damaged)[]>('commit', keys, args);
+  return results.map((result, index) => {
+    if (!Array.isArray(result)) return result;
+    const { stored, change } = commits[index] as Commit;
+    const { events, liveBytes } = written[index] as (typeof written)[number];
+    recent.note(stored, change, { version, liveBytes });
+    for (const run of result)
+      handOver(offers, run, { subject: stored.subject, about: change.head.about, events });
+    return 'committed';
+  });
 }

@@ -7,6 +7,7 @@ import type { NotificationRecord, TaskRecord } from '../../../tasks/records.js';
 import { toEvent, toTaskRecord, withoutContent } from '../../../tasks/views.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
+import type { Offer } from '../deliveries/handover.js';
 import { commitSubjects, stopsChannel, type Commit, type CommitResult } from './commit.js';
 import { Contents, MovedError } from './contents.js';
 import { readQuarantined } from './quarantine.js';
@@ -30,8 +31,8 @@ export class Subjects {
     return readSubjects(this.db, keys, requests);
   }
 
-  commit(keys: PartitionKeys, commits: Commit[]): Promise<CommitResult[]> {
-    return commitSubjects(this.db, keys, commits, this.recent);
+  commit(keys: PartitionKeys, commits: Commit[], offers: Offer[] = []): Promise<CommitResult[]> {
+    return commitSubjects(this.db, keys, commits, { recent: this.recent, offers });
   }
 
   /** A subject's head, and what else is asked for. Reads that are asked for together share a round trip. */

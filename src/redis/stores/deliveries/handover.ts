@@ -1,0 +1,32 @@
+// The TypeScript side of `handover.lua`.
+import { TIMINGS } from '../../../scheduling/timings.js';
+import type { About } from '../../../tasks/head.js';
+import { Args } from '../../connection/scripts.js';
+import type { Taker } from './deliveries.js';
+import { MAX_RUN, toDelivery, type Delivery } from './runs.js';
+
+/** A subscriber in this process that takes some of the lanes which a commit opens. */
+export interface Offer {
+  taker: Taker;
+  places: number;
+  take(delivery: Delivery): void;
+}
+
+export type HandedRun = [subscriber: string, lane: string, eventsBefore: number, length: number];
+
+export function offerArgs(offers: Offer[]): Args {
+  const args = new Args(TIMINGS.runner.leaseMs, MAX_RUN, offers.length);
+  for (const { taker, places } of offers) args.add(taker.name, taker.events.join(' '), taker.token, places);
+  return args;
+}
+
+/** `events` is the JSON that was committed. A handler gets its own copy, since apply goes on using the objects. */
+export function handOver(
+  offers: Offer[],
+  [name, lane, before, length]: HandedRun,
+  { subject, about, events }: { subject: string; about: About; events: string[] },
+): void {
+  const [first, ...rest] = events.slice(before, before + length);
+  const delivery = toDelivery([subject, lane, first as string, JSON.stringify(about), rest]);
+  offers.find(({ taker }) => taker.name === name)?.take(delivery as Delivery);
+}
