@@ -65,7 +65,7 @@ export class Deliverer implements Running {
   #offer(keys: PartitionKeys, most: number, committed: Promise<void>): Offer | undefined {
     const { deliveryLock: lock, store } = this.runtime;
     const askedAt = store.db.now();
-    const places = Math.min(most, this.#runs.free);
+    const places = Math.min(most, this.#runs.room);
     // New events must not pass older ones that wait for a place.
     const isBehind = this.#nextDueAt <= askedAt;
     if (places <= 0 || isBehind || lock.isWantedAlone || this.#breaker.probeAt !== undefined) return undefined;

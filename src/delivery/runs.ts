@@ -12,10 +12,13 @@ import { uniqueId } from '../support/ids.js';
 import { afterCrash, attemptDelivery, crash, release } from './attempt.js';
 import type { EndpointBreaker } from './endpoint-breaker.js';
 import { hasCrashed } from './lane.js';
+import { Places } from './places.js';
 import type { Recipient } from './recipient.js';
 
 /** After this many events in a row, a busy task lets others have its place. */
 const MAX_IN_A_ROW = 50;
+/** A commit may hand a quick subscriber this many lanes for each of its places, since they would wait only a moment. */
+const LANES_PER_QUICK_PLACE = 10;
 
 /** One lane's events on their way to the subscriber. */
 interface Run {
@@ -34,6 +37,8 @@ export class Runs {
   readonly #runs = new Map<Run, Promise<void>>();
   readonly #reservations = new Set<Promise<void>>();
   #reserved = 0;
+  #wasQuick = false;
+  readonly #places: Places;
   readonly #batchers = new Map<PartitionKeys, Batcher<Report, Recorded>>();
   readonly #token = uniqueId();
   readonly #stopping = new AbortController();
@@ -47,9 +52,13 @@ export class Runs {
     private readonly loop: Loop,
     private readonly onWaiting: (keys: PartitionKeys, dueAt: number) => void,
   ) {
-    this.#stopRenewing = runtime.leases.keep(() =>
-      Promise.all([...this.#runs.keys()].filter((run) => run.isAttempting).map((run) => this.#renew(run))),
-    );
+    this.#places = new Places(recipient.concurrency);
+    this.#stopRenewing = runtime.leases.keep(() => {
+      // Lanes that still wait for a place go back, so that other processes can have them.
+      this.#places.clearLine();
+      const attempting = [...this.#runs.keys()].filter((run) => run.isAttempting);
+      return Promise.all(attempting.map((run) => this.#renew(run)));
+    });
   }
 
   get taker(): Taker {
@@ -63,6 +72,11 @@ export class Runs {
   /** How many more lanes there are places for. */
   get free(): number {
     return this.recipient.concurrency - this.#runs.size - this.#reserved;
+  }
+
+  /** How many lanes a commit may hand over. */
+  get room(): number {
+    return this.free + (this.#wasQuick ? (LANES_PER_QUICK_PLACE - 1) * this.recipient.concurrency : 0);
   }
 
   /** Keeps places free for the lanes that a claim or a commit may bring, until it is over. */
@@ -134,16 +148,23 @@ export class Runs {
 
   /** Hands over a run's events in turn, until one fails or the time is up. */
   async #attemptRun(run: Run): Promise<Report> {
+    const place = this.#places.take();
+    if (place !== true && !(await place)) return release(run.delivery);
     const startedAt = performance.now();
-    for (;;) {
-      const report = await this.#attempt(run);
-      if (report.kind !== 'finished') return report;
-      // A slow handler gets no more events at a time than it gets through.
-      if (performance.now() - startedAt > TIMINGS.delivery.runMs)
-        return { ...report, nextRun: Math.max(1, run.delivery.before.length) };
-      const next = this.#mustYield(run, 0) ? undefined : nextInRun(run.delivery, report.outcome);
-      if (!next) return report;
-      run.delivery = next;
+    try {
+      if (place !== true && this.#mustYield(run, 0)) return release(run.delivery);
+      for (;;) {
+        const report = await this.#attempt(run);
+        this.#wasQuick = report.kind === 'finished' && performance.now() - startedAt <= TIMINGS.delivery.runMs;
+        if (report.kind !== 'finished') return report;
+        // A slow handler gets no more events at a time than it gets through.
+        if (!this.#wasQuick) return { ...report, nextRun: Math.max(1, run.delivery.before.length) };
+        const next = this.#mustYield(run, 0) ? undefined : nextInRun(run.delivery, report.outcome);
+        if (!next) return report;
+        run.delivery = next;
+      }
+    } finally {
+      this.#places.leave();
     }
   }
 
@@ -215,6 +236,7 @@ export class Runs {
   /** From now on, each run ends with the event in hand. */
   beginStop(): void {
     this.#stopping.abort();
+    this.#places.clearLine();
   }
 
   /** Resolves when the present runs have ended. A suspect lane's does not count: it may be waiting for another subscriber. */

@@ -23,11 +23,11 @@ interface Known extends Pick<StoredSubject, 'version' | 'head' | 'liveBytes'> {
 export class RecentSubjects {
   readonly #known = new LRUCache<string, Known>({
     ttl: TIMINGS.apply.recentMs,
-    ttlAutopurge: true,
     maxSize: MAX_BYTES,
     maxEntrySize: MAX_BYTES_EACH,
     sizeCalculation: ({ liveBytes }) => liveBytes + HEAD_BYTES,
   });
+  #purging: NodeJS.Timeout | undefined;
 
   /** What a read would give, without history. */
   get({ subject, dedupeKeys = [], artifacts = [] }: ReadRequest): StoredSubject | undefined {
@@ -65,5 +65,15 @@ export class RecentSubjects {
     for (const key of change.dedupeKeys) seen.add(key);
     for (const [id, artifact] of change.artifacts) setOrDelete(artifacts, id, artifact);
     this.#known.set(subject, { version, head: change.head, liveBytes, seen, artifacts });
+    this.#purgeLater();
+  }
+
+  /** The cache's own purging would set a timer at each write. */
+  #purgeLater(): void {
+    this.#purging ??= setTimeout(() => {
+      this.#purging = undefined;
+      this.#known.purgeStale();
+      if (this.#known.size > 0) this.#purgeLater();
+    }, TIMINGS.apply.recentMs).unref();
   }
 }
