@@ -206,7 +206,7 @@ function decide(draft: Draft): Judgement {
     return { verdict: 'quarantined', reason: "its contextId is not the task's" };
   }
   if (head.about.contextId === undefined)
-    head.about = { ...head.about, contextId: contextId ?? update.contextId };
+    head.about = Object.assign({}, head.about, { contextId: contextId ?? update.contextId });
 
   if (update.kind === 'watch' && arrival.terms) takeWebhookTerms(draft, arrival.terms);
   noteCopies(draft);

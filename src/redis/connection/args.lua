@@ -35,6 +35,17 @@ local function call_with(command, target, items, how)
   end
 end
 
+-- The values of any number of a hash's fields, with false for one that it lacks.
+local function get_fields(hash, fields)
+  local values = {}
+  for from = 1, #fields, 1000 do
+    for _, value in ipairs(call('HMGET', hash, unpack(fields, from, math.min(from + 999, #fields)))) do
+      values[#values + 1] = value
+    end
+  end
+  return values
+end
+
 local TYPE_WRITTEN_BY = { ZADD = 'zset', ZREM = 'zset', HSET = 'hash', HDEL = 'hash', RPUSH = 'list' }
 
 -- Checks the keys of the commands that come next, and returns the function that runs them.

@@ -88,7 +88,7 @@ export class Deliveries {
     reports: Report[],
     lanes: (Lane | undefined)[] = reports.map(({ delivery }) => delivery.lane),
   ): Promise<Recorded[]> {
-    const args = takerArgs(taker);
+    const args = takerArgs(taker).list(reports.map(({ delivery }) => delivery.name));
     const moves = reports.map((report, index) => decide(report, lanes[index], taker));
     for (const move of moves) if (move) args.group(() => move.addTo(args));
     const replies = moves.some(Boolean) ? await this.db.script<RecordReply[]>('record', keys, args) : [];

@@ -1,4 +1,4 @@
--- Arguments: those of lanes.lua, then for each move a list:
+-- Arguments: those of lanes.lua, a list of the lanes' names, then for each move a list:
 --   the lane's name, its JSON as it was read, and its new JSON;
 --   'due' and a delay in ms, or 'run' and how many events to lease next;
 --   the seq of the event in hand, and that of the first event that the move finishes;
@@ -37,11 +37,14 @@ local function finish(subject, seq, first, last)
   end
 end
 
+local stored_lanes = {}
+
 local function record()
   local name, expected, json, next_step, amount, seq, first_seq = arg(), arg(), arg(), arg(), count(), count(), count()
   local first, last = list()
   local failure, subject = arg(), source_of(subscriber, name)
-  local stored = (changed[name] or { json = call('HGET', lanes_key, name) }).json
+  local stored = stored_lanes[name]
+  if changed[name] then stored = changed[name].json end
   if stored ~= expected then return { conflict = stored } end
   if failure ~= '' and is_erased(subject, seq) then return 'erased' end
   if failure == 'letter' then expect_dead_keys(subscriber, subject) end
@@ -56,6 +59,9 @@ local function record()
 end
 
 open_lanes()
+local names = {}
+for at = 1, count() do names[at] = arg() end
+for at, json in ipairs(get_fields(lanes_key, names)) do stored_lanes[names[at]] = json end
 local results = each_isolated(record)
 save_lanes()
 return results

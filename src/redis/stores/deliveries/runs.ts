@@ -76,7 +76,8 @@ export function nextInRun(delivery: Delivery, outcome: Outcome): Delivery | unde
     const event = JSON.parse(delivery.after[index] as string) as StoredEvent;
     const skipped = delivery.after.slice(0, index).map((type): [string, Outcome] => [type, 'unwanted']);
     const before = delivery.before.concat([[delivery.event.type, outcome]], skipped);
-    return { ...delivery, event, attempts: [], before, after: delivery.after.slice(index + 1) };
+    const { name, lane, subject, about, after } = delivery;
+    return { name, lane, subject, about, event, attempts: [], before, after: after.slice(index + 1) };
   } catch {
     // The next run begins with the damaged event, and reports it.
     return undefined;

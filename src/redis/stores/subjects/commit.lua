@@ -9,8 +9,8 @@ local FEED_LENGTH = 10000
 local TASK_LOG_LENGTH = 1000
 local version, now = arg(), clock()
 local filters = call('HGETALL', key('filters'))
--- By subscriber: the due times of its new lanes, and how many events of each type it has been owed.
-local feed_lines, opened, owed_counts, is_woken = {}, {}, {}, {}
+-- By subscriber: the subjects that owe it new events, and how many of those are of each type.
+local feed_lines, debts, owed_counts = {}, {}, {}
 
 local function wants(interests, kind, agents, labels)
   for wanted_agents, wanted_labels, patterns in each_interest(interests) do
@@ -35,55 +35,61 @@ local function owed_to(kind, agents, labels)
 end
 
 -- Decides who is owed each event, and writes nothing. `readers` names all who have had a lane in this subject, so that
--- the other subscribers cost no command. Returns each event's subscribers, and each subscriber's first event.
+-- the other subscribers cost no command. Returns each event's type, size and subscribers, and each subscriber's first.
 local function decide_owed(subject, agents, readers, first, last, labels_at)
-  local owed, first_owed, has_lane = {}, {}, {}
+  local events, first_owed, has_lane = {}, {}, {}
   for at = first, last do
-    local kind, skipped = type_of(ARGV[at]), {}
-    owed[at] = owed_to(kind, agents, labels_at(at - first))
-    for name in pairs(owed[at]) do
-      expect(key('lanes', name), 'hash')
-      first_owed[name], has_lane[name] = first_owed[name] or at, true
+    local kind, skipped = type_of(ARGV[at])
+    local owed = owed_to(kind, agents, labels_at(at - first))
+    events[#events + 1] = { kind = kind, bytes = #ARGV[at], owed = owed }
+    for name in pairs(owed) do
+      if not debts[name] then expect(key('lanes', name), 'hash') end
+      first_owed[name], has_lane[name] = first_owed[name] or #events, true
       if not has_word(readers, name) then readers = readers .. ' ' .. name end
     end
     for name in words(readers) do
       if has_lane[name] == nil then has_lane[name] = call('HEXISTS', key('lanes', name), subject) == 1 end
-      if has_lane[name] and not owed[at][name] then skipped[#skipped + 1] = name end
+      if has_lane[name] and not owed[name] then skipped = skipped and skipped .. ' ' .. name or name end
     end
-    if #skipped > 0 then
+    if skipped then
       local start = '{"type":"' .. kind .. '"'
-      ARGV[at] = start .. ',"skip":"' .. table.concat(skipped, ' ') .. '"' .. string.sub(ARGV[at], #start + 1)
+      ARGV[at] = start .. ',"skip":"' .. skipped .. '"' .. string.sub(ARGV[at], #start + 1)
     end
   end
-  return owed, first_owed, readers
+  return events, first_owed, readers
 end
 
-local function append_events(subject, due_at, first, last, owed, first_owed)
-  local length
-  in_pieces(first, last, function(...) length = call('RPUSH', key('events', subject), ...) end)
-  for at = first, last do
-    feed_lines[#feed_lines + 1] = string.format('%s#%d', subject, length - last + at)
-    local kind = type_of(ARGV[at])
-    for name in pairs(owed[at]) do
+-- `before` is how many events the subject had. Returns the list to which `open_lanes` adds the runs that it hands over.
+local function note_debts(subject, before, due_at, events, first_owed)
+  for index, event in ipairs(events) do
+    feed_lines[#feed_lines + 1] = string.format('%s#%d', subject, before + index)
+    for name in pairs(event.owed) do
       owed_counts[name] = owed_counts[name] or {}
-      owed_counts[name][kind] = (owed_counts[name][kind] or 0) + 1
+      owed_counts[name][event.kind] = (owed_counts[name][event.kind] or 0) + 1
     end
   end
   local runs = {}
-  for name, at in pairs(first_owed) do
-    local done, taken = length - last + at - 1, run_length(name, at, last, owed)
-    local lane = taken > 0 and leased_lane(name, done, taken) or waiting_lane(done)
-    if call('HSETNX', key('lanes', name), subject, lane) == 1 then
-      local scores = opened[name] or {}
-      opened[name], scores[#scores + 1], scores[#scores + 2] = scores, taken > 0 and now + lease_ms or due_at, subject
-      if taken > 0 then
-        runs[#runs + 1], takers[name].places = { name, lane, at - first, taken }, takers[name].places - 1
-      else
-        is_woken[name] = true
-      end
-    end
+  for name, first in pairs(first_owed) do
+    debts[name] = debts[name] or {}
+    table.insert(debts[name], { subject, events, first, before + first - 1, due_at, runs })
   end
   return runs
+end
+
+-- Adds the events and the dedupe keys or, if either key is damaged, neither. Returns how many events there were before.
+-- A full Redis refuses a script's first write or none, and these are writes that it would refuse.
+local function append_events(subject, first, last, seen_first, seen_last)
+  local events_key, seen_key, length = key('events', subject), key('seen', subject), 0
+  local is_stored, thrown = pcall(function()
+    in_pieces(first, last, function(...) length = call('RPUSH', events_key, ...) end)
+    in_pieces(seen_first, seen_last, function(...) call('SADD', seen_key, ...) end)
+  end)
+  if is_stored then return length - (last - first + 1) end
+  if length > 0 then call('RPOP', events_key, last - first + 1) end
+  -- These name the damaged key, which Redis's own error does not.
+  expect(events_key, 'list')
+  expect(seen_key, 'set')
+  error(thrown, 0)
 end
 
 local function append_log(subject, first, last)
@@ -103,7 +109,8 @@ end
 local added_bytes = 0
 local results = each_isolated(function()
   local subject, expected, bytes, labels, agents, head_start = arg(), arg(), count(), arg(), arg(), count()
-  local stored = call('HMGET', key('head', subject), 'version', 'readers')
+  local head = key('head', subject)
+  local stored = call('HMGET', head, 'version', 'readers')
   if (stored[1] or '') ~= expected then return 'conflict' end
 
   local fields_first, fields_last = list()
@@ -111,17 +118,14 @@ local results = each_isolated(function()
   local events_first, events_last = list()
   local labels_first, labels_last = list()
   local run_commands = checked_commands()
-  expect(key('seen', subject), 'set')
-  expect(key('events', subject), 'list')
   local function labels_at(offset) return labels_last < labels_first and labels or ARGV[labels_first + offset] end
-  local owed, first_owed, readers = decide_owed(subject, agents, stored[2] or '', events_first, events_last, labels_at)
+  local events, first_owed, readers = decide_owed(subject, agents, stored[2] or '', events_first, events_last, labels_at)
 
-  -- A full Redis refuses a script's first write or none, so the first is one that it would refuse.
-  call('HSET', key('head', subject), 'version', version, 'readers', readers, unpack(ARGV, fields_first, fields_last))
+  local before = append_events(subject, events_first, events_last, seen_first, seen_last)
+  call('HSET', head, 'version', version, 'readers', readers, unpack(ARGV, fields_first, fields_last))
   added_bytes = added_bytes + bytes
   run_commands()
-  local runs = append_events(subject, now - head_start, events_first, events_last, owed, first_owed)
-  in_pieces(seen_first, seen_last, function(...) call('SADD', key('seen', subject), ...) end)
+  local runs = note_debts(subject, before, now - head_start, events, first_owed)
 
   for _ = 1, count() do optional('HINCRBY', key('counters'), arg(), 1) end
   append_log(subject, list())
@@ -130,10 +134,8 @@ end)
 
 local woken = {}
 for name, counts in pairs(owed_counts) do
-  -- claim.lua rebuilds this set from the lanes.
-  call_with('ZADD', key('owed', name), opened[name] or {}, optional)
+  if open_lanes(name, debts[name], now) then woken[#woken + 1] = name end
   for kind, amount in pairs(counts) do add_backlog(name, kind, amount) end
-  woken[#woken + 1] = is_woken[name] and name
 end
 count_bytes('live', added_bytes)
 save_tally(now)
