@@ -4,7 +4,7 @@ import { request } from 'node:http';
 import { resultOf } from '../../src/index.js';
 import { cleanUp } from '../../test/support/cleanup.js';
 import { chunk03, standIn, task03 } from '../../test/support/stand-in.js';
-import { medians, percentile, show } from '../figures.js';
+import { median, medians, percentile, show } from '../figures.js';
 import { clock } from '../load.js';
 import { startOurs } from '../receivers.js';
 
@@ -60,15 +60,18 @@ async function measure(config) {
   return run('task', TASKS).finally(cleanUp);
 }
 
-export async function wholeTasks({ rounds }) {
-  const rows = {};
-  for (const [name, config] of Object.entries({
-    defaults: {},
-    'maxPollsPerSecond: 1000': { maxPollsPerSecond: 1000 },
-  })) {
-    const results = [];
-    for (let round = 0; round < rounds; round += 1) results.push(await measure(config));
-    rows[name] = medians(results);
-  }
-  show(`${TASKS} tasks from send to handler, ${AT_ONCE} at a time (medians of the rounds)`, rows);
+/** The highest `maxPollsPerSecond`, which no run comes near, stands for no limit. */
+const NO_LIMIT = { maxPollsPerSecond: 10_000 };
+
+export async function wholeTasks({ rounds }: { rounds: number }): Promise<void> {
+  const results = [];
+  // Side by side, so that a slow minute of the machine slows both.
+  for (let round = 0; round < rounds; round += 1)
+    results.push({ defaults: await measure({}), unlimited: await measure(NO_LIMIT) });
+  show(`${TASKS} tasks from send to handler, ${AT_ONCE} at a time (medians of the rounds)`, {
+    defaults: medians(results.map(({ defaults }) => defaults)),
+    'no limit': medians(results.map(({ unlimited }) => unlimited)),
+  });
+  const ratio = median(results.map(({ defaults, unlimited }) => unlimited['tasks/s'] / defaults['tasks/s']));
+  console.log(`With the defaults, they take ${ratio.toFixed(2)} times as long as with no limit.`);
 }

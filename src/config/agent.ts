@@ -68,7 +68,7 @@ export interface AgentConfig extends Deadlines {
   pushTo?: string;
   /** The silence after which a task is polled. By default that depends on how the task is followed. */
   pollAfterMs?: number;
-  /** For each worker process. Default 100. */
+  /** For each worker process. By default polls keep to 100, and results are confirmed as fast as the agent answers. */
   maxPollsPerSecond?: number;
 }
 

@@ -21,7 +21,7 @@ import {
   type FetchFailure,
 } from '../tasks/arrival.js';
 import { fetchStart, type Head } from '../tasks/head.js';
-import { pollRate } from './poll-rate.js';
+import { goAtAgentsPace, pollRate } from './poll-rate.js';
 
 const FETCHES_AT_ONCE = 16;
 /** After this many routine fetches, one of a later tier goes first, so that a busy agent's are not put off for ever. */
@@ -93,7 +93,10 @@ export class Fetcher implements Running {
     const { rate, perSecond } = pollRate(this.runtime, name, agent);
 
     for (const [list, most] of inServingOrder(lists, allowance)) {
-      const room = Math.min(most, FETCHES_AT_ONCE - fetching.size, rate.available(perSecond));
+      const isAtAgentsPace = goAtAgentsPace(list.tier, agent);
+      // Repeated confirmations overdraw the allowance, which slows all down while an agent fails to confirm.
+      const allowed = isAtAgentsPace && !rate.isOverdrawn(perSecond) ? Infinity : rate.available(perSecond);
+      const room = Math.min(most, FETCHES_AT_ONCE - fetching.size, allowed);
       if (room === 0) return;
       const { set, subjects, until } = await schedule.takeFetches(list, room);
       for (const subject of subjects) {
@@ -101,7 +104,7 @@ export class Fetcher implements Running {
         const key = `${list.tier} ${subject}`;
         if (fetching.has(key)) continue;
         const controller = new AbortController();
-        rate.spend(1);
+        if (!isAtAgentsPace) rate.spend(1);
         if (list.tier !== 'confirm')
           allowance.routineInARow = list.tier === 'routine' ? allowance.routineInARow + 1 : 0;
         fetching.set(key, controller);
@@ -125,7 +128,7 @@ export class Fetcher implements Running {
   ): Promise<void> {
     const { store, intake } = this.runtime;
     const stored = await store.subjects.read(subject);
-    const { at, tier = 'routine' } = stored.head?.task?.polling ?? {};
+    const { at, tier = 'routine', fruitless = 0 } = stored.head?.task?.polling ?? {};
     if (!stored.head || at === undefined || tier !== list.tier) return store.schedule.dropFetch(list, stored);
     // Apply takes the task off the schedule.
     if (!agent || addressOf(agent) === undefined) return intake.submit(taskNotice(subject, 'agent-changed'));
@@ -134,6 +137,8 @@ export class Fetcher implements Running {
     const heldMs = await store.breakers.heldMs(agent.name, credentialsId(access));
     if (heldMs > 0)
       return store.schedule.postponeFetch(list, subject, Math.min(heldMs, TIMINGS.polls.postponedMs));
+    // Only the first try at a confirmation is free. We make the later ones of our own accord, as we do polls.
+    if (fruitless > 0 && goAtAgentsPace(tier, agent)) pollRate(this.runtime, agent.name, agent).rate.spend(1);
     await this.#fetch(agent, taskOf(subject).taskId, stored.head, controller);
   }
 

@@ -11,6 +11,12 @@ export class RateLimit {
     return Math.max(0, Math.floor(this.#tokens));
   }
 
+  /** Whether more has been spent than earned. */
+  isOverdrawn(perSecond: number): boolean {
+    this.available(perSecond);
+    return this.#tokens < 0;
+  }
+
   spend(count: number): void {
     this.#tokens -= count;
   }
