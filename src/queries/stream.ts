@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { withGroup } from '../groups/read.js';
 import { lineIdSchema } from '../redis/stores/journal.js';
 import { advance, type FeedEntry } from '../redis/stores/subjects/feed.js';
+import { readEvent } from '../redis/stores/subjects/listing.js';
 import type { Runtime } from '../runtime.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { Notifier, sleep } from '../support/async.js';
@@ -32,7 +33,7 @@ async function* itemsFor(
       if (head?.task && !hasAllLabels(head.about.labels, labels)) return [];
       const event = await withGroup(
         runtime,
-        await runtime.store.subjects.event(subject, seq, content),
+        await readEvent(runtime.store, { subject, seq }, content),
         content,
       );
       return event && hasAllLabels(event.labels, labels) ? [{ cursor, event }] : [];

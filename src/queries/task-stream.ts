@@ -1,5 +1,6 @@
 import { requireTask } from '../agents/task-refs.js';
 import { throughOutage } from '../redis/connection/outage.js';
+import { readEvents } from '../redis/stores/subjects/listing.js';
 import type { Runtime } from '../runtime.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { Notifier } from '../support/async.js';
@@ -41,7 +42,7 @@ export async function* streamTask(
         continue;
       }
       const events = await throughOutage(
-        () => subjects.events(subject, seq, EVENTS_PER_READ, content),
+        () => readEvents(runtime.store, subject, { afterSeq: seq, limit: EVENTS_PER_READ, content }),
         stop.signal,
       );
       // Erased events are left out.

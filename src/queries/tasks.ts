@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { readTaskRef, requireTask } from '../agents/task-refs.js';
 import type { Store } from '../redis/store.js';
 import { entrySchema, idInEntry, indexEntry } from '../redis/stores/indexes.js';
+import { readEvents } from '../redis/stores/subjects/listing.js';
 import type { IndexPage } from '../redis/stores/subjects/task-index.js';
 import type { Runtime } from '../runtime.js';
 import { progressOf } from '../subscribers/progress.js';
@@ -112,11 +113,10 @@ export async function listEvents(
   ref: TaskRef,
   given: object = {},
 ): Promise<Page<InboxEvent>> {
-  const { subjects } = runtime.store;
-  const { content = true, ...options } = validate(eventOptionsSchema, given);
+  const { content, ...options } = validate(eventOptionsSchema, given);
   const afterSeq = decodeCursor(z.int().min(0), options.cursor) ?? 0;
   const { seq, subject } = await requireTask(runtime, ref);
-  const items = await subjects.events(subject, afterSeq, limitOf(options), content);
+  const items = await readEvents(runtime.store, subject, { afterSeq, limit: limitOf(options), content });
   // Erased events are left out.
   const lastSeq = items.at(-1)?.seq ?? afterSeq + 1;
   return { items, nextCursor: lastSeq < seq ? encodeCursor(lastSeq) : null };

@@ -2,6 +2,7 @@ import { withGroup } from '../groups/read.js';
 import type { Store } from '../redis/store.js';
 import type { ListedDeadLetter } from '../redis/stores/deliveries/dead-letters.js';
 import { entrySchema } from '../redis/stores/indexes.js';
+import { readEvent } from '../redis/stores/subjects/listing.js';
 import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import { decodeCursor, encodeCursor, limitOf, MAX_PAGE_BYTES, type Page } from '../support/paging.js';
@@ -34,11 +35,7 @@ export async function listDeadLetters(runtime: Runtime, filter: object = {}): Pr
   for (const [index, letter] of letters.entries()) {
     if (index === limit || bytes > MAX_PAGE_BYTES)
       return { items, nextCursor: encodeCursor(letters[index - 1]?.entry) };
-    const event = await withGroup(
-      runtime,
-      await store.subjects.event(letter.subject, letter.seq, content),
-      content,
-    );
+    const event = await withGroup(runtime, await readEvent(store, letter, content), content);
     if (!event) continue;
     const { id, attempts, at } = letter;
     items.push({ id, subscriber: letter.subscriber, event, attempts, at: isoTime(at) });
