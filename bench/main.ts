@@ -11,6 +11,7 @@ import { files } from './scenarios/files.js';
 import { notice, silence, streams } from './scenarios/following.js';
 import { groups } from './scenarios/groups.js';
 import { chunks, lists } from './scenarios/growth.js';
+import { monitoring } from './scenarios/monitoring.js';
 import { race } from './scenarios/race.js';
 import { replay } from './scenarios/replay.js';
 import { replica } from './scenarios/replica.js';
@@ -31,6 +32,7 @@ const SCENARIOS = {
   idle,
   queues,
   subscribers,
+  monitoring,
   chunks,
   lists,
   customers,

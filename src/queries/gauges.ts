@@ -1,6 +1,7 @@
 import { Gauge, Registry } from 'prom-client';
 import pTimeout from 'p-timeout';
 import type { Store } from '../redis/store.js';
+import { NO_REQUESTS } from '../redis/stores/request-counts.js';
 import type { Runtime } from '../runtime.js';
 import { TIMINGS } from '../scheduling/timings.js';
 import { sum } from '../support/objects.js';
@@ -12,11 +13,12 @@ async function readGauges(store: Store): Promise<string> {
   const registry = new Registry();
   const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
     new Gauge({ name: `a2a_inbox_${name}`, help, labelNames, registers: [registry] });
-  const [queue, subscribers, agents, statsOf, open, blocked] = await Promise.all([
+  const [queue, subscribers, agents, statsOf, requestCounts, open, blocked] = await Promise.all([
     queueState(store),
     allSubscribers(store),
     store.agents.all(),
     store.counters.byAgent(),
+    store.requests.countsByAgent(),
     store.taskIndex.count({ open: true }),
     store.taskIndex.count({ blocked: true }),
   ]);
@@ -64,9 +66,8 @@ async function readGauges(store: Store): Promise<string> {
     'agent',
   );
   gauge('queue_held', 'Whether queued sends are held.').set(Number(await store.requests.isQueueHeld()));
-  for (const [agent, requests] of await Promise.all(
-    agents.map(async ({ name }) => [name, await store.requests.counts([name])] as const),
-  )) {
+  for (const { name: agent } of agents) {
+    const requests = requestCounts.get(agent) ?? NO_REQUESTS;
     queued.set({ agent }, requests.queued);
     pending.set({ agent }, requests.pending);
     unknown.set({ agent }, requests.unknown);

@@ -38,14 +38,16 @@ async function redisState({ server, db }: Store): Promise<Overview['redis']> {
 
 async function sendQueues(runtime: Runtime): Promise<Overview['sendQueues']> {
   const { agents, requests } = runtime.store;
-  const queues = await Promise.all(
-    (await agents.getMany((await requests.queuedAgents()).sort())).map(async (agent) => ({
+  const counts = await requests.countsByAgent();
+  const queuedFor = (name: string): number => counts.get(name)?.queued ?? 0;
+  const names = [...counts.keys()].filter((name) => queuedFor(name) > 0).sort();
+  return Promise.all(
+    (await agents.getMany(names)).map(async (agent) => ({
       agent: agent.name,
-      queued: await requests.countQueued(agent.name),
+      queued: queuedFor(agent.name),
       queue: await queueStateOf(runtime, agent),
     })),
   );
-  return queues.filter(({ queued }) => queued > 0);
 }
 
 export async function getOverview(runtime: Runtime): Promise<Overview> {

@@ -11,6 +11,7 @@ import { hasAllLabels, splitLabel } from '../tasks/head.js';
 import type { RequestSummary } from '../tasks/records.js';
 import { UNANSWERED_STATUSES, unansweredFilterSchema } from './schemas.js';
 import { collect } from './collect.js';
+import { unansweredByAgent } from './counts.js';
 import type { UnansweredFilter } from './types.js';
 
 /** A reply has no prompt among its terms, so its parts are read. */
@@ -33,7 +34,7 @@ export async function listUnanswered(
   const { db, requests } = store;
   const labels = label.map(splitLabel);
   const statuses: readonly string[] = status ? [status] : UNANSWERED_STATUSES;
-  const agents = new Set(agent === undefined ? (await store.agents.all()).map(({ name }) => name) : [agent]);
+  const agents = new Set(agent === undefined ? (await unansweredByAgent(store)).keys() : [agent]);
   const choices = [
     [...agents].flatMap((name) => statuses.map((each) => db.registry.requestIndex(name, each))),
     ...labels.map((pair) => [db.registry.requestLabel(...pair)]),

@@ -11,6 +11,7 @@ import type { RegistryKeys } from '../connection/keys.js';
 import type { Command } from '../connection/scripts.js';
 import { Documents } from './documents.js';
 import { countCommon, idInEntry, indexEntry } from './indexes.js';
+import { countChange, countsByAgent, type RequestCounts } from './request-counts.js';
 import { dueCommands, signalCommands } from './schedule/due-sets.js';
 
 /** Taking a queued request is guarded by its agent's count, so two workers cannot both take the last place. */
@@ -20,9 +21,6 @@ export interface SendCount {
   /** When the last was taken. */
   takenAt?: number;
 }
-
-/** How many requests have each status. A request whose task has no record yet still counts as `pending`. */
-export type RequestCounts = Record<'queued' | 'pending' | 'failed' | 'unknown', number>;
 
 const UNRECORDED = 'unrecorded';
 
@@ -87,6 +85,7 @@ function tasklessEnding(stored: StoredRequest | undefined): string | undefined {
 function bookkeeping(db: Database, key: string, before?: StoredRequest, after?: StoredRequest): Command[] {
   const keys = db.registry;
   const commands = [...pointers(keys, key, before).remove, ...pointers(keys, key, after).add];
+  commands.push(...countChange(keys, before, after));
   if (!after) commands.push(['HDEL', keys.requestParts(), key]);
   if (after?.record.status === 'unknown') commands.push(['PUBLISH', keys.requestsUnknown(), 0]);
   if (after?.mustCancel) commands.push(['PUBLISH', keys.requestsToCancel(), 0]);
@@ -201,6 +200,11 @@ export class RequestStore extends Documents<StoredRequest> {
     return { ...page, items: page.items.filter(matches) };
   }
 
+  countsByAgent(): Promise<Map<string, RequestCounts>> {
+    return countsByAgent(this.db);
+  }
+
+  /** From the indexes, at five commands for each agent. */
   async counts(agents: string[], labels: (readonly [string, string])[] = []): Promise<RequestCounts> {
     const statuses = ['queued', 'pending', UNRECORDED, 'failed', 'unknown'];
     const withLabels = labels.map(([name, value]) => this.#keys.requestLabel(name, value));
@@ -266,10 +270,6 @@ export class RequestStore extends Documents<StoredRequest> {
     const from = after ? `(${indexEntry(Date.parse(after.record.createdAt), keyOf(after.record))}` : '-';
     const entries = await this.db.use((redis) => redis.zrangebylex(index, from, '+', 'LIMIT', 0, limit));
     return this.getMany(entries.map(idInEntry));
-  }
-
-  countQueued(agent: string): Promise<number> {
-    return this.db.use((redis) => redis.zcard(this.#keys.requestIndex(agent, 'queued')));
   }
 
   /** How many calls to the agent are open. */
