@@ -30,3 +30,25 @@ const WORDS: [RegExp, string][] = [
 
 export const inPageWords = (message: string): string =>
   WORDS.reduce((text, [theirs, ours]) => text.replace(theirs, ours), message);
+
+/** The fields whose names do not say what the forms call them. The others, such as `fileOrigins`, only need spaces. */
+const FIELDS: Record<string, string> = {
+  url: 'URL',
+  updates: 'how tasks are followed',
+  pollAfterMs: 'silence before a poll',
+  deadlineMs: 'deadline for a turn',
+  inputDeadlineMs: 'deadline for an answer',
+  maxOpenTasks: 'limit of open tasks',
+  maxSendsPerSecond: 'sends a second',
+  maxPollsPerSecond: 'polls a second',
+  maxTurns: 'replies in a task',
+  oauth2: 'OAuth 2.0',
+  jwt: 'signed pushes',
+  pushTo: 'webhook to push to',
+  webhookId: 'webhook',
+  retry: 'retries',
+  from: 'where it starts',
+};
+
+export const fieldInPageWords = (field: string): string =>
+  FIELDS[field] ?? field.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);

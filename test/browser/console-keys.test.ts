@@ -113,7 +113,10 @@ describeInBrowser('keys in the console', () => {
   });
 
   test('a key is made, works and is revoked, and the audit log says who did that', async () => {
-    const service = await withAgent(await startAgent());
+    const service = await withAgent(await startAgent(), {
+      maxOpenTasks: 5,
+      fileOrigins: ['https://a.example'],
+    });
     const { page } = await openConsole(service, '/keys');
     await button(page, 'New key').click();
     await dialog(page).getByLabel(/^Name/).fill('Support');
@@ -132,7 +135,7 @@ describeInBrowser('keys in the console', () => {
     await page.getByRole('link', { name: 'Audit log' }).click();
     await expectText(
       page.locator('tbody'),
-      /Revoked a key.*Root.*Made a key.*Root.*Set up an agent live.*Library/,
+      /Revoked a key.*Root.*Made a key.*Root.*Set up an agent live URL, file origins, limit of open tasks.*Library/,
     );
   });
 });

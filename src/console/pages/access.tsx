@@ -13,6 +13,7 @@ import { Ago, CopyButton, pairsOf } from '../ui/marks.js';
 import { SettingFields } from '../ui/settings.js';
 import { Empty, Loaded } from '../ui/states.js';
 import { Pager, Table, type Column } from '../ui/table.js';
+import { fieldInPageWords } from '../words.js';
 
 const RIGHTS: Record<Right, string> = {
   read: 'see tasks, results and settings',
@@ -181,7 +182,9 @@ function Deed({ entry: { action, agent, taskId, target, fields, error } }: { ent
           </a>
         )}
       </div>
-      {fields?.length ? <small class="ellipsis">Fields: {fields.join(', ')}</small> : null}
+      {fields?.length ? (
+        <small class="wrapped">{sentence(fields.map(fieldInPageWords).join(', '))}</small>
+      ) : null}
       {error && <p class="remark bad">It ended with an error: {error.replaceAll('_', ' ')}</p>}
     </>
   );
