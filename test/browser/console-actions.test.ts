@@ -14,6 +14,20 @@ async function holdNext(page, url) {
 }
 
 describeInBrowser('an action in the console does what it shows', () => {
+  test("a long form's buttons and its error stay in sight on a small screen", async () => {
+    const { page } = await openConsole(await startInbox(), '/agents/a', {
+      viewport: { width: 375, height: 600 },
+    });
+    await button(page, 'Edit').click();
+    for (const group of await dialog(page).locator('summary').all()) await group.click();
+    await dialog(page).getByLabel('Deadline for a turn').fill('soon');
+    await page.keyboard.press('Enter');
+    for (const part of [dialog(page).getByText('must be a time'), button(page, 'Save')]) {
+      const [{ y, height }, frame] = [await part.boundingBox(), await dialog(page).boundingBox()];
+      expect(y + height).toBeLessThan(frame.y + frame.height);
+    }
+  });
+
   test('a replay is not offered for a count that was made with other fields, and a mistyped agent is flagged', async () => {
     const [service, endpoint] = [await startInbox(), await record()];
     for (const id of ['one', 'two', 'three'])

@@ -51,14 +51,14 @@ function Scope({ webhook: { agent, scope, taskId } }: { webhook: WebhookRecord }
   );
 }
 
-function Actions({ webhook: { id } }: { webhook: WebhookRecord }): VNode {
+function Actions({ webhook: { id, name } }: { webhook: WebhookRecord }): VNode {
   const url = path`/webhooks/${id}`;
   return (
     <div class="buttons">
       <DialogButton
         right="admin"
         label="Rotate"
-        title="Rotate this webhook’s token?"
+        title={name ? `Rotate the token of ${name}?` : 'Rotate this webhook’s token?'}
         submit="Rotate"
         onSubmit={({ overlapMs }) =>
           send<WebhookCredentials>('POST', `${url}/rotate`, { overlapMs: Number(overlapMs) }).then(show)
@@ -72,7 +72,7 @@ function Actions({ webhook: { id } }: { webhook: WebhookRecord }): VNode {
       <DialogButton
         right="admin"
         label="Revoke"
-        title="Revoke this webhook?"
+        title={`Revoke ${name ?? 'this webhook'}?`}
         submit="Revoke"
         isDangerous
         onSubmit={() => send('DELETE', url)}

@@ -21,7 +21,7 @@ const MAIN: Setting[] = [
     label: 'Events',
     kind: 'words',
     placeholder: 'All',
-    hint: 'Such as task.completed or artifact.*',
+    hint: 'Such as task.completed or artifact.*, with spaces between.',
   },
 ];
 const AGENTS: Setting = {
@@ -48,6 +48,7 @@ function SubscriberFields({ subscriber }: { subscriber?: SubscriberRecord }): VN
   return (
     <>
       <SettingFields settings={MAIN} record={subscriber} />
+      {!subscriber && <Checkbox name="fromStart">Also give it all past events</Checkbox>}
       <HeaderFields stored={subscriber?.headerNames} />
       <div>
         <SettingGroup title="Filters">
@@ -93,7 +94,6 @@ export function AddSubscriberButton(): VNode {
     >
       <NameField />
       <SubscriberFields />
-      <Checkbox name="fromStart">Also give it all past events</Checkbox>
     </DialogButton>
   );
 }

@@ -45,21 +45,23 @@ export function Form({ submit, isDangerous, onSubmit, onCancel, children }: Form
       }}
     >
       {children}
-      <Problem error={error} />
-      <div class="buttons">
-        {onCancel && (
-          <button type="button" onClick={onCancel}>
-            Close
+      <div class="form-end">
+        <Problem error={error} />
+        <div class="buttons">
+          {onCancel && (
+            <button type="button" onClick={onCancel}>
+              Close
+            </button>
+          )}
+          <button
+            class={isDangerous ? 'danger' : 'primary'}
+            aria-busy={isBusy}
+            // By the second click of a double click, the button may mean something else.
+            onClick={(event) => event.detail > 1 && event.preventDefault()}
+          >
+            {submit}
           </button>
-        )}
-        <button
-          class={isDangerous ? 'danger' : 'primary'}
-          aria-busy={isBusy}
-          // By the second click of a double click, the button may mean something else.
-          onClick={(event) => event.detail > 1 && event.preventDefault()}
-        >
-          {submit}
-        </button>
+        </div>
       </div>
     </form>
   );
