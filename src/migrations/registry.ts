@@ -4,7 +4,8 @@ import type { Command } from '../redis/connection/scripts.js';
 import type { AgentBreakers } from '../redis/stores/breakers.js';
 import type { Health } from '../redis/stores/deliveries/health.js';
 import type { StoredSubscriber } from '../redis/stores/deliveries/subscribers.js';
-import { pointers, type SendCount } from '../redis/stores/requests.js';
+import { setCounts } from '../redis/stores/request-counts.js';
+import { pointers, RequestStore, type SendCount } from '../redis/stores/requests.js';
 import { bookkeeping, type StoredWebhook } from '../redis/stores/webhooks.js';
 import { afterFailure, type Breaker } from '../scheduling/breaker.js';
 import type { StoredRequest } from '../tasks/arrival.js';
@@ -83,4 +84,12 @@ export async function listDueWork(slot: Registry): Promise<void> {
   const jobs = (await db.use((redis) => redis.hkeys(keys.agents()))).map((agent) => `agent-${agent}`);
   const queueKeys = ['wait', 'active', 'stalled', 'marker', 'meta', 'events', 'id', ...jobs];
   await slot.write(queueKeys.map((name) => ['UNLINK', `${keys.base}send:${name}`]));
+}
+
+/** Format 2 counted requests only in each agent's indexes. Requests outlive their agent, so the names come from their keys. */
+export async function countRequests({ db, keys, write, each }: Registry): Promise<void> {
+  const requests = new RequestStore(db);
+  const agents = new Set<string>();
+  for await (const key of requests.ids()) agents.add(key.slice(0, key.indexOf(':')));
+  await each([...agents], async (agent) => write(setCounts(keys, agent, await requests.counts([agent]))));
 }

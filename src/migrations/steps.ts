@@ -12,6 +12,7 @@ export const REGISTRY_STEPS: Step<RegistryKeys>[] = [
   { name: 'health', run: registry.convertHealth },
   { name: 'send-gates', run: registry.trimSendCounts },
   { name: 'due-work', run: registry.listDueWork },
+  { name: 'request-counts', run: registry.countRequests },
 ];
 
 export const PARTITION_STEPS: Step<PartitionKeys>[] = [

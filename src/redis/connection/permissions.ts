@@ -9,7 +9,7 @@ const SCRIPT_COMMANDS =
   'ZREM K 0,ZCARD K,ZRANGE K 0 0,ZRANGEBYSCORE K 0 0,ZUNIONSTORE K 1 K,XADD K * 0 0,XRANGE K - +,' +
   'SCARD K,RENAME K K,PERSIST K,HEXISTS K 0,HVALS K,LTRIM K 0 0,ZSCORE K 0,HSCAN K 0,LSET K 0 0,' +
   'XTRIM K MINID 0,EXISTS K,SREM K 0,SMEMBERS K,LINSERT K BEFORE 0 0,ZINTER 1 K,ZRANGEBYLEX K - +,ZREVRANGEBYSCORE K 0 0,' +
-  'ZREMRANGEBYRANK K 0 0';
+  'ZREMRANGEBYRANK K 0 0,ZINCRBY K 0 0,ZREMRANGEBYSCORE K 0 0';
 
 function denied(db: Database, commands: Command[]): Promise<string[]> {
   return db.script('permissions', db.registry, new Args().commands(commands));
