@@ -68,7 +68,8 @@ export class Deliverer implements Running {
     const places = Math.min(most, this.#runs.room);
     // New events must not pass older ones that wait for a place.
     const isBehind = this.#nextDueAt <= askedAt;
-    if (places <= 0 || isBehind || lock.isWantedAlone || this.#breaker.probeAt !== undefined) return undefined;
+    if (places <= 0 || isBehind || lock.isWantedAlone || this.#breaker.probeAt !== undefined)
+      return undefined;
     void this.#runs.reserve(places, committed);
     return {
       taker: this.#runs.taker,

@@ -155,7 +155,8 @@ export class Runs {
       if (place !== true && this.#mustYield(run, 0)) return release(run.delivery);
       for (;;) {
         const report = await this.#attempt(run);
-        this.#wasQuick = report.kind === 'finished' && performance.now() - startedAt <= TIMINGS.delivery.runMs;
+        this.#wasQuick =
+          report.kind === 'finished' && performance.now() - startedAt <= TIMINGS.delivery.runMs;
         if (report.kind !== 'finished') return report;
         // A slow handler gets no more events at a time than it gets through.
         if (!this.#wasQuick) return { ...report, nextRun: Math.max(1, run.delivery.before.length) };

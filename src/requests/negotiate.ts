@@ -1,9 +1,16 @@
 import type { AgentClient, Outgoing, PushConfig, SendMode } from '../client/client.js';
 import type { CallOptions } from '../client/caller.js';
 import { CallError } from '../client/errors.js';
+import { isStillExecuting } from '../client/quirks.js';
 import type { SendAnswer } from '../client/stream.js';
+import { backoff } from '../scheduling/backoff.js';
+import { TIMINGS } from '../scheduling/timings.js';
+import { sleep } from '../support/async.js';
 import { mentionsPush, refusesPushConfig } from './following.js';
 import { refusesMode, showsBlocking } from './send-modes.js';
+
+/** With their pauses, these take under two seconds. */
+const MAX_EARLY_REPLIES = 6;
 
 export interface Negotiated extends SendAnswer {
   /** Why the agent did not take the push config with the message. */
@@ -21,6 +28,7 @@ interface Offer extends CallOptions {
 
 /**
  * Sends a message, and again without whatever the agent refuses: the push config, or the first of `modes`.
+ * A reply that comes before the agent has finished asking is sent again after a pause.
  * Each further try needs `tryAgain` to confirm that the last one began nothing.
  */
 export async function negotiate(
@@ -30,7 +38,7 @@ export async function negotiate(
 ): Promise<Negotiated> {
   let refusal: CallError | undefined;
   let blocking: Negotiated['blocking'];
-  for (;;) {
+  for (let earlyReplies = 0; ;) {
     const [mode, ...others] = modes as [SendMode, ...SendMode[]];
     const startedAt = performance.now();
     try {
@@ -42,12 +50,16 @@ export async function negotiate(
       const error = thrown as CallError;
       const isForPush = pushConfig !== undefined && refusesPushConfig(error);
       const isForMode = others.length > 0 && refusesMode(error, mode);
-      const nextRpcId = (isForPush || isForMode) && (await options.tryAgain());
+      const isEarly =
+        message.taskId !== undefined && isStillExecuting(error.message) && earlyReplies < MAX_EARLY_REPLIES;
+      if (isEarly) await sleep(backoff(earlyReplies++, TIMINGS.sends.earlyReply));
+      const nextRpcId = (isEarly || isForPush || isForMode) && (await options.tryAgain());
       if (!nextRpcId) {
         const saysAll = !refusal || refusal.message === error.message || !(thrown instanceof CallError);
         throw saysAll ? error : error.saying(`${error.message} With a push config: ${refusal?.message}`);
       }
       rpcId = nextRpcId;
+      if (isEarly) continue;
       // A bare 400 or a -32004 may be for either. Its words decide, and the other cause gets the next try.
       if (isForPush && (!isForMode || mentionsPush(error))) {
         [pushConfig, refusal] = [undefined, error];

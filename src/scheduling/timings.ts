@@ -168,6 +168,8 @@ export const TIMINGS = {
     graceMs: 2 * SECOND,
     /** How long a caller waits for room in Redis, and for the task's record to show the answer. */
     recordWaitMs: SECOND,
+    /** Between tries at a reply to an agent that has not yet finished the turn in which it asked. */
+    earlyReply: { firstMs: 25, maxMs: SECOND },
     /** How long a queued request is tried again while its agent is down or busy. */
     retryForMs: DAY,
     /** A waiting queue is woken by whatever frees it. It is also checked this often, in case a crash lost that call. */

@@ -305,3 +305,24 @@ test('Retry-After holds every poll of that agent, in every process, and no other
   );
   expect(agent.requests).toHaveLength(calls);
 });
+
+test.each([
+  [2, 'answered', 3],
+  [Infinity, 'failed', 7],
+])('a reply that the Go SDK refuses %d times as too early is %s', async (refusals, status, tries) => {
+  const question = task03('t', 'input-required', { question: 'Where?', messageId: 'q' });
+  const replies = () => agent.callsOf('send').filter(({ params }) => params.message.taskId);
+  const agent = await standIn({
+    get: () => question,
+    send({ message }) {
+      if (!message.taskId) return question;
+      return replies().length > refusals
+        ? task03('t', 'working')
+        : rpcError(-32_603, 'task execution is already in progress');
+    },
+  });
+  const { inbox } = await withAgent(agent);
+  const asked = await inbox.waitFor(await inbox.send('live', 'Book'));
+  const request = await inbox.reply(asked, 'Paris').catch((error) => error.request);
+  expect([request.status, replies().length]).toEqual([status, tries]);
+});

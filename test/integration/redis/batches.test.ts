@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { all, post, startInbox } from '../../support/inbox.js';
 import { chunk, snapshot, status, textsOf } from '../../support/pushes.js';
+import { dump, startRedis } from '../../support/redis.js';
 
 import { inLanes, until } from '../../support/until.js';
 
@@ -50,4 +51,42 @@ test('a worker that remembers a task does not bring it back once it is erased', 
   await inbox.tasks.delete({ agent: 'a', taskId: 't' });
   expect(await push(chunk('t', 'b'))).toMatchObject({ verdict: 'stale', reason: 'the task was erased' });
   expect(await task('t')).toBeUndefined();
+});
+
+async function withOwnRedis() {
+  const { url, client } = await startRedis();
+  const service = await startInbox({ redis: url, partitions: 1 });
+  const queue = `${service.runtime.store.db.partitions[0].queuePrefix}:apply:`;
+  return { ...service, client, queue };
+}
+
+test('a worker takes the jobs that follow its own straight from the queue, and leaves no content in them', async () => {
+  const { push, client, queue, runtime } = await withOwnRedis();
+  for (let index = 0; index < 10; index += 1) await push(chunk('t', `secret ${index}`));
+  await until(() => runtime.store.queues.countIfDrained());
+  expect(await runtime.store.queues.weight()).toBe(0);
+  const jobs = await Promise.all((await client.keys(`${queue}*[0-9]`)).map((key) => client.hgetall(key)));
+  expect(JSON.stringify(jobs)).not.toContain('secret');
+  const activated = (await client.xrange(`${queue}events`, '-', '+')).filter(
+    ([, [, event]]) => event === 'active',
+  );
+  expect(activated.length).toBeLessThan(10);
+});
+
+test('a job that is too large for a batch keeps its place among those that follow', async () => {
+  const { push, webhook, task } = await withOwnRedis();
+  const large = 'b'.repeat(2_000_000);
+  await push(chunk('t', 'a'));
+  await post(webhook, chunk('t', large));
+  await push(chunk('t', 'c'));
+  expect(textsOf(await task('t')).out === `a${large}c`).toBe(true);
+});
+
+test("an open task's status is stored once, and reads the same after later news", async () => {
+  const { push, client, task } = await withOwnRedis();
+  await push(status('t', 'working', { text: 'Half way' }));
+  await until(async () => (await dump(client)).match(/Half way/g).length === 1);
+  const before = (await task('t')).status;
+  await push(chunk('t', 'a'));
+  expect([before.message.parts, (await task('t')).status]).toEqual([[{ text: 'Half way' }], before]);
 });

@@ -1,10 +1,9 @@
 import { Batcher } from '../../../support/batcher.js';
-import { MAX_PAGE_BYTES } from '../../../support/paging.js';
 import { subjectOf, type Arrival } from '../../../tasks/arrival.js';
 import { carriesTask, type InboxEvent } from '../../../tasks/events.js';
 import type { About, Head, StoredEvent } from '../../../tasks/head.js';
 import type { NotificationRecord, TaskRecord } from '../../../tasks/records.js';
-import { toEvent, toTaskRecord, withoutContent } from '../../../tasks/views.js';
+import { toEvent, toTaskRecord } from '../../../tasks/views.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
 import type { Offer } from '../deliveries/handover.js';
@@ -116,39 +115,26 @@ export class Subjects {
     }
   }
 
-  /** Up to `limit` events after `afterSeq`, as subscribers get them; fewer if they are large. */
-  events(subject: string, afterSeq: number, limit: number, content = true): Promise<InboxEvent[]> {
+  /** An event as subscribers get it. Undefined if it has been erased, or its task has. */
+  event(subject: string, seq: number): Promise<InboxEvent | undefined> {
     return this.reading(subject, async (stored) => {
-      const events = await this.contents.events(stored, afterSeq, limit);
-      const fill = content ? await this.contents.filler(stored, events) : withoutContent;
-      const whole = events.some(({ type }) => carriesTask(type))
-        ? await this.readTask(subject, content)
-        : undefined;
-      const task = whole?.head && toTaskRecord(whole.head, whole);
-      const page: InboxEvent[] = [];
-      let bytes = 0;
-      for (const event of events) {
-        if (bytes > MAX_PAGE_BYTES || !stored.head || (whole && !task)) break;
-        const filled = fill(event);
-        if (!event.erased) page.push(toEvent(stored.head.about, filled, task));
-        if (event.partsIn) bytes += JSON.stringify(filled).length;
-        if (carriesTask(event.type)) bytes += whole?.bytes ?? 0;
-      }
-      return page;
+      const [event] = await this.contents.events(stored, seq - 1, 1);
+      if (!event || event.erased || !stored.head) return undefined;
+      const fill = await this.contents.filler(stored, [event]);
+      return this.#withTask(subject, stored.head.about, fill(event));
     });
   }
 
-  async event(subject: string, seq: number, content = true): Promise<InboxEvent | undefined> {
-    return (await this.events(subject, seq - 1, 1, content))[0];
+  async #withTask(subject: string, about: About, event: StoredEvent): Promise<InboxEvent | undefined> {
+    if (!carriesTask(event.type)) return toEvent(about, event);
+    const task = await this.task(subject);
+    return task && toEvent(about, event, task);
   }
 
   /** An event that is already at hand, as a subscriber gets it. Undefined if its task has been removed meanwhile. */
   async hydrate(subject: string, about: About, event: StoredEvent): Promise<InboxEvent | undefined> {
     if (event.erased) return undefined;
-    if (event.partsIn) return this.event(subject, event.seq);
-    if (!carriesTask(event.type)) return toEvent(about, event);
-    const task = await this.task(subject);
-    return task && toEvent(about, event, task);
+    return event.partsIn ? this.event(subject, event.seq) : this.#withTask(subject, about, event);
   }
 
   /** What became of the subject's pushes, responses and polls, newest first. */
