@@ -10,6 +10,7 @@ local active = call('LRANGE', queue .. 'active', 0, 1)
 if #active ~= 1 or active[1] ~= job_id then return {} end
 -- Another worker may have taken the job over. After a failover, another job may have been given the same id.
 if call('GET', queue .. job_id .. ':lock') ~= token then return {} end
+if call('HEXISTS', queue .. 'meta', 'paused') == 1 then return {} end
 
 -- A sweep has no size and no agent.
 local function read_name(name)

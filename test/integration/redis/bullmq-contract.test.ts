@@ -42,3 +42,13 @@ test('a running job is in "active", and a waiting one is gone once its id and it
   await until(async () => (await client.keys('p:apply:[0-9]*')).length === 0);
   expect(seen).toEqual([['1'], ['3']]);
 });
+
+test("a running job's lock holds its token, and a paused queue says so in its meta", async () => {
+  const { client, queue } = await withJobs();
+  const worker = new Worker('apply', null, { connection: client, prefix: 'p' });
+  defer(() => worker.close(true));
+  const job = await worker.getNextJob('mine');
+  await queue.pause();
+  expect([job.token, await client.get('p:apply:1:lock')]).toEqual(['mine', 'mine']);
+  expect(await client.hexists('p:apply:meta', 'paused')).toBe(1);
+});

@@ -31,13 +31,13 @@ test('a worker whose job has passed to another takes no further jobs', async () 
   const { runtime, redis, queue } = await withBacklog();
   const { db } = runtime.store;
   const next = () => redis.client.rpoplpush(`${queue}:wait`, `${queue}:active`);
-  const taken = async (id, timestamp = 0) => {
-    await redis.client.hset(`${queue}:${id}`, 'timestamp', 0);
+  const taken = async (id, token = 'ours') => {
+    await redis.client.set(`${queue}:${id}:lock`, 'ours');
     const job = {
       id,
       name: '1 bytes from a',
       data: { arrivals: [] },
-      timestamp,
+      token,
       queueQualifiedName: queue,
     };
     return (await nextJobs(db, db.partitions[0], job, 1 << 20)).batches.flat();
@@ -46,8 +46,8 @@ test('a worker whose job has passed to another takes no further jobs', async () 
   await redis.client.del(`${queue}:active`);
   const second = await next();
   expect(await taken(first)).toEqual([]);
-  // After a failover, another job can have the same id.
-  expect(await taken(second, 1)).toEqual([]);
+  // Another worker may have the job, or after a failover another job with the same id.
+  expect(await taken(second, 'lost')).toEqual([]);
   expect((await taken(second)).length).toBeGreaterThan(0);
 });
 

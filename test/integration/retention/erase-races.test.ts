@@ -24,8 +24,7 @@ async function setUp(options = {}) {
   const { inbox, runtime } = service;
   const queue = new Queue('apply', { connection: redis.client, prefix: `${service.options.keyPrefix}:{p0}` });
   defer(() => queue.close());
-  const drained = () =>
-    until(async () => (await queue.getJobCountByTypes('waiting', 'active', 'paused')) === 0);
+  const drained = () => until(async () => (await runtime.store.queues.countIfDrained()) !== undefined);
   return {
     ...service,
     redis,

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { taskSubject } from '../../../src/tasks/arrival.js';
 import { post } from '../../support/inbox.js';
+import { asListed } from '../../support/listed.js';
 import { artifact, chunk, said, snapshot, status, textsOf } from '../../support/pushes.js';
 import { dump, startRedis } from '../../support/redis.js';
 import { folderArchive, startPacker } from '../../support/storage.js';
@@ -87,7 +88,7 @@ test('every read, late push, replay and erasure gives the same on a live, a pack
       handled.get(inbox).length = 0;
       await inbox.subscribers.replay('app', { since: '2020-01-01' });
       await caughtUp(inbox);
-      expect(handled.get(inbox)).toEqual(await events(taskId));
+      expect(asListed(handled.get(inbox))).toEqual(await events(taskId));
       return handled.get(inbox);
     });
     await expectSame(({ inbox }) => inbox.tasks.delete(ref));

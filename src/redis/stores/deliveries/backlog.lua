@@ -37,7 +37,7 @@ end
 
 -- A backlog is counted by event type, so that it stays right when the subscriber's patterns change.
 local function add_backlog(subscriber, kind, amount)
-  if (optional('HINCRBY', key('backlog', subscriber), kind, amount) or 0) < 0 then
+  if (optional('HINCRBY', key('backlog', subscriber), kind, amount) or 1) <= 0 then
     call('HDEL', key('backlog', subscriber), kind)
   end
 end

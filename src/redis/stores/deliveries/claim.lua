@@ -6,8 +6,12 @@
 local MAX_LANES = 1000
 local MAX_PASSED = 200
 local limit, most, only = math.min(count(), MAX_LANES), count(), arg()
-if enlisted ~= 'active' or call('EXISTS', lanes_key, owed_key) == 0 then return { {}, false, enlisted ~= false } end
-open_lanes()
+if subscriber_state() ~= 'active' or call('EXISTS', lanes_key, owed_key) == 0 then
+  return { {}, false, subscriber_state() ~= false }
+end
+expect(lanes_key, 'hash')
+expect(owed_key, 'zset')
+expect(attempts_key, 'hash')
 
 -- New events go before replays, even if those have been due for longer.
 local function due_lanes()

@@ -3,15 +3,15 @@
 local MAX_SKIPPED = 500
 local MAX_BYTES = 4194304
 local subscriber, lease_ms, left_ms, handled, token = arg(), count(), count(), arg(), arg()
-local enlisted = call('HGET', key('subscribers'), subscriber)
 local lanes_key, owed_key, attempts_key = key('lanes', subscriber), key('owed', subscriber), key('attempts', subscriber)
 
-local now
-local function open_lanes()
-  expect(lanes_key, 'hash')
-  expect(owed_key, 'zset')
-  expect(attempts_key, 'hash')
-  now = clock()
+local now = clock()
+
+-- 'active', 'paused' or 'starting'; false for a subscriber that is not known. Most reports need not ask.
+local state
+local function subscriber_state()
+  if state == nil then state = call('HGET', key('subscribers'), subscriber) end
+  return state
 end
 
 local wanted
@@ -47,12 +47,13 @@ local function save_lanes()
   for name, json in pairs(attempts) do
     if json then failed[#failed + 1], failed[#failed + 2] = name, json else cleared[#cleared + 1] = name end
   end
-  call_with('HDEL', attempts_key, cleared)
-  call_with('ZREM', owed_key, closed)
+  call_with('HDEL', attempts_key, cleared, optional)
+  call_with('ZREM', owed_key, closed, optional)
   call_with('HDEL', lanes_key, closed)
   call_with('HSET', attempts_key, failed)
   call_with('HSET', lanes_key, values)
-  call_with('ZADD', owed_key, scores)
+  -- claim.lua rebuilds this set from the lanes.
+  call_with('ZADD', owed_key, scores, optional)
   call_with('ZADD', key('left', subscriber), left, optional)
   if #left > 0 then signal(subscriber) end
   for kind, amount in pairs(passed) do add_backlog(subscriber, kind, -amount) end
@@ -104,7 +105,7 @@ local function advance(name, lane, most)
       left[#left + 1], left[#left + 2], due_at = 0, kind .. ' ' .. name, now + left_ms
       break
     elseif is_replay or matches(handled, kind) then
-      if most == 0 or bytes > MAX_BYTES then break end
+      if most == 0 or bytes > MAX_BYTES or subscriber_state() ~= 'active' then break end
       local is_single = is_replay or (lane.doubted or 0) > lane.done
       local rest = rest_of_run(source, lane.done, kind, is_single and 1 or most)
       lane.state, lane.holder, lane.last, due_at = 'leased', token, lane.done + 1 + #rest, now + lease_ms

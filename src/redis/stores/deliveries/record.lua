@@ -47,18 +47,18 @@ local function record()
   if changed[name] then stored = changed[name].json end
   if stored ~= expected then return { conflict = stored } end
   if failure ~= '' and is_erased(subject, seq) then return 'erased' end
+  if failure == 'attempts' then expect(attempts_key, 'hash') end
   if failure == 'letter' then expect_dead_keys(subscriber, subject) end
 
   finish(subject, first_seq, first, last)
   if last > first then attempts[name] = false end
   if failure == 'attempts' then attempts[name] = arg() end
   if failure == 'letter' then add_dead_letter(subject, seq, arg(), arg()) end
-  if next_step == 'run' then return advance(name, cjson.decode(json), enlisted == 'active' and amount or 0) end
+  if next_step == 'run' then return advance(name, cjson.decode(json), amount) end
   set_lane(name, json, now + amount)
   return 'due'
 end
 
-open_lanes()
 local names = {}
 for at = 1, count() do names[at] = arg() end
 for at, json in ipairs(get_fields(lanes_key, names)) do stored_lanes[names[at]] = json end
