@@ -57,6 +57,7 @@ import {
   setPaused,
 } from '../subscribers/registry.js';
 import { replayEvents } from '../subscribers/replay.js';
+import type { InboxError } from '../support/errors.js';
 import { audited } from './audited.js';
 import { checkAgent } from './check.js';
 import type { Inbox } from './inbox.js';
@@ -72,11 +73,21 @@ export function assembleInbox(runtime: Runtime, caller: Caller = { ...ROOT, name
     <Args extends unknown[], Result>(feature: (runtime: Runtime, ...args: Args) => Result) =>
     (...args: Args): Result =>
       feature(runtime, ...args);
-  /** Waits for Redis's replicas too, since nothing would repeat the change if a failover undid it. */
+  /**
+   * Waits for Redis's replicas too, since nothing would repeat the change if a failover undid it. So does `not_found`:
+   * a caller who repeats a deletion takes that to mean that the first try has held.
+   */
   const replicated =
     <Args extends unknown[], Result>(feature: (runtime: Runtime, ...args: Args) => Promise<Result>) =>
-    (...args: Args): Promise<Result> =>
-      runtime.store.db.replicas.confirmEverywhere(() => feature(runtime, ...args));
+    async (...args: Args): Promise<Result> => {
+      let answer!: Promise<Result>;
+      await runtime.store.db.replicas.confirmEverywhere(() =>
+        (answer = feature(runtime, ...args)).catch((error: InboxError) => {
+          if (error.code !== 'not_found') throw error;
+        }),
+      );
+      return answer;
+    };
 
   const features: Inbox = {
     subscribe: (name, handlers, options) => subscribe(runtime, inbox, name, handlers, options),

@@ -135,6 +135,23 @@ test('an erasure and a revocation are answered only once the replica has them', 
   expect(await replica.client.keys('*:events:a:t')).toEqual([]);
 });
 
+test('a repeated revocation hears that the key is gone only once the replica knows that too', async () => {
+  const { primary, replica } = await replicated();
+  const { inbox } = await startInbox({ redis: primary.url });
+  const { id } = await inbox.keys.create({ name: 'leaked', can: ['read'] });
+  const reconnect = await cutOff(primary, replica);
+  const first = inbox.keys.delete(id);
+  const isGone = async () => (await inbox.keys.list()).items.length === 0;
+  await until(isGone);
+  let answer;
+  const second = inbox.keys.delete(id).catch(({ code }) => (answer = code));
+  // These reads are behind the second revocation's, on the same connection.
+  expect([await isGone(), await isGone(), answer]).toEqual([true, true, undefined]);
+  await reconnect();
+  await Promise.all([first, second]);
+  expect(answer).toBe('not_found');
+});
+
 test('a user without INFO waits too, over TLS and in another database', async () => {
   const tls = makeCertificates();
   const { primary, replica } = await replicated({ tls });
