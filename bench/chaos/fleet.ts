@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { tempFolder } from '../../test/support/cleanup.js';
 import { connect, envFor, freshOptions } from '../../test/support/inbox.js';
 import { ROOT, spawnService } from '../../test/support/processes.js';
-import { startRedis } from '../../test/support/redis.js';
 import { folderArchive } from '../../test/support/storage.js';
+import { startFleetRedis, type RedisPlan } from './redis.js';
 
 const ARGS = {
   ingest: ['--role', 'ingest'],
@@ -14,16 +14,21 @@ const ARGS = {
 
 export const KINDS = Object.keys(ARGS);
 
+export type Fleet = Awaited<ReturnType<typeof startFleet>>;
+
 /** One place in the fleet, and the processes that fill it in turn. */
 async function startMember(kind, env, crashes) {
   let expectingExit = false;
   const member = {
     kind,
     process: undefined,
+    /** Every process that has filled it, for their logs. */
+    lives: [],
     /** Absent while nothing listens. */
     url: undefined,
     async start() {
       const started = (member.process = await spawnService({ args: ARGS[kind], env }));
+      member.lives.push(started);
       member.url = started.url;
       expectingExit = false;
       void started.exited.then((code) => {
@@ -43,8 +48,8 @@ async function startMember(kind, env, crashes) {
 }
 
 /** A Redis, and `each` processes of every kind. The subscribers share one name. */
-export async function startFleet({ each, appendfsync, env }) {
-  const redis = await startRedis('--appendfsync', appendfsync);
+export async function startFleet({ each, env, ...plan }: RedisPlan & { each: number; env?: object }) {
+  const redis = await startFleetRedis(plan);
   const archive = folderArchive();
   const options = await freshOptions({ redis: redis.url, ...archive.options });
   const callsFile = join(tempFolder(), 'calls');
@@ -67,10 +72,12 @@ export async function startFleet({ each, appendfsync, env }) {
     inbox,
     keyPrefix: options.keyPrefix,
     archive,
+    callsFile,
     members,
     crashes,
     of,
     ingestUrls: () => of('ingest').flatMap(({ url }) => url ?? []),
+    apiUrls: () => of('subscriber').flatMap(({ url }) => url ?? []),
     async addAgent(name, config?) {
       await inbox.agents.set(name, config);
       return this.addWebhook(name);
@@ -86,6 +93,11 @@ export async function startFleet({ each, appendfsync, env }) {
         .slice(0, -1)
         .map((line) => JSON.parse(line))
         .filter(({ subscriber }) => subscriber === name),
+    /** The inbox recovers from many of its own mistakes, which then show only in its log. */
+    mistakes(): string[] {
+      const logs: string[] = members.flatMap(({ lives }) => lives.map(({ stdout }) => stdout));
+      return [...new Set(logs.flatMap((log) => log.match(/"stack":"(Type|Reference|Range)Error.*/g) ?? []))];
+    },
     stop: () => Promise.all(members.map((member) => member.stop('SIGTERM'))),
   };
 }

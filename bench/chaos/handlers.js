@@ -4,17 +4,24 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const file = openSync(process.env.CALLS_FILE, 'a');
 
-function note(subscriber, step, { id, agent, taskId, seq, type, request }) {
+function note(subscriber, step, { id, agent, taskId, seq, type, request, artifact, status, group }) {
   const call = {
     subscriber,
     step,
     pid: process.pid,
+    at: Date.now(),
     id,
     agent,
     taskId,
     seq,
     type,
+    text: (artifact ?? status?.message)?.parts.map(({ text }) => text).join(''),
     messageId: request?.messageId,
+    group: group && {
+      name: group.data,
+      state: group.state,
+      members: Object.values(group.members).map(({ state }) => state),
+    },
   };
   writeSync(file, `${JSON.stringify(call)}\n`);
 }

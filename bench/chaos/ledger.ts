@@ -2,6 +2,13 @@
 import { MAX_RUN } from '../../src/redis/stores/deliveries/runs.js';
 import { groupBy } from '../../src/support/objects.js';
 import { terminalOf, textsOf } from '../../test/support/pushes.js';
+import { groupProblems } from './group-ledger.js';
+
+/** By the wall clock, which all processes share. */
+export interface Span {
+  from: number;
+  to: number;
+}
 
 const KINDS = [
   'lost',
@@ -14,6 +21,10 @@ const KINDS = [
   'sentTwice',
   'neverSent',
   'notReplayed',
+  'wrongGroup',
+  'wrongFile',
+  'leaked',
+  'wrongKey',
 ];
 const PROGRESS = new Set(['task.submitted', 'task.working', 'artifact.updated']);
 
@@ -39,6 +50,10 @@ function checkNumbers(numbers, pushes, belongs, report) {
 
 const numbersIn = (parts = []) => parts.map(({ text }) => Number(text));
 
+/** As the handlers note it. */
+const textOf = ({ artifact, status }) =>
+  (artifact ?? status?.message)?.parts.map(({ text }) => text).join('');
+
 function numbersOf({ type, artifact, status }) {
   if (type === 'artifact.completed') return [];
   return numbersIn(type === 'artifact.updated' ? artifact.parts : status?.message?.parts);
@@ -47,21 +62,28 @@ function numbersOf({ type, artifact, status }) {
 /**
  * No event may be handed over before the one ahead of it is done. One may come again after later ones only within
  * a run, which holds nothing but progress before its last event.
+ *
+ * Handlers do not wait for replicas. So what they hear during a failover may come again, or be undone. Its id must then
+ * never stand for other content, and the event that takes its place must be delivered too.
  */
-function checkCalls(events, calls, excuse, report) {
+function checkCalls(events, calls, { excuse, isInFailover }, report) {
   const isInRun = (seq, last) =>
     last - seq < MAX_RUN && events.slice(seq - 1, last - 1).every(({ type }) => PROGRESS.has(type));
   const done = new Set([0]);
+  const undone = new Set();
   let furthest = 0;
-  for (const { step, seq, id, pid } of calls) {
+  for (const { step, seq, id, pid, at, text } of calls) {
+    const event = events[seq - 1];
+    const isStored = event?.id === id;
     if (step === 'done') {
-      done.add(seq);
+      (isStored ? done : undone).add(seq);
       continue;
     }
-    if (events[seq - 1]?.id !== id) report('invented', seq);
-    if (!done.has(seq - 1) || (seq < furthest && !isInRun(seq, furthest) && !excuse(pid)))
-      report('outOfOrder', seq);
-    furthest = Math.max(furthest, seq);
+    const mayBeUndone = isInFailover(at);
+    if (isStored ? text !== textOf(event) : !mayBeUndone) report('invented', seq);
+    const isNext = done.has(seq - 1) || (mayBeUndone && undone.has(seq - 1));
+    if (!isNext || (seq < furthest && !isInRun(seq, furthest) && !excuse(pid))) report('outOfOrder', seq);
+    if (!mayBeUndone) furthest = Math.max(furthest, seq);
   }
   for (const { seq } of events) if (!done.has(seq)) report('neverDelivered', seq);
 }
@@ -83,8 +105,9 @@ function joinsUp(events, result) {
   });
 }
 
-/** A queued message reaches its agent, or the application is told that it may not have. */
-function isAccountedFor({ messageId, status, hasArrived }, calls) {
+/** A queued message reaches its agent, its group withdraws it, or the application is told that it may not have arrived. */
+function isAccountedFor({ messageId, status, hasArrived, isWithdrawn }, calls) {
+  if (isWithdrawn) return !hasArrived;
   if (status !== 'unknown') return status === 'answered' && hasArrived;
   return calls.some((call) => call.type === 'request.unknown' && call.messageId === messageId);
 }
@@ -104,14 +127,27 @@ function differences(record, events, { status, texts, asks, isInOrder }) {
  * `tasks` holds `{ taskId, record, events }`, with the numbered `pushes` or with the agent's own `truth`.
  * `outlasted` has a subscriber's pid for each time that it was
  * frozen past its leases: no process can know that it was frozen between its look at a lease and the call
- * that follows, so each such freeze excuses one late repeat.
+ * that follows, so each such freeze excuses one late repeat. `failovers` has the span of each.
  */
-export function judge({ tasks, calls, requests = [], replayed = [], outlasted = [], messageIds = [] }) {
+export function judge({
+  tasks,
+  calls,
+  requests = [],
+  replayed = [],
+  outlasted = [],
+  messageIds = [],
+  failovers = [],
+  groups = [],
+  files = [],
+  access = {},
+}) {
   const findings = Object.fromEntries(KINDS.map((kind) => [kind, []]));
   const callsOf = groupBy(calls, ({ taskId }) => taskId);
   const replayedOf = groupBy(replayed, ({ taskId }) => taskId);
   const excuses = [...outlasted];
   const excuse = (pid) => excuses.includes(pid) && excuses.splice(excuses.indexOf(pid), 1);
+  const isInFailover = (at: number): boolean =>
+    failovers.some(({ from, to }: Span) => from <= at && at <= to);
   const counts = {
     acknowledged: 0,
     unacknowledged: 0,
@@ -122,7 +158,13 @@ export function judge({ tasks, calls, requests = [], replayed = [], outlasted = 
     streamed: 0,
   };
 
-  findings.sentTwice = messageIds.filter((id, index) => messageIds.indexOf(id) !== index);
+  findings.sentTwice = [...groupBy(messageIds, (id) => id).values()].flatMap((copies) => copies.slice(1));
+  findings.wrongGroup = groupProblems(groups, calls);
+  findings.wrongFile = files
+    .filter(({ read, sha256 }) => read !== sha256)
+    .map(({ taskId, read }) => `${taskId}: ${read}`);
+  findings.leaked = access.leaked ?? [];
+  findings.wrongKey = access.wrongKey ?? [];
   findings.neverSent = requests
     .filter((request) => !isAccountedFor(request, calls))
     .map(({ messageId, status }) => `${messageId}: ${status}`);
@@ -138,12 +180,12 @@ export function judge({ tasks, calls, requests = [], replayed = [], outlasted = 
       checkNumbers(logged, pushes, () => true, about('in the events, push'));
       checkNumbers(recorded, pushes, ({ isPart }) => isPart, about('in the record, push'));
     }
-    checkCalls(events, own, excuse, about('at the handler, event'));
+    checkCalls(events, own, { excuse, isInFailover }, about('at the handler, event'));
 
     if (isReplayed) counts.replayed += checkReplay(events, replayedOf.get(taskId) ?? [], about('event'));
 
     const endings = terminalOf(events).length;
-    if (endings !== 1 || record?.state !== 'completed')
+    if (endings !== 1 || record?.state !== (truth?.status.state ?? 'completed'))
       findings.wrongEnding.push(`${taskId}: ${record?.state}, with ${endings} terminal events`);
 
     for (const [number, { acknowledged }] of pushes.entries()) {
@@ -162,6 +204,10 @@ export function judge({ tasks, calls, requests = [], replayed = [], outlasted = 
       heldAgainstAgent: tasks.filter(({ truth }) => truth).length,
       queued: requests.length,
       queuedUnknown: requests.filter(({ status }) => status === 'unknown').length,
+      groups: groups.length,
+      files: files.length,
+      archivedFiles: files.filter(({ isArchived }) => isArchived).length,
+      ...access.counts,
       lateRepeats: outlasted.length - excuses.length,
     },
   };

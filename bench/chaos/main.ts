@@ -14,6 +14,8 @@ function positive(text) {
   return Number(text);
 }
 
+const zeroOrMore = (text: string): number => (text === '0' ? 0 : positive(text));
+
 const options = new Command('npm run chaos --')
   .description(
     'Holds every acknowledged push against the records and the handlers, through faults and overload.',
@@ -21,6 +23,12 @@ const options = new Command('npm run chaos --')
   .option('--seed <number>', 'fixes the plan of faults (default: a new one)', positive)
   .option('--pushes <count>', 'acknowledged pushes, at least', positive, 50_000)
   .option('--kills <count>', 'times that a process or Redis gets kill -9', positive, 50)
+  .option(
+    '--failovers <count>',
+    'of Sentinel, half of them planned; with 0, Redis is one server',
+    zeroOrMore,
+    2,
+  )
   .addOption(new Option('--only <scenario>', 'run one scenario').choices(['kills', 'overload']))
   .addOption(
     new Option(
@@ -51,7 +59,7 @@ function showVerdict({ counts, findings }) {
 
 const scenarios = {
   async kills() {
-    const result = await runKills({ ...options, log });
+    const result = await runKills({ ...options, log, recoveryLimitMs: RECOVERY_LIMIT_MS });
     const worst = [...groupBy(result.recoveries, ({ kind }) => kind)].map(([kind, own]) => [
       kind,
       seconds(Math.max(...own.map(({ ms }) => ms))),
@@ -60,13 +68,7 @@ const scenarios = {
     show('answers', result.answers);
     show('worst recovery', Object.fromEntries(worst));
     showVerdict(result);
-    const slow = result.recoveries.filter(({ ms }) => ms > RECOVERY_LIMIT_MS);
-    return [
-      ...slow.map(
-        ({ kind, killedAt, ms }) => `The ${kind} killed at ${seconds(killedAt)} held work for ${seconds(ms)}`,
-      ),
-      ...result.problems,
-    ];
+    return result.problems;
   },
   async overload() {
     // Long enough for the server to end the slow bodies.

@@ -8,6 +8,8 @@ import { statusOf, tally } from './request.js';
 export const AGENT = 'numbered';
 const PUSHES_PER_TASK = 25;
 const RETRY_MS = 200;
+/** How much faster the pushes come while they make up for an outage. */
+const CATCH_UP = 2.5;
 
 /** Every push carries its number as its text. */
 function pushOf(taskId, number) {
@@ -21,17 +23,20 @@ function pushOf(taskId, number) {
  * Plays agents that send a task's pushes one after another, and writes each into the ledger. Half of the tasks
  * retry under an Idempotency-Key until they get a 202. The others send a chunk once and move on, as the SDKs do.
  */
-export async function startSenders(fleet, { seed, count, perSecond, patienceMs }) {
+export async function startSenders(fleet, { seed, count, perSecond, patienceMs, catchesUp = false }) {
   const webhook = await fleet.addAgent(AGENT);
   const route = seeded(seed, 'route');
   /** Each task's pushes, by number. */
   const sent = new Map();
   const answers = {};
   let state = 'sending';
-  let nextAt = performance.now();
+  const startedAt = performance.now();
+  let nextAt = startedAt;
 
   async function attempt(body, headers) {
-    nextAt = Math.max(nextAt + 1000 / perSecond, performance.now() - 1000);
+    const isBehind = (answers[202] ?? 0) < ((performance.now() - startedAt) * perSecond) / 1000;
+    const rate = catchesUp && isBehind ? CATCH_UP * perSecond : perSecond;
+    nextAt = Math.max(nextAt + 1000 / rate, performance.now() - 1000);
     await sleep(Math.max(0, nextAt - performance.now()));
     const url = route.pick(fleet.ingestUrls());
     const sentAt = performance.now();

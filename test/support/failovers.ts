@@ -1,8 +1,6 @@
 // Sentinels and a cluster that can fail over again and again. Each has `fail(kind)`, which resolves once the replica
 // has taken over, and `mend()`, which gives the new primary a replica.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Redis } from 'ioredis';
-import { defer } from './cleanup.js';
 import { caughtUp, startCluster, startSentinels, startServer } from './topologies.js';
 import { until } from './until.js';
 
@@ -30,29 +28,24 @@ async function crash(primary, replica) {
 
 const isPrimary = async ({ client }) => (await client.info('replication')).includes('role:master');
 
-/** One of the servers that `startSentinels` has started. */
-async function serverAt(port) {
-  const client = new Redis({ host: '127.0.0.1', port }).on('error', () => {});
-  defer(() => client.disconnect());
-  const pid = Number(/process_id:(\d+)/.exec(await client.info('server'))[1]);
-  return { port, client, kill: () => process.kill(pid, 'SIGKILL') };
-}
-
-export async function failingSentinels() {
-  const { url, sentinels } = await startSentinels();
+/** `options` are those of `startServer`. */
+export async function failingSentinels(options = {}) {
+  const { url, sentinels, ...first } = await startSentinels(options);
   const name = url.split('/').at(-1);
   const askAll = (command, ...args) =>
     Promise.all(sentinels.map(({ client }) => client.call('SENTINEL', command, name, ...args)));
   const primaryPorts = async () => (await askAll('GET-MASTER-ADDR-BY-NAME')).map(([, port]) => Number(port));
-  let primary = await serverAt((await primaryPorts())[0]);
-  let replica = await serverAt(Number(/port=(\d+)/.exec(await primary.client.info('replication'))[1]));
+  let { primary, replica } = first;
+  const servers = [primary, replica];
 
   const isReady = (fields) => /,flags,slave,.*master-link-status,ok/.test(String(fields));
   async function mend() {
-    replica ??= await startServer({}, `replicaof 127.0.0.1 ${primary.port}`);
+    if (!replica) servers.push((replica = await startServer(options, `replicaof 127.0.0.1 ${primary.port}`)));
     // The sentinels would do this too, some ten seconds later.
     await replica.client.replicaof('127.0.0.1', primary.port);
     await caughtUp(primary, replica);
+    // Until it has written out what it was sent, a replica would come back from a kill with its old data.
+    await until(async () => !/aof_rewrite_(in_progress|scheduled):1/.test(await replica.client.info()));
     await until(async () => (await askAll('SENTINELS')).every(({ length }) => length === 2));
     await until(async () => (await askAll('REPLICAS')).every((replicas) => replicas.some(isReady)));
   }
@@ -68,7 +61,7 @@ export async function failingSentinels() {
     [primary, replica] = [replica, kind === 'planned' ? primary : undefined];
   }
   await mend();
-  return { url, fail, mend };
+  return { url, name, sentinels, servers, primary: () => primary, fail, mend };
 }
 
 /** Three primaries with a replica each. The first holds the requests, so it has half of the failovers. */

@@ -48,8 +48,12 @@ async function startProcess({ binary, tls, password }, lines, args = []) {
   ];
   // Sentinel insists on a file, and rewrites it.
   writeFileSync(join(cwd, 'redis.conf'), `${config.join('\n')}\n`);
-  const started = launch(path, [join(cwd, 'redis.conf'), ...args], { cwd, env });
-  await started.prints(/Ready to accept connections|Sentinel ID is/);
+  const lives = [];
+  async function start() {
+    lives.push(launch(path, [join(cwd, 'redis.conf'), ...args], { cwd, env }));
+    await lives.at(-1).prints(/Ready to accept connections|Sentinel ID is/);
+  }
+  await start();
 
   const client = new Redis({
     host: HOST,
@@ -63,8 +67,11 @@ async function startProcess({ binary, tls, password }, lines, args = []) {
     port,
     address: `${HOST}:${port}`,
     client,
-    signal: started.signal,
-    kill: () => started.stop('SIGKILL'),
+    signal: (name) => lives.at(-1).signal(name),
+    kill: () => lives.at(-1).stop('SIGKILL'),
+    /** After a kill: on the same port, with the same data. */
+    start,
+    log: () => lives.map(({ stdout }) => stdout).join(''),
   };
 }
 
@@ -73,13 +80,14 @@ function urlOf(topology, { tls, password }, nodes) {
   return `redis${tls ? 's' : ''}${topology}://${credentials}${nodes.map(({ address }) => address).join(',')}`;
 }
 
-/** `options` may hold `tls` from `makeCertificates`, a `password`, and another `binary`. */
+/** `options` may hold `tls` from `makeCertificates`, a `password`, another `binary`, and lines of `config`. */
 export async function startServer(options = {}, ...lines) {
   const server = await startProcess(options, [
     'save ""',
     'appendonly yes',
     'repl-diskless-sync-delay 0',
     ...(options.password ? [`masterauth "${options.password}"`] : []),
+    ...(options.config ?? []),
     ...lines,
   ]);
   return { ...server, url: urlOf('', options, [server]) };
@@ -147,6 +155,8 @@ export async function startSentinels({ sentinelPassword, ...options } = {}) {
   return {
     url: `${urlOf('+sentinel', options, sentinels)}/${MASTER_NAME}`,
     sentinels,
+    primary,
+    replica,
     /** Kills the primary once the replica has caught up. */
     async killPrimary() {
       for (const each of sentinels)

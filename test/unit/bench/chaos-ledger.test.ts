@@ -21,12 +21,21 @@ function verdictOn({ logged = [0, 1, 2, 3], recorded, unacknowledged = [], calls
   const parts = partsOf(recorded ?? logged.filter((number) => number !== 3));
   const record = { state: 'completed', artifacts: [{ parts }] };
   const tasks = [{ taskId: 't', pushes, events, record, isReplayed: 'replayed' in rest }];
-  return judge({ tasks, calls: calls ?? handled(events.map(({ seq }) => seq)), ...rest });
+  const heard = (calls ?? handled(events.map(({ seq }) => seq))).map((each) => ({
+    text: String(logged[each.seq - 1]),
+    ...each,
+  }));
+  return judge({ tasks, calls: heard, ...rest });
 }
 
 /** The end is the third event, so no run holds both it and the fourth. */
 const LATE_END = { logged: [0, 1, 3, 2], unacknowledged: [2] };
 const LATE_REPEAT = [...handled([1, 2, 3, 4]), ...handled([3], 7)];
+const failovers = [{ from: 10, to: 20 }];
+const heardAt = (at, calls, fields?) => calls.map((each) => ({ ...each, at, ...fields }));
+/** Events that a failover has undone, and whose places others have taken. */
+const undone = (at, seqs) => heardAt(at, handled(seqs), { id: 'undone' });
+const rewound = (at) => [...handled([1, 2]), ...heardAt(at, handled([3, 4])), ...handled([3, 4])];
 const UNKNOWN = [{ messageId: 'm', status: 'unknown' }];
 
 test.each([
@@ -36,6 +45,13 @@ test.each([
   ['a redelivery', { calls: [call('begun', 1), ...handled([1, 2, 2, 3, 4])] }],
   ['a run that comes again', { calls: handled([1, 2, 3, 4, 2, 3, 4]) }],
   ['one late repeat by a process that was frozen', { ...LATE_END, calls: LATE_REPEAT, outlasted: [7] }],
+  [
+    'events that a failover undid',
+    { failovers, calls: [...handled([1]), ...undone(15, [2, 3]), ...handled([2, 3, 4])] },
+  ],
+  ['events that a failover brought again', { ...LATE_END, failovers, calls: rewound(15) }],
+  ['a file that reads as it was made', { files: [{ sha256: 'a', read: 'a' }] }],
+  ['a message that its group withdrew', { requests: [{ status: 'failed', isWithdrawn: true }] }],
   ['a replay', { replayed: [call('done', 4)] }],
   [
     'an open outcome that was told',
@@ -63,6 +79,38 @@ test.each([
     ['invented'],
   ],
   ['a late repeat with no freeze', { ...LATE_END, calls: LATE_REPEAT, outlasted: [8] }, ['outOfOrder']],
+  [
+    'an event that was undone outside a failover',
+    { failovers, calls: [...undone(25, [1]), ...handled([1, 2, 3, 4])] },
+    ['invented'],
+  ],
+  [
+    'events that came again outside a failover',
+    { ...LATE_END, failovers, calls: rewound(5) },
+    ['outOfOrder'],
+  ],
+  [
+    'a failover that went back to before its beginning',
+    { ...LATE_END, failovers, calls: [...handled([1, 2, 3, 4]), ...heardAt(15, handled([3]))] },
+    ['outOfOrder'],
+  ],
+  [
+    'an undone event whose successor never came',
+    { failovers, calls: [...handled([1, 2, 3]), ...undone(15, [4])] },
+    ['neverDelivered'],
+  ],
+  [
+    'an id that stood for other content',
+    { failovers, calls: [...heardAt(15, handled([1]), { text: '9' }), ...handled([1, 2, 3, 4])] },
+    ['invented'],
+  ],
+  ['a file with other bytes', { files: [{ sha256: 'a', read: 'b' }] }, ['wrongFile']],
+  [
+    'a withdrawn message that arrived',
+    { requests: [{ isWithdrawn: true, hasArrived: true }] },
+    ['neverSent'],
+  ],
+  ['what customers saw', { access: { leaked: ['a task'], wrongKey: ['a key'] } }, ['leaked', 'wrongKey']],
   ['a replay that left an event out', { replayed: [] }, ['notReplayed']],
   ['an open outcome that was not told', { requests: UNKNOWN }, ['neverSent']],
   [
@@ -84,4 +132,41 @@ test.each([
 test('the ledger counts redeliveries, and unacknowledged pushes that were stored', () => {
   const { counts } = verdictOn({ unacknowledged: [1], calls: handled([1, 1, 2, 3, 4]) });
   expect(counts).toMatchObject({ acknowledged: 3, storedUnacknowledged: 1, redeliveries: 1 });
+});
+
+const ending = (fields?, id = 'g1') => ({
+  step: 'done',
+  id,
+  group: { name: 'g', state: 'failed', members: ['failed', 'open'], ...fields },
+});
+const FAILED = { outcome: 'failed', atAgent: 'failed' };
+
+/** A group that fails with its first member, and cancels its second. */
+function groupVerdict({ calls = [ending()], ...doctored }) {
+  const group = {
+    name: 'g',
+    jobs: [{ ends: 'failed' }, { ends: 'never' }],
+    group: { until: 'all', cancelRest: true },
+    state: 'failed',
+    members: [FAILED, { outcome: 'canceled', atAgent: 'canceled' }],
+    ...doctored,
+  };
+  return judge({ tasks: [], calls, groups: [group] }).findings.wrongGroup;
+}
+
+test.each([
+  [{}, []],
+  [{ calls: [ending(), ending()] }, []],
+  [{ members: [FAILED, { outcome: 'canceled' }] }, []],
+  [{ state: 'open' }, ['g: is open, not failed']],
+  [{ calls: [] }, ['g: its ending was never delivered']],
+  [{ calls: [ending(), ending({}, 'g2')] }, ['g: has 2 ids for its ending']],
+  [{ calls: [ending({ state: 'completed' })] }, ['g: a handler heard of another state than failed']],
+  [{ calls: [ending({ members: ['open', 'open'] })] }, ['g: ended before its members did']],
+  [
+    { members: [FAILED, { outcome: 'open', atAgent: 'working' }] },
+    ['g: member 1 is open, and working at its agent'],
+  ],
+])('the ledger judges a group with %j', (doctored, problems) => {
+  expect(groupVerdict(doctored)).toEqual(problems);
 });
