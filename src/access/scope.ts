@@ -66,7 +66,9 @@ export class Scope {
   async hasOutcome(outcome: Outcome): Promise<boolean> {
     const stored = await this.runtime.store.requests.get(keyOf(outcome));
     if (!stored || !(await this.hasRequest(stored))) return false;
-    return outcome.taskId === stored.record.taskId || this.hasTask(outcome);
+    // The agent may have answered since the outcome was read, so that only the request has a task.
+    const { agent, taskId } = outcome;
+    return taskId === undefined || taskId === stored.record.taskId || this.hasTask({ agent, taskId });
   }
 
   /** The id under which a key's own one is stored. One that it did not choose, and can see, stays as it is. */

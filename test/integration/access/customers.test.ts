@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import request from 'supertest';
+import { Scope } from '../../../src/access/scope.js';
 import { startAgent } from '../../support/agents.js';
 import { API_TOKEN, startInbox, withAgent } from '../../support/inbox.js';
 import { keyFor, openEvents } from '../../support/keys.js';
@@ -240,4 +241,16 @@ test('one right gives nothing of another: no content without read, and no query 
     ...['/v1/agents', LIVE, '/v1/subscribers', '/v1/subscribers/hook'].map((path) => reader('get', path)),
   ])
     expect((await answer.expect(200)).text).not.toContain('private');
+});
+
+test("an outcome that was read just before the agent's answer is still its customer's alone", async () => {
+  const agent = await standIn({ send: () => task03('t', 'working'), get: () => task03('t', 'working') });
+  const { inbox, runtime } = await withAgent(agent);
+  await inbox.queue.hold();
+  const members = { one: { agent: 'live', text: 'Hello', messageId: 'm' } };
+  const group = await inbox.groups.create('g', { members, labels: { customer: 'acme' } });
+  await inbox.queue.release();
+  await until(() => inbox.tasks.get({ agent: 'live', taskId: 't' }));
+  const isSeenBy = (customer) => new Scope(runtime, { labels: { customer } }).hasOutcome(group.members.one);
+  expect([await isSeenBy('acme'), await isSeenBy('globex')]).toEqual([true, false]);
 });
