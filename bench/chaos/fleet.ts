@@ -58,6 +58,8 @@ export async function startFleet({ each, env, ...plan }: RedisPlan & { each: num
     CALLS_FILE: callsFile,
     INBOX_PACK_AFTER_MS: '1000',
     INBOX_ARCHIVE_URL: options.archiveUrl,
+    // Reading extra certificates slows each of hundreds of starts, and only loopback servers are called.
+    NODE_EXTRA_CA_CERTS: undefined,
     ...env,
   };
   const crashes = [];

@@ -28,9 +28,13 @@ export async function watchWork({ redis: { client }, keyPrefix }) {
     /** Resolves once all that processes of this kind hold now has moved on. */
     async moves(kind) {
       const found = await Promise.all(holdings[kind].map((read) => read()));
-      const held = found.flat().filter(([, , value]) => value !== null);
-      for (const [hash, field, value] of held)
-        await until(async () => (await client.hget(hash, field)) !== value);
+      let held = found.flat().filter(([, , value]) => value !== null);
+      // All are read at once: on a busy machine, a round trip for each would add seconds of its own.
+      await until(async () => {
+        const now = await Promise.all(held.map(([hash, field]) => client.hget(hash, field)));
+        held = held.filter(([, , value], index) => now[index] === value);
+        return held.length === 0;
+      });
     },
     async isIdle() {
       // In the order in which work flows, so that none slips between two looks.
