@@ -1,4 +1,4 @@
-import { copyFileSync, mkdtempSync, renameSync, writeFileSync } from 'node:fs';
+import { copyFileSync, cpSync, mkdtempSync, renameSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import pTimeout from 'p-timeout';
@@ -38,7 +38,7 @@ export async function keepEvidence(fleet: Fleet, evidence: Evidence): Promise<st
   const write = (name: string, text: string): void => writeFileSync(join(folder, name), text);
   write('problems.txt', evidence.problems.join('\n'));
   write('timeline.txt', evidence.timeline.join('\n'));
-  copyFileSync(fleet.callsFile, join(folder, 'calls.jsonl'));
+  cpSync(fleet.callsFolder, join(folder, 'calls'), { recursive: true });
   for (const { kind, lives } of fleet.members)
     for (const { pid, stdout, stderr } of lives) write(`${kind}-${pid}.log`, stdout + stderr);
   for (const [index, log] of (fleet.redis.logs?.() ?? []).entries()) write(`redis-${index}.log`, log);

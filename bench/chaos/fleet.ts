@@ -16,6 +16,15 @@ export const KINDS = Object.keys(ARGS);
 
 export type Fleet = Awaited<ReturnType<typeof startFleet>>;
 
+/** Line by line, since a long run's file is too large for one string. A line that is being written is left out. */
+function readLines(path: string): any[] {
+  const bytes = readFileSync(path);
+  const lines: unknown[] = [];
+  for (let from = 0, to: number; (to = bytes.indexOf('\n', from)) >= 0; from = to + 1)
+    lines.push(JSON.parse(bytes.toString('utf8', from, to)));
+  return lines;
+}
+
 /** One place in the fleet, and the processes that fill it in turn. */
 async function startMember(kind, env, crashes) {
   let expectingExit = false;
@@ -52,10 +61,10 @@ export async function startFleet({ each, env, ...plan }: RedisPlan & { each: num
   const redis = await startFleetRedis(plan);
   const archive = folderArchive();
   const options = await freshOptions({ redis: redis.url, ...archive.options });
-  const callsFile = join(tempFolder(), 'calls');
+  const callsFolder = tempFolder();
   const shared = {
     ...envFor(options),
-    CALLS_FILE: callsFile,
+    CALLS_FOLDER: callsFolder,
     INBOX_PACK_AFTER_MS: '1000',
     INBOX_ARCHIVE_URL: options.archiveUrl,
     // Reading extra certificates slows each of hundreds of starts, and only loopback servers are called.
@@ -74,7 +83,7 @@ export async function startFleet({ each, env, ...plan }: RedisPlan & { each: num
     inbox,
     keyPrefix: options.keyPrefix,
     archive,
-    callsFile,
+    callsFolder,
     members,
     crashes,
     of,
@@ -89,12 +98,7 @@ export async function startFleet({ each, env, ...plan }: RedisPlan & { each: num
       return { path: `/webhooks/${id}`, headers: { 'x-a2a-notification-token': token } };
     },
     /** What a subscriber's handlers have noted so far. */
-    calls: (name = 'ledger') =>
-      readFileSync(callsFile, 'utf8')
-        .split('\n')
-        .slice(0, -1)
-        .map((line) => JSON.parse(line))
-        .filter(({ subscriber }) => subscriber === name),
+    calls: (name = 'ledger') => readLines(join(callsFolder, `${name}.jsonl`)),
     /** The inbox recovers from many of its own mistakes, which then show only in its log. */
     mistakes(): string[] {
       const logs: string[] = members.flatMap(({ lives }) => lives.map(({ stdout }) => stdout));

@@ -1,12 +1,12 @@
-// Every subscriber process appends to one file, which puts their calls in one order and outlives a kill.
+// All processes of a subscriber append to one file, which puts their calls in one order and outlives a kill.
 import { openSync, writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-const file = openSync(process.env.CALLS_FILE, 'a');
+const open = (name) => openSync(`${process.env.CALLS_FOLDER}/${name}.jsonl`, 'a');
+const files = { ledger: open('ledger'), again: open('again') };
 
 function note(subscriber, step, { id, agent, taskId, seq, type, request, artifact, status, group }) {
   const call = {
-    subscriber,
     step,
     pid: process.pid,
     at: Date.now(),
@@ -15,7 +15,11 @@ function note(subscriber, step, { id, agent, taskId, seq, type, request, artifac
     taskId,
     seq,
     type,
-    text: (artifact ?? status?.message)?.parts.map(({ text }) => text).join(''),
+    // Only its beginning, since some texts have megabytes.
+    text: (artifact ?? status?.message)?.parts
+      .map(({ text }) => text)
+      .join('')
+      .slice(0, 100),
     messageId: request?.messageId,
     group: group && {
       name: group.data,
@@ -23,7 +27,7 @@ function note(subscriber, step, { id, agent, taskId, seq, type, request, artifac
       members: Object.values(group.members).map(({ state }) => state),
     },
   };
-  writeSync(file, `${JSON.stringify(call)}\n`);
+  writeSync(files[subscriber], `${JSON.stringify(call)}\n`);
 }
 
 async function handle(event) {

@@ -52,7 +52,10 @@ const numbersIn = (parts = []) => parts.map(({ text }) => Number(text));
 
 /** As the handlers note it. */
 const textOf = ({ artifact, status }) =>
-  (artifact ?? status?.message)?.parts.map(({ text }) => text).join('');
+  (artifact ?? status?.message)?.parts
+    .map(({ text }) => text)
+    .join('')
+    .slice(0, 100);
 
 function numbersOf({ type, artifact, status }) {
   if (type === 'artifact.completed') return [];
