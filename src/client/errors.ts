@@ -121,7 +121,7 @@ const LASTING_CODES: ErrorCode[] = [
 
 /** Whether the same call will go on failing until the agent or its settings change. */
 export function cannotWork(error: unknown): boolean {
-  const { code = 'internal', rpcCode = 0, status = 0 } = error as Partial<CallError>;
+  const { code = 'internal', rpcCode = 0, status = 0 } = (error ?? {}) as Partial<CallError>;
   if (code === 'agent_task_not_found') return false;
   return (
     LASTING_CODES.includes(code) ||

@@ -165,6 +165,18 @@ describe('a bad stream', () => {
     expect(agent.callsOf('subscribe').length).toBeLessThanOrEqual(5);
   });
 
+  test('that its agent closes counts as a break, and not as a fault of the inbox', async () => {
+    const working = () => task03('t', 'working');
+    const subscribe = opened(() => undefined);
+    const agent = await standIn({ streaming: true, send: working, get: working, subscribe });
+    const { inbox, logs } = await withAgent(agent, { updates: 'stream' });
+    await inbox.send('live', 'Hello');
+    await until(
+      async () => (await metric(inbox, 'stream_breaks_total')) > 0 || logs.some(({ stack }) => stack),
+    );
+    expect(logs.filter(({ stack }) => stack)).toEqual([]);
+  });
+
   test('that is refused for good leaves the reason on the task', async () => {
     const working = () => task03('t', 'working');
     const { inbox } = await withAgent(await standIn({ streaming: true, send: working, get: working }), {
