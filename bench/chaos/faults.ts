@@ -108,7 +108,7 @@ export async function injectFaults(plan, { fleet, senders, work, log }) {
       },
       freeze: (step) => freeze(target(step), step),
       'long freeze'(step) {
-        if (kind === 'subscriber') outlasted.push(target(step).pid);
+        if (kind !== 'redis' && member(step).hasHandlers) outlasted.push(target(step).pid);
         return freeze(target(step), step);
       },
       'script flush': () => redis.client.script('FLUSH'),

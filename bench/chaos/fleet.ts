@@ -6,10 +6,11 @@ import { ROOT, spawnService } from '../../test/support/processes.js';
 import { folderArchive } from '../../test/support/storage.js';
 import { startFleetRedis, type RedisPlan } from './redis.js';
 
+const HANDLERS = ['--handlers', `${ROOT}bench/chaos/handlers.js`];
 const ARGS = {
   ingest: ['--role', 'ingest'],
   worker: ['--role', 'worker'],
-  subscriber: ['--role', 'api', '--handlers', `${ROOT}bench/chaos/handlers.js`],
+  subscriber: ['--role', 'api', ...HANDLERS],
 };
 
 export const KINDS = Object.keys(ARGS);
@@ -26,17 +27,20 @@ function readLines(path: string): any[] {
 }
 
 /** One place in the fleet, and the processes that fill it in turn. */
-async function startMember(kind, env, crashes) {
+async function startMember(kind, index: number, env, crashes) {
+  // A second worker has the handlers too, so that its commits hand events straight to them.
+  const args = kind === 'worker' && index === 1 ? [...ARGS.worker, ...HANDLERS] : ARGS[kind];
   let expectingExit = false;
   const member = {
     kind,
+    hasHandlers: args.includes('--handlers'),
     process: undefined,
     /** Every process that has filled it, for their logs. */
     lives: [],
     /** Absent while nothing listens. */
     url: undefined,
     async start() {
-      const started = (member.process = await spawnService({ args: ARGS[kind], env }));
+      const started = (member.process = await spawnService({ args, env }));
       member.lives.push(started);
       member.url = started.url;
       expectingExit = false;
@@ -73,7 +77,9 @@ export async function startFleet({ each, env, ...plan }: RedisPlan & { each: num
   };
   const crashes = [];
   const members = await Promise.all(
-    KINDS.flatMap((kind) => Array.from({ length: each }, () => startMember(kind, shared, crashes))),
+    KINDS.flatMap((kind) =>
+      Array.from({ length: each }, (_, index) => startMember(kind, index, shared, crashes)),
+    ),
   );
   const inbox = await connect(options);
   const of = (kind) => members.filter((member) => member.kind === kind);

@@ -10,17 +10,28 @@ export async function watchWork({ redis: { client }, keyPrefix }) {
   const jobsIn = (keys, list) => client.lrange(`${keys.base}apply:${list}`, 0, -1);
   const lanesIn = async (keys) => Object.entries(await client.hgetall(keys.lanes('ledger')));
 
-  // Each gives the hash fields that change when a piece of work is finished, or begun again.
+  // Each gives, for every piece of work that is held, the check that it has been finished or begun again.
+  const hasChanged = (hash: string, field: string, value: string | null) => async (): Promise<boolean> =>
+    value === null || (await client.hget(hash, field)) !== value;
   const jobs = () =>
     inEach(async (keys) => {
-      const hashes = (await jobsIn(keys, 'active')).map((id) => `${keys.base}apply:${id}`);
-      return Promise.all(hashes.map(async (hash) => [hash, 'ats', await client.hget(hash, 'ats')]));
+      const queue = `${keys.base}apply:`;
+      const next = Number(await client.get(`${queue}id`)) + 1;
+      // A worker keeps its job active while it applies later ones, so the going of the next one counts too.
+      const hasNextGone = async (): Promise<boolean> =>
+        Number(await client.get(`${queue}id`)) >= next && !(await client.exists(queue + next));
+      return Promise.all(
+        (await jobsIn(keys, 'active')).map(async (id: string) => {
+          const hasMoved = hasChanged(queue + id, 'ats', await client.hget(queue + id, 'ats'));
+          return async (): Promise<boolean> => (await hasMoved()) || hasNextGone();
+        }),
+      );
     });
   const leases = () =>
     inEach(async (keys) =>
       (await lanesIn(keys))
         .filter(([, state]) => JSON.parse(state).state === 'leased')
-        .map(([lane, state]) => [keys.lanes('ledger'), lane, state]),
+        .map(([lane, state]) => hasChanged(keys.lanes('ledger'), lane, state)),
     );
   const holdings = { ingest: [], worker: [jobs], subscriber: [leases], redis: [jobs, leases] };
 
@@ -28,11 +39,11 @@ export async function watchWork({ redis: { client }, keyPrefix }) {
     /** Resolves once all that processes of this kind hold now has moved on. */
     async moves(kind) {
       const found = await Promise.all(holdings[kind].map((read) => read()));
-      let held = found.flat().filter(([, , value]) => value !== null);
+      let held = found.flat();
       // All are read at once: on a busy machine, a round trip for each would add seconds of its own.
       await until(async () => {
-        const now = await Promise.all(held.map(([hash, field]) => client.hget(hash, field)));
-        held = held.filter(([, , value], index) => now[index] === value);
+        const moved = await Promise.all(held.map((hasMoved) => hasMoved()));
+        held = held.filter((_, index) => !moved[index]);
         return held.length === 0;
       });
     },
