@@ -1,4 +1,4 @@
-// Writes the dataset of the present format: npx jiti test/support/record-format.ts
+// Writes the dataset of the present format: npm run record-format
 // Run it only while that format is unreleased.
 import { isUtf8 } from 'node:buffer';
 import { readFileSync, writeFileSync } from 'node:fs';
@@ -6,6 +6,8 @@ import { relative } from 'node:path';
 import { FORMAT } from '../../src/redis/connection/format.js';
 import { startAgent } from './agents.js';
 import { cleanUp } from './cleanup.js';
+import { partsPush } from './files.js';
+import { record } from './http.js';
 import { post } from './inbox.js';
 import { ROOT } from './processes.js';
 import { artifact, chunk, status } from './pushes.js';
@@ -24,12 +26,23 @@ const story = (taskId) => [
   status(taskId, 'completed', { second: 2 }),
 ];
 
+/** A link's copy is a stored file at any size, so the dataset stays small. Its bytes are its task's id. */
+async function storeFile({ inbox, push, task }, taskId) {
+  const { url } = await record((_request, response) => response.write(taskId));
+  await inbox.agents.update('a', { fileOrigins: [url] });
+  await push(partsPush(taskId, [{ url: `${url}/report.txt` }]));
+  await push(status(taskId, 'failed'));
+  await until(async () => (await task(taskId)).endedAt);
+  await inbox.agents.update('a', { fileOrigins: null });
+}
+
 await archiving.inbox.subscribe(
   'app',
   { 'task.*': ({ taskId }) => taskId === 'dead' && Promise.reject(new Error('No')) },
   { retry: { attempts: 1 } },
 );
 for (const body of [...story('archived'), ...story('parked')]) await archiving.push(body);
+await storeFile(archiving, 'file-in-archive');
 for (const taskId of ['archived', 'parked']) await archiving.pack(taskId);
 await until(async () => (await archiving.inbox.subscribers.get('app')).backlog === 0);
 await archiving.push(status('dead', 'failed'));
@@ -44,11 +57,15 @@ await inbox.subscribers.resume('app');
 const passing = await inbox.subscribe('app', { 'task.*': () => {} }, { retry: { attempts: 1 } });
 for (const body of story('packed')) await push(body);
 await pack('packed');
+await storeFile({ inbox, push, ...service }, 'file-in-redis');
 await inbox.agents.set('live', { url: agent.url });
 const asked = await inbox.waitFor(
   await inbox.send('live', 'ask', { messageId: 'first', headers: { 'x-key': 'own' } }),
 );
 await inbox.sync(asked);
+const member = (text) => ({ agent: 'live', text });
+await inbox.groups.create('ended', { members: { good: member('echo 1'), bad: member('fail') }, data: 7 });
+await until(async () => (await inbox.groups.get('ended')).state === 'failed');
 await until(async () => (await inbox.subscribers.get('app')).backlog === 0);
 await passing.stop();
 const webhook = await inbox.webhooks.create('a', {
@@ -64,10 +81,12 @@ await until(async () =>
 );
 await inbox.queue.hold();
 await inbox.send('live', 'echo later', { messageId: 'queued', queue: true });
-await inbox.agents.update('live', { url: 'http://127.0.0.1:9' });
+await inbox.groups.create('open', { members: { one: member('echo 2'), two: member('echo 3') } });
 await stop();
 
 const last = await startPacker({ ...options, ...archive.options, roles: ['ingest'] });
+// No worker runs, so nothing calls this address. A test that starts one gives the agent another first.
+await last.inbox.agents.update('live', { url: 'http://127.0.0.1:9' });
 const hook = { url: 'http://127.0.0.1:9', labels: { customer: 'none' }, headers: { 'x-key': 'hook' } };
 const secrets = [
   (await last.inbox.subscribers.set('hook', hook)).secret,
@@ -75,30 +94,38 @@ const secrets = [
 ];
 await last.inbox.subscribers.replay('app', { since: '2020-01-01', agent: 'a', events: ['task.completed'] });
 await post({ ...webhook, url: `${last.url}/webhooks/${webhook.id}` }, status('queued', 'completed'));
-const expected = { asked: await last.inbox.tasks.get(asked), parkedBefore, reads: {} };
+const keys = {
+  limited: await last.inbox.keys.create({ name: 'acme', can: ['read'], labels: { customer: 'acme' } }),
+  revoked: await last.inbox.keys.create({ name: 'gone', can: ['read'] }),
+};
+await last.inbox.keys.delete(keys.revoked.id);
+const expected = {
+  asked: await last.inbox.tasks.get(asked),
+  parkedBefore,
+  reads: {},
+  groups: (await last.inbox.groups.list()).items,
+  keys: (await last.inbox.keys.list()).items,
+  audit: (await last.inbox.audit.list()).items,
+};
 for (const taskId of ['live', 'packed', 'archived'])
   expected.reads[taskId] = { task: await last.task(taskId), events: await last.events(taskId) };
 await last.stop();
 
 // As commands, since a dump is tied to one version of Redis. What is not text is given in base64.
 const encode = (bytes) => (isUtf8(bytes) ? String(bytes) : { base64: bytes.toString('base64') });
+const read = async (...command) => [await redis.client.callBuffer(...command)].flat(Infinity).map(encode);
 const WRITERS = {
-  string: async (key) => [['SET', key, await redis.client.get(key)]],
-  hash: async (key) => [
-    [
-      'HSET',
-      key,
-      ...Object.entries(await redis.client.hgetallBuffer(key)).flatMap(([field, value]) => [
-        field,
-        encode(value),
-      ]),
-    ],
-  ],
-  list: async (key) => [['RPUSH', key, ...(await redis.client.lrange(key, 0, -1))]],
-  set: async (key) => [['SADD', key, ...(await redis.client.smembers(key))]],
-  zset: async (key) => [['ZADD', key, ...(await redis.client.zrange(key, 0, -1, 'WITHSCORES')).reverse()]],
+  string: async (key) => [['SET', key, ...(await read('GET', key))]],
+  hash: async (key) => [['HSET', key, ...(await read('HGETALL', key))]],
+  list: async (key) => [['RPUSH', key, ...(await read('LRANGE', key, 0, -1))]],
+  set: async (key) => [['SADD', key, ...(await read('SMEMBERS', key))]],
+  zset: async (key) => [['ZADD', key, ...(await read('ZRANGE', key, 0, -1, 'WITHSCORES')).reverse()]],
   stream: async (key) =>
-    (await redis.client.xrange(key, '-', '+')).map(([id, fields]) => ['XADD', key, id, ...fields]),
+    (await redis.client.xrangeBuffer(key, '-', '+')).map((entry) => [
+      'XADD',
+      key,
+      ...entry.flat().map(encode),
+    ]),
 };
 const commands = [];
 for (const key of (await redis.client.keys('*')).sort())
@@ -111,6 +138,7 @@ const objects = Object.fromEntries(
 const head = Object.entries({
   webhook: { id: webhook.id, token: webhook.token },
   secrets,
+  tokens: { limited: keys.limited.token, revoked: keys.revoked.token },
   expected,
   objects,
 });
