@@ -19,7 +19,14 @@ import {
   UNSUPPORTED_OPERATION,
   VERSION_NOT_SUPPORTED,
 } from './errors.js';
-import { isUnauthorized, jsonOf, pauseAskedFor, succeeded, type HttpAnswer } from './http-answer.js';
+import {
+  isUnauthorized,
+  jsonOf,
+  numberIn,
+  pauseAskedFor,
+  succeeded,
+  type HttpAnswer,
+} from './http-answer.js';
 import { isRetryableConflict } from './quirks.js';
 import type { Route } from './routes.js';
 
@@ -46,8 +53,12 @@ function quote({ bytes }: HttpAnswer): string {
   );
 }
 
+/** An error's code, if it is a whole number. */
+const asCode = (code: unknown): number | undefined =>
+  Number.isSafeInteger(code) ? (code as number) : undefined;
+
 function rpcError(error: Record<string, unknown>, status?: number): CallError {
-  const rpcCode = typeof error.code === 'number' ? error.code : undefined;
+  const rpcCode = asCode(error.code);
   const said =
     messageOf(error) +
     (error.data === undefined || error.data === null ? '' : ` ${JSON.stringify(error.data)}`);
@@ -92,22 +103,22 @@ export function rpcResult(json: unknown, rpcId: string, from: string): unknown {
 }
 
 /** The A2A error that an HTTP+JSON error stands for, by the name in it or else by its code. */
-function codeIn(said: string, code: unknown): number | undefined {
+function codeIn(said: string, code = 0): number | undefined {
   const named = CODES_BY_NAME.find(([name]) => name.test(said))?.[1];
   if (named !== INVALID_AGENT_RESPONSE && SAYS_NOT_FOUND.test(said)) return TASK_NOT_FOUND;
-  return named ?? (typeof code === 'number' && code < 0 ? code : undefined);
+  return named ?? (code < 0 ? code : undefined);
 }
 
 function restError(answer: HttpAnswer): CallError {
   const json = jsonOf(answer);
   const { code } = isObject(json) ? (isObject(json.error) ? json.error : json) : {};
-  return statusError(answer, codeIn(quote(answer), code));
+  return statusError(answer, codeIn(quote(answer), asCode(code)));
 }
 
 /** The same for an error that comes as an event of a stream, where its `code` may be an HTTP status. */
 export function streamedRestError(error: Record<string, unknown>): CallError {
-  const { code } = error;
-  const status = typeof code === 'number' && code > 0 ? code : undefined;
+  const code = asCode(error.code) ?? 0;
+  const status = code > 0 ? code : undefined;
   const rpcCode = (status ?? 0) < 500 ? codeIn(JSON.stringify(error), code) : undefined;
   return rpcError({ ...error, code: rpcCode }, status);
 }
@@ -122,7 +133,7 @@ export function resultIn(answer: HttpAnswer, route: Route, rpcId: string): unkno
   if (succeeded(answer)) return rpcResult(json, rpcId, answer.from);
   // A gateway's own errors have a "code" too, but it is no JSON-RPC one.
   const { error, jsonrpc } = isObject(json) ? json : {};
-  const isRpc = isObject(error) && (jsonrpc !== undefined || Number(error.code) < 0);
+  const isRpc = isObject(error) && (jsonrpc !== undefined || numberIn(error.code) < 0);
   // For these refusals, the HTTP status says more than any error in the body.
   const goesByStatus = isUnauthorized(answer) || pauseAskedFor(answer) !== undefined;
   throw isRpc && !goesByStatus ? rpcError(error, answer.status) : statusError(answer);

@@ -4,7 +4,8 @@ const OPEN_ESCAPE = /\\(u[\da-f]{0,3})?$/i;
 
 function unescaped(json: string): string | undefined {
   try {
-    return json.includes('\\') ? (JSON.parse(`"${json}"`) as string) : json;
+    // A bare tab is not JSON, though it would pass as white space below.
+    return json.includes('\\') || json.includes('\t') ? (JSON.parse(`"${json}"`) as string) : json;
   } catch {
     return undefined;
   }

@@ -1,5 +1,5 @@
 import { InboxError, type ErrorCode } from '../support/errors.js';
-import { messageOf, truncate } from '../support/text.js';
+import { messageOf, percentEncoded, truncate } from '../support/text.js';
 
 const PARSE_ERROR = -32_700;
 export const INVALID_REQUEST = -32_600;
@@ -90,11 +90,7 @@ export class CallError extends InboxError implements Details {
     const words = [...secrets]
       .flatMap((secret) => secret.split(' '))
       .filter((word) => word.length >= MIN_SECRET_LENGTH);
-    const forms = words.flatMap((word) => [
-      word,
-      encodeURIComponent(word),
-      JSON.stringify(word).slice(1, -1),
-    ]);
+    const forms = words.flatMap((word) => [word, percentEncoded(word), JSON.stringify(word).slice(1, -1)]);
     const hide = (text: string): string =>
       truncate(
         forms.reduce((rest, form) => rest.replaceAll(form, '[hidden]'), text),

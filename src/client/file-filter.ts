@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { attachBytes } from '../intake/spooled-parts.js';
 import { partsIn } from '../protocol/files.js';
 import type { Update } from '../protocol/model.js';
-import { Digest, type FileBytes } from '../support/file-bytes.js';
+import { Digest, readWhole, type FileBytes } from '../support/file-bytes.js';
 import { Spool } from '../support/spool.js';
 import { Base64Pieces } from './base64-pieces.js';
 
@@ -117,10 +117,14 @@ export class FileFilter {
     if (this.#spooled.size === 0) return update;
     // A stream may stay open long after this event.
     this.#leaveSpool();
-    // A message that is no task's status has no place for files.
-    for (const part of update.kind === 'message' ? [] : partsIn(update)) {
+    for (const part of partsIn(update)) {
       const spooled = this.#take(part.raw);
-      if (spooled) attachBytes(part, spooled.file, () => spooled.spool.release());
+      if (!spooled) continue;
+      const release = (): void => spooled.spool.release();
+      // A message that is no task's status has no place for files.
+      if (update.kind === 'message')
+        part.raw = (await readWhole(spooled.file).finally(release)).toString('base64');
+      else attachBytes(part, spooled.file, release);
     }
     await this.#putBack(update);
     return update;

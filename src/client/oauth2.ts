@@ -6,8 +6,8 @@ import { TIMINGS } from '../scheduling/timings.js';
 import { readUpTo } from '../support/http/outbound.js';
 import { fingerprint } from '../support/ids.js';
 import { compact, isObject } from '../support/objects.js';
-import { oneLine, withoutQuery } from '../support/text.js';
-import { jsonOf, pauseAskedFor, succeeded } from './http-answer.js';
+import { oneLine, percentEncoded, withoutQuery } from '../support/text.js';
+import { jsonOf, numberIn, pauseAskedFor, succeeded } from './http-answer.js';
 import { CallError, connectionFault } from './errors.js';
 
 const MAX_BYTES = 1 << 20;
@@ -24,7 +24,8 @@ function grantIn(bytes: Buffer): Grant | undefined {
     ? json
     : Object.fromEntries(new URLSearchParams(String(bytes).trim()));
   if (typeof value !== 'string' || !/^[!-~]+$/.test(value)) return undefined;
-  return { value, lifetimeMs: Number(seconds) > 0 ? Number(seconds) * 1000 : TIMINGS.agents.tokenLifetimeMs };
+  const lifetimeMs = numberIn(seconds) * 1000;
+  return { value, lifetimeMs: lifetimeMs > 0 ? lifetimeMs : TIMINGS.agents.tokenLifetimeMs };
 }
 
 /** One agent's access token, which all calls of this process share. It is never stored. */
@@ -110,7 +111,7 @@ export class TokenSource {
 
   async #ask(inBody: boolean, signal: AbortSignal): Promise<Grant> {
     const { clientId, clientSecret, scopes, audience, params } = this.config;
-    const basic = btoa(`${encodeURIComponent(clientId)}:${encodeURIComponent(clientSecret)}`);
+    const basic = btoa(`${percentEncoded(clientId)}:${percentEncoded(clientSecret)}`);
     const form = compact({
       grant_type: 'client_credentials',
       scope: scopes?.join(' ') || undefined,

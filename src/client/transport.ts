@@ -161,8 +161,8 @@ export class Transport {
     const sameOrigin = this.#ownUrls.filter(({ origin }) => origin === url.origin);
     const isOwnOrigin = sameOrigin.length > 0;
     const query = sameOrigin.flatMap(({ search }) => search.slice(1).split('&'));
-    const missing = query.filter(
-      (pair) => pair !== '' && !url.searchParams.has(decodeURIComponent(pair.split('=')[0] as string)),
+    const missing = query.filter((pair) =>
+      [...new URLSearchParams(pair).keys()].some((name) => !url.searchParams.has(name)),
     );
     url.search = [url.search.slice(1), ...new Set(missing)].filter(Boolean).join('&');
 

@@ -4,7 +4,8 @@ import { count, text, time, type Shape } from './shape.js';
 
 const isJson = (value: unknown): boolean => jsonBytes(value) < Infinity;
 
-export const base64Schema = z.string().regex(/^[\w+/\s-]*[=\s]*$/, 'must be base64');
+/** Only one piece of the pattern can take any given space. Otherwise a long run of spaces would take hours to refuse. */
+export const base64Schema = z.string().regex(/^[\w+/\s-]*(=[=\s]*)?$/, 'must be base64');
 
 export type Metadata = Record<string, unknown>;
 export const metadataSchema: z.ZodType<Metadata> = z.record(text, z.unknown()).refine(isJson, MUST_BE_JSON);

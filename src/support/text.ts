@@ -33,6 +33,10 @@ export function isoTime(ms: number | undefined): string | undefined {
   return ms === undefined ? undefined : new Date(ms).toISOString();
 }
 
+/** Like `encodeURIComponent`, which throws for half a surrogate pair. */
+export const percentEncoded = (text: string): string =>
+  encodeURIComponent(text.replace(/\p{Cs}/gu, UNDECODABLE));
+
 export function oneLine(text: string): string {
   return text.replace(/\s+/g, ' ').trim();
 }

@@ -3,7 +3,7 @@ import { note } from '../output.js';
 import { refusal, type Entry } from './entry.js';
 
 /** A row with a cell `text`. The groups hold the delimiter before and after that cell. */
-const HEADER = /(?:^|([,;\t|])) *"? *text *"? *(?:$|([,;\t|]))/i;
+const HEADER = /(?:^|([,;\t|])) *(?:" *)?text *(?:" *)?(?:$|([,;\t|]))/i;
 
 const TOTALS = /^((grand |sub)?totals?|sum):?$/i;
 

@@ -43,7 +43,7 @@ function decision(
 }
 
 const askToRun = (tool: unknown, args: unknown): string =>
-  `Approve ${String(tool)} with ${JSON.stringify(args ?? {})}?`;
+  `Approve ${typeof tool === 'string' ? tool : 'a tool call'} with ${JSON.stringify(args ?? {})}?`;
 
 function confirmationWording(args: Fields): string {
   const call = fieldsIn(args.originalFunctionCall);

@@ -103,10 +103,10 @@ export async function readUpTo(
   return Buffer.concat(chunks);
 }
 
-/** `Retry-After` is a number of seconds or a date. */
+/** `Retry-After` is a number of seconds or a date. More than a timer can wait, about 24 days, counts as that much. */
 export function retryAfterMs(header: string | undefined): number | undefined {
   const ms = /^\s*[\d.]+\s*$/.test(header ?? '')
     ? Number(header) * 1000
     : Date.parse(header ?? '') - Date.now();
-  return Number.isNaN(ms) ? undefined : Math.max(0, Math.ceil(ms));
+  return Number.isNaN(ms) ? undefined : Math.min(Math.max(0, Math.ceil(ms)), 2 ** 31 - 1);
 }
