@@ -63,6 +63,8 @@ export const TIMINGS = {
     downloadTimeoutMs: 5 * MINUTE,
   },
   ingest: {
+    /** How long the rest of a request whose URL or headers are too long is read and dropped. */
+    lingerMs: 2000,
     /** Senders wait for our answer inside their task, some for only five seconds. */
     answerTimeoutMs: 1800,
     /** The time for the write, on top of a wait for replicas that is longer than usual. */

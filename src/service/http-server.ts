@@ -6,6 +6,7 @@ import pTimeout from 'p-timeout';
 import { TIMINGS } from '../scheduling/timings.js';
 import { InboxError } from '../support/errors.js';
 import type { Running } from '../support/running.js';
+import { answerUnreadable } from './unreadable-requests.js';
 
 /**
  * Express swaps the prototype of each request and response, which costs more than all else that it does.
@@ -47,7 +48,7 @@ export async function listen(app: Express, host: string, port: number): Promise<
       connectionsCheckingInterval: 2000,
     },
     app,
-  );
+  ).on('clientError', answerUnreadable);
   await once(server.listen({ host, port, backlog: 4096 }), 'listening').catch(
     (error: NodeJS.ErrnoException) => {
       throw listenError(error, host, port);

@@ -1,9 +1,11 @@
 // What Schemathesis cannot make up: cursors that are nearly right, and text that is not Unicode.
+import { connect } from 'node:net';
+import { text } from 'node:stream/consumers';
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { startAgent } from '../support/agents.js';
 import { record } from '../support/http.js';
-import { API_TOKEN, withAgent } from '../support/inbox.js';
+import { API_TOKEN, startInbox, withAgent } from '../support/inbox.js';
 import { status } from '../support/pushes.js';
 import { eventually, until } from '../support/until.js';
 import { check, faultsIn, LIMIT_MS } from './check.js';
@@ -68,6 +70,16 @@ test(
   LIMIT_MS,
 );
 
+test('a URL that is too long gets a problem, and a request that is not HTTP a 400', async () => {
+  const { url } = await startInbox({ roles: ['api'] });
+  const answerTo = (request) => text(connect(new URL(url).port, '127.0.0.1').end(request));
+  for (const length of [17_000, 2_000_000])
+    expect(await answerTo(`GET /v1/tasks?cursor=${'x'.repeat(length)} HTTP/1.1\r\n\r\n`)).toMatch(
+      /^HTTP\/1.1 431 .*problem\+json.*"code":"too_large"/s,
+    );
+  expect(await answerTo('Hello\r\n\r\n')).toMatch(/^HTTP\/1.1 400 /);
+});
+
 const SEND = {
   text: 'echo',
   messageId: 'm',
@@ -102,9 +114,9 @@ test(
     const property = fc.asyncProperty(write, async ([method, path, json]) => {
       round += 1;
       const response = await call(method, path.replace('<id>', round), json.replace('"m', `"m${round}`));
-      const text = await response.text();
+      const answer = await response.text();
       if (response.ok) taken += 1;
-      else expect(text).toMatch(/"status":(4\d\d|502|504),/);
+      else expect(answer).toMatch(/"status":(4\d\d|502|504),/);
     });
     await check(400, property);
     expect(taken).toBeGreaterThan(100);
