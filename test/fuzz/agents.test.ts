@@ -136,28 +136,33 @@ async function outcomeOf({ inbox, runtime }, config, call) {
     expectRefusal(error, CODES);
     // A request's record shows these numbers.
     const { code, message, rpcCode, retryAfterMs } = error;
-    expect(
-      requestSchema.shape.error.safeParse({ code, message, rpcCode, retryAfterMs }).error,
-    ).toBeUndefined();
+    requestSchema.shape.error.parse({ code, message, rpcCode, retryAfterMs });
     return code;
   }
 }
 
+/** Resolves to the outcomes that came up. `plan` gives an input's call, agent's config and answers. */
+async function outcomesOf(runs, inputs, plan, options?) {
+  const service = await startWithoutNetwork({ roles: ['api'] });
+  const seen = new Set();
+  const property = fc.asyncProperty(...inputs, async (...input) => {
+    const { call, config, answerTo } = plan(...input);
+    service.agent.answer = answerTo;
+    seen.add(await outcomeOf(service, config, call));
+  });
+  await check(runs, property, options);
+  return [...seen];
+}
+
+const TASK_ANSWER = { body: jsonText(asRpc({ result: FULL_TASK })) };
+
 test(
   'an answer or a stream is read, or refused with a reason',
   async () => {
-    const service = await startWithoutNetwork({ roles: ['api'] });
-    const seen = new Set();
-    const property = fc.asyncProperty(
-      exchange,
-      oneOf(Object.keys(CALLS)),
-      async ({ endpoint, answer }, call) => {
-        service.agent.answer = () => answer;
-        seen.add(await outcomeOf(service, { endpoint }, call));
-      },
+    const plan = ({ endpoint, answer }, call) => ({ call, config: { endpoint }, answerTo: () => answer });
+    expect(await outcomesOf(700, [exchange, oneOf(Object.keys(CALLS))], plan)).toEqual(
+      expect.arrayContaining(['read', 'invalid_response', 'agent_error']),
     );
-    await check(700, property);
-    expect([...seen]).toEqual(expect.arrayContaining(['read', 'invalid_response', 'agent_error']));
   },
   LIMIT_MS,
 );
@@ -165,16 +170,13 @@ test(
 test(
   'a card leads to a call, or is refused with a reason',
   async () => {
-    const service = await startWithoutNetwork({ roles: ['api'] });
-    const seen = new Set();
     const card = fc.record({ body: bodiesLike(CARDS), headers });
-    const property = fc.asyncProperty(card, oneOf([200, 401]), async (answer, status) => {
-      service.agent.answer = ({ pathname }) =>
-        pathname.endsWith('.json') ? answer : { status, body: jsonText(asRpc({ result: FULL_TASK })) };
-      seen.add(await outcomeOf(service, { url: `${HOME}/agent` }, 'send'));
-    });
-    await check(400, property);
-    expect([...seen]).toEqual(expect.arrayContaining(['read', 'invalid_card', 'agent_unauthorized']));
+    const seen = await outcomesOf(400, [card, oneOf([200, 401])], (answer, status) => ({
+      call: 'send',
+      config: { url: `${HOME}/agent` },
+      answerTo: ({ pathname }) => (pathname.endsWith('.json') ? answer : { ...TASK_ANSWER, status }),
+    }));
+    expect(seen).toEqual(expect.arrayContaining(['read', 'invalid_card', 'agent_unauthorized']));
   },
   LIMIT_MS,
 );
@@ -182,29 +184,28 @@ test(
 test(
   "a token endpoint's answer is used or refused, whatever text the credentials and the address have",
   async () => {
-    const service = await startWithoutNetwork({ roles: ['api'] });
-    const seen = new Set();
     const grant = fc.record({
       status: oneOf([200, 200, 400, 429]),
       headers,
       body: bodiesLike([{ access_token: 'token', expires_in: 60 }]),
     });
     const text = oddText.map((odd) => `x${odd}`);
-    let round = 0;
-    const property = fc.asyncProperty(grant, text, text, async (answer, secret, query) => {
-      service.agent.answer = ({ pathname }) =>
-        pathname === '/token' ? answer : { body: jsonText(asRpc({ result: FULL_TASK })) };
-      const oauth2 = { tokenUrl: `${HOME}/token`, clientId: secret + (round += 1), clientSecret: secret };
-      const endpoint = { url: `${HOME}/?${query.replace(/\s/g, '')}` };
-      seen.add(await outcomeOf(service, { endpoint, oauth2 }, 'get'));
+    const plan = (answer, secret, query) => ({
+      call: 'get',
+      config: {
+        // A new client each time, since tokens are cached.
+        oauth2: { tokenUrl: `${HOME}/token`, clientId: secret + randomUUID(), clientSecret: secret },
+        endpoint: { url: `${HOME}/?${query.replace(/\s/g, '')}` },
+      },
+      answerTo: ({ pathname }) => (pathname === '/token' ? answer : TASK_ANSWER),
     });
-    const refusal = { status: 400, body: 'No' };
     const examples = [
-      [refusal, 'secret\ud800', ''],
+      [{ status: 400, body: 'No' }, 'secret\ud800', ''],
       [{ body: '{"access_token":"t"}' }, 'secret', '%=1'],
     ];
-    await check(200, property, { examples });
-    expect([...seen]).toEqual(expect.arrayContaining(['read', 'token_refused']));
+    expect(await outcomesOf(200, [grant, text, text], plan, { examples })).toEqual(
+      expect.arrayContaining(['read', 'token_refused']),
+    );
   },
   LIMIT_MS,
 );

@@ -116,7 +116,7 @@ test(
       const response = await call(method, path.replace('<id>', round), json.replace('"m', `"m${round}`));
       const answer = await response.text();
       if (response.ok) taken += 1;
-      else expect(answer).toMatch(/"status":(4\d\d|502|504),/);
+      expect(`${response.status} ${answer}`).toMatch(/^([24]\d\d|502|504) /);
     });
     await check(400, property);
     expect(taken).toBeGreaterThan(100);

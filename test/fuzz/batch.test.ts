@@ -40,14 +40,14 @@ function read(file, bytes) {
     return readBatch(file);
   } catch (error) {
     expectRefusal(error, ['invalid_input']);
-    expect(error.message).toContain(file);
+    if (!error.message.includes(file)) throw error;
     return undefined;
   }
 }
 
 test(
   'a file gives messages that are not empty, or is refused with its name and a reason',
-  () => {
+  async () => {
     const folder = tempFolder();
     const seen = new Set();
     const property = fc.property(oneOf(NAMES), content, (name, bytes) => {
@@ -55,7 +55,7 @@ test(
       seen.add(`${name} ${lines !== undefined}`);
       for (const line of lines ?? []) expect(line.content.length).toBeGreaterThan(0);
     });
-    check(2500, property);
+    await check(2500, property);
     expect(seen.size).toBe(NAMES.length * 2);
   },
   LIMIT_MS,
@@ -63,7 +63,7 @@ test(
 
 test(
   'a table that is written by the rules of CSV gives each row as it was',
-  () => {
+  async () => {
     const file = `${tempFolder()}/in.csv`;
     const cell = fc.array(fc.constantFrom(...'aé😀",;|\t \n#{\\')).map((letters) => `<${letters.join('')}>`);
     const rows = fc.array(fc.tuple(cell, cell), { minLength: 1 });
@@ -77,7 +77,7 @@ test(
         expect(read(file, table).map((line) => [line.content, line.options.labels.customer])).toEqual(given);
       },
     );
-    check(500, property);
+    await check(500, property);
   },
   LIMIT_MS,
 );

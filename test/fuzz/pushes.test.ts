@@ -37,7 +37,7 @@ const conversation = oneOf(CONVERSATIONS).chain((bodies) =>
 
 test(
   'a push is refused with a reason, or makes a record that can be read',
-  () => {
+  async () => {
     const seen = new Set();
     const property = fc.property(conversation, (bodies) => {
       const updates = bodies.map(parse);
@@ -46,7 +46,7 @@ test(
       for (const update of updates.filter(Boolean)) (byTask[`#${update.taskId}`] ??= []).push(update);
       for (const own of Object.values(byTask)) expectToFold(own);
     });
-    check(1000, property);
+    await check(1000, property);
     expect([...seen]).toEqual(expect.arrayContaining(['snapshot', 'status', 'artifact', undefined]));
   },
   LIMIT_MS,
@@ -80,7 +80,7 @@ test(
         const own = body.toString('latin1').replace(/"[\da-f]{8}(?=-)|"t(?=")/g, `$&${round}`);
         const { status, body: answer } = await post(webhook, Buffer.from(own, 'latin1'));
         if (status === 202) taken += 1;
-        else expect(answer).toMatchObject({ status: 400, code: 'invalid_notification' });
+        expect(`${status} ${answer.code ?? ''}`).toMatch(/^(202 |400 invalid_notification)$/);
       }
     });
     await check(150, property);
