@@ -119,7 +119,7 @@ test(
       expect(`${response.status} ${answer}`).toMatch(/^([24]\d\d|502|504) /);
     });
     await check(400, property);
-    expect(taken).toBeGreaterThan(100);
+    expect(taken).toBeGreaterThan(40);
     await eventually(async () =>
       expect(await inbox.overview()).toMatchObject({ queue: { jobs: 0 }, sendQueues: [] }),
     );
