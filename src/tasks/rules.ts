@@ -205,6 +205,7 @@ function decide(draft: Draft): Judgement {
   if (contextId !== undefined && update.contextId !== undefined && update.contextId !== contextId) {
     return { verdict: 'quarantined', reason: "its contextId is not the task's" };
   }
+  // Not a spread: V8 gives each copy that gains a field a new shape, and compiles its readers again.
   if (head.about.contextId === undefined)
     head.about = Object.assign({}, head.about, { contextId: contextId ?? update.contextId });
 

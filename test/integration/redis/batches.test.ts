@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { all, post, startInbox } from '../../support/inbox.js';
 import { chunk, snapshot, status, textsOf } from '../../support/pushes.js';
-import { dump, startRedis } from '../../support/redis.js';
+import { startRedis } from '../../support/redis.js';
 
 import { inLanes, until } from '../../support/until.js';
 
@@ -80,13 +80,4 @@ test('a job that is too large for a batch keeps its place among those that follo
   await post(webhook, chunk('t', large));
   await push(chunk('t', 'c'));
   expect(textsOf(await task('t')).out === `a${large}c`).toBe(true);
-});
-
-test("an open task's status is stored once, and reads the same after later news", async () => {
-  const { push, client, task } = await withOwnRedis();
-  await push(status('t', 'working', { text: 'Half way' }));
-  await until(async () => (await dump(client)).match(/Half way/g).length === 1);
-  const before = (await task('t')).status;
-  await push(chunk('t', 'a'));
-  expect([before.message.parts, (await task('t')).status]).toEqual([[{ text: 'Half way' }], before]);
 });

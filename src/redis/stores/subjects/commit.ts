@@ -4,7 +4,7 @@ import { escapeId, uniqueId } from '../../../support/ids.js';
 import { agentOf } from '../../../tasks/arrival.js';
 import type { Change } from '../../../tasks/fold.js';
 import { restingFrom, retainedFrom, type Head, type TaskHead } from '../../../tasks/head.js';
-import { isOver, phaseOf } from '../../../tasks/phase.js';
+import { isOver } from '../../../tasks/phase.js';
 import type { NotificationRecord } from '../../../tasks/records.js';
 import type { Database } from '../../connection/database.js';
 import { fetchList, type PartitionKeys } from '../../connection/keys.js';
@@ -160,20 +160,9 @@ export function headJson({ seq, createdAt, updatedAt, eventLabels, task }: Head)
   return JSON.stringify({ seq, createdAt, updatedAt, eventLabels, task } satisfies Omit<Head, 'about'>);
 }
 
-/** An open task's head need not repeat a status that one of its new events holds. It then begins with that event's seq. */
-function headWithoutStatus({ head, events }: Change): string | undefined {
-  const { seq, createdAt, updatedAt, eventLabels, task } = head;
-  if (!task?.status.message || phaseOf(task) !== 'open') return undefined;
-  const statusIn = events.findLast(({ status }) => status === task.status)?.seq;
-  if (statusIn === undefined) return undefined;
-  const rest = Object.assign({}, task, { status: undefined });
-  return JSON.stringify({ statusIn, seq, createdAt, updatedAt, eventLabels, task: rest });
-}
-
 function headFields({ stored, change }: Commit, addedBytes: number): Arg[] {
   const { about } = change.head;
-  const json = headWithoutStatus(change) ?? headJson(change.head);
-  const fields = ['head', json, 'bytes', stored.liveBytes + addedBytes];
+  const fields = ['head', headJson(change.head), 'bytes', stored.liveBytes + addedBytes];
   if (about !== stored.head?.about) fields.push('about', JSON.stringify(about));
   if (change.history) fields.push('history', JSON.stringify(change.history));
   return fields;

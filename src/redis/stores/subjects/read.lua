@@ -1,6 +1,6 @@
 -- Arguments: for each subject a list: subject, 'history' or '', artifact ids or '*', dedupe keys.
--- Result: for each { version, about, head, a 0 or 1 for each key, artifacts, history, bytes, place, parked,
---   the event that holds the head's status }, 'later' or { damaged }.
+-- Result: for each { version, about, head, a 0 or 1 for each key, artifacts, history, bytes, place, parked },
+--   'later' or { damaged }.
 -- Reads each subject at one instant: its head, which of some keys it has seen, and some or all of its artifacts' heads.
 -- Once the answer is large, the remaining subjects are left for another round trip.
 local MAX_BYTES = 8388608
@@ -29,11 +29,9 @@ return each_isolated(function()
   artifacts = table.concat(artifacts, ',')
 
   local history = with_history and call('HGET', head, 'history')
-  local status_in = string.match(stored[3] or '', '^{"statusIn":(%d+)')
-  local status_event = status_in and call('LINDEX', key('events', subject), status_in - 1)
-  bytes = bytes + #(status_event or '') + #(stored[3] or '') + #artifacts + #(history or '')
+  bytes = bytes + #(stored[3] or '') + #artifacts + #(history or '')
   return {
     stored[1], stored[2], stored[3], table.concat(seen), artifacts, history,
-    tonumber(stored[4]) or 0, stored[5] or 'live', stored[6] ~= false, status_event or false,
+    tonumber(stored[4]) or 0, stored[5] or 'live', stored[6] ~= false,
   }
 end)

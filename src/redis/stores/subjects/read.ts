@@ -1,4 +1,4 @@
-import type { Message, TaskStatus } from '../../../protocol/model.js';
+import type { Message } from '../../../protocol/model.js';
 import { InboxError } from '../../../support/errors.js';
 import { escapeId } from '../../../support/ids.js';
 import { parseStored } from '../../../support/objects.js';
@@ -45,14 +45,11 @@ type Reply = [
   liveBytes: number,
   place: Place,
   parked: boolean,
-  statusEvent: Text,
 ];
 
 function decode({ subject, dedupeKeys = [] }: ReadRequest, reply: Reply): StoredSubject {
-  const [version, about, rest, seen, storedArtifacts, history, liveBytes, place, parked, statusEvent] = reply;
-  const head = parseStored<Head & { statusIn?: number }>(rest);
-  if (head?.task && head.statusIn !== undefined)
-    head.task.status = (JSON.parse(statusEvent || '') as { status: TaskStatus }).status;
+  const [version, about, rest, seen, storedArtifacts, history, liveBytes, place, parked] = reply;
+  const head = parseStored<Head>(rest);
   if (head) head.about = JSON.parse(about as string) as About;
   const artifacts = JSON.parse(`[${storedArtifacts}]`) as ArtifactHead[];
   return {
@@ -66,7 +63,7 @@ function decode({ subject, dedupeKeys = [] }: ReadRequest, reply: Reply): Stored
     artifacts: new Map(artifacts.map((artifact) => [artifact.info.artifactId, artifact])),
     parts: new Map(),
     history: parseStored(history) ?? [],
-    bytes: (rest || '').length + (statusEvent || '').length + storedArtifacts.length + (history || '').length,
+    bytes: (rest || '').length + storedArtifacts.length + (history || '').length,
     liveBytes,
   };
 }
