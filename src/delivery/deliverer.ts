@@ -1,13 +1,13 @@
 // How an event reaches a handler:
-//   1. `commit.lua` opens a lane for each subscriber that wants the event, and signals those subscribers.
-//   2. The subscriber's `Deliverer`, below, claims due lanes as it has places free. If it has some when a commit in its
-//      own process opens a lane, that commit leases the lane to it at once: see `handovers.ts`.
+//   1. `commit.lua` opens a lane for each subscriber that wants the event.
+//   2. If the subscriber is in the committing process and has room, the commit leases the lane to it (`handovers.ts`).
+//      Otherwise it is signaled, and its `Deliverer`, below, claims due lanes as it has places free.
 //   3. `runs.ts` takes each lane's events in turn, and `attempt.ts` hands each to the handler or the callback.
 //   4. `lane.ts` decides what the outcome means for the lane, and `record.lua` stores that and leases the next events.
 // A lane is with one process at a time, so a task's events stay in order, and a failing task holds back no other.
 import type { PartitionKeys } from '../redis/connection/keys.js';
 import { isDamaged } from '../redis/connection/scripts.js';
-import type { Offer } from '../redis/stores/deliveries/handover.js';
+import type { Offer } from '../redis/stores/deliveries/offers.js';
 import type { Runtime } from '../runtime.js';
 import type { Loop } from '../scheduling/loop.js';
 import { TIMINGS } from '../scheduling/timings.js';

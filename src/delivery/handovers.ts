@@ -1,5 +1,5 @@
 import type { PartitionKeys } from '../redis/connection/keys.js';
-import type { Offer } from '../redis/stores/deliveries/handover.js';
+import type { Offer } from '../redis/stores/deliveries/offers.js';
 
 /** Keeps up to `most` places free until `committed` settles. Undefined if it takes nothing now. */
 type Offering = (keys: PartitionKeys, most: number, committed: Promise<void>) => Offer | undefined;

@@ -1,6 +1,7 @@
 // A lane is one subscriber's way through one subject's events, or through a replay's. It exists while events are owed.
 // `nextLane` decides every change to it, except the two that a script must make together with its read of the events:
-// a commit opens a lane as `waiting`, and a claim leases a waiting lane, or closes it when no wanted event is left.
+// a commit opens a lane, as `waiting` or already `leased`, and a claim leases a waiting lane, or closes it when no
+// wanted event is left.
 
 export interface Lane {
   /**

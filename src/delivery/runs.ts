@@ -32,11 +32,12 @@ interface Run {
   abandon?: (reason: Error) => void;
 }
 
-/** The lanes that this process has claimed for one subscriber. Hands over their events, and records the outcomes. */
+/** The lanes that this process has leased for one subscriber. Hands over their events, and records the outcomes. */
 export class Runs {
   readonly #runs = new Map<Run, Promise<void>>();
   readonly #reservations = new Set<Promise<void>>();
   #reserved = 0;
+  /** The last attempt succeeded, and its run had taken little time. */
   #wasQuick = false;
   readonly #places: Places;
   readonly #batchers = new Map<PartitionKeys, Batcher<Report, Recorded>>();

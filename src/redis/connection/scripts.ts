@@ -18,7 +18,7 @@ const SCRIPTS = {
   peekJobs: ['queue/peek-jobs'],
   dropJobs: ['queue/drop-jobs'],
   read: ['stores/subjects/read'],
-  commit: [JOURNAL, TALLY, BACKLOG, 'stores/deliveries/handover', STORAGE, 'stores/subjects/commit'],
+  commit: [JOURNAL, TALLY, BACKLOG, 'stores/deliveries/open-lanes', STORAGE, 'stores/subjects/commit'],
   remove: [BACKLOG, STORAGE, 'stores/subjects/remove'],
   pack: [STORAGE, 'stores/subjects/pack'],
   unpack: [STORAGE, 'stores/subjects/unpack'],

@@ -150,3 +150,18 @@ test('a paused subscriber keeps from retention only the tasks whose events it wa
   await until(async () => !(await task('unwanted')));
   expect([(await task('wanted')).state, (await inbox.subscribers.get('app')).backlog]).toEqual(['failed', 1]);
 });
+
+test('a commit that fails half way still owes the events that it has written', async () => {
+  const { runtime, webhook, handled, inbox } = await withRedis({ roles: ['ingest'] });
+  const { subjects } = runtime.store;
+  const commit = subjects.commit.bind(subjects);
+  subjects.commit = (keys, commits, offers) => {
+    const odd = commits.find(({ stored }) => stored.subject === 'a:odd');
+    // Redis refuses this as the score of a due time.
+    if (odd) odd.change.head.task.timerAt = 'never';
+    return commit(keys, commits, offers);
+  };
+  for (const taskId of ['before', 'odd']) await post(webhook, status(taskId, 'working'));
+  await inbox.startWorkers();
+  await eventually(() => expect(handled.map(({ taskId }) => taskId).sort()).toEqual(['before', 'odd']));
+});

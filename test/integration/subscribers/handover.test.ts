@@ -74,7 +74,7 @@ test('a quick handler that turns slow keeps to its concurrency, and leaves the r
 
   const other = await connect(options);
   await other.subscribe('app', { '*': ({ taskId }, { attempt }) => there.push([taskId, attempt]) });
-  await until(async () => there.length === 8 || void (await moveClock(options, 500)));
+  await until(() => moveClock(options, 500).then(() => there.length === 8));
   finish();
   expect([here.length, claimed, new Set(there.map(([, attempt]) => attempt))]).toEqual([2, [], new Set([1])]);
   expect(new Set([...here, ...there.map(([taskId]) => taskId)]).size).toBe(10);

@@ -1,7 +1,7 @@
--- Arguments: those of handover.lua, the new version, then for each subject a list: subject, version read, bytes added, its labels, its agents,
---   head start in ms, head fields, dedupe keys, events, each event's labels (none if all have the subject's),
---   commands, counters, log entries, and for each of those its push's verdict and its
---   line in the shared log, if that is not the entry itself.
+-- Arguments: those of open-lanes.lua, the new version, then for each subject a list: subject, version read, bytes added,
+--   its labels, its agents, head start in ms, head fields, dedupe keys, events, each event's labels (none if all have
+--   the subject's), commands, counters, log entries, and for each of those its push's verdict and its line in the
+--   shared log, if that is not the entry itself.
 -- Result: for each subject 'conflict' (its version has changed), { damaged }, or the runs that were handed over, each as
 --   { subscriber, the lane's JSON, how many of the new events come before the run, how many are in it }.
 -- Writes the record, its events and dedupe keys, and decides once and for all who is owed each event.
@@ -43,7 +43,7 @@ local function decide_owed(subject, agents, readers, first, last, labels_at)
     local owed = owed_to(kind, agents, labels_at(at - first))
     events[#events + 1] = { kind = kind, bytes = #ARGV[at], owed = owed }
     for name in pairs(owed) do
-      if not debts[name] then expect(key('lanes', name), 'hash') end
+      expect(key('lanes', name), 'hash')
       first_owed[name], has_lane[name] = first_owed[name] or #events, true
       if not has_word(readers, name) then readers = readers .. ' ' .. name end
     end
@@ -71,7 +71,9 @@ local function note_debts(subject, before, due_at, events, first_owed)
   local runs = {}
   for name, first in pairs(first_owed) do
     debts[name] = debts[name] or {}
-    table.insert(debts[name], { subject, events, first, before + first - 1, due_at, runs })
+    -- The subscriber's lane would begin at `events[first]`, behind `done` events of the subject.
+    local done = before + first - 1
+    table.insert(debts[name], { subject = subject, events = events, first = first, done = done, due_at = due_at, runs = runs })
   end
   return runs
 end
@@ -107,7 +109,7 @@ local function append_log(subject, first, last)
 end
 
 local added_bytes = 0
-local results = each_isolated(function()
+local is_whole, results = pcall(each_isolated, function()
   local subject, expected, bytes, labels, agents, head_start = arg(), arg(), count(), arg(), arg(), count()
   local head = key('head', subject)
   local stored = call('HMGET', head, 'version', 'readers')
@@ -124,14 +126,16 @@ local results = each_isolated(function()
   local before = append_events(subject, events_first, events_last, seen_first, seen_last)
   call('HSET', head, 'version', version, 'readers', readers, unpack(ARGV, fields_first, fields_last))
   added_bytes = added_bytes + bytes
-  run_commands()
   local runs = note_debts(subject, before, now - head_start, events, first_owed)
+  run_commands()
 
   for _ = 1, count() do optional('HINCRBY', key('counters'), arg(), 1) end
   append_log(subject, list())
   return runs
 end)
 
+-- An error does not undo the subjects before it, so their events are owed all the same. No caller would get the runs.
+if not is_whole then takers = {} end
 local woken = {}
 for name, counts in pairs(owed_counts) do
   if open_lanes(name, debts[name], now) then woken[#woken + 1] = name end
@@ -141,4 +145,5 @@ count_bytes('live', added_bytes)
 save_tally(now)
 append_lines('feed', feed_lines, FEED_LENGTH)
 if #feed_lines > 0 then signal(table.concat(woken, ' ')) end
+if not is_whole then error(results, 0) end
 return results

@@ -10,7 +10,7 @@ import type { Database } from '../../connection/database.js';
 import { fetchList, type PartitionKeys } from '../../connection/keys.js';
 import type { Arg, Command, Damaged } from '../../connection/scripts.js';
 import { encodeLabels } from '../deliveries/filters.js';
-import { handOver, offerArgs, type HandedRun, type Offer } from '../deliveries/handover.js';
+import { handOver, offerArgs, type HandedRun, type Offer } from '../deliveries/offers.js';
 import { indexEntry } from '../indexes.js';
 import { sizeOf } from '../lists.js';
 import { dueCommands, signalCommands } from '../schedule/due-sets.js';

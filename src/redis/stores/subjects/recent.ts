@@ -70,7 +70,8 @@ export class RecentSubjects {
 
   /** The cache's own purging would set a timer at each write. */
   #purgeLater(): void {
-    this.#purging ??= setTimeout(() => {
+    if (this.#purging) return;
+    this.#purging = setTimeout(() => {
       this.#purging = undefined;
       this.#known.purgeStale();
       if (this.#known.size > 0) this.#purgeLater();

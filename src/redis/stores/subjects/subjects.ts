@@ -6,7 +6,7 @@ import type { NotificationRecord, TaskRecord } from '../../../tasks/records.js';
 import { toEvent, toTaskRecord } from '../../../tasks/views.js';
 import type { Database } from '../../connection/database.js';
 import type { PartitionKeys } from '../../connection/keys.js';
-import type { Offer } from '../deliveries/handover.js';
+import type { Offer } from '../deliveries/offers.js';
 import { commitSubjects, stopsChannel, type Commit, type CommitResult } from './commit.js';
 import { Contents, MovedError } from './contents.js';
 import { readQuarantined } from './quarantine.js';

@@ -1,4 +1,4 @@
-// The TypeScript side of `handover.lua`.
+// What `open-lanes.lua` is told of the subscribers in this process, and what it hands them.
 import { TIMINGS } from '../../../scheduling/timings.js';
 import type { About } from '../../../tasks/head.js';
 import { Args } from '../../connection/scripts.js';
