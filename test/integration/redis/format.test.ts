@@ -6,6 +6,7 @@ import { headersOf } from '../../../src/agents/credentials.js';
 import { createInbox } from '../../../src/index.js';
 import { taskSubject } from '../../../src/tasks/arrival.js';
 import { connect, startInbox } from '../../support/inbox.js';
+import { asListed } from '../../support/listed.js';
 import { artifact, status, textsOf, typesOf } from '../../support/pushes.js';
 import { startRedis } from '../../support/redis.js';
 import { until } from '../../support/until.js';
@@ -24,7 +25,7 @@ test('records, events, requests, indexes, dead letters and secrets read as they 
   const { inbox, runtime } = await open();
   const { task, events, requests, deadLetters } = dataset.expected;
   expect(await inbox.tasks.get(task)).toMatchObject(task);
-  expect((await inbox.tasks.events(task)).items).toMatchObject(events);
+  expect((await inbox.tasks.events(task)).items).toMatchObject(asListed(events));
   expect((await inbox.tasks.requests(task)).items).toMatchObject(requests);
   expect(await inbox.requests.get('live', requests[0].rpcId)).toMatchObject({ messageId: 'first' });
   expect((await inbox.tasks.list({ label: 'batch:q1', state: 'completed' })).items).toMatchObject([task]);
@@ -48,7 +49,7 @@ test('a task that had ended is packed, and reads the same', async () => {
     async () => (await runtime.store.subjects.read(taskSubject(task.agent, task.taskId))).place === 'packed',
   );
   expect(await inbox.tasks.get(task)).toMatchObject(task);
-  expect((await inbox.tasks.events(task)).items).toMatchObject(events);
+  expect((await inbox.tasks.events(task)).items).toMatchObject(asListed(events));
 });
 
 test('queued jobs, dedupe keys, tombstones, tokens and owed events carry on', async () => {
