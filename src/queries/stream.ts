@@ -72,7 +72,7 @@ export async function* streamEvents(
     waiting = gap || !waiting || waiting.length > MAX_WAITING ? undefined : waiting.concat(wanted);
     if (gap || wanted.length > 0) notifier.notify();
   });
-  signal?.addEventListener('abort', notifier.notify);
+  for (const each of [signal, closing]) each?.addEventListener('abort', notifier.notify);
   try {
     yield { cursor: encodeCursor(position) };
     while (!signal?.aborted && !closing.aborted) {
@@ -97,7 +97,7 @@ export async function* streamEvents(
       }
     }
   } finally {
-    signal?.removeEventListener('abort', notifier.notify);
+    for (const each of [signal, closing]) each?.removeEventListener('abort', notifier.notify);
     stopListening();
   }
 }
