@@ -8,8 +8,8 @@ export async function replayHalfway(fleet, senders, pushes) {
   await senders.reach(pushes / 2);
   await until(() => callsSoFar().some(({ type }) => type === 'task.completed'));
   const before = callsSoFar();
-  // It is refused while Redis is away.
-  await until(() => subscribers.replay('again', { since: '2020-01-01', agent: AGENT }));
+  // It is refused while Redis is away, and in a long run each try counts events for minutes.
+  await until(() => subscribers.replay('again', { since: '2020-01-01', agent: AGENT }), 900_000);
   return {
     /** Those that had ended, so that whatever comes of them now is replayed. */
     taskIds: new Set(before.filter(({ type }) => type === 'task.completed').map(({ taskId }) => taskId)),

@@ -145,18 +145,20 @@ export async function replayEvents(
   const agents = agent ? [agent] : undefined;
   const replay = newReplay(`r${uniqueId()}`, { ...period, events, agents, labels });
 
+  // Counting can take minutes, which a short outage of Redis should not waste. Starting twice starts one replay.
+  const patiently = <T>(work: () => Promise<T>): Promise<T> =>
+    throughOutage(work, AbortSignal.timeout(TIMINGS.redis.outageTimeoutMs));
   let replayed = 0;
   for (const keys of store.db.partitions) {
     for (let counting = replay; counting.indexes.length > 0;) {
-      const { lanes, cursor } = await throughOutage(
-        () => walk(runtime, keys, subscriber, counting, ENTRIES_PER_READ),
-        AbortSignal.timeout(TIMINGS.redis.outageTimeoutMs),
+      const { lanes, cursor } = await patiently(() =>
+        walk(runtime, keys, subscriber, counting, ENTRIES_PER_READ),
       );
       replayed += sizeOfLanes(lanes);
       counting = { ...counting, ...cursor };
     }
   }
-  if (!dryRun && replayed > 0) await store.replays.start(name, replay);
+  if (!dryRun && replayed > 0) await patiently(() => store.replays.start(name, replay));
   return { replayed };
 }
 

@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { unavailable } from '../../../src/redis/connection/faults.js';
 import { record } from '../../support/http.js';
 import { post, startInbox } from '../../support/inbox.js';
 import { artifact, said, status } from '../../support/pushes.js';
@@ -251,4 +252,25 @@ test('a subscriber from the start is not left waiting by a worker that dies whil
   const got = [];
   await inbox.subscribe('app', { '*': (event) => void got.push(event) }, { from: 'start' });
   await eventually(() => expect(names(got)).toEqual(['past#1']));
+});
+
+test('a replay whose start meets a short outage is started, once', async () => {
+  const { inbox, runtime, push } = await startInbox();
+  const seen = [];
+  await inbox.subscribe('app', { '*': ({ taskId }) => seen.push(taskId) });
+  await push(status('t', 'failed'));
+  await until(() => seen.length === 1);
+  const { replays } = runtime.store;
+  const start = replays.start.bind(replays);
+  replays.start = async (name, replay) => {
+    replays.start = start;
+    const others = runtime.store.db.partitions.filter(
+      (keys) => keys !== runtime.store.db.partitionFor('a:t'),
+    );
+    await start(name, replay, others);
+    throw unavailable('it is loading');
+  };
+  expect(await inbox.subscribers.replay('app', { since: '2020-01-01' })).toEqual({ replayed: 1 });
+  await until(async () => seen.length > 1 && !(await inbox.subscribers.get('app')).replays);
+  expect(seen).toEqual(['t', 't']);
 });
