@@ -10,7 +10,7 @@ const SMALL_HEAP_BYTES = 50 << 20;
 export function limitHeapGrowth(): void {
   const adjust = (): void => {
     const isSmall = getHeapStatistics().used_heap_size < SMALL_HEAP_BYTES;
-    setFlagsFromString(`--heap-growing-percent=${isSmall ? 150 : 15}`);
+    setFlagsFromString(`--heap-growing-percent=${isSmall ? 70 : 15}`);
   };
   adjust();
   new PerformanceObserver((list) => {

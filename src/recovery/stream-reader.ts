@@ -21,6 +21,8 @@ interface Reading {
   hadNews: boolean;
   /** It has told of a question or of the end, so it is right to close. */
   isAtStop: boolean;
+  /** The agent has reported the task's end. */
+  hasEnded?: boolean;
 }
 
 interface Stream {
@@ -52,7 +54,8 @@ async function pass({ intake }: Runtime, stream: Stream, reading: Reading): Prom
     reading.hadNews ||= !opening;
     const state = stateOf(update);
     if ('state' in update) reading.isAtStop = isStop(state);
-    if (isTerminal(state) || stream.isLast?.(update)) return;
+    reading.hasEnded = isTerminal(state);
+    if (reading.hasEnded || stream.isLast?.(update)) return;
   }
 }
 
@@ -113,7 +116,7 @@ async function followStream(runtime: Runtime, subject: string, signal: AbortSign
     }
 
     const openedAt = clock.now();
-    const reading = { hadNews: false, isAtStop: false };
+    const reading: Reading = { hadNews: false, isAtStop: false };
     const read = async (): Promise<void> => {
       const client = await AgentClient.open(runtime, agent, { signal, taskId, access });
       const updates = client.subscribe(taskId, { onlyIfSafe: agent.updates !== 'stream' });
@@ -121,7 +124,8 @@ async function followStream(runtime: Runtime, subject: string, signal: AbortSign
       await pass(runtime, stream, reading);
     };
     const fault = await read().catch((error: unknown) => error);
-    if (signal.aborted) return;
+    // The record may not show the end yet. If it never does, the stream is taken up again once the lease has run out.
+    if (signal.aborted || reading.hasEnded) return;
     fruitless = reading.hadNews || clock.now() - openedAt > TIMINGS.streams.healthyMs ? 0 : fruitless + 1;
     const lasting = cannotWork(fault) || fruitless >= MAX_FRUITLESS;
     if (reading.isAtStop && !lasting) continue;
