@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { describe, expect, test } from '@jest/globals';
+import { Queue } from 'bullmq';
 import { resultOf } from '../../../src/index.js';
 import { taskSubject } from '../../../src/tasks/arrival.js';
 import { SDKS, startAgent } from '../../support/agents.js';
@@ -283,4 +284,29 @@ test('tasks beyond the cap on streams are polled', async () => {
   polled = sent.filter(({ taskId }) => !idsIn('subscribe').has(taskId));
   for (const each of polled)
     expect(await inbox.waitFor(each)).toMatchObject({ state: 'completed', push: { mode: 'polling' } });
+});
+
+test('a stream that has told of the end is not opened again while that news waits to be applied', async () => {
+  const working = () => task03('t', 'working');
+  let emit;
+  const subscribe = (_params, request, response) => {
+    emit = openStream(request, response);
+    emit(working());
+    return once(response, 'close');
+  };
+  const agent = await standIn({ streaming: true, send: working, get: working, subscribe });
+  const { inbox, runtime } = await withAgent(agent, { updates: 'stream' });
+  const sent = await inbox.send('live', 'Hello');
+  await until(async () => (await inbox.tasks.get(sent)).push.mode === 'streaming');
+
+  const { db } = runtime.store;
+  const queue = new Queue('apply', {
+    connection: db.connection.client,
+    prefix: db.partitionFor(taskSubject('live', 't')).queuePrefix,
+  });
+  await queue.pause();
+  await queue.close();
+  emit(task03('t', 'completed'));
+  await until(async () => (await metric(inbox, 'open_streams')) === 0);
+  expect(agent.callsOf('subscribe')).toHaveLength(1);
 });
