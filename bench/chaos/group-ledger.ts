@@ -25,7 +25,8 @@ function impliedBy(members: string[], { until, cancelRest }: AuditedGroup['group
 }
 
 function isFineMember({ outcome, atAgent }: AuditedGroup['members'][number], cancelRest: boolean): boolean {
-  if (atAgent === undefined) return cancelRest && (outcome === 'canceled' || outcome === 'unknown');
+  // A group can end without a member that a crash left unknown. `neverSent` checks that the application was told of it.
+  if (atAgent === undefined) return outcome === 'unknown' || (cancelRest && outcome === 'canceled');
   return outcome === atAgent && (cancelRest || atAgent !== 'canceled');
 }
 
