@@ -15,6 +15,9 @@ import { startRedis } from './redis.js';
 import { folderArchive, startPacker } from './storage.js';
 import { until } from './until.js';
 
+/** A dead letter keeps the stack, and a real one would put this computer's paths in the dataset. */
+const failure = Object.assign(new Error('No'), { stack: 'Error: No\n    at handler (app.js:1:1)' });
+
 const [redis, archive, agent] = [await startRedis(), folderArchive(), await startAgent()];
 const options = { redis: redis.url, keyPrefix: 'a2a', retentionDays: 36_500 };
 const archiving = await startPacker({ ...options, ...archive.options });
@@ -38,7 +41,7 @@ async function storeFile({ inbox, push, task }, taskId) {
 
 await archiving.inbox.subscribe(
   'app',
-  { 'task.*': ({ taskId }) => taskId === 'dead' && Promise.reject(new Error('No')) },
+  { 'task.*': ({ taskId }) => taskId === 'dead' && Promise.reject(failure) },
   { retry: { attempts: 1 } },
 );
 for (const body of [...story('archived'), ...story('parked')]) await archiving.push(body);
