@@ -1,14 +1,14 @@
 import type { PartitionKeys } from '../redis/connection/keys.js';
 import type { Offer } from '../redis/stores/deliveries/offers.js';
 
-/** Keeps up to `most` places free until `committed` settles. Undefined if it takes nothing now. */
+/** Asks a subscriber to take up to `most` lanes, and to keep room for them until `committed` settles. It may decline. */
 type Offering = (keys: PartitionKeys, most: number, committed: Promise<void>) => Offer | undefined;
 
 /** The subscribers in this process, to which a commit can hand its events with no claim and no second read. */
 export class Handovers {
   readonly #offerings = new Set<Offering>();
 
-  /** Returns the function that removes it. */
+  /** Returns the function that removes the subscriber again. */
   add(offering: Offering): () => void {
     this.#offerings.add(offering);
     return () => void this.#offerings.delete(offering);

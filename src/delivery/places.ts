@@ -18,7 +18,7 @@ export class Places {
     else this.#taken -= 1;
   }
 
-  /** Sends away all that wait. */
+  /** Tells every run in the line that it gets no place. */
   clearLine(): void {
     for (const waiting of this.#line.splice(0)) waiting(false);
   }

@@ -9,7 +9,7 @@ import { sleep } from '../support/async.js';
 import { mentionsPush, refusesPushConfig } from './following.js';
 import { refusesMode, showsBlocking } from './send-modes.js';
 
-/** With their pauses, these take under two seconds. */
+/** How often a reply that came too early is sent again. The pauses add up to under two seconds. */
 const MAX_EARLY_REPLIES = 6;
 
 export interface Negotiated extends SendAnswer {

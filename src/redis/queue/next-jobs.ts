@@ -15,7 +15,7 @@ export interface NextJobs {
   /** The arrivals of the active job and of the others, to be applied in turn: first those of the quiet agents. */
   batches: Arrival[][];
   bytes: number;
-  /** Those of the waiting jobs. */
+  /** The ids of the waiting jobs that are in these batches. */
   ids: string[];
   /** Takes the waiting jobs off the queue, once they have been applied. If one stays, running it again changes nothing. */
   drop(options: { emptiesActive: boolean }): Promise<void>;
@@ -52,6 +52,7 @@ export async function nextJobs(
   room: number,
 ): Promise<NextJobs> {
   const queue = `${job.queueQualifiedName}:`;
+  // An active job that has been emptied is here only for the waiting ones, so it always reads them.
   const waiting =
     job.data.arrivals.length > 0 && Date.now() - job.timestamp < TIMINGS.apply.behindMs
       ? []
