@@ -103,6 +103,11 @@ async function checkWait(
   return undefined;
 }
 
+/** Whether `parkUntilAnswered` needs to be asked at all. For most news it does not. */
+export function mayWait(stored: StoredSubject, arrivals: Arrival[]): boolean {
+  return stored.parked || arrivalThatMayWait(stored, arrivals) !== undefined;
+}
+
 /** Parks a subject's new arrivals if they must wait. False if they are to be applied, after any that have waited. */
 export async function parkUntilAnswered(
   runtime: Runtime,

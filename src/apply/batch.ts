@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { notePushHabit } from '../agents/push-habits.js';
 import type { PartitionKeys } from '../redis/connection/keys.js';
 import { isDamaged } from '../redis/connection/scripts.js';
@@ -12,21 +13,28 @@ import type { Origin } from '../tasks/draft.js';
 import { fold, type Change, type RequestLinks } from '../tasks/fold.js';
 import { partsNeeded } from '../tasks/needs.js';
 import { isOver } from '../tasks/phase.js';
-import { parkUntilAnswered } from './answer-wait.js';
+import { mayWait, parkUntilAnswered } from './answer-wait.js';
 import { agentFor, readRequest } from './context.js';
 import { takeLateNews } from './late-news.js';
 import { hasHeadStart } from './head-start.js';
 import { reportChange, reportUnapplied } from './report.js';
 
+/** Redis does nothing else during a commit, and ingest waits for it. So a large batch is committed in pieces. */
+const SUBJECTS_PER_COMMIT = 48;
+
 /** The requests that began these arrivals' task, unless the task already knows its own. */
-async function originsOf(
+function originsOf(
   links: RequestLinks,
   { head, subject }: StoredSubject,
   arrivals: Arrival[],
-): Promise<Map<string, Origin> | undefined> {
+): Promise<Map<string, Origin>> | undefined {
   if (head?.task?.messageId !== undefined) return undefined;
-  const messageIds = arrivals.flatMap(({ messageId }) => messageId ?? []);
+  const messageIds = arrivals.map(({ messageId }) => messageId).filter((id) => id !== undefined);
   return messageIds.length > 0 ? links.originsOf(agentOf(subject), [...new Set(messageIds)]) : undefined;
+}
+
+function unlessMoved(error: unknown): undefined {
+  if (!(error instanceof MovedError)) throw error;
 }
 
 /** Some arrivals of one partition, on their way into their subjects' records. */
@@ -55,17 +63,33 @@ export class Batch {
         // One at a time, since each holds a whole pack in memory.
         else await this.#takeLate(stored);
       }
-      const commits = await Promise.all([
-        ...cached.map((stored) => this.#decide(stored, true)),
-        ...live.map((stored) => this.#decide(stored, false)),
-      ]);
-      await this.#commit(commits.filter((commit) => commit !== undefined));
+      await this.#decideAndCommit(cached.concat(live), cached.length);
     }
+  }
+
+  /** Decides each piece while Redis commits the one before. The first `cachedCount` subjects have not been read. */
+  async #decideAndCommit(subjects: StoredSubject[], cachedCount: number): Promise<void> {
+    const pieces: Promise<void>[] = [];
+    const failures: unknown[] = [];
+    for (let from = 0; from < subjects.length; from += SUBJECTS_PER_COMMIT) {
+      const deciding = subjects
+        .slice(from, from + SUBJECTS_PER_COMMIT)
+        .map((stored, index) => this.#decide(stored, from + index < cachedCount));
+      const piece = Promise.all(deciding).then((commits) =>
+        this.#commit(commits.filter((commit) => commit !== undefined)),
+      );
+      pieces.push(piece.catch((error: unknown) => void failures.push(error)));
+      // Lets this piece go out, and the answers to earlier ones come in.
+      if (from + SUBJECTS_PER_COMMIT < subjects.length) await nextTurn();
+    }
+    await Promise.all(pieces);
+    if (failures.length > 0) throw failures[0];
   }
 
   async #read(mayUseCache: boolean): Promise<{ cached: StoredSubject[]; read: (StoredSubject | Error)[] }> {
     const { subjects } = this.runtime.store;
-    const [cached, unknown]: [StoredSubject[], ReadRequest[]] = [[], []];
+    const cached: StoredSubject[] = [];
+    const unknown: ReadRequest[] = [];
     for (const [subject, own] of this.#pending) {
       const request = readRequest(subject, own);
       const known = mayUseCache && subjects.recent.get(request);
@@ -80,18 +104,17 @@ export class Batch {
     const { store } = this.runtime;
     const { subject } = stored;
     const own = this.#pending.get(subject) ?? [];
-    if (!this.#unparked.has(subject) && (await parkUntilAnswered(this.runtime, stored, own)))
+    const mayPark = !this.#unparked.has(subject) && mayWait(stored, own);
+    if (mayPark && (await parkUntilAnswered(this.runtime, stored, own)))
       return void this.#pending.delete(subject);
     if (stored.parked && !this.#unparked.has(subject)) {
       this.#unparked.add(subject);
       this.#pending.set(subject, [...(await store.archived.parked(subject)).arrivals.map(withKeys), ...own]);
       return undefined;
     }
-    const held = await store.contents
-      .withParts(stored, partsNeeded(own, stored.artifacts))
-      .catch((error: unknown) => {
-        if (!(error instanceof MovedError)) throw error;
-      });
+    const needed = partsNeeded(own, stored.artifacts);
+    const held =
+      needed.length === 0 ? stored : await store.contents.withParts(stored, needed).catch(unlessMoved);
     if (!held) return undefined;
 
     let change: Change | undefined;
@@ -137,7 +160,8 @@ export class Batch {
       if (results[index] !== 'committed') continue;
       this.#pending.delete(stored.subject);
       reportChange(this.runtime, change);
-      const [before, after] = [stored.head?.task, change.head.task];
+      const before = stored.head?.task;
+      const after = change.head.task;
       if (after && isOver(after) && !(before && isOver(before))) ended.add(change.head.about.agent);
       const note = notePushHabit(this.runtime, stored.head, change.head);
       if (note) notes.push(note);

@@ -8,11 +8,10 @@ import type { Circumstances } from '../tasks/draft.js';
 import { artifactsNeeded } from '../tasks/needs.js';
 
 export function readRequest(subject: string, arrivals: KeyedArrival[]): ReadRequest {
-  return {
-    subject,
-    dedupeKeys: arrivals.flatMap((each) => each.receiptKeys.concat(each.statusKeys, each.contentKeys)),
-    artifacts: artifactsNeeded(arrivals),
-  };
+  const dedupeKeys: string[] = [];
+  for (const each of arrivals)
+    for (const key of each.receiptKeys.concat(each.statusKeys, each.contentKeys)) dedupeKeys.push(key);
+  return { subject, dedupeKeys, artifacts: artifactsNeeded(arrivals) };
 }
 
 export async function agentFor(

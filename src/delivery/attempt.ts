@@ -20,6 +20,30 @@ type OnStart = (abandon: (reason: Error) => void) => boolean;
 
 type Result = 'delivered' | 'abandoned' | { error: unknown };
 
+/** A signal is costly to make, and most handlers never look at theirs. So it is made when it is first read. */
+class Context implements AttemptContext {
+  /** All contexts share one getter. V8 would keep a getter of its own, and with it the event, until a full collection. */
+  static readonly #signal: PropertyDescriptor = {
+    enumerable: true,
+    configurable: true,
+    get(this: Context): AbortSignal {
+      return this.#controller.signal;
+    },
+  };
+
+  declare readonly signal: AbortSignal;
+  readonly #controller: AbortController;
+
+  constructor(
+    readonly attempt: number,
+    readonly traceparent: string | undefined,
+    controller: AbortController,
+  ) {
+    this.#controller = controller;
+    Object.defineProperty(this, 'signal', Context.#signal);
+  }
+}
+
 /** Ends when the recipient does, or times out, or is abandoned. A recipient that ignores its signal keeps running. */
 function hand(
   recipient: Recipient,
@@ -41,15 +65,7 @@ function hand(
     }, recipient.timeoutMs);
     if (!onStart((reason) => end('abandoned', reason))) return end('abandoned');
 
-    const context = {
-      attempt,
-      traceparent,
-      // A signal is costly to make, and most handlers never look at theirs.
-      get signal() {
-        return controller.signal;
-      },
-    };
-    recipient.receive(event, context).then(
+    recipient.receive(event, new Context(attempt, traceparent, controller)).then(
       () => end('delivered'),
       (error: unknown) => end({ error }),
     );
@@ -83,7 +99,8 @@ export async function attemptDelivery(
   const reading = isReplay
     ? store.subjects.event(subject, stored.seq)
     : store.subjects.hydrate(subject, about, stored);
-  const event = await withGroup(runtime, await reading);
+  let event = await reading;
+  if (event?.type === 'group.ended') event = await withGroup(runtime, event);
   if (!event) return { delivery, kind: 'finished', outcome: 'unwanted', nextRun: MAX_RUN };
 
   const attempt = delivery.attempts.length + 1;

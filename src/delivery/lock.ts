@@ -3,7 +3,8 @@
  * crash can be blamed on that event and on no other.
  */
 export class DeliveryLock {
-  readonly #sharers = new Set<Promise<unknown>>();
+  #sharers = 0;
+  #onUnshared: (() => void) | undefined;
   #lastAlone: Promise<unknown> = Promise.resolve();
   #wanted = 0;
 
@@ -13,15 +14,21 @@ export class DeliveryLock {
   }
 
   share<T>(work: () => Promise<T>): Promise<T> {
-    const working = work().finally(() => this.#sharers.delete(working));
-    this.#sharers.add(working);
+    const working = work();
+    this.#sharers += 1;
+    working.then(this.#leave, this.#leave);
     return working;
   }
+
+  readonly #leave = (): void => {
+    this.#sharers -= 1;
+    if (this.#sharers === 0) this.#onUnshared?.();
+  };
 
   takeAlone<T>(work: () => Promise<T>): Promise<T> {
     this.#wanted += 1;
     const working = this.#lastAlone.then(async () => {
-      while (this.#sharers.size > 0) await Promise.allSettled(this.#sharers);
+      while (this.#sharers > 0) await new Promise<void>((resolve) => (this.#onUnshared = resolve));
       return work();
     });
     this.#lastAlone = Promise.allSettled([working]);

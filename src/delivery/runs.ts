@@ -34,7 +34,7 @@ interface Run {
 
 /** The lanes that this process has leased for one subscriber. Hands over their events, and records the outcomes. */
 export class Runs {
-  readonly #runs = new Map<Run, Promise<void>>();
+  #runs = new Map<Run, Promise<void>>();
   readonly #reservations = new Set<Promise<void>>();
   #reserved = 0;
   /** The last attempt succeeded, and its run had taken little time. */
@@ -105,14 +105,18 @@ export class Runs {
       [...this.#runs.keys()].some((each) => each.delivery.name === name)
     )
       return;
-    const work = (): Promise<void> =>
-      this.#work(run, isLeased)
+    const work = async (): Promise<void> => {
+      try {
+        await this.#work(run, isLeased);
+      } catch (error) {
         // The lease runs out, and the event is delivered again.
-        .catch(this.loop.report)
-        .finally(() => {
-          if (this.free <= 0) this.loop.wake();
-          this.#runs.delete(run);
-        });
+        this.loop.report(error);
+      }
+      if (this.free <= 0) this.loop.wake();
+      this.#runs.delete(run);
+      // A map that has lived long keeps what it once held from being collected young.
+      if (this.#runs.size === 0) this.#runs = new Map();
+    };
     this.#runs.set(run, lane.state === 'suspect' ? lock.takeAlone(work) : lock.share(work));
   }
 

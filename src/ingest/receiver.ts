@@ -75,7 +75,7 @@ export class Receiver {
     let verified = false;
     let bytes: Buffer | undefined;
     try {
-      const { webhook, agent } = await this.findWebhook(webhookId);
+      const { webhook, agent } = this.#peekWebhook(webhookId) ?? (await this.findWebhook(webhookId));
       known = webhook;
       const claims = await this.#verifySender(request, webhook, agent);
       const admit = (): void => {
@@ -120,11 +120,19 @@ export class Receiver {
     await intake.submit({ ...taskNotice(taskSubject(webhook.agent, webhook.taskId), 'missed'), gap });
   }
 
+  /** Undefined unless both are in the cache, as they are for most pushes. */
+  #peekWebhook(webhookId: string): { webhook: StoredWebhook; agent: StoredAgent } | undefined {
+    const { webhooks, agents } = this.runtime.store;
+    const webhook = webhooks.peek(webhookId);
+    const agent = webhook && agents.peek(webhook.agent);
+    return webhook && agent && { webhook, agent };
+  }
+
   async findWebhook(webhookId: string): Promise<{ webhook: StoredWebhook; agent: StoredAgent }> {
     const { webhooks, agents } = this.runtime.store;
     if (!/^wh_[\da-f]{24}$/.test(webhookId)) throw new WrongCredentials('The path has no webhook id');
-    const webhook = webhooks.peek(webhookId) ?? (await inTime(webhooks.cached(webhookId)));
-    const agent = webhook && (agents.peek(webhook.agent) ?? (await inTime(agents.cached(webhook.agent))));
+    const webhook = await inTime(webhooks.cached(webhookId));
+    const agent = webhook && (await inTime(agents.cached(webhook.agent)));
     if (webhook && agent) return { webhook, agent };
     const owner = await inTime(webhooks.agentOfRevoked(webhookId));
     throw owner === undefined
@@ -133,18 +141,19 @@ export class Receiver {
   }
 
   /** A token that was made a moment ago can get here before the news of it has reached our cache. */
-  async #verifySender(
+  #verifySender(
     { headers }: Incoming,
     cached: StoredWebhook,
     { jwt }: StoredAgent,
-  ): Promise<JWTPayload | undefined> {
+  ): Promise<JWTPayload | undefined> | undefined {
     try {
-      return await verifyCredentials(this.runtime, headers, cached, jwt);
+      return verifyCredentials(this.runtime, headers, cached, jwt);
     } catch (error) {
       if (!(error instanceof WrongCredentials)) throw error;
-      const current = await inTime(this.runtime.store.webhooks.get(cached.id));
-      if (!current) throw error;
-      return verifyCredentials(this.runtime, headers, current, jwt);
+      return inTime(this.runtime.store.webhooks.get(cached.id)).then((current) => {
+        if (!current) throw error;
+        return verifyCredentials(this.runtime, headers, current, jwt);
+      });
     }
   }
 

@@ -6,6 +6,7 @@ import { asInboxError, problemAnswer, type Answer } from '../support/http/proble
 import { Receiver } from './receiver.js';
 
 const MAX_CHALLENGE_LENGTH = 2048;
+const JSON_HEADERS = { 'content-type': 'application/json' };
 const ROUTE = /^([^?]*)\/webhooks\/([^/?]+)\/?(?:\?(.*))?$/i;
 
 /** The two routes that agents call, apart from any server. */
@@ -23,19 +24,18 @@ export class WebhookRoutes {
     const [, prefix, id, query] = ROUTE.exec(url) ?? [];
     if (id === undefined || (prefix !== '' && !anyPrefix) || !/^(POST|GET|HEAD)$/.test(method))
       return undefined;
-    const answering = method === 'POST' ? this.#push(id, request) : this.#challenge(id, query);
-    return answering.catch((error: unknown) => problemAnswer(asInboxError(error, this.#report)));
+    return method === 'POST' ? this.#push(id, request) : this.#challenge(id, query).catch(this.#refuse);
   }
 
-  async #push(id: string, request: Incoming): Promise<Answer> {
+  readonly #refuse = (error: unknown): Answer => problemAnswer(asInboxError(error, this.#report));
+
+  #push(id: string, request: Incoming): Promise<Answer> {
     const startedAt = performance.now();
-    const receiptId = await this.#receiver.receive(id, request);
-    this.runtime.metrics.ackSeconds.observe((performance.now() - startedAt) / 1000);
-    return {
-      status: 202,
-      headers: { 'content-type': 'application/json' },
-      body: JSON.stringify({ receiptId }),
+    const accept = (receiptId: string): Answer => {
+      this.runtime.metrics.ackSeconds.observe((performance.now() - startedAt) / 1000);
+      return { status: 202, headers: JSON_HEADERS, body: JSON.stringify({ receiptId }) };
     };
+    return this.#receiver.receive(id, request).then(accept, this.#refuse);
   }
 
   async #challenge(id: string, query: string | undefined): Promise<Answer> {

@@ -1,4 +1,4 @@
-import { hash } from 'node:crypto';
+import { hash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import type { JWTPayload } from 'jose';
 import { publicUrlOf, webhookUrl } from '../agents/webhooks.js';
@@ -27,20 +27,34 @@ export class WrongCredentials extends InboxError {
   }
 }
 
+type StoredToken = StoredWebhook['tokens'][number];
+
+/** The tokens that have matched a hash, for as long as their webhook is cached. Comparing is cheaper than hashing. */
+const matched = new WeakMap<StoredToken, Buffer>();
+
+function isToken(token: string, stored: StoredToken): boolean {
+  const given = Buffer.from(token);
+  const known = matched.get(stored);
+  if (known?.length === given.length) return timingSafeEqual(known, given);
+  if (!tokenMatches(token, stored.hash)) return false;
+  matched.set(stored, given);
+  return true;
+}
+
 function requireToken(webhook: StoredWebhook, token: string): void {
-  const known = webhook.tokens.find(({ hash: hashed }) => tokenMatches(token, hashed));
+  const known = webhook.tokens.find((stored) => isToken(token, stored));
   if (!known) throw new WrongCredentials('The token is wrong');
   if ((known.expiresAt ?? Infinity) <= Date.now())
     throw new WrongCredentials('The token has been replaced by a rotation, and its overlap is over');
 }
 
-/** Checks all that can be checked before the body is read. Resolves to the JWT's claims, if the agent sends one. */
-export async function verifyCredentials(
+/** Checks all that can be checked before the body is read. Only a JWT takes time, and the promise has its claims. */
+export function verifyCredentials(
   runtime: Runtime,
   headers: IncomingHttpHeaders,
   webhook: StoredWebhook,
   jwt: JwtConfig | undefined,
-): Promise<JWTPayload | undefined> {
+): Promise<JWTPayload> | undefined {
   const { verifyBy } = webhook;
   if (verifyBy && !(verifyBy === 'jwt' ? jwt : runtime.verify))
     throw new WrongCredentials(
@@ -69,11 +83,12 @@ export async function verifyCredentials(
       "No token was sent beside the JWT, and the agent's jwt has neither audience nor withoutToken",
     );
   }
-  const audience = isForUrl
-    ? webhookUrl(webhook.publicUrl ?? (await publicUrlOf(runtime)), webhook.id)
-    : jwt.audience;
-  const { verifyJwt } = await loadJwt();
-  return verifyJwt(runtime, bearer, { ...jwt, audience });
+  return loadJwt().then(async ({ verifyJwt }) => {
+    const audience = isForUrl
+      ? webhookUrl(webhook.publicUrl ?? (await publicUrlOf(runtime)), webhook.id)
+      : jwt.audience;
+    return verifyJwt(runtime, bearer, { ...jwt, audience });
+  });
 }
 
 /** A signature fails for no fault of the sender's if the body has been parsed and written again. */

@@ -89,8 +89,15 @@ export class Headroom {
     return this.#fits(bytes);
   }
 
-  /** Takes room for something that is about to be stored, or throws a `NoRoomError`. */
-  async reserve(bytes: number, waitMs = 0): Promise<void> {
+  /** Takes room for something that is about to be stored, or rejects with a `NoRoomError`. Undefined if it need not wait. */
+  reserve(bytes: number, waitMs = 0): Promise<void> | undefined {
+    if (performance.now() >= this.#freshUntil || !this.#fits(bytes))
+      return this.#reserveOnceMeasured(bytes, waitMs);
+    this.#queuedBytes += bytes;
+    return undefined;
+  }
+
+  async #reserveOnceMeasured(bytes: number, waitMs: number): Promise<void> {
     for (const deadline = performance.now() + waitMs; ; await sleep(TIMINGS.redis.memoryFreshMs)) {
       await this.#refresh();
       if (this.#fits(bytes)) break;

@@ -50,16 +50,16 @@ export class Intake extends Headroom {
     await this.store.queues.add(arrival, weight);
   }
 
-  /** Resolves to the arrival's weight in the queue, once there is room for it. */
-  async #admit(arrival: Arrival, bytes: number, waitMs?: number): Promise<number> {
+  /** Gives the arrival's weight in the queue, once there is room for it. */
+  #admit(arrival: Arrival, bytes: number, waitMs?: number): number | Promise<number> {
     const weight = bytes + OVERHEAD_BYTES;
     // These finish work that was let in earlier, or tell someone that it is stuck. They may use the memory that is kept from all other news.
     const isOwed =
       (arrival.source === 'inbox' && (arrival.update.kind !== 'change' || weight <= SMALL_BYTES)) ||
       arrival.update.kind === 'fetch-failed' ||
       (arrival.source === 'response' && weight <= SMALL_BYTES);
-    if (!isOwed) await this.reserve(weight, waitMs);
-    return weight;
+    const waiting = isOwed ? undefined : this.reserve(weight, waitMs);
+    return waiting ? waiting.then(() => weight) : weight;
   }
 
   async #admitWithFiles(arrival: Arrival, parts: Part[], { bytes, waitMs }: SubmitOptions): Promise<number> {
@@ -67,11 +67,13 @@ export class Intake extends Headroom {
       const hasMoved = await this.#arriving.move(arrival, this.#arriving.large(arrival, parts));
       const rest = movableParts(arrival);
       const inlineBytes = (hasMoved || bytes === undefined ? sizeOf(arrival) : bytes) + spooledBytesOf(rest);
-      const weight = await this.#admit(arrival, inlineBytes, waitMs).catch(async (error: unknown) => {
-        // Smaller files go to the archive too, where they would otherwise be refused.
-        if (!(error instanceof NoRoomError && (await this.#arriving.move(arrival, rest)))) throw error;
-        return this.#admit(arrival, sizeOf(arrival), waitMs);
-      });
+      const weight = await Promise.resolve(this.#admit(arrival, inlineBytes, waitMs)).catch(
+        async (error: unknown) => {
+          // Smaller files go to the archive too, where they would otherwise be refused.
+          if (!(error instanceof NoRoomError && (await this.#arriving.move(arrival, rest)))) throw error;
+          return this.#admit(arrival, sizeOf(arrival), waitMs);
+        },
+      );
       await inlineSpooled(rest);
       return weight;
     } catch (error) {

@@ -72,7 +72,7 @@ export async function screen(
 ): Promise<[kept: Arrival[], dropped: Arrival[]]> {
   const erased = await erasedAmong(
     runtime.store.db,
-    arrivals.flatMap((arrival) => sourceToCheck(arrival) ?? []),
+    arrivals.map(sourceToCheck).filter((source) => source !== undefined),
   );
   if (erased.size === 0) return [arrivals, []];
   const [kept, dropped]: [Arrival[], Arrival[]] = [[], []];

@@ -99,7 +99,7 @@ export const TIMINGS = {
     behindMs: 20,
     /** A worker that is behind takes ever more jobs at once, as long as a batch stays this short. */
     batchMs: 100,
-    /** Under load, batches begin this far apart, so that a task's chunks share their writes. */
+    /** While many chunks come, batches begin this far apart, so that a task's chunks share their writes. */
     gatherMs: 60,
     /** How long a worker remembers a task that it wrote. A slower one gains nothing, and an erased one must not linger. */
     recentMs: 10 * SECOND,

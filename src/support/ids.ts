@@ -16,6 +16,7 @@ export function randomId(prefix: string, bytes = 12): string {
 /** Makes a sender's id safe inside a key: no separator, hash tag or space survives, and no two ids collide. */
 export function escapeId(id: string): string {
   if (id === '-') return '%002d';
+  if (/^[\w.-]*$/.test(id)) return id;
   return id.replace(/[^\w.-]/g, (unit) => `%${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 

@@ -27,10 +27,17 @@ export function printableJson(json: string): string {
 /** What a decoder puts in place of bytes that are not text. */
 export const UNDECODABLE = '\ufffd';
 
+/** `toISOString` is slow, and a busy process asks for many times in the same second. */
+let lastSecond = { start: NaN, text: '' };
+
 export function isoTime(ms: number): string;
 export function isoTime(ms: number | undefined): string | undefined;
 export function isoTime(ms: number | undefined): string | undefined {
-  return ms === undefined ? undefined : new Date(ms).toISOString();
+  if (ms === undefined) return undefined;
+  const whole = Math.trunc(ms);
+  const start = Math.floor(whole / 1000) * 1000;
+  if (start !== lastSecond.start) lastSecond = { start, text: new Date(start).toISOString().slice(0, -4) };
+  return `${lastSecond.text}${String(whole - start).padStart(3, '0')}Z`;
 }
 
 /** Like `encodeURIComponent`, which throws for half a surrogate pair. */

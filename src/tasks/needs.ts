@@ -14,7 +14,9 @@ function artifactsIn({ update }: Arrival): string[] {
 /** An end seals every artifact, and a notice can let a held end go out. */
 export function artifactsNeeded(arrivals: Arrival[]): string[] | 'all' {
   if (arrivals.some((arrival) => isEnd(arrival) || !isUpdate(arrival.update))) return 'all';
-  return [...new Set(arrivals.flatMap(artifactsIn))];
+  const needed = new Set<string>();
+  for (const arrival of arrivals) for (const artifactId of artifactsIn(arrival)) needed.add(artifactId);
+  return [...needed];
 }
 
 /** Of the artifacts that `artifactsNeeded` asked for, those whose parts the rules will read. */
@@ -22,6 +24,7 @@ export function partsNeeded(
   arrivals: Arrival[],
   artifacts: ReadonlyMap<string, ArtifactHead>,
 ): ArtifactHead[] {
+  if (artifacts.size === 0) return [];
   const needed = new Set<string>();
   let mayHaveSealed = false;
   for (const arrival of arrivals) {

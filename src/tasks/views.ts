@@ -68,33 +68,26 @@ export function toTaskRecord(head: Head, content: TaskContent): TaskRecord | und
   });
 }
 
+/** Of a stored event's fields, those that `toEvent` has set already, and those that are for the inbox alone. */
+const NOT_COPIED = new Set(['type', 'seq', 'source', 'at', 'tag', 'skip', 'partsIn', 'keeps', 'traceparent']);
+
+/** Field by field, since spreading and compacting would cost each delivery several times as much. */
 export function toEvent(about: About, stored: StoredEvent, task?: TaskRecord): InboxEvent {
-  const {
-    type,
-    seq,
-    source,
-    at,
-    tag: _tag,
-    skip: _skip,
-    partsIn: _partsIn,
-    keeps: _keeps,
-    traceparent: _trace,
-    ...fields
-  } = stored;
-  return compact({
-    id: eventId(about, stored),
-    type,
-    seq,
-    agent: about.agent,
-    taskId: about.taskId,
-    contextId: about.contextId,
-    source,
-    at: isoTime(at),
-    data: about.data,
-    labels: about.labels,
-    ...fields,
-    task: carriesTask(type) ? task : undefined,
-  }) as InboxEvent;
+  const { type, seq, source, at } = stored;
+  const { agent, taskId, contextId, data, labels } = about;
+  const event: Record<string, unknown> = { id: eventId(about, stored), type, seq, agent };
+  if (taskId !== undefined) event.taskId = taskId;
+  if (contextId !== undefined) event.contextId = contextId;
+  event.source = source;
+  event.at = isoTime(at);
+  if (data !== undefined) event.data = data;
+  event.labels = labels;
+  for (const name in stored) {
+    const value = stored[name as keyof StoredEvent];
+    if (!NOT_COPIED.has(name) && value !== undefined) event[name] = value;
+  }
+  if (task && carriesTask(type)) event.task = task;
+  return event as unknown as InboxEvent;
 }
 
 export function withoutContent(stored: StoredEvent): StoredEvent {

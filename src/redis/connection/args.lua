@@ -9,6 +9,11 @@ local function arg()
   return ARGV[position]
 end
 
+local function args(amount)
+  position = position + amount
+  return unpack(ARGV, position - amount + 1, position)
+end
+
 local function count()
   return tonumber(arg())
 end
@@ -16,23 +21,22 @@ end
 -- Returns the list's first and last index in ARGV.
 local function list()
   local first = position + 2
-  position = position + 1 + tonumber(ARGV[position + 1])
+  position = position + 1 + ARGV[position + 1]
   return first, position
 end
 
--- Visits a list in pieces that fit Lua's stack.
-local function in_pieces(first, last, visit)
+-- Calls a command on the items from `first` to `last`, in pieces that fit Lua's stack. Returns the last reply.
+local function call_on(command, target, items, first, last, how)
+  local reply
   for from = first, last, 1000 do
-    visit(unpack(ARGV, from, math.min(from + 999, last)))
+    reply = (how or call)(command, target, unpack(items, from, last - from < 1000 and last or from + 999))
   end
+  return reply
 end
 
 -- Calls a command that takes any number of items, if there are any.
 local function call_with(command, target, items, how)
-  how = how or call
-  for from = 1, #items, 1000 do
-    how(command, target, unpack(items, from, math.min(from + 999, #items)))
-  end
+  call_on(command, target, items, 1, #items, how)
 end
 
 -- The values of any number of a hash's fields, with false for one that it lacks.

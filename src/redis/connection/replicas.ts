@@ -50,7 +50,8 @@ export class Replicas {
     if (this.waitMs === 0) return work();
     const primary = this.#primaryOf(slot);
     if (primary?.isInDoubt && !isPatient) throw unavailable('a replica does not answer');
-    const [result] = await Promise.all([work(), this.#refresh(primary)]);
+    const [working, counting] = [work(), this.#refresh(primary)];
+    const result = await (counting ? Promise.all([working, counting]).then(() => working) : working);
     const current = this.#primaryOf(slot);
     if (current !== primary) await this.#refresh(current);
     if (!this.#isInUse()) return result;

@@ -62,9 +62,10 @@ function sourceOf(files: string[]): string {
   return `${readLua('connection/keys')}\nlocal function script() ${body} end return cmsgpack.pack({ script() or false, faults[1] })`;
 }
 
-export function defineScripts(client: Client): void {
+export function defineScripts<Given extends Client>(client: Given): Given {
   sources ??= Object.entries(SCRIPTS).map(([name, files]) => [name, sourceOf(files)]);
   for (const [name, lua] of sources) client.defineCommand(`inbox_${name}`, { lua, numberOfKeys: 2 });
+  return client;
 }
 
 /**

@@ -10,7 +10,7 @@ import { TooLargeForRedisError } from '../connection/size-limit.js';
 import type { Sweep } from '../stores/schedule/schedule.js';
 import { BatchSizer } from './batch-sizer.js';
 import { JobWatch } from './job-watch.js';
-import { nextJobs } from './next-jobs.js';
+import { nextJobs, peekArgs, peekJobs, type WaitingJob } from './next-jobs.js';
 import { isSuspect, type Suspects } from './suspects.js';
 
 /** A batch of arrivals, or the order to ask agents about their open tasks (one agent's, or all). */
@@ -71,11 +71,18 @@ export class JobProcessor {
   async #stay(job: ArrivalsJob): Promise<void> {
     const { stayMs, stayIdleMs } = TIMINGS.apply;
     for (const end = this.db.now() + stayMs; this.db.now() < end && !this.surroundings.closing.aborted;) {
-      const oldest = await this.#watch.next(stayIdleMs);
-      if (oldest === undefined) return;
+      const found = await this.#watch.next(stayIdleMs, peekArgs(job, await this.#retry(() => this.#room())));
+      if (!found) return;
+      // After an outage, the queue may no longer be as it was read.
+      const unused = [found.waiting];
+      const applied = await this.#retry(() => this.#applyNext(job, unused.pop()));
       // A sweep, or a job that is too large for a batch, has to become the active job itself.
-      if (!(await this.#retry(() => this.#applyNext(job))).includes(oldest)) return;
+      if (!applied.includes(found.oldest)) return;
     }
+  }
+
+  #room(): Promise<number> {
+    return this.#sizer.next((bytes) => this.surroundings.applier.hasRoom(bytes));
   }
 
   /** Retries in place: BullMQ's own retries go to the back of the queue, which would reorder pushes. */
@@ -88,15 +95,14 @@ export class JobProcessor {
   }
 
   /** Applies what the job still holds, together with waiting jobs. Resolves to the ids of the waiting ones. */
-  async #applyNext(job: ArrivalsJob): Promise<string[]> {
-    const { applier, suspects } = this.surroundings;
-    const room = await this.#sizer.next((bytes) => applier.hasRoom(bytes));
-    const next = await nextJobs(this.db, this.keys, job, room);
+  async #applyNext(job: ArrivalsJob, waiting?: WaitingJob[]): Promise<string[]> {
+    const { db, keys } = this;
+    const next = nextJobs(db, keys, job, waiting ?? (await peekJobs(db, keys, job, await this.#room())));
     const startedAt = performance.now();
     // A job goes only once the replicas have its effects. Else a failover could keep its removal and lose those.
-    const faults = await this.db.replicas.confirm(this.keys, async () => {
+    const faults = await db.replicas.confirm(keys, async () => {
       const found = await this.#apply(job, next.batches);
-      this.#sizer.noteEnd(startedAt, next.batches.flat().length, next.bytes);
+      this.#sizer.noteEnd(startedAt, next.batches.flat(), next.bytes);
       return found;
     });
     if (faults.length === 0) {
@@ -107,7 +113,7 @@ export class JobProcessor {
     // They stay in BullMQ's failed set, from where they can be retried.
     const arrivals = faults.map(({ arrival }) => arrival);
     if (await this.#replaceArrivals(job, arrivals)) await next.drop({ emptiesActive: false });
-    if (isSuspect(job)) await suspects.forget(job, arrivals);
+    if (isSuspect(job)) await this.surroundings.suspects.forget(job, arrivals);
     const { error } = faults[0] as Fault;
     throw error instanceof Error ? error : new Error(String(error));
   }

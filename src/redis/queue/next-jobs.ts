@@ -11,6 +11,8 @@ import { bytesOf, EMPTIED_NAME } from './weight.js';
 /** An agent with no more than this waiting is quiet, and need not wait for the others' jobs. */
 const QUIET_BYTES = 16_384;
 
+export type WaitingJob = [id: string, addedAt: string, name: string, data: string | false];
+
 export interface NextJobs {
   /** The arrivals of the active job and of the others, to be applied in turn: first those of the quiet agents. */
   batches: Arrival[][];
@@ -41,27 +43,40 @@ function inBatches(jobs: { arrivals: Arrival[]; bytes: number }[]): Arrival[][] 
   return [true, false].map((isQuiet) => batches.get(isQuiet) ?? []).filter(({ length }) => length > 0);
 }
 
+/** The arguments with which `peek-jobs.lua` finds the jobs to apply together with `job`, of about `room` bytes in all. */
+export function peekArgs(job: Job, room: number): Args {
+  return new Args(
+    `${job.queueQualifiedName}:`,
+    job.id as string,
+    job.token as string,
+    job.name,
+    room,
+    QUIET_BYTES,
+  );
+}
+
 /**
- * The jobs to apply together with `job`, of about `room` bytes in all. Ingest batches only what comes at the
- * same moment, so a steady stream makes a job for each push, and one at a time they would never catch up.
+ * Reads the jobs that wait behind `job`. Ingest batches only what comes at the same moment, so a steady stream
+ * makes a job for each push, and one at a time they would never catch up.
  */
-export async function nextJobs(
+export async function peekJobs(
   db: Database,
   keys: PartitionKeys,
   job: Job<{ arrivals: Arrival[] }>,
   room: number,
-): Promise<NextJobs> {
-  const queue = `${job.queueQualifiedName}:`;
+): Promise<WaitingJob[]> {
   // An active job that has been emptied is here only for the waiting ones, so it always reads them.
-  const waiting =
-    job.data.arrivals.length > 0 && Date.now() - job.timestamp < TIMINGS.apply.behindMs
-      ? []
-      : await db.script<[id: string, addedAt: string, name: string, data: string | false][]>(
-          'peekJobs',
-          keys,
-          new Args(queue, job.id as string, job.token as string, job.name, room, QUIET_BYTES),
-        );
+  const isAlone = job.data.arrivals.length > 0 && Date.now() - job.timestamp < TIMINGS.apply.behindMs;
+  return isAlone ? [] : db.script('peekJobs', keys, peekArgs(job, room));
+}
 
+export function nextJobs(
+  db: Database,
+  keys: PartitionKeys,
+  job: Job<{ arrivals: Arrival[] }>,
+  waiting: WaitingJob[],
+): NextJobs {
+  const queue = `${job.queueQualifiedName}:`;
   const jobs = [{ arrivals: presentArrivals(job.name, job.data.arrivals), bytes: bytesOf(job.name) }];
   const taken: [id: string, addedAt: string][] = [];
   for (const [id, addedAt, name, data] of waiting) {

@@ -51,10 +51,13 @@ export class Queues {
   }
 
   /** For intake alone. Resolves once Redis and its replicas have the job. An agent's arrivals that come together share one. */
-  async add(arrival: Arrival, bytes: number): Promise<void> {
+  add(arrival: Arrival, bytes: number): Promise<void> {
     const keys = this.db.partitionFor(subjectOf(arrival), this.db.layout);
     const checking = this.db.sizeLimit.check(keys, bytes);
-    if (checking) await checking;
+    return checking ? checking.then(() => this.#add(keys, arrival, bytes)) : this.#add(keys, arrival, bytes);
+  }
+
+  #add(keys: PartitionKeys, arrival: Arrival, bytes: number): Promise<void> {
     const add = (): Promise<void> => this.#open(keys).batchers.memo(arrival.agent).add(arrival, bytes);
     // Nobody is told that these are safe, and every open task is fetched after a failover.
     if (arrival.source === 'stream' || arrival.source === 'poll') return add();

@@ -18,6 +18,8 @@ describe('tokens', () => {
     for (const [token, expected] of [
       [webhook.token, 202],
       ['wrong', 401],
+      [`${webhook.token.slice(0, -1)}!`, 401],
+      [webhook.token, 202],
     ]) {
       expect(await statusWith({ 'X-A2A-Notification-Token': token })).toBe(expected);
       expect(await statusWith({ 'A2A-Notification-Token': token })).toBe(expected);

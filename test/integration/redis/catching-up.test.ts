@@ -1,6 +1,6 @@
 import { expect, jest, test } from '@jest/globals';
 import { Worker } from 'bullmq';
-import { nextJobs } from '../../../src/redis/queue/next-jobs.js';
+import { peekJobs } from '../../../src/redis/queue/next-jobs.js';
 import { defer } from '../../support/cleanup.js';
 import { hurry } from '../../support/clock.js';
 import { post, startInbox } from '../../support/inbox.js';
@@ -40,7 +40,7 @@ test('a worker whose job has passed to another takes no further jobs', async () 
       token,
       queueQualifiedName: queue,
     };
-    return (await nextJobs(db, db.partitions[0], job, 1 << 20)).batches.flat();
+    return peekJobs(db, db.partitions[0], job, 1 << 20);
   };
   const first = await next();
   await redis.client.del(`${queue}:active`);

@@ -165,3 +165,21 @@ test('a commit that fails half way still owes the events that it has written', a
   await inbox.startWorkers();
   await eventually(() => expect(handled.map(({ taskId }) => taskId).sort()).toEqual(['before', 'odd']));
 });
+
+test('a damaged task in a batch of many commits fails alone, and every other event comes once', async () => {
+  const { url, client } = await startRedis();
+  const { inbox, runtime, webhook } = await startInbox({ redis: url, partitions: 1, roles: ['ingest'] });
+  const handled = [];
+  await inbox.subscribe('app', { '*': ({ taskId, seq }) => handled.push(`${taskId} ${seq}`) });
+  const tasks = Array.from({ length: 200 }, (_, index) => `t${index}`);
+  await client.set(runtime.store.db.partitions[0].events('a:t60'), 'text');
+  for (const state of ['working', 'completed'])
+    await Promise.all(tasks.map((taskId) => post(webhook, status(taskId, state))));
+  await inbox.startWorkers();
+
+  const expected = tasks.filter((id) => id !== 't60').flatMap((id) => [`${id} 1`, `${id} 2`]);
+  await until(
+    async () => handled.length >= expected.length && (await inbox.subscribers.get('app')).backlog === 0,
+  );
+  expect(handled.toSorted()).toEqual(expected.toSorted());
+});

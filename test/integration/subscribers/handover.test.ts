@@ -79,3 +79,11 @@ test('a quick handler that turns slow keeps to its concurrency, and leaves the r
   expect([here.length, claimed, new Set(there.map(([, attempt]) => attempt))]).toEqual([2, [], new Set([1])]);
   expect(new Set([...here, ...there.map(([taskId]) => taskId)]).size).toBe(10);
 });
+
+test('a handler that passes on a copy of its context passes on the signal too', async () => {
+  const copies = [];
+  const { push } = await subscribed({ '*': (_, context) => copies.push({ ...context }) });
+  await push(status('t', 'working'));
+  await until(() => copies.length > 0);
+  expect(copies).toMatchObject([{ attempt: 1, signal: { aborted: false }, inbox: expect.anything() }]);
+});

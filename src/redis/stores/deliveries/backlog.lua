@@ -75,8 +75,9 @@ end
 
 -- Returns the lane's subject, and the list that it runs through. A replay's lane is named "<subject>#<id>".
 local function source_of(subscriber, lane)
-  local subject, id = string.match(lane, '^([^#]*)#?(.*)$')
-  return subject, id == '' and key('events', subject) or key('stubs', subscriber .. ':' .. lane)
+  local mark = string.find(lane, '#', 1, true)
+  if not mark then return lane, key('events', lane) end
+  return string.sub(lane, 1, mark - 1), key('stubs', subscriber .. ':' .. lane)
 end
 
 -- The stubs are ARGV[first] to ARGV[last].
@@ -84,7 +85,7 @@ local function open_replay(subscriber, subject, id, first, last, now)
   local lane = subject .. '#' .. id
   if call('HSETNX', key('lanes', subscriber), lane, waiting_lane(0)) == 0 then return end
   local _, stubs = source_of(subscriber, lane)
-  in_pieces(first, last, function(...) call('RPUSH', stubs, ...) end)
+  call_on('RPUSH', stubs, ARGV, first, last)
   -- Keeps the subject from retention until the replay is through, and lets an erasure find the lane.
   optional('HSET', key('dead-of', subject), subscriber .. ' ' .. id .. ' replay', lane)
   call('ZADD', key('owed', subscriber), now, lane)

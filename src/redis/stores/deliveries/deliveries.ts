@@ -90,12 +90,14 @@ export class Deliveries {
   ): Promise<Recorded[]> {
     const args = takerArgs(taker).list(reports.map(({ delivery }) => delivery.name));
     const moves = reports.map((report, index) => decide(report, lanes[index], taker));
-    for (const move of moves) if (move) args.group(() => move.addTo(args));
+    moves.forEach((move, index) => move && args.group(() => move.addTo(args.add(index + 1))));
     const replies = moves.some(Boolean) ? await this.db.script<RecordReply[]>('record', keys, args) : [];
 
     const again: [index: number, report: Report, lane: Lane | undefined][] = [];
     const results = reports.map((report, index): Recorded => {
-      const [{ delivery }, lane, move] = [report, lanes[index], moves[index]];
+      const { delivery } = report;
+      const lane = lanes[index];
+      const move = moves[index];
       if (!move) return { status: lane?.done === positionOf(delivery) - 1 ? 'taken' : 'gone' };
       const reply = replies.shift() as RecordReply;
       if (reply === 'due') delivery.lane = move.lane;

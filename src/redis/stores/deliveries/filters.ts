@@ -2,7 +2,7 @@
 import { escapeId } from '../../../support/ids.js';
 import { hasLabels } from '../../../support/objects.js';
 import type { EventPattern } from '../../../tasks/events.js';
-import { withLabels, type StoredEvent } from '../../../tasks/head.js';
+import { type StoredEvent } from '../../../tasks/head.js';
 import type { Labels } from '../../../tasks/records.js';
 
 /** An event must be from one of the agents, and have all of the labels. */
@@ -35,7 +35,10 @@ export function isSkipped({ skip }: Pick<StoredEvent, 'skip'>, subscriber: strin
 export const withReader = (readers: string | null, subscriber: string): string =>
   [...new Set([...(readers?.match(/\S+/g) ?? []), subscriber])].join(' ');
 
-export const encodeLabels = (labels: Labels = {}): string => withLabels([], labels).map(escapeId).join(' ');
+export const encodeLabels = (labels: Labels = {}): string =>
+  Object.entries(labels)
+    .map(([key, value]) => escapeId(`${key}:${value}`))
+    .join(' ');
 
 /** A line of `<agents>|<labels>|<patterns>` for each. An event is owed if it matches any line. */
 export function encodeInterests(interests: Interest[]): string {

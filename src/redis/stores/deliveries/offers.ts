@@ -1,9 +1,10 @@
 // What `open-lanes.lua` is told of the subscribers in this process, and what it hands them.
+import type { Lane } from '../../../delivery/lane.js';
 import { TIMINGS } from '../../../scheduling/timings.js';
-import type { About } from '../../../tasks/head.js';
+import type { About, StoredEvent } from '../../../tasks/head.js';
 import { Args } from '../../connection/scripts.js';
 import type { Taker } from './deliveries.js';
-import { MAX_RUN, toDelivery, type Delivery } from './runs.js';
+import { MAX_RUN, type Delivery } from './runs.js';
 
 /** A subscriber in this process that takes some of the lanes which a commit opens. */
 export interface Offer {
@@ -26,7 +27,17 @@ export function handOver(
   [name, lane, before, length]: HandedRun,
   { subject, about, events }: { subject: string; about: About; events: string[] },
 ): void {
-  const [first, ...rest] = events.slice(before, before + length);
-  const delivery = toDelivery([subject, lane, first as string, JSON.stringify(about), rest]);
-  offers.find(({ taker }) => taker.name === name)?.take(delivery as Delivery);
+  const data = about.data === undefined ? undefined : (JSON.parse(JSON.stringify(about.data)) as unknown);
+  offers
+    .find(({ taker }) => taker.name === name)
+    ?.take({
+      name: subject,
+      lane: JSON.parse(lane) as Lane,
+      subject,
+      about: { ...about, labels: { ...about.labels }, data },
+      event: JSON.parse(events[before] as string) as StoredEvent,
+      attempts: [],
+      before: [],
+      after: events.slice(before + 1, before + length),
+    });
 }

@@ -1,5 +1,5 @@
 -- Arguments: those of lanes.lua, a list of the lanes' names, then for each move a list:
---   the lane's name, its JSON as it was read, and its new JSON;
+--   the place of the lane's name in that list, the lane's JSON as it was read, and its new JSON;
 --   'due' and a delay in ms, or 'run' and how many events to lease next;
 --   the seq of the event in hand, and that of the first event that the move finishes;
 --   a list of the type and outcome of each event that it finishes;
@@ -37,13 +37,13 @@ local function finish(subject, seq, first, last)
   end
 end
 
-local stored_lanes = {}
+local names, stored_lanes = {}
 
 local function record()
-  local name, expected, json, next_step, amount, seq, first_seq = arg(), arg(), arg(), arg(), count(), count(), count()
+  local place, expected, json, next_step, amount, seq, first_seq = args(7)
+  local name, stored = names[place], stored_lanes[place]
   local first, last = list()
   local failure, subject = arg(), source_of(subscriber, name)
-  local stored = stored_lanes[name]
   if changed[name] then stored = changed[name].json end
   if stored ~= expected then return { conflict = stored } end
   if failure ~= '' and is_erased(subject, seq) then return 'erased' end
@@ -59,9 +59,8 @@ local function record()
   return 'due'
 end
 
-local names = {}
 for at = 1, count() do names[at] = arg() end
-for at, json in ipairs(get_fields(lanes_key, names)) do stored_lanes[names[at]] = json end
+stored_lanes = get_fields(lanes_key, names)
 local results = each_isolated(record)
 save_lanes()
 return results

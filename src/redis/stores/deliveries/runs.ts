@@ -111,7 +111,7 @@ export function decide(
   const news = newsOf(report, token);
   const move = nextLane(lane, news);
   if (!lane || !move) return undefined;
-  const { name, subject, event, before } = report.delivery;
+  const { subject, event, before } = report.delivery;
   const finished = [...before, [event.type, report.kind === 'finished' ? report.outcome : '']].slice(
     lane.done + 1 - news.first,
     move.lane.done + 1 - news.first,
@@ -134,8 +134,8 @@ export function decide(
     lane: move.lane,
     addTo: (args) =>
       args
-        .add(name, JSON.stringify(lane), JSON.stringify(move.lane), ...next, event.seq, firstSeq)
-        .list(finished.flat())
+        .add(JSON.stringify(lane), JSON.stringify(move.lane), ...next, event.seq, firstSeq)
+        .list(([] as string[]).concat(...finished))
         .add(...failure),
   };
 }

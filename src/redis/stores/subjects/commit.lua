@@ -23,33 +23,42 @@ local function wants(interests, kind, agents, labels)
   return false
 end
 
--- The subscribers that are owed such an event, as a set. The events of a batch are much alike, so it is remembered.
-local known_owed = {}
-local function owed_to(kind, agents, labels)
-  local id = kind .. '|' .. agents .. '|' .. labels
-  if not known_owed[id] then
-    known_owed[id] = {}
-    for at = 1, #filters, 2 do known_owed[id][filters[at]] = wants(filters[at + 1], kind, agents, labels) or nil end
+-- For such an event: the set of subscribers that are owed it, the subject's readers with those added, and the list of
+-- its other readers. The events of a batch are much alike, so this is remembered.
+local audiences = {}
+local function audience_of(kind, agents, labels, readers)
+  local id = kind .. '|' .. agents .. '|' .. labels .. '|' .. readers
+  if audiences[id] then return audiences[id] end
+  local owed, others = {}, {}
+  for at = 1, #filters, 2 do
+    local name = filters[at]
+    if wants(filters[at + 1], kind, agents, labels) then
+      expect(key('lanes', name), 'hash')
+      owed[name] = true
+      if not has_word(readers, name) then readers = readers .. ' ' .. name end
+    end
   end
-  return known_owed[id]
+  for name in words(readers) do others[#others + 1] = not owed[name] and name or nil end
+  audiences[id] = { owed = owed, readers = readers, others = others }
+  return audiences[id]
 end
 
 -- Decides who is owed each event, and writes nothing. `readers` names all who have had a lane in this subject, so that
 -- the other subscribers cost no command. Returns each event's type, size and subscribers, and each subscriber's first.
-local function decide_owed(subject, agents, readers, first, last, labels_at)
+-- `labels_from` is where the events' own labels begin, if they have any.
+local function decide_owed(subject, agents, labels, readers, first, last, labels_from)
   local events, first_owed, has_lane = {}, {}, {}
   for at = first, last do
     local kind, skipped = type_of(ARGV[at])
-    local owed = owed_to(kind, agents, labels_at(at - first))
-    events[#events + 1] = { kind = kind, bytes = #ARGV[at], owed = owed }
-    for name in pairs(owed) do
-      expect(key('lanes', name), 'hash')
-      first_owed[name], has_lane[name] = first_owed[name] or #events, true
-      if not has_word(readers, name) then readers = readers .. ' ' .. name end
-    end
-    for name in words(readers) do
-      if has_lane[name] == nil then has_lane[name] = call('HEXISTS', key('lanes', name), subject) == 1 end
-      if has_lane[name] and not owed[name] then skipped = skipped and skipped .. ' ' .. name or name end
+    local audience = audience_of(kind, agents, labels_from and ARGV[labels_from + at - first] or labels, readers)
+    readers = audience.readers
+    events[#events + 1] = { kind = kind, bytes = #ARGV[at], owed = audience.owed }
+    for name in pairs(audience.owed) do first_owed[name] = first_owed[name] or #events end
+    for _, name in ipairs(audience.others) do
+      if has_lane[name] == nil and not first_owed[name] then
+        has_lane[name] = call('HEXISTS', key('lanes', name), subject) == 1
+      end
+      if has_lane[name] or first_owed[name] then skipped = skipped and skipped .. ' ' .. name or name end
     end
     if skipped then
       local start = '{"type":"' .. kind .. '"'
@@ -83,8 +92,8 @@ end
 local function append_events(subject, first, last, seen_first, seen_last)
   local events_key, seen_key, length = key('events', subject), key('seen', subject), 0
   local is_stored, thrown = pcall(function()
-    in_pieces(first, last, function(...) length = call('RPUSH', events_key, ...) end)
-    in_pieces(seen_first, seen_last, function(...) call('SADD', seen_key, ...) end)
+    length = call_on('RPUSH', events_key, ARGV, first, last) or 0
+    call_on('SADD', seen_key, ARGV, seen_first, seen_last)
   end)
   if is_stored then return length - (last - first + 1) end
   if length > 0 then call('RPOP', events_key, last - first + 1) end
@@ -95,12 +104,11 @@ local function append_events(subject, first, last, seen_first, seen_last)
 end
 
 local function append_log(subject, first, last)
-  local length
-  in_pieces(first, last, function(...) length = optional('RPUSH', key('log', subject), ...) end)
+  local length = call_on('RPUSH', key('log', subject), ARGV, first, last, optional)
   if (length or 0) > TASK_LOG_LENGTH then call('LTRIM', key('log', subject), -TASK_LOG_LENGTH, -1) end
   local agent = string.match(subject, '^[^:]*')
   for index = first, last do
-    local push_verdict, line = arg(), arg()
+    local push_verdict, line = args(2)
     if push_verdict ~= '' then
       log_push(line ~= '' and line or subject .. ' ' .. ARGV[index])
       tally(agent, push_verdict, 1)
@@ -110,7 +118,7 @@ end
 
 local added_bytes = 0
 local is_whole, results = pcall(each_isolated, function()
-  local subject, expected, bytes, labels, agents, head_start = arg(), arg(), count(), arg(), arg(), count()
+  local subject, expected, bytes, labels, agents, head_start = args(6)
   local head = key('head', subject)
   local stored = call('HMGET', head, 'version', 'readers')
   if (stored[1] or '') ~= expected then return 'conflict' end
@@ -120,8 +128,9 @@ local is_whole, results = pcall(each_isolated, function()
   local events_first, events_last = list()
   local labels_first, labels_last = list()
   local run_commands = checked_commands()
-  local function labels_at(offset) return labels_last < labels_first and labels or ARGV[labels_first + offset] end
-  local events, first_owed, readers = decide_owed(subject, agents, stored[2] or '', events_first, events_last, labels_at)
+  local labels_from = labels_first <= labels_last and labels_first
+  local events, first_owed, readers =
+    decide_owed(subject, agents, labels, stored[2] or '', events_first, events_last, labels_from)
 
   local before = append_events(subject, events_first, events_last, seen_first, seen_last)
   call('HSET', head, 'version', version, 'readers', readers, unpack(ARGV, fields_first, fields_last))

@@ -3,7 +3,7 @@ import { TIMINGS } from '../../../scheduling/timings.js';
 import { escapeId, uniqueId } from '../../../support/ids.js';
 import { agentOf } from '../../../tasks/arrival.js';
 import type { Change } from '../../../tasks/fold.js';
-import { restingFrom, retainedFrom, type Head, type TaskHead } from '../../../tasks/head.js';
+import { restingFrom, retainedFrom, type Head, type Polling, type TaskHead } from '../../../tasks/head.js';
 import { isOver } from '../../../tasks/phase.js';
 import type { NotificationRecord } from '../../../tasks/records.js';
 import type { Database } from '../../connection/database.js';
@@ -34,6 +34,16 @@ export const BYTES_PER_KEY = 150;
 
 export const stopsChannel = (db: Database): string => `${db.registry.base}stops`;
 
+function idCommands(keys: PartitionKeys, subject: string, before?: Head, after?: Head): Command[] {
+  const had = idsOf(subject, before);
+  const has = idsOf(subject, after);
+  const commands: Command[] = had.filter((id) => !has.includes(id)).map((id) => ['ZREM', keys.ids(), id]);
+  const added: Command = ['ZADD', keys.ids()];
+  for (const id of has) if (!had.includes(id)) added.push(0, id);
+  if (added.length > 2) commands.push(added);
+  return commands;
+}
+
 function indexCommands(keys: PartitionKeys, subject: string, before?: Head, after?: Head): Command[] {
   const unchanged =
     before?.about === after?.about &&
@@ -46,53 +56,53 @@ function indexCommands(keys: PartitionKeys, subject: string, before?: Head, afte
     before?.task?.polling.blocked === after?.task?.polling.blocked;
   if (unchanged) return [];
   const entry = indexEntry((before ?? after)?.createdAt ?? 0, subject);
-  const [was, is] = [indexesOf(before), indexesOf(after)];
-  const [hadIds, hasIds] = [idsOf(subject, before), idsOf(subject, after)];
-  const newIds = hasIds.filter((member) => !hadIds.includes(member));
-  return [
-    ...hadIds.filter((member) => !hasIds.includes(member)).map((member) => ['ZREM', keys.ids(), member]),
-    ...(newIds.length > 0 ? [['ZADD', keys.ids(), ...newIds.flatMap((member) => [0, member])]] : []),
-    ...was.filter((name) => !is.includes(name)).map((name) => ['ZREM', keys.index(name), entry]),
-    ...is.filter((name) => !was.includes(name)).map((name) => ['ZADD', keys.index(name), 0, entry]),
-  ];
+  const hasSameIds = before?.about === after?.about && !before?.task === !after?.task;
+  const commands = hasSameIds ? [] : idCommands(keys, subject, before, after);
+  const was = indexesOf(before);
+  const is = indexesOf(after);
+  for (const name of was) if (!is.includes(name)) commands.push(['ZREM', keys.index(name), entry]);
+  for (const name of is) if (!was.includes(name)) commands.push(['ZADD', keys.index(name), 0, entry]);
+  return commands;
 }
+
+/** Each tier of an agent's fetches has a list of its own, so a task may move from one to another. */
+function fetchCommands(db: Database, subject: string, before?: Polling, after?: Polling): Command[] {
+  const keys = db.partitionFor(subject);
+  const from = before?.at === undefined ? undefined : fetchList(agentOf(subject), before.tier);
+  const to = after?.at === undefined ? undefined : fetchList(agentOf(subject), after.tier);
+  const commands: Command[] = from === undefined || from === to ? [] : [['ZREM', keys.due(from), subject]];
+  const at = after?.at;
+  if (to === undefined || at === undefined || (from === to && at === before?.at)) return commands;
+  commands.push(['ZADD', keys.due(to), at, subject], ['ZADD', keys.dueAgents(), 'LT', at, to]);
+  return commands.concat(signalCommands(db, keys.dueAgents(), at));
+}
+
+/** The sorted sets that hold a subject under one of its times. A signal wakes the work that must not wait for a poll. */
+const TIMED_SETS = [
+  { set: 'streams', timeOf: ({ task }: Head) => task?.streamAt, isSignaled: true },
+  { set: 'timers', timeOf: ({ task }: Head) => task?.timerAt, isSignaled: true },
+  { set: 'copying', timeOf: ({ task }: Head) => task?.copying?.at, isSignaled: true },
+  { set: 'retained', timeOf: retainedFrom, isSignaled: false },
+  { set: 'resting', timeOf: restingFrom, isSignaled: false },
+] as const;
 
 /** The commands that take a subject's index entries and due times from one head to another, or to none. */
 export function bookkeeping(db: Database, subject: string, before?: Head, after?: Head): Command[] {
   const keys = db.partitionFor(subject);
   const commands = indexCommands(keys, subject, before, after);
-  const [asked, asks] = [questionEntry(subject, before), questionEntry(subject, after)];
+  const asked = questionEntry(subject, before);
+  const asks = questionEntry(subject, after);
   if (asked !== undefined && asked !== asks) commands.push(['ZREM', keys.index(QUESTIONS), asked]);
   if (asks !== undefined && asked !== asks) commands.push(['ZADD', keys.index(QUESTIONS), 0, asks]);
-  const move = (set: string, timeOf: (head: Head) => number | undefined): number | undefined => {
+  if (before?.task?.polling.at !== undefined || after?.task?.polling.at !== undefined)
+    commands.push(...fetchCommands(db, subject, before?.task?.polling, after?.task?.polling));
+  for (const { set, timeOf, isSignaled } of TIMED_SETS) {
     const time = after && timeOf(after);
-    if (time === (before && timeOf(before))) return undefined;
-    commands.push(time === undefined ? ['ZREM', set, subject] : ['ZADD', set, time, subject]);
-    return time;
-  };
-  const signal = (set: string, at = Infinity): unknown => commands.push(...signalCommands(db, set, at));
-  const listOf = (head?: Head): string => fetchList(agentOf(subject), head?.task?.polling.tier);
-  for (const list of new Set([listOf(before), listOf(after)])) {
-    const fetchAt = move(keys.due(list), (head) =>
-      listOf(head) === list ? head.task?.polling.at : undefined,
-    );
-    if (fetchAt !== undefined) commands.push(['ZADD', keys.dueAgents(), 'LT', fetchAt, list]);
-    signal(keys.dueAgents(), fetchAt);
+    if (time === (before && timeOf(before))) continue;
+    if (time === undefined) commands.push(['ZREM', keys[set](), subject]);
+    else if (isSignaled) commands.push(...dueCommands(db, keys[set](), subject, time));
+    else commands.push(['ZADD', keys[set](), time, subject]);
   }
-  signal(
-    keys.streams(),
-    move(keys.streams(), (head) => head.task?.streamAt),
-  );
-  signal(
-    keys.timers(),
-    move(keys.timers(), (head) => head.task?.timerAt),
-  );
-  signal(
-    keys.copying(),
-    move(keys.copying(), (head) => head.task?.copying?.at),
-  );
-  move(keys.retained(), retainedFrom);
-  move(keys.resting(), restingFrom);
   return commands;
 }
 

@@ -15,9 +15,7 @@ return each_isolated(function()
   local seen = {}
   local first, last = list()
   if stored[3] then
-    in_pieces(first, last, function(...)
-      seen[#seen + 1] = table.concat(call('SMISMEMBER', key('seen', subject), ...))
-    end)
+    call_on('SMISMEMBER', key('seen', subject), ARGV, first, last, function(...) seen[#seen + 1] = table.concat(call(...)) end)
   end
 
   local artifacts = {}

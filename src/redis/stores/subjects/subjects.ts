@@ -125,10 +125,9 @@ export class Subjects {
     });
   }
 
-  async #withTask(subject: string, about: About, event: StoredEvent): Promise<InboxEvent | undefined> {
+  #withTask(subject: string, about: About, event: StoredEvent): InboxEvent | Promise<InboxEvent | undefined> {
     if (!carriesTask(event.type)) return toEvent(about, event);
-    const task = await this.task(subject);
-    return task && toEvent(about, event, task);
+    return this.task(subject).then((task) => task && toEvent(about, event, task));
   }
 
   /** An event that is already at hand, as a subscriber gets it. Undefined if its task has been removed meanwhile. */

@@ -71,9 +71,8 @@ export function indexesOf(head: Head | undefined): string[] {
 export function idsOf(subject: string, head: Head | undefined): string[] {
   if (!head?.task) return [];
   const { taskId, contextId, uid } = head.about;
-  return [...new Set([taskId, contextId, uid])].flatMap((id) =>
-    id === undefined ? [] : `${escapeId(id)} ${subject}`,
-  );
+  const ids = [...new Set([taskId, contextId, uid])].filter((id) => id !== undefined);
+  return ids.map((id) => `${escapeId(id)} ${subject}`);
 }
 
 /** The tasks that have an open question. Unlike the other indexes, it sorts by when that was asked. */

@@ -43,5 +43,5 @@ for staged, target in pairs(targets) do
 end
 call_with('RPUSH', key('log', subject), late_log)
 call_with('SADD', key('seen', subject), late_seen)
-in_pieces(outcomes_first, outcomes_last, function(...) optional('RPUSH', key('outcomes', subject), ...) end)
+call_on('RPUSH', key('outcomes', subject), ARGV, outcomes_first, outcomes_last, optional)
 call('ZADD', key('resting'), clock(), subject)
