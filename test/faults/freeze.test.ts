@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { moveClock } from '../support/clock.js';
+import { LEASE_MS, moveClock } from '../support/clock.js';
 import { connect, post, startInbox } from '../support/inbox.js';
 import { status } from '../support/pushes.js';
 import { until } from '../support/until.js';
@@ -57,4 +57,25 @@ test('a worker that stalls past the lease that its commit took leaves the event 
   await stopped;
 
   expect(calls).toEqual(['other']);
+});
+
+test("a claim whose answer is lost does not hold a dead process's lane for another whole lease", async () => {
+  const { inbox, options, push, runtime } = await startInbox({ speed: 1, partitions: 1 });
+  const { db, deliveries } = runtime.store;
+  await (await inbox.subscribe('s', { '*': () => undefined })).stop();
+  await push(status('t', 'working'));
+  const claimAs = (token) => deliveries.claim(db.partitions[0], { name: 's', events: ['*'], token }, 1);
+  expect((await claimAs('dead')).claims).toMatchObject([{ isLeased: true }]);
+  await moveClock(options);
+
+  const lost = await until(async () => {
+    const answer = await claimAs('unlucky');
+    return answer.claims.length > 0 && answer;
+  });
+  expect(lost.claims).toMatchObject([{ isLeased: false, delivery: { lane: { holder: 'dead' } } }]);
+  expect(lost.dueAt - db.now()).toBeLessThan(LEASE_MS / 2);
+  const seqs = [];
+  await inbox.subscribe('s', { '*': ({ seq }) => seqs.push(seq) });
+  await until(() => seqs.length > 0);
+  expect(seqs).toEqual([1]);
 });

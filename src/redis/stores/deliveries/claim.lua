@@ -37,7 +37,9 @@ local function claim(name, json)
   local subject, source = source_of(subscriber, name)
   local event = lane.state ~= 'waiting' and redis.pcall('LINDEX', source, lane.done)
   if type(event) == 'string' and type_of(event) then
-    return stored_run(name, set_lane(name, json, now + lease_ms), subject, event, {}), false
+    -- Taking a lane over leases it anew. The pause until then is short, since this claim's answer may be lost.
+    local pause_ms = lane.state == 'leased' and lease_ms / 4 or lease_ms
+    return stored_run(name, set_lane(name, json, now + pause_ms), subject, event, {}), false
   end
   return advance(name, { state = 'waiting', done = lane.done, doubted = lane.doubted }, most), true
 end
