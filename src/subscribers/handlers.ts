@@ -1,7 +1,7 @@
 import { InboxError } from '../support/errors.js';
 import { isObject } from '../support/objects.js';
 import { validate } from '../support/validate.js';
-import { patternsFor, type EventPattern, type InboxEvent } from '../tasks/events.js';
+import { EVENT_TYPES, patternsFor, type EventPattern, type InboxEvent } from '../tasks/events.js';
 import { patternSchema } from './schemas.js';
 
 type AnyHandlers = Partial<Record<EventPattern, unknown>>;
@@ -24,8 +24,11 @@ export function patternsOf(handlers: AnyHandlers): EventPattern[] {
   });
 }
 
+/** Made once, since looking a handler up by a newly built name is slow. */
+const PATTERNS = new Map(EVENT_TYPES.map((type) => [type, patternsFor(type)]));
+
 export async function runHandlers(handlers: AnyHandlers, event: InboxEvent, context: object): Promise<void> {
-  for (const pattern of patternsFor(event.type)) {
+  for (const pattern of PATTERNS.get(event.type) ?? patternsFor(event.type)) {
     const handler = handlers[pattern];
     if (typeof handler === 'function') await handler(event, context);
   }

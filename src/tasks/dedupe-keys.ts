@@ -50,13 +50,15 @@ export interface KeyedArrival extends Arrival {
 
 export function withKeys(arrival: Arrival): KeyedArrival {
   const { update, pushId } = arrival;
-  // The spread comes last: V8 is slow to add fields to a copy.
-  const keyed: KeyedArrival = {
-    receiptKeys: [receiptKey(arrival)],
-    statusKeys: [],
-    contentKeys: [],
-    ...arrival,
-  };
+  // Not a spread: V8 is slow to copy fields into an object that has some already.
+  const keyed: KeyedArrival = Object.assign(
+    {
+      receiptKeys: [receiptKey(arrival)],
+      statusKeys: [],
+      contentKeys: [],
+    },
+    arrival,
+  );
   // The update is part of the key, so a sender that reuses one id for different pushes loses none.
   if (pushId !== undefined) keyed.receiptKeys.push(`delivery:${fingerprint([pushId, update])}`);
 

@@ -34,7 +34,7 @@ export function handOver(
       name: subject,
       lane: JSON.parse(lane) as Lane,
       subject,
-      about: { ...about, labels: { ...about.labels }, data },
+      about: Object.assign({}, about, { labels: Object.assign({}, about.labels), data }),
       event: JSON.parse(events[before] as string) as StoredEvent,
       attempts: [],
       before: [],

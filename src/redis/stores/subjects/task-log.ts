@@ -4,24 +4,44 @@ import { isoTime } from '../../../support/text.js';
 import { taskOf } from '../../../tasks/arrival.js';
 import type { NotificationRecord } from '../../../tasks/records.js';
 
-/** After the time. Part of the stored format. */
-const FIELDS = ['id', 'source', 'verdict', 'kind', 'webhookId', 'state', 'reason', 'update'] as const;
 /** What nearly all entries of a long task have. A 0 stands for it. */
-const USUAL: Record<string, string | undefined> = { source: 'push', verdict: 'applied', kind: 'artifact' };
+const USUAL = { source: 'push', verdict: 'applied', kind: 'artifact' };
 
+const unlessUsual = (value: string | undefined, usual: string): string | 0 | undefined =>
+  value === usual ? 0 : value;
+const orUsual = (value: unknown, usual: string): unknown => (value === 0 ? usual : value);
+
+/** The order of the values is part of the stored format. */
 export function encodeLogEntry(notification: NotificationRecord): string {
-  const values = FIELDS.map((name) => {
-    const value = notification[name];
-    return value !== undefined && value === USUAL[name] ? 0 : value;
-  });
+  const { at, id, source, verdict, kind, webhookId, state, reason, update } = notification;
+  const values = [
+    Date.parse(at),
+    id,
+    unlessUsual(source, USUAL.source),
+    unlessUsual(verdict, USUAL.verdict),
+    unlessUsual(kind, USUAL.kind),
+    webhookId,
+    state,
+    reason,
+    update,
+  ];
   while (values.at(-1) === undefined) values.pop();
-  return JSON.stringify([Date.parse(notification.at), ...values]);
+  return JSON.stringify(values);
 }
 
 export function decodeLogEntry(subject: string, json: string): NotificationRecord {
-  const [at, ...values] = JSON.parse(json) as [number, ...unknown[]];
-  const fields = Object.fromEntries(
-    FIELDS.map((name, index) => [name, values[index] === 0 ? USUAL[name] : (values[index] ?? undefined)]),
-  );
-  return compact({ id: fields.id, at: isoTime(at), ...taskOf(subject), ...fields }) as NotificationRecord;
+  const values = (JSON.parse(json) as unknown[]).map((value) => value ?? undefined);
+  const [at, id, source, verdict, kind, webhookId, state, reason, update] = values;
+  return compact({
+    id,
+    at: isoTime(at as number),
+    ...taskOf(subject),
+    source: orUsual(source, USUAL.source),
+    verdict: orUsual(verdict, USUAL.verdict),
+    kind: orUsual(kind, USUAL.kind),
+    webhookId,
+    state,
+    reason,
+    update,
+  }) as NotificationRecord;
 }
