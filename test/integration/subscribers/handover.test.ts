@@ -1,9 +1,18 @@
 // A subscriber in the worker's own process gets its events from the commit.
+import { randomUUID } from 'node:crypto';
 import { expect, test } from '@jest/globals';
 import { moveClock } from '../../support/clock.js';
 import { connect, post, startInbox } from '../../support/inbox.js';
 import { artifact, chunk, status, textsOf } from '../../support/pushes.js';
 import { until } from '../../support/until.js';
+
+/** Each new channel makes all loops poll. A signal comes behind the answers to all earlier subscriptions. */
+async function listening({ signals, connection }) {
+  const channel = randomUUID();
+  let isHeard = false;
+  signals.on(channel, () => (isHeard = true));
+  await until(() => connection.client.publish(channel, '').then(() => isHeard));
+}
 
 /** Subscribes, and waits until the subscriber has nothing left to claim. `claimed` then lists the lanes that it claims. */
 async function subscribed(handlers, options?) {
@@ -18,6 +27,7 @@ async function subscribed(handlers, options?) {
     return result;
   };
   await service.inbox.subscribe('app', handlers, options);
+  await listening(service.runtime.store.db);
   await until(() => hasClaimed && service.runtime.runner.isIdle);
   return { ...service, claimed };
 }
