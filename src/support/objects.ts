@@ -61,3 +61,14 @@ export function hasLabels(
 ): boolean {
   return Object.entries(wanted).every(([key, value]) => labels?.[key] === value);
 }
+
+/** What a round trip through JSON would give, without reading every character of the texts. */
+export function copyJson<T>(value: T): T {
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map((item: unknown) => copyJson(item ?? null)) as T;
+  // Assigning to this name would set the copy's prototype.
+  if (Object.hasOwn(value, '__proto__')) return JSON.parse(JSON.stringify(value)) as T;
+  const copy: Partial<T> = {};
+  for (const key in value) if (value[key] !== undefined) copy[key] = copyJson(value[key]);
+  return copy as T;
+}

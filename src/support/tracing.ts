@@ -13,6 +13,9 @@ import { InboxError } from './errors.js';
 
 const TRACEPARENT = /^00-(?!0{32})([\da-f]{32})-(?!0{16})([\da-f]{16})-([\da-f]{2})$/;
 
+/** Where every copy of the OpenTelemetry API finds the SDK. Without it, a span would be made for nothing. */
+const SDK_KEY = Symbol.for('opentelemetry.js.api.1');
+
 const KINDS = {
   send: SpanKind.PRODUCER,
   call: SpanKind.CLIENT,
@@ -53,6 +56,7 @@ export function traced<T>(
   attributes: Record<string, string | undefined>,
   work: (traceparent: string | undefined) => Promise<T>,
 ): Promise<T> {
+  if (parent === undefined && !(SDK_KEY in globalThis)) return work(undefined);
   const outer = contextOf(parent);
   // Asked for each time, since the SDK may start later, and with its own copy of the API.
   const span = trace

@@ -37,6 +37,17 @@ function alreadyRead(body: unknown): Buffer {
   return Buffer.from(typeof body === 'string' ? body : (JSON.stringify(body) ?? ''));
 }
 
+/** A small body has mostly come with its headers, and need not be streamed. */
+function alreadyBuffered(request: Incoming): Buffer | undefined {
+  const { readableLength, readableObjectMode, headers } = request;
+  if (readableObjectMode || readableLength === 0 || readableLength !== Number(headers['content-length']))
+    return undefined;
+  const bytes = request.read() as Buffer;
+  // Lets the stream end, which the host application may be waiting for.
+  request.resume();
+  return bytes;
+}
+
 /** Reads request bodies within a limit for each and a budget for all. */
 export class BodyReader {
   #usedBytes = 0;
@@ -63,10 +74,11 @@ export class BodyReader {
       const parsedBefore = request.readableEnded;
       if (parsedBefore && request.body === undefined)
         throw new InboxError(this.unreadable, `body: is gone. ${PARSER_ADVICE}`);
-      const sent = parsedBefore ? alreadyRead(request.body) : await this.#collect(request, reserve);
+      const whole = parsedBefore ? alreadyRead(request.body) : alreadyBuffered(request);
+      const sent = whole ?? (await this.#collect(request, reserve));
       const encoding = parsedBefore ? undefined : encodingOf(request, sent);
       const bytes = encoding === undefined ? sent : await this.#decode(sent, encoding);
-      const refusal = parsedBefore || bytes !== sent ? reserve(bytes.length, bytes.length) : undefined;
+      const refusal = whole || bytes !== sent ? reserve(bytes.length, bytes.length) : undefined;
       if (refusal) throw refusal;
       return await use({ sent, bytes, isRebuilt: parsedBefore && !Buffer.isBuffer(request.body) });
     } finally {

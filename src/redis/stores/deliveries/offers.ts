@@ -1,6 +1,7 @@
 // What `open-lanes.lua` is told of the subscribers in this process, and what it hands them.
 import type { Lane } from '../../../delivery/lane.js';
 import { TIMINGS } from '../../../scheduling/timings.js';
+import { copyJson } from '../../../support/objects.js';
 import type { About, StoredEvent } from '../../../tasks/head.js';
 import { Args } from '../../connection/scripts.js';
 import type { Taker } from './deliveries.js';
@@ -21,23 +22,22 @@ export function offerArgs(offers: Offer[]): Args {
   return args;
 }
 
-/** `events` is the JSON that was committed. A handler gets its own copy, since apply goes on using the objects. */
+/** `json` has the events as they were committed. A handler gets its own copy, since apply goes on using the objects. */
 export function handOver(
   offers: Offer[],
   [name, lane, before, length]: HandedRun,
-  { subject, about, events }: { subject: string; about: About; events: string[] },
+  { subject, about, events, json }: { subject: string; about: About; events: StoredEvent[]; json: string[] },
 ): void {
-  const data = about.data === undefined ? undefined : (JSON.parse(JSON.stringify(about.data)) as unknown);
   offers
     .find(({ taker }) => taker.name === name)
     ?.take({
       name: subject,
       lane: JSON.parse(lane) as Lane,
       subject,
-      about: Object.assign({}, about, { labels: Object.assign({}, about.labels), data }),
-      event: JSON.parse(events[before] as string) as StoredEvent,
+      about: copyJson(about),
+      event: copyJson(events[before] as StoredEvent),
       attempts: [],
       before: [],
-      after: events.slice(before + 1, before + length),
+      after: json.slice(before + 1, before + length),
     });
 }

@@ -235,7 +235,12 @@ export async function commitSubjects(
     const { events, liveBytes } = written[index] as (typeof written)[number];
     recent.note(stored, change, { version, liveBytes });
     for (const run of result)
-      handOver(offers, run, { subject: stored.subject, about: change.head.about, events });
+      handOver(offers, run, {
+        subject: stored.subject,
+        about: change.head.about,
+        events: change.events,
+        json: events,
+      });
     return 'committed';
   });
 }
