@@ -13,8 +13,8 @@ import { Base64Pieces } from './base64-pieces.js';
 const OPENING = /"(?:raw|bytes|fileWithBytes|file_with_bytes)" {0,8}: {0,8}"/g;
 const MAX_OPENING_LENGTH = 40;
 const CLOSING = /["\r\n]/g;
-/** A write costs about the same up to this size. */
-const WRITE_BYTES = 512 << 10;
+/** Writing more at a time would be a little faster, but takes much more memory when several files come at once. */
+const WRITE_BYTES = 64 << 10;
 /** Small files share a temporary file up to this size in all. */
 const SHARED_SPOOL_BYTES = 8 << 20;
 

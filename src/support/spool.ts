@@ -3,7 +3,8 @@ import { open, unlink, type FileHandle } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-const PIECE_BYTES = 512 << 10;
+/** Larger pieces outlive the quick garbage collections, and pile up when several files are read at once. */
+const PIECE_BYTES = 96 << 10;
 
 const close = (file: FileHandle | undefined): void => void file?.close().catch(() => undefined);
 
