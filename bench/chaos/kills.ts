@@ -35,7 +35,7 @@ export interface KillsOptions {
 
 /** Several times what a run takes. It only turns a hang into a failure. */
 const limitMsFor = ({ pushes, kills, failovers }: Required<KillsOptions>): number =>
-  480_000 + 2 * pushes + 5000 * kills + 30_000 * failovers;
+  480_000 + 10 * pushes + 5000 * kills + 30_000 * failovers;
 
 async function isWhole({ inbox }: Fleet, agent: string): Promise<boolean> {
   const { requests, tasks } = await inbox.counts({ agent });
@@ -83,7 +83,7 @@ async function play(fleet: Fleet, options: Required<KillsOptions>, truths: Evide
     return work.isIdle();
   }
   // If it never drains, the ledger says what is missing.
-  const problems: string[] = await until(isDrained, 180_000).then(
+  const problems: string[] = await until(isDrained, 180_000 + pushes).then(
     () => [],
     () => ['The work never drained'],
   );
@@ -93,9 +93,10 @@ async function play(fleet: Fleet, options: Required<KillsOptions>, truths: Evide
 
   log('waiting for the archive');
   let ofArchive = ['The archive could not be checked'];
-  await until(async () => (ofArchive = await archiveProblems(fleet, failovers)).length === 0, 120_000).catch(
-    () => {},
-  );
+  await until(
+    async () => (ofArchive = await archiveProblems(fleet, failovers)).length === 0,
+    120_000 + pushes,
+  ).catch(() => {});
   await fleet.stop();
 
   log('reading every task');

@@ -153,7 +153,7 @@ export function assembleInbox(runtime: Runtime, caller: Caller = { ...ROOT, name
       rotate: replicated(rotateSubscriber),
       backlog: bound(listBacklog),
       retry: bound(retrySubscriber),
-      replay: replicated(replayEvents),
+      replay: bound(replayEvents),
       list: bound(listSubscribers),
       pause: (name) => replicated(setPaused)(name, true),
       resume: (name) => replicated(setPaused)(name, false),

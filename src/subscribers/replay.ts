@@ -158,7 +158,9 @@ export async function replayEvents(
       counting = { ...counting, ...cursor };
     }
   }
-  if (!dryRun && replayed > 0) await patiently(() => store.replays.start(name, replay));
+  // Only the start waits for the replicas, so that a failover during the count does not put it in doubt.
+  if (!dryRun && replayed > 0)
+    await patiently(() => store.db.replicas.confirmEverywhere(() => store.replays.start(name, replay)));
   return { replayed };
 }
 

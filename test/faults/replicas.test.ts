@@ -182,3 +182,27 @@ test.each([
   expect(await primary.client.info('commandstats')).not.toContain('cmdstat_wait');
   expect(await primary.client.keys('*:replicas')).toEqual([]);
 });
+
+test('a replay is started and answered although the connection broke while its events were counted', async () => {
+  const { primary } = await replicated();
+  const { inbox, runtime, push } = await startInbox({ redis: primary.url });
+  const seen = [];
+  await inbox.subscribe('app', { '*': ({ taskId }) => seen.push(taskId) });
+  await push(status('t', 'failed'));
+  await until(async () => seen.length === 1 && (await inbox.subscribers.get('app')).backlog === 0);
+
+  const { subscribers, db } = runtime.store;
+  const get = subscribers.get.bind(subscribers);
+  subscribers.get = async (name) => {
+    subscribers.get = get;
+    const subscriber = await get(name);
+    const { client } = db.connection;
+    const isBack = new Promise((resolve) => client.once('ready', resolve));
+    await primary.client.client('KILL', 'ID', await client.client('ID'));
+    await isBack;
+    return subscriber;
+  };
+  expect(await inbox.subscribers.replay('app', { since: '2020-01-01' })).toEqual({ replayed: 1 });
+  await until(async () => seen.length > 1 && !(await inbox.subscribers.get('app')).replays);
+  expect(seen).toEqual(['t', 't']);
+});
