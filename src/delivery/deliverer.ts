@@ -70,6 +70,7 @@ export class Deliverer implements Running {
     const isBehind = this.#nextDueAt <= askedAt;
     if (places <= 0 || isBehind || lock.isWantedAlone || this.#breaker.probeAt !== undefined)
       return undefined;
+    if (store.db.replicas.mayBeReplaced(keys)) return undefined;
     void this.#runs.reserve(places, committed);
     return {
       taker: this.#runs.taker,
@@ -140,6 +141,8 @@ export class Deliverer implements Running {
     let nextAt = askedAt + TIMINGS.delivery.rereadMs;
     partition.dueAt = Infinity;
     try {
+      // A replaced primary would offer events that other processes have long since handled.
+      if (db.replicas.mayBeReplaced(keys)) await db.replicas.ruleOutFailover(keys);
       const { claims, dueAt, isKnown } = await deliveries.claim(keys, this.#runs.taker, limit, only);
       if (isKnown) this.#unknownClaims = 0;
       if (isKnown || !this.#noteUnknown()) nextAt = dueAt;

@@ -220,10 +220,16 @@ export class Runs {
     return batcher.add(report);
   }
 
+  /** A lease from a primary that may have been replaced counts as run out, so the lane goes back to be claimed. */
+  #leaseStart({ keys }: Run): number {
+    const { db } = this.runtime.store;
+    return db.replicas.mayBeReplaced(keys) ? -Infinity : db.now();
+  }
+
   /** Waits out an outage, since an outcome that is not stored means a second delivery. */
   #record(run: Run, report: Report): Promise<Recorded> {
     const send = (): Promise<Recorded> => {
-      run.askedAt = this.runtime.store.db.now();
+      run.askedAt = this.#leaseStart(run);
       return this.#send(run.keys, report);
     };
     return throughOutage(send, this.#stopping.signal, this.loop.report);
@@ -232,7 +238,7 @@ export class Runs {
   /** A renewal also records what the run has finished, and ends the run with the event in hand. */
   async #renew(run: Run): Promise<void> {
     const { keys, delivery, abandon } = run;
-    const askedAt = this.runtime.store.db.now();
+    const askedAt = this.#leaseStart(run);
     delivery.after = [];
     const { status } = await this.#send(keys, { delivery, kind: 'working' });
     if (status === 'due') run.askedAt = Math.max(run.askedAt, askedAt);

@@ -206,3 +206,29 @@ test('a replay is started and answered although the connection broke while its e
   await until(async () => seen.length > 1 && !(await inbox.subscribers.get('app')).replays);
   expect(seen).toEqual(['t', 't']);
 });
+
+test('once its replica is promoted, a primary gives handlers nothing until a failover would have shown', async () => {
+  const { primary, replica } = await replicated();
+  const { inbox, runtime, push, logs } = await startInbox({ redis: primary.url, partitions: 1 });
+  const isGivenUp = () => logs.some(({ msg }) => msg.includes('A replica of Redis does not answer'));
+  const seen = [];
+  let finish;
+  const finished = new Promise((resolve) => (finish = resolve));
+  const handlers = { '*': ({ taskId, seq }) => (seen.push([taskId, seq, isGivenUp()]), finished) };
+  await inbox.subscribe('app', handlers, { concurrency: 1 });
+  await push(status('begun', 'working'));
+  await until(() => seen.length === 1);
+  await push(status('begun', 'failed'));
+  await push(status('waiting', 'working'));
+
+  await replica.client.replicaof('NO', 'ONE');
+  await until(async () => (await primary.client.info('replication')).includes('connected_slaves:0'));
+  await runtime.store.db.replicas.count();
+  finish();
+  await until(() => seen.length === 3);
+  expect(seen.toSorted((a, b) => String(a).localeCompare(String(b)))).toEqual([
+    ['begun', 1, false],
+    ['begun', 2, true],
+    ['waiting', 1, true],
+  ]);
+});

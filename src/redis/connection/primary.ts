@@ -40,6 +40,7 @@ export class Primary {
   /** How many replicas a write waits for. That is all that answer, since any of them may be the one promoted. */
   awaited = 0;
   #most = 0;
+  #online = 0;
   #id: string | undefined;
   #countedAt = -Infinity;
   #counting: Promise<void> | undefined;
@@ -63,9 +64,19 @@ export class Primary {
     return this.#recovering !== undefined;
   }
 
+  /** Whether one of its replicas may have been promoted: one has left, or they have not been counted lately. */
+  get mayBeReplaced(): boolean {
+    if (this.#id === undefined) return true;
+    return this.awaited > 0 && (this.#online < this.awaited || !this.#isCountRecent);
+  }
+
+  get #isCountRecent(): boolean {
+    return performance.now() - this.#countedAt < TIMINGS.redis.replicasFreshMs;
+  }
+
   /** Undefined if the last count is recent. */
   refresh(): Promise<void> | undefined {
-    return performance.now() - this.#countedAt < TIMINGS.redis.replicasFreshMs ? undefined : this.count();
+    return this.#isCountRecent ? undefined : this.count();
   }
 
   count(): Promise<void> {
@@ -113,7 +124,10 @@ export class Primary {
   }
 
   async #count(): Promise<void> {
+    // An answer that is read after a freeze says nothing of the time in between.
+    const askedAt = performance.now();
     const { id, online } = await this.#readReplication();
+    this.#online = online;
     if (id !== this.#id) {
       // A process that starts in the middle of a failover finds no replica. The marker says that there was one.
       const marker = await this.options.node.get(this.options.markerKey());
@@ -128,7 +142,7 @@ export class Primary {
       this.#isAdmitting = true;
       void this.#admit(online).finally(() => (this.#isAdmitting = false));
     }
-    this.#countedAt = performance.now();
+    this.#countedAt = askedAt;
   }
 
   /** Writes the marker, and waits for `count` replicas. Resolves to how many have it, or to why that is unknown. */
