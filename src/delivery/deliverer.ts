@@ -142,7 +142,7 @@ export class Deliverer implements Running {
     partition.dueAt = Infinity;
     try {
       // A replaced primary would offer events that other processes have long since handled.
-      if (db.replicas.mayBeReplaced(keys)) await db.replicas.ruleOutFailover(keys);
+      await db.replicas.ruleOutFailover(keys);
       const { claims, dueAt, isKnown } = await deliveries.claim(keys, this.#runs.taker, limit, only);
       if (isKnown) this.#unknownClaims = 0;
       if (isKnown || !this.#noteUnknown()) nextAt = dueAt;

@@ -62,7 +62,10 @@ export function hasLabels(
   return Object.entries(wanted).every(([key, value]) => labels?.[key] === value);
 }
 
-/** What a round trip through JSON would give, without reading every character of the texts. */
+/**
+ * A deep copy of plain JSON data, less its undefined fields. It is faster than a round trip through JSON, because it
+ * shares the strings. It does not convert other values, such as a Date.
+ */
 export function copyJson<T>(value: T): T {
   if (typeof value !== 'object' || value === null) return value;
   if (Array.isArray(value)) return value.map((item: unknown) => copyJson(item ?? null)) as T;

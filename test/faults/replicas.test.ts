@@ -1,5 +1,7 @@
 import { expect, test } from '@jest/globals';
+import { TIMINGS } from '../../src/scheduling/timings.js';
 import { defer } from '../support/cleanup.js';
+import { shorten } from '../support/clock.js';
 import { cutOff } from '../support/failovers.js';
 import { connect, post, startInbox, withAgent } from '../support/inbox.js';
 import { status } from '../support/pushes.js';
@@ -207,28 +209,34 @@ test('a replay is started and answered although the connection broke while its e
   expect(seen).toEqual(['t', 't']);
 });
 
-test('once its replica is promoted, a primary gives handlers nothing until a failover would have shown', async () => {
-  const { primary, replica } = await replicated();
-  const { inbox, runtime, push, logs } = await startInbox({ redis: primary.url, partitions: 1 });
-  const isGivenUp = () => logs.some(({ msg }) => msg.includes('A replica of Redis does not answer'));
-  const seen = [];
-  let finish;
-  const finished = new Promise((resolve) => (finish = resolve));
-  const handlers = { '*': ({ taskId, seq }) => (seen.push([taskId, seq, isGivenUp()]), finished) };
-  await inbox.subscribe('app', handlers, { concurrency: 1 });
-  await push(status('begun', 'working'));
-  await until(() => seen.length === 1);
-  await push(status('begun', 'failed'));
-  await push(status('waiting', 'working'));
+test.each([
+  ['has just counted its replicas', (replicas) => replicas.count()],
+  ['has an old count, as after a freeze', () => shorten(TIMINGS.redis, 'replicasFreshMs', 0)],
+])(
+  'a promoted replica holds handlers back until a failover would have shown, if the process %s',
+  async (_, setCount) => {
+    const { primary, replica } = await replicated();
+    const { inbox, runtime, push, logs } = await startInbox({ redis: primary.url, partitions: 1 });
+    const isGivenUp = () => logs.some(({ msg }) => msg.includes('A replica of Redis does not answer'));
+    const seen = [];
+    let finish;
+    const finished = new Promise((resolve) => (finish = resolve));
+    const handlers = { '*': ({ taskId, seq }) => (seen.push([taskId, seq, isGivenUp()]), finished) };
+    await inbox.subscribe('app', handlers, { concurrency: 1 });
+    await push(status('begun', 'working'));
+    await until(() => seen.length === 1);
+    await push(status('begun', 'failed'));
+    await push(status('waiting', 'working'));
 
-  await replica.client.replicaof('NO', 'ONE');
-  await until(async () => (await primary.client.info('replication')).includes('connected_slaves:0'));
-  await runtime.store.db.replicas.count();
-  finish();
-  await until(() => seen.length === 3);
-  expect(seen.toSorted((a, b) => String(a).localeCompare(String(b)))).toEqual([
-    ['begun', 1, false],
-    ['begun', 2, true],
-    ['waiting', 1, true],
-  ]);
-});
+    await replica.client.replicaof('NO', 'ONE');
+    await until(async () => (await primary.client.info('replication')).includes('connected_slaves:0'));
+    await setCount(runtime.store.db.replicas);
+    finish();
+    await until(() => seen.length === 3);
+    expect(seen.toSorted((a, b) => String(a).localeCompare(String(b)))).toEqual([
+      ['begun', 1, false],
+      ['begun', 2, true],
+      ['waiting', 1, true],
+    ]);
+  },
+);

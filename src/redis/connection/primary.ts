@@ -66,6 +66,7 @@ export class Primary {
 
   /** Whether one of its replicas may have been promoted: one has left, or they have not been counted lately. */
   get mayBeReplaced(): boolean {
+    // Before the first count, it is not even known whether there are replicas.
     if (this.#id === undefined) return true;
     return this.awaited > 0 && (this.#online < this.awaited || !this.#isCountRecent);
   }

@@ -68,14 +68,17 @@ export class Replicas {
     return [...oneOfEach.values()].reduce((inner, slot) => () => this.confirm(slot, inner), work)();
   }
 
-  /** A replaced primary goes on answering for some seconds, and a process that was frozen meanwhile cannot tell. */
+  /**
+   * Whether a replica may have taken over the slot. A replaced primary goes on answering for some seconds, so an
+   * answer from it proves nothing.
+   */
   mayBeReplaced(slot: Slot): boolean {
     return this.#isInUse() && (this.#primaryOf(slot)?.mayBeReplaced ?? false);
   }
 
   /** Resolves once the slot's primary is known to have its replicas, or has given them up. Throws if it is replaced. */
   async ruleOutFailover(slot: Slot): Promise<void> {
-    await this.#refresh(this.#primaryOf(slot));
+    if (this.mayBeReplaced(slot)) await this.#refresh(this.#primaryOf(slot));
     if (this.mayBeReplaced(slot)) await this.confirm(slot, () => Promise.resolve());
   }
 

@@ -6,7 +6,10 @@ import { connect, post, startInbox } from '../../support/inbox.js';
 import { artifact, chunk, status, textsOf } from '../../support/pushes.js';
 import { until } from '../../support/until.js';
 
-/** Each new channel makes all loops poll. A signal comes behind the answers to all earlier subscriptions. */
+/**
+ * Waits until Redis has confirmed every channel that the inbox listens on. Each confirmation makes the subscriber
+ * claim, which would race with the test. Redis confirms them in order, so a signal on one more channel comes last.
+ */
 async function listening({ signals, connection }) {
   const channel = randomUUID();
   let isHeard = false;
