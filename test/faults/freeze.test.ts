@@ -36,7 +36,6 @@ test('a worker that stalls past the lease that its commit took leaves the event 
   const { inbox, runtime, options, webhook } = await startInbox({ speed: 1 });
   const calls = [];
   const stalled = await inbox.subscribe('s', { '*': () => calls.push('stalled') });
-  await until(() => runtime.runner.isIdle);
   const { db } = runtime.store;
   const script = db.script.bind(db);
   let resume;
@@ -45,8 +44,13 @@ test('a worker that stalls past the lease that its commit took leaves the event 
     if (name === 'commit' && answer[0].length > 0) await new Promise((resolve) => (resume = resolve));
     return answer;
   };
-  await post(webhook, status('t', 'working'));
-  await until(() => resume);
+  // A commit hands nothing over while a claim is due, so the first task may reach the handler by a claim.
+  const isHandled = async () => calls.length > 0 && (await inbox.subscribers.get('s')).backlog === 0;
+  for (let task = 0; !resume; task += 1) {
+    calls.length = 0;
+    await post(webhook, status(`t${task}`, 'working'));
+    await until(() => resume || isHandled());
+  }
 
   await (await connect(options)).subscribe('s', { '*': () => calls.push('other') });
   // From now on it claims nothing, as if it were frozen.
