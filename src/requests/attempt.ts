@@ -106,6 +106,15 @@ export async function earlierAttempt(
   return earlier;
 }
 
+/**
+ * Whether another caller has begun `stored` since this one lost its write with `lost`. Losing does not prove that:
+ * the attempt that was to be replaced is also written when its event goes out.
+ */
+export function isRival(stored: StoredRequest, lost: Beginning | undefined): boolean {
+  const replaced = [lost?.earlier, lost?.question?.earlierReply];
+  return lost !== undefined && !replaced.some((each) => each?.record.rpcId === stored.record.rpcId);
+}
+
 function newAttempt(
   runtime: Runtime,
   { agent, message, options, terms, print, given, groupId }: Prepared,
@@ -150,7 +159,7 @@ export async function queueing(runtime: Runtime, prepared: Prepared): Promise<Wr
   ]);
 }
 
-/** Stores a new attempt with its credentials, and sends it unless it is queued. Undefined if another caller came first. */
+/** Stores a new attempt with its credentials, and sends it unless it is queued. Undefined if another write came first. */
 export function begin(
   runtime: Runtime,
   prepared: Prepared,

@@ -3,7 +3,15 @@ import { requireTask } from '../agents/task-refs.js';
 import type { Runtime } from '../runtime.js';
 import { validate } from '../support/validate.js';
 import type { RequestRecord, TaskRef } from '../tasks/records.js';
-import { begin, earlierAttempt, prepare, sameContext, type Prepared } from './attempt.js';
+import {
+  begin,
+  earlierAttempt,
+  isRival,
+  prepare,
+  sameContext,
+  type Beginning,
+  type Prepared,
+} from './attempt.js';
 import { requireRoomForLabels } from './labels.js';
 import { firstOutcome } from './ledger.js';
 import { sendOptionsSchema, type Content, type SendOptions } from './options.js';
@@ -17,13 +25,16 @@ async function beginTask(
   const { headers: chosen = inherited.headers, force } = prepared.options;
   // Do not store empty headers: an empty map means that the headers have been replaced.
   const headers = Object.keys(chosen ?? {}).length > 0 ? chosen : undefined;
-  for (let raced = false; ; raced = true) {
+  const access = { ...inherited, headers, replacedHeaders: undefined };
+  for (let lost: Beginning | undefined; ;) {
     const earlier = await earlierAttempt(runtime, prepared);
     // Concurrent callers with one messageId share one outcome, even a failure.
-    if (earlier && (raced || !canResend(earlier.record, force))) return firstOutcome(runtime, earlier);
-    const access = { ...inherited, headers, replacedHeaders: undefined };
-    const record = await begin(runtime, prepared, { access, earlier });
+    if (earlier && (isRival(earlier, lost) || !canResend(earlier.record, force)))
+      return firstOutcome(runtime, earlier);
+    const beginning = { access, earlier };
+    const record = await begin(runtime, prepared, beginning);
     if (record) return record;
+    lost = beginning;
   }
 }
 

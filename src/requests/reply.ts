@@ -11,7 +11,7 @@ import { currentQuestion, type StatusMark, type TaskHead } from '../tasks/head.j
 import { isFinal } from '../tasks/phase.js';
 import type { RequestRecord, TaskRecord, TaskRef } from '../tasks/records.js';
 import { markOf, mayBeSame } from '../tasks/status-marks.js';
-import { begin, earlierAttempt, prepare, sameContext } from './attempt.js';
+import { begin, earlierAttempt, isRival, prepare, sameContext, type Beginning } from './attempt.js';
 import { requireRoomForLabels } from './labels.js';
 import { firstOutcome } from './ledger.js';
 import { decisionSchema, replyOptionsSchema, type ReplyContent, type ReplyOptions } from './options.js';
@@ -82,7 +82,7 @@ export async function reply(
     ? decisionText(validate(decisionSchema, answerGiven).approve)
     : answerGiven;
 
-  for (let raced = false; ; raced = true) {
+  for (let lost: Beginning | undefined; ;) {
     const head = await requireTask(runtime, question);
     const { about, task, subject } = head;
     const contextId = sameContext(head, options.contextId);
@@ -91,11 +91,13 @@ export async function reply(
     const questionId = inReplyTo ?? (shown && !mayBeSame(shown, markOf(task)) ? undefined : task.questionId);
 
     const earlier = await earlierAttempt(runtime, prepared);
-    if (earlier && !canResend(earlier.record, options.force && !raced)) return firstOutcome(runtime, earlier);
+    if (earlier && !canResend(earlier.record, options.force && !isRival(earlier, lost)))
+      return firstOutcome(runtime, earlier);
     if (inReplyTo === undefined && !shown) await requireOnlyQuestion(runtime, subject, task);
     const answer = questionId === undefined ? undefined : await requests.answerTo(subject, questionId);
     const stands = answer !== undefined && !canResend(answer.record, options.force);
-    if (answer?.content === prepared.print && (stands || raced)) return firstOutcome(runtime, answer);
+    if (answer?.content === prepared.print && (stands || isRival(answer, lost)))
+      return firstOutcome(runtime, answer);
 
     // An agent that answered a reply with a bare message has left its question open.
     const id = requireOpen(task, questionId, stands && answer.record.message === undefined);
@@ -109,11 +111,13 @@ export async function reply(
     requireRoomForLabels(about.labels, options.labels);
     prepared.terms.traceparent ??= about.traceparent;
     prepared.message.parts = shapeReply(task.status.message, prepared.message.parts);
-    const record = await begin(runtime, prepared, {
+    const beginning = {
       access: { headers: options.headers },
       earlier,
       question: { id, seq: task.statusSeq, earlierReply: answer },
-    });
+    };
+    const record = await begin(runtime, prepared, beginning);
     if (record) return record;
+    lost = beginning;
   }
 }

@@ -4,7 +4,7 @@ import type { Runtime } from '../runtime.js';
 import { InboxError } from '../support/errors.js';
 import type { StoredRequest } from '../tasks/arrival.js';
 import type { RequestRecord } from '../tasks/records.js';
-import { begin, extrasIn, prepare, type Beginning, type Prepared } from './attempt.js';
+import { begin, extrasIn, isRival, prepare, type Beginning, type Prepared } from './attempt.js';
 import { requireRequest } from './find.js';
 import { requireOpen } from './reply.js';
 import { canResend, hasUnusableAnswer } from './rules.js';
@@ -42,10 +42,7 @@ async function prepareAgain(runtime: Runtime, stored: StoredRequest): Promise<Pr
   };
 }
 
-/** Sends a failed or unknown request again, from what is stored. One that was queued is queued again. */
-export async function resendRequest(runtime: Runtime, agent: string, id: string): Promise<RequestRecord> {
-  const earlier = await requireRequest(runtime, agent, id);
-  const { record, terms } = earlier;
+async function requireResendable(runtime: Runtime, { record, terms }: StoredRequest): Promise<void> {
   if (hasUnusableAnswer(record)) throw conflict('The agent has made a task for this message');
   if (!canResend(record, true))
     throw conflict(`The request is ${record.status}; only a failed or unknown one can be sent again`);
@@ -53,9 +50,18 @@ export async function resendRequest(runtime: Runtime, agent: string, id: string)
     terms.member === undefined ? undefined : await runtime.store.groups.get(readMemberRef(terms.member).uid);
   if (group && group.state !== 'open' && (group.cancelRest || record.cancelRequestedAt !== undefined))
     throw conflict(`Its group has ended as ${group.state}, and wants no more of its members`);
-  const question = await questionOfReply(runtime, earlier);
-  // Its credentials are still stored.
-  const sent = await begin(runtime, await prepareAgain(runtime, earlier), { access: {}, earlier, question });
-  if (!sent) throw conflict('The request has just changed; look at it again');
-  return sent;
+}
+
+/** Sends a failed or unknown request again, from what is stored. One that was queued is queued again. */
+export async function resendRequest(runtime: Runtime, agent: string, id: string): Promise<RequestRecord> {
+  for (let lost: Beginning | undefined; ;) {
+    const earlier = await requireRequest(runtime, agent, id);
+    if (isRival(earlier, lost)) throw conflict('Another call has just sent it again');
+    await requireResendable(runtime, earlier);
+    // Its credentials are still stored.
+    const beginning = { access: {}, earlier, question: await questionOfReply(runtime, earlier) };
+    const sent = await begin(runtime, await prepareAgain(runtime, earlier), beginning);
+    if (sent) return sent;
+    lost = beginning;
+  }
 }
