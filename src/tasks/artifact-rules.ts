@@ -212,14 +212,24 @@ function applyWhole(draft: Draft, { artifact, lastChunk }: ArtifactUpdate): Judg
   return APPLIED;
 }
 
+/** A poll may have brought the content first, but only the update says whether it is a piece of a draft. */
+function noteAdkMark(draft: Draft, { artifact, metadata }: ArtifactUpdate, { verdict }: Judgement): void {
+  const head = hasAdkMarks(metadata) && draft.artifact(artifact.artifactId);
+  if (!head) return;
+  const isPiece = adkMark(metadata, 'partial') === true;
+  if (!isPiece || verdict === 'applied') {
+    head.partial = isPiece;
+  } else if (head.partial === undefined) {
+    // A late piece must not turn the whole text, which has taken its place, back into a draft.
+    const stored = draft.partsOf(artifact.artifactId);
+    if (artifact.parts.every((part) => stored.some((each) => samePart(each, part)))) head.partial = true;
+  }
+}
+
 export function applyArtifactUpdate(draft: Draft, update: ArtifactUpdate): Judgement {
   const judgement =
     judgeCount(draft, update.artifact) ?? (update.append ? applyChunk : applyWhole)(draft, update);
-  // A poll may have brought the content first, but only the update has the mark.
-  const head = hasAdkMarks(update.metadata) && draft.artifact(update.artifact.artifactId);
-  // A late piece must not turn the whole text, which has taken its place, back into a draft.
-  if (head && (head.partial !== false || judgement.verdict === 'applied'))
-    head.partial = adkMark(update.metadata, 'partial') === true;
+  noteAdkMark(draft, update, judgement);
   return judgement;
 }
 
@@ -237,6 +247,8 @@ export function adopt(draft: Draft, artifact: Artifact): ArtifactHead {
     extend(draft, head, artifact.parts.slice(stored.length));
   } else {
     head.sealed = false;
+    // The pieces that bore the mark are gone, and what takes their place may be the whole text.
+    if (head.partial) head.partial = undefined;
     replace(draft, head, artifact.parts, 0);
   }
   return head;

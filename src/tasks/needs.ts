@@ -1,5 +1,6 @@
 // What must be read before some arrivals can be judged. A plain chunk needs its own artifact's head, and no parts.
-import { isTerminal } from '../protocol/model.js';
+import { isTerminal, type ArtifactUpdate } from '../protocol/model.js';
+import { hasAdkMarks } from '../protocol/vendors/marks.js';
 import type { Arrival } from './arrival.js';
 import type { ArtifactHead } from './head.js';
 import { isUpdate } from './rules.js';
@@ -19,6 +20,15 @@ export function artifactsNeeded(arrivals: Arrival[]): string[] | 'all' {
   return [...needed];
 }
 
+/** A chunk is compared with the stored parts only if they are sealed, or if it may bring their first mark. */
+function isPlain(
+  { append, artifact, metadata }: ArtifactUpdate,
+  heads: ReadonlyMap<string, ArtifactHead>,
+): boolean {
+  const head = heads.get(artifact.artifactId);
+  return append && !head?.sealed && !(head?.partial === undefined && hasAdkMarks(metadata));
+}
+
 /** Of the artifacts that `artifactsNeeded` asked for, those whose parts the rules will read. */
 export function partsNeeded(
   arrivals: Arrival[],
@@ -30,11 +40,7 @@ export function partsNeeded(
   for (const arrival of arrivals) {
     const { update } = arrival;
     if (update.kind === 'snapshot' && isEnd(arrival)) return [...artifacts.values()];
-    const isPlainChunk =
-      update.kind === 'artifact' &&
-      update.append &&
-      !mayHaveSealed &&
-      !artifacts.get(update.artifact.artifactId)?.sealed;
+    const isPlainChunk = update.kind === 'artifact' && !mayHaveSealed && isPlain(update, artifacts);
     if (!isPlainChunk) for (const artifactId of artifactsIn(arrival)) needed.add(artifactId);
     mayHaveSealed ||= isEnd(arrival) || (update.kind === 'artifact' && update.lastChunk);
   }

@@ -1,7 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { questionOf, resultOf, textOf } from '../../../src/index.js';
 import { parseUpdate } from '../../../src/protocol/parse.js';
-import { Model } from '../../support/model.js';
+import { Offsets } from '../../../src/recovery/offsets.js';
+import { Model, pushed } from '../../support/model.js';
 import { artifact, snapshot, status as statusUpdate } from '../../support/pushes.js';
 
 const texts = (...each) => each.map((text) => ({ text }));
@@ -114,8 +115,9 @@ test("textOf joins a message's parts by line breaks, and an artifact's by nothin
 });
 
 describe("Google ADK's drafts, in separate artifacts", () => {
-  const marked = (artifactId, text, partial) =>
-    artifact('t', text, { artifactId, metadata: { adk_app_name: 'travel', adk_partial: partial } });
+  const marked = (artifactId, text, partial, append = false) =>
+    artifact('t', text, { artifactId, append, metadata: { adk_app_name: 'travel', adk_partial: partial } });
+  const piece = (artifactId, text) => marked(artifactId, text, true, true);
 
   test('stay left out after a GetTask that has no marks', () => {
     const model = new Model({ url: 'http://agent' });
@@ -124,6 +126,60 @@ describe("Google ADK's drafts, in separate artifacts", () => {
     model.poll(snapshot('t', 'completed', { artifacts: { a: ['one '], b: ['too '], c: ['one two'] } }));
     expect(model.task).toMatchObject({ confirmed: true, drafts: ['a', 'b'] });
     expect(resultOf(model.task).text).toBe('one two');
+  });
+
+  test('stay left out if a poll brought them before their marks', () => {
+    const model = new Model({ url: 'http://agent' });
+    model.push(statusUpdate('t', 'working'));
+    model.poll(snapshot('t', 'working', { artifacts: { a: ['too '] } }));
+    model.push(piece('a', 'too '), marked('b', 'one two', false));
+    expect(resultOf(model.task).text).toBe('one two');
+  });
+
+  describe.each(['push', 'stream'])('wherever polls overtake the updates of a %s', (source) => {
+    const whole = 'Flight 224 to Paris';
+    // The whole text takes the place of the last pieces, in their artifact.
+    const steps = [
+      [piece('a', 'Flight '), { a: ['Flight '] }],
+      [piece('b', '2'), { b: ['2'] }],
+      [piece('b', '2'), { b: ['2', '2'] }],
+      [piece('c', '4 '), { c: ['4 '] }],
+      [piece('c', 'to Paris'), { c: ['4 ', 'to Paris'] }],
+      [marked('c', whole, false), { c: [whole] }],
+      [marked('d', 'Booked', false), { d: ['Booked'] }],
+    ];
+    const after = (count, state) =>
+      snapshot('t', state, {
+        artifacts: Object.assign({}, ...steps.slice(0, count).map(([, held]) => held)),
+      });
+
+    /** `early` updates come before a poll that shows `polled` of them. Those after `heard` never come. */
+    function textAfter({ early, polled, heard, total }) {
+      const model = new Model({ url: 'http://agent' });
+      const offsets = new Offsets(true);
+      const hear = ([body]) =>
+        model.apply(pushed(body, { source, offset: offsets.place(parseUpdate(body)) }));
+      model.apply(pushed(statusUpdate('t', 'working'), { isFromAdk: true }));
+      steps.slice(0, early).forEach(hear);
+      model.poll(after(polled, 'working'));
+      steps.slice(early, heard).forEach(hear);
+      model.poll(after(total, 'completed'));
+      return resultOf(model.task).text;
+    }
+
+    test.each([
+      [6, whole],
+      [7, `${whole}\nBooked`],
+    ])('are left out, and the whole text is not, of %i updates', (total, text) => {
+      const wrong = [];
+      for (let early = 0; early <= total; early += 1)
+        for (let polled = early; polled <= total; polled += 1)
+          for (let heard = early; heard <= total; heard += 1) {
+            const got = textAfter({ early, polled, heard, total });
+            if (got !== text) wrong.push({ early, polled, heard, got });
+          }
+      expect(wrong).toEqual([]);
+    });
   });
 
   test('are not taken for two whole answers that are alike', () => {
