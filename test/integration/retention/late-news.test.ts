@@ -62,7 +62,14 @@ test.each(['archived', 'packed'])(
     const service = await fill(30, 16 * MB, place === 'archived' ? folderArchive().options : {});
     const { inbox, redis, push, webhook, task, taskIds, places, packAll } = service;
     for (const text of ['1', '2'])
-      for (const taskId of taskIds) expect((await post(webhook, chunk(taskId, text))).status).toBe(202);
+      for (const taskId of taskIds) {
+        // In so small a Redis, the buffers of one unpacking can take the room for pushes for a moment.
+        const answer = await until(async () => {
+          const posted = await post(webhook, chunk(taskId, text));
+          return posted.body.code !== 'overloaded' && posted;
+        });
+        expect(answer.status).toBe(202);
+      }
     // A task that is packed is decided at once, and an archived one when a worker has taken it from the list.
     await until(async () => (await places()).includes('live') && (await service.isSettled()));
     expect((await push(status('new', 'working'))).verdict).toBe('applied');
