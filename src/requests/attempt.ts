@@ -107,8 +107,8 @@ export async function earlierAttempt(
 }
 
 /**
- * Whether another caller has begun `stored` since this one lost its write with `lost`. Losing does not prove that:
- * the attempt that was to be replaced is also written when its event goes out.
+ * Whether `stored` is a new attempt by another caller. `lost` is what this caller passed to a `begin` that stored nothing.
+ * That alone proves no rival, since a failed request is also rewritten to note that its event has gone out.
  */
 export function isRival(stored: StoredRequest, lost: Beginning | undefined): boolean {
   const replaced = [lost?.earlier, lost?.question?.earlierReply];

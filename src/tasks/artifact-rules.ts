@@ -247,7 +247,7 @@ export function adopt(draft: Draft, artifact: Artifact): ArtifactHead {
     extend(draft, head, artifact.parts.slice(stored.length));
   } else {
     head.sealed = false;
-    // The pieces that bore the mark are gone, and what takes their place may be the whole text.
+    // Google ADK marked the old parts as a draft. The new ones may be its whole text.
     if (head.partial) head.partial = undefined;
     replace(draft, head, artifact.parts, 0);
   }

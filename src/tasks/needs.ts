@@ -20,7 +20,7 @@ export function artifactsNeeded(arrivals: Arrival[]): string[] | 'all' {
   return [...needed];
 }
 
-/** A chunk is compared with the stored parts only if they are sealed, or if it may bring their first mark. */
+/** Whether a chunk can be judged without the stored parts. They are read if sealed, or to check Google ADK's draft mark. */
 function isPlain(
   { append, artifact, metadata }: ArtifactUpdate,
   heads: ReadonlyMap<string, ArtifactHead>,
